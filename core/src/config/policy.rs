@@ -1,0 +1,139 @@
+//! The `[policy]` settings, the two profiles that give their defaults, and the `[hosts]` overrides.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::values::{Cap, Period, Span, Zone};
+use crate::time::{HOUR, MINUTE, SECOND};
+
+/// Defines [`Policy`] from a table of `setting: type = reader's default, aggregator's default`.
+macro_rules! settings {
+    ($($name:ident: $type:ty = $reader:expr, $aggregator:expr;)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(from = "Written")]
+        pub struct Policy {
+            /// Only for showing: code reads the settings and never asks which profile is on.
+            profile: Profile,
+            $(pub $name: $type,)+
+        }
+
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        struct Written {
+            profile: Profile,
+            $($name: Option<$type>,)+
+        }
+
+        impl From<Written> for Policy {
+            fn from(written: Written) -> Self {
+                let profile = written.profile;
+                $(let $name = written.$name.unwrap_or(match profile {
+                    Profile::Reader => $reader,
+                    Profile::Aggregator => $aggregator,
+                });)+
+                Self { profile, $($name),+ }.ordered()
+            }
+        }
+    };
+}
+
+settings! {
+    interval: Period = Period(15 * MINUTE), Period(15 * MINUTE);
+    max_interval: Period = Period(12 * HOUR), Period(15 * MINUTE);
+    feed_gap: Span = Span(SECOND), Span(3 * SECOND);
+    page_gap: Span = Span(SECOND), Span(SECOND);
+    pages: Pages = Pages::MissingImage, Pages::New;
+    head_only: bool = false, true;
+    pages_per_round: u16 = 100, 20;
+    icons: bool = true, false;
+    store_content: bool = true, false;
+    robots_for_feeds: RobotsForFeeds = RobotsForFeeds::Named, RobotsForFeeds::All;
+    robots_unreachable: RobotsUnreachable = RobotsUnreachable::Allow, RobotsUnreachable::Deny;
+    feed_delay_cap: Cap = Cap(Some(MINUTE)), Cap(None);
+    quick_add: bool = true, false;
+    slow_on_403: bool = false, true;
+    private_sources: bool = true, false;
+    ipv4_only: bool = false, true;
+    sitemap_window: Span = Span(48 * HOUR), Span(48 * HOUR);
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Written::default().into()
+    }
+}
+
+impl Policy {
+    fn ordered(mut self) -> Self {
+        self.max_interval = self.max_interval.max(self.interval);
+        self
+    }
+
+    /// The part of a Crawl-delay that every request waits, sources included.
+    pub fn capped(&self, delay: Option<Duration>) -> Duration {
+        delay.unwrap_or_default().min(self.feed_delay_cap.0.unwrap_or(Duration::MAX))
+    }
+
+    pub fn with(self, table: &HostTable) -> Self {
+        Self {
+            interval: table.interval.unwrap_or(self.interval),
+            max_interval: table.max_interval.unwrap_or(self.max_interval),
+            feed_gap: table.feed_gap.unwrap_or(self.feed_gap),
+            page_gap: table.page_gap.unwrap_or(self.page_gap),
+            pages: table.pages.unwrap_or(self.pages),
+            head_only: table.head_only.unwrap_or(self.head_only),
+            pages_per_round: table.pages_per_round.unwrap_or(self.pages_per_round),
+            icons: table.icons.unwrap_or(self.icons),
+            ..self
+        }
+        .ordered()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Profile {
+    #[default]
+    Reader,
+    Aggregator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Pages {
+    Never,
+    MissingImage,
+    New,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RobotsForFeeds {
+    Named,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RobotsUnreachable {
+    Allow,
+    Deny,
+}
+
+/// One `[hosts."name"]` table.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostTable {
+    pub(super) shared: bool,
+    interval: Option<Period>,
+    max_interval: Option<Period>,
+    feed_gap: Option<Span>,
+    page_gap: Option<Span>,
+    pages: Option<Pages>,
+    head_only: Option<bool>,
+    pages_per_round: Option<u16>,
+    icons: Option<bool>,
+    #[serde(alias = "timezone")]
+    pub(super) zone: Option<Zone>,
+}

@@ -1,0 +1,165 @@
+//! A host's pauses and slowdown: the rules **refusal**, **host-down** and **retry-after**.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::Policy;
+use crate::job::{Job, Kind, Outcome, Task};
+use crate::rule::{Rule, Wait};
+use crate::text::digest;
+use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time, days};
+
+pub const REFUSAL_PAUSE: Ladder = Ladder { first: Duration::from_secs(30), cap: DAY };
+pub const LONGEST_PAUSE: Duration = days(7);
+pub const LONGEST_RETRY_AFTER: Duration = days(30);
+pub const DOWN_PAUSE: Ladder = Ladder { first: MINUTE, cap: HOUR };
+pub const DOWN_AFTER: usize = 5;
+pub const MOST_DOUBLINGS: u32 = 4;
+pub const CALM: Duration = Duration::from_hours(6);
+/// Sources keep their own Retry-After, so these lists need only the latest URLs.
+const REMEMBERED_URLS: usize = 32;
+
+/// The refusals of one kind of request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Refusals {
+    pub paused_until: Time,
+    in_a_row: u32,
+    doublings: u32,
+    last_doubled: Time,
+    last_refused: Time,
+    /// The URLs that refused, and whether another has succeeded since.
+    urls: Vec<(u64, bool)>,
+}
+
+impl Refusals {
+    fn doublings(&self, now: Time) -> u32 {
+        self.doublings.saturating_sub((now.since(self.last_refused).as_secs() / CALM.as_secs()) as u32)
+    }
+
+    pub fn slowdown(&self, now: Time) -> u32 {
+        1 << self.doublings(now)
+    }
+
+    fn refused(&mut self, url: u64, retry_after: Option<Duration>, now: Time, jitter: Jitter) {
+        let only_this_url = self.urls.contains(&(url, true));
+        self.urls.retain(|(other, _)| *other != url);
+        remember(&mut self.urls, (url, false));
+        if !only_this_url {
+            self.in_a_row += 1;
+            self.doublings = self.doublings(now);
+            self.last_refused = now;
+            if now.since(self.last_doubled) >= HOUR {
+                (self.doublings, self.last_doubled) = ((self.doublings + 1).min(MOST_DOUBLINGS), now);
+            }
+        }
+        let pause = retry_after.map_or(REFUSAL_PAUSE.step(self.in_a_row), |asked| asked.min(LONGEST_PAUSE));
+        self.paused_until = self.paused_until.max(now + jitter.stretch(pause));
+    }
+
+    fn succeeded(&mut self, url: u64) {
+        self.in_a_row = 0;
+        self.urls.retain_mut(|(other, outlived)| {
+            *outlived = true;
+            *other != url
+        });
+    }
+}
+
+fn remember<T>(list: &mut Vec<T>, item: T) {
+    if list.len() == REMEMBERED_URLS {
+        list.remove(0);
+    }
+    list.push(item);
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Backoff {
+    pub host: Refusals,
+    /// With `slow_on_403`, a page's 403 pauses and slows only the pages.
+    pub pages: Refusals,
+    down_until: Time,
+    down_pauses: u32,
+    /// The sources that have failed in a row.
+    failed: Vec<u64>,
+    /// Retry-After, for each URL that sent one.
+    floors: Vec<(u64, Time)>,
+}
+
+/// Whether a status counts as a refusal.
+pub fn is_refusal(status: u16, kind: Kind, policy: &Policy) -> bool {
+    status == 429 || status == 403 && policy.slow_on_403 && (kind.is_source() || kind == Kind::Page)
+}
+
+impl Backoff {
+    /// The pause of the whole host, which may be long past.
+    pub fn pause(&self) -> Wait {
+        Wait::new(self.host.paused_until, Rule::Refusal).or_longer(Wait::new(self.down_until, Rule::HostDown))
+    }
+
+    /// Whether the host has refused or been down, and has not answered well since.
+    pub fn is_ailing(&self) -> bool {
+        self.host.in_a_row > 0 || self.down_pauses > 0
+    }
+
+    /// Until when the host counts as paused or slowed.
+    pub fn troubled_until(&self) -> Time {
+        let slowed = |refusals: &Refusals| refusals.last_refused + CALM * refusals.doublings;
+        self.pause().until.max(self.pages.paused_until).max(slowed(&self.host)).max(slowed(&self.pages))
+    }
+
+    pub fn floor(&self, job: &Job) -> Option<Time> {
+        let url = || digest(job.hop.url.as_str());
+        self.floors.iter().find(|(other, _)| *other == url()).map(|(_, until)| *until)
+    }
+
+    pub fn record(
+        &mut self,
+        job: &Job,
+        outcome: &Outcome,
+        asked: Option<Duration>,
+        policy: &Policy,
+        now: Time,
+        jitter: Jitter,
+    ) {
+        let url = digest(job.hop.url.as_str());
+        self.floors.retain(|(other, until)| *other != url && *until > now);
+        let status = match outcome {
+            Outcome::Answered(response) => Some(response.head.status),
+            Outcome::Failed(failure) if failure.is_network() => None,
+            _ => return,
+        };
+        // Pages and robots.txt have retries of their own, which take Retry-After into account.
+        if let Some(asked) = asked.filter(|_| !matches!(job.kind, Kind::Page | Kind::Robots)) {
+            remember(&mut self.floors, (url, now + asked.min(LONGEST_RETRY_AFTER)));
+        }
+        match status {
+            Some(403) if job.kind == Kind::Page && policy.slow_on_403 => self.pages.refused(url, asked, now, jitter),
+            Some(status) if is_refusal(status, job.kind, policy) => self.host.refused(url, asked, now, jitter),
+            // robots.txt is often a static file in front of a broken site, so it proves nothing either way.
+            _ if job.kind == Kind::Robots => {}
+            None | Some(500..) => self.failed(job, url, now, jitter),
+            // A redirect is not yet the answer.
+            Some(301..=303 | 307 | 308) if self.down_pauses == 0 => {}
+            Some(status) => {
+                (self.down_pauses, self.failed) = (0, Vec::new());
+                if status < 300 || status == 304 {
+                    self.host.succeeded(url);
+                    if job.kind == Kind::Page {
+                        self.pages.succeeded(url);
+                    }
+                }
+            }
+        }
+    }
+
+    fn failed(&mut self, job: &Job, url: u64, now: Time, jitter: Jitter) {
+        if matches!(job.task, Task::Poll(_)) && !self.failed.contains(&url) && self.failed.len() < DOWN_AFTER {
+            self.failed.push(url);
+        }
+        if self.failed.len() == DOWN_AFTER {
+            self.down_pauses += 1;
+            self.down_until = now + jitter.stretch(DOWN_PAUSE.step(self.down_pauses));
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A host's clock: the rules **gap**, **crawl-delay**, **round** and **restart**.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::backoff::Backoff;
+use crate::config::Policy;
+use crate::job::Kind;
+use crate::rule::{Rule, Wait};
+use crate::time::Time;
+
+/// A slowdown stretches no gap beyond this, so that a request still fits in the lifetime of a robots.txt.
+const LONGEST_SLOWED_GAP: Duration = Duration::from_hours(12);
+
+/// When responses last ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pace {
+    pub any: Time,
+    pub source: Time,
+    page: Time,
+    /// The origin of the last request, whose Crawl-delay holds for the next one too.
+    pub origin: String,
+    /// The page requests of the last interval, oldest first.
+    round: Vec<Time>,
+}
+
+/// What sets the pace of one request.
+pub struct Demands<'a> {
+    pub kind: Kind,
+    pub policy: &'a Policy,
+    pub crawl_delay: Option<Duration>,
+    pub publisher_gap: Duration,
+    /// When the node came back from its last unclean stop.
+    pub recovered_at: Time,
+}
+
+impl Pace {
+    pub fn record(&mut self, kind: Kind, origin: String, policy: &Policy, now: Time) {
+        (self.any, self.origin) = (now, origin);
+        self.round.retain(|&at| at + policy.interval.0 > now);
+        match kind {
+            Kind::Feed | Kind::Sitemap => self.source = now,
+            Kind::Page | Kind::Icon => self.page = now,
+            Kind::Robots | Kind::Hub => {}
+        }
+        if kind == Kind::Page {
+            self.round.push(now);
+        }
+    }
+
+    /// The longest of the gaps before a request.
+    pub fn gap(&self, demands: &Demands, backoff: &Backoff, now: Time) -> Wait {
+        let Demands { kind, policy, crawl_delay, .. } = *demands;
+        let page_slowdown = if kind == Kind::Page { backoff.pages.slowdown(now) } else { 1 };
+        let slowdown = backoff.host.slowdown(now).max(page_slowdown);
+        let after = |end: Time, gap: Duration, rule| {
+            let gap = (gap * slowdown).min(LONGEST_SLOWED_GAP.max(gap));
+            Wait::new(end + gap, rule).or_longer(Wait::new(demands.recovered_at + gap, Rule::Restart))
+        };
+        let wait = after(self.any, policy.page_gap.0, Rule::Gap)
+            .or_longer(after(self.any, policy.capped(crawl_delay), Rule::CrawlDelay))
+            .or_longer(after(self.any, demands.publisher_gap, Rule::Publisher));
+        match kind {
+            Kind::Feed | Kind::Sitemap => wait.or_longer(after(self.source, policy.feed_gap.0, Rule::Gap)),
+            Kind::Page | Kind::Icon => {
+                wait.or_longer(after(self.page, crawl_delay.unwrap_or_default(), Rule::CrawlDelay))
+            }
+            Kind::Robots | Kind::Hub => wait,
+        }
+    }
+
+    /// When the round has room for another page.
+    pub fn round(&self, policy: &Policy, now: Time) -> Wait {
+        let full_since = match usize::from(policy.pages_per_round) {
+            0 => Some(now),
+            pages => self.round.len().checked_sub(pages).map(|first| self.round[first]),
+        };
+        Wait::new(full_since.map_or(Time::default(), |at| at + policy.interval.0), Rule::Round)
+    }
+}

@@ -1,0 +1,102 @@
+//! Inflating a body within a limit.
+
+use std::io::{self, Read};
+
+use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
+
+use super::{Failure, Head};
+use crate::config::Size;
+
+const GZIP: &[u8] = b"\x1f\x8b";
+
+/// Every gzip member in turn. What follows the last one is ignored.
+struct Members<'a>(GzDecoder<&'a [u8]>);
+
+impl Read for Members<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let (count, rest) = (self.0.read(buffer)?, *self.0.get_ref());
+            if count > 0 || buffer.is_empty() || !rest.starts_with(GZIP) {
+                return Ok(count);
+            }
+            self.0.reset(rest);
+        }
+    }
+}
+
+/// The body as plain bytes, without a bound. gzip is known by its first bytes, since a `.gz` file comes unannounced.
+pub fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure> {
+    let coding = head.text("content-encoding").unwrap_or_default().to_ascii_lowercase();
+    Ok(match coding.as_str() {
+        _ if raw.starts_with(GZIP) => {
+            let mut start = Vec::new();
+            let mut outer = Members(GzDecoder::new(raw));
+            outer.by_ref().take(2).read_to_end(&mut start).map_err(broken)?;
+            // A `.gz` file may be compressed once more on its way.
+            let twice = start == GZIP;
+            let outer = io::Cursor::new(start).chain(outer);
+            if twice {
+                Box::new(flate2::read::MultiGzDecoder::new(outer.take(crate::limits::SITEMAP_BYTES as u64)))
+            } else {
+                Box::new(outer)
+            }
+        }
+        "deflate" if raw.first().is_some_and(|byte| byte & 0x0f == 8) => Box::new(ZlibDecoder::new(raw)),
+        "deflate" => Box::new(DeflateDecoder::new(raw)),
+        "br" | "zstd" | "compress" => {
+            return Err(Failure::Broken(format!("it is in {coding}, which we did not ask for")));
+        }
+        _ => Box::new(raw),
+    })
+}
+
+/// Equal for two responses that would read the same. The time of day in a gzip header does not count.
+pub fn digest(head: &Head, raw: &[u8]) -> u64 {
+    let content = raw.get(10..).filter(|_| raw.starts_with(GZIP)).unwrap_or(raw);
+    crate::text::digest(content) ^ crate::text::digest(head.bytes("content-type").unwrap_or_default())
+}
+
+fn broken(error: io::Error) -> Failure {
+    Failure::Broken(format!("it does not inflate ({error})"))
+}
+
+/// The whole body, if it is within `limit`.
+pub fn whole(head: &Head, raw: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut body = Vec::with_capacity(raw.len().saturating_mul(4).min(limit).min(1 << 20));
+    reader(head, raw)?.take(limit as u64 + 1).read_to_end(&mut body).map_err(broken)?;
+    if body.len() > limit { Err(Failure::TooLarge(Size(limit as u64))) } else { Ok(body) }
+}
+
+/// Up to `limit` bytes from the start of a body that we may have cut short ourselves.
+pub fn start(head: &Head, raw: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
+    let mut body = Vec::new();
+    match reader(head, raw)?.take(limit as u64).read_to_end(&mut body) {
+        Err(error) if body.is_empty() => Err(broken(error)),
+        _ => Ok(body),
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub fn gzip(data: &[u8]) -> Vec<u8> {
+        let mut packed = Vec::new();
+        flate2::read::GzEncoder::new(data, flate2::Compression::fast()).read_to_end(&mut packed).unwrap();
+        packed
+    }
+
+    #[test]
+    fn gzip_may_have_several_members_trailing_bytes_or_two_layers() {
+        let read = |raw: &[u8]| whole(&Head::default(), raw, 99);
+        assert_eq!(read(&[gzip(b"one "), gzip(b""), gzip(b"two"), b"\n\0junk".to_vec()].concat()).unwrap(), b"one two");
+        assert_eq!(read(&gzip(&gzip(b"twice"))).unwrap(), b"twice");
+        assert!(matches!(read(&gzip(b"cut short")[..15]), Err(Failure::Broken(_))));
+    }
+
+    #[test]
+    fn inflating_stops_at_the_limit() {
+        assert_eq!(whole(&Head::default(), &gzip(&[0; 1001]), 1000), Err(Failure::TooLarge(Size(1000))));
+        assert_eq!(start(&Head::default(), &gzip(&[0; 1001]), 1000).unwrap().len(), 1000);
+    }
+}

@@ -1,0 +1,76 @@
+//! Tidies a response head into the narrow form that awc reads correctly.
+
+use crate::limits::{HEAD_BYTES, HEADERS};
+
+/// The only headers that the engine reads. Dropping the rest keeps a head under awc's limit of 96.
+const KEPT: [&str; 11] = [
+    "age",
+    "cache-control",
+    "content-encoding",
+    "content-type",
+    "date",
+    "etag",
+    "expires",
+    "last-modified",
+    "link",
+    "location",
+    "retry-after",
+];
+const KEPT_OF_ONE_NAME: usize = 8;
+
+/// Given all that has arrived, returns it with a tidy head, or `None` while the head is incomplete.
+pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {
+    let mut lenient = httparse::ParserConfig::default();
+    lenient
+        .allow_spaces_after_header_name_in_responses(true)
+        .allow_multiple_spaces_in_response_status_delimiters(true)
+        .allow_obsolete_multiline_headers_in_responses(true)
+        .ignore_invalid_headers_in_responses(true);
+    let (mut headers, mut start) = ([httparse::EMPTY_HEADER; HEADERS], 0);
+    let within_limit = &received[..received.len().min(HEAD_BYTES)];
+    loop {
+        let mut response = httparse::Response::new(&mut headers);
+        match lenient.parse_response(&mut response, &within_limit[start..]) {
+            Ok(httparse::Status::Complete(length)) => start += length,
+            Ok(_) if received.len() >= HEAD_BYTES => return Err(format!("its head is over {HEAD_BYTES} bytes")),
+            Ok(_) => return Ok(None),
+            Err(httparse::Error::TooManyHeaders) => return Err(format!("it has over {HEADERS} headers")),
+            Err(error) => return Err(format!("it is not HTTP ({error})")),
+        }
+        match response.code.unwrap_or_default() {
+            100..200 => {}
+            status => return rewrite(status, response.headers).map(|head| Some([&head, &received[start..]].concat())),
+        }
+    }
+}
+
+fn rewrite(status: u16, headers: &[httparse::Header]) -> Result<Vec<u8>, String> {
+    let named = |name: &'static str| headers.iter().filter(move |h| h.name.eq_ignore_ascii_case(name)).map(|h| h.value);
+    let members = |name| named(name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii);
+    let mut lengths = members("content-length").filter_map(|value| str::from_utf8(value).ok()?.parse::<u64>().ok());
+    let framing = if !(200..300).contains(&status) || status == 204 {
+        // Only a success's body is read, so nothing about another's framing may hide its status.
+        Some("content-length: 0\r\n".to_owned())
+    } else if members("transfer-encoding").any(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
+        Some("transfer-encoding: chunked\r\n".to_owned())
+    } else if let Some(length) = lengths.next() {
+        if lengths.any(|other| other != length) {
+            return Err("it gives two different lengths".into());
+        }
+        Some(format!("content-length: {length}\r\n"))
+    } else {
+        None
+    };
+    // awc reads a body to the end of the connection only under HTTP/1.0.
+    let mut head =
+        format!("HTTP/1.{} {status} \r\n{}", u8::from(framing.is_some()), framing.unwrap_or_default()).into_bytes();
+    for name in KEPT {
+        for value in named(name).take(KEPT_OF_ONE_NAME) {
+            head.extend([name.as_bytes(), b": "].concat());
+            head.extend(value.iter().map(|&byte| if byte.is_ascii_control() { b' ' } else { byte }));
+            head.extend(b"\r\n");
+        }
+    }
+    head.extend(b"\r\n");
+    Ok(head)
+}

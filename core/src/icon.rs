@@ -1,0 +1,34 @@
+//! The **icons** rule: where a site's icon is looked for, and what counts as one.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use ring::digest::{SHA256, digest};
+use url::Url;
+
+use crate::ids::IconId;
+use crate::records::Icon;
+use crate::source::Source;
+use crate::time::days;
+use crate::urls;
+
+pub const ICON_REMEMBERED: Duration = days(30);
+pub const ICON_PATHS: [&str; 3] = ["/favicon.ico", "/apple-touch-icon.png", "/apple-touch-icon-precomposed.png"];
+
+/// The origin whose feeds share one icon, and the URLs to try in order.
+pub fn candidates(source: &Source) -> (String, Vec<Url>) {
+    let site = source.site_url.as_ref().unwrap_or(&source.url);
+    // An icon's URL is exported, and one that a private feed declares may hold its secret.
+    let declared = source.declared_icon.clone().filter(|_| !source.is_private()).map(urls::bare);
+    let usual = ICON_PATHS.map(|path| urls::on_origin(site, path));
+    let usual = usual.into_iter().filter(|url| Some(url) != declared.as_ref());
+    (urls::origin(site), declared.clone().into_iter().chain(usual).collect())
+}
+
+/// The icon, if the bytes are a raster image. SVG is left out, since it can carry scripts.
+pub fn recognise(url: &Url, bytes: &[u8]) -> Option<Icon> {
+    let kind = infer::get(bytes).filter(|kind| kind.matcher_type() == infer::MatcherType::Image)?;
+    let hash = u128::from_be_bytes(*digest(&SHA256, bytes).as_ref().first_chunk()?);
+    let (url, media_type) = (url.to_string(), kind.mime_type().to_owned());
+    Some(Icon { id: IconId { hash }, url, media_type, data: BASE64_STANDARD.encode(bytes) })
+}

@@ -1,0 +1,195 @@
+//! A request that waits for its turn, and how it ended.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::http::{Credentials, Failure, Head, Response};
+use crate::ids::SourceId;
+use crate::limits::REDIRECTS;
+use crate::rule::{Denial, Rule, Wait};
+use crate::time::Time;
+use crate::urls;
+
+/// What is asked for, which decides the pace and the robots.txt rules. These are all that **scope** allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Robots,
+    Feed,
+    Sitemap,
+    Page,
+    Icon,
+    Hub,
+}
+
+crate::records::display_as_name!(Kind);
+
+impl Kind {
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Feed | Self::Sitemap)
+    }
+
+    pub fn is_page_or_icon(self) -> bool {
+        matches!(self, Self::Page | Self::Icon)
+    }
+
+    /// The kind of a source that has not been read yet. One that is named like a sitemap gets a sitemap's stricter
+    /// robots.txt rule from its first request on.
+    pub fn of_unread(url: &Url) -> Self {
+        let path = url.path().to_ascii_lowercase();
+        let file = path.rsplit('/').next().unwrap_or_default().trim_end_matches(".gz");
+        if file.contains("sitemap") && file.ends_with(".xml") { Self::Sitemap } else { Self::Feed }
+    }
+}
+
+/// Whom the answer is for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Task {
+    /// The cache of the origin whose robots.txt this is.
+    Robots(Url),
+    Poll(SourceId),
+    /// A child of a sitemap index, by the digest of its URL.
+    Child(SourceId, u64),
+    /// A page, by its key.
+    Page(u64),
+    /// The icon of an origin.
+    Icon(String),
+    /// A WebSub subscription, by its callback's token.
+    Hub(u128),
+    /// What a hub pushed for a source. It is the one task without a request.
+    Delivery(SourceId),
+    /// A command that waits for it.
+    Inquiry(u64),
+    /// A command that waits only for the origin's robots.txt to be fresh.
+    Verdict(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Urgency {
+    Scheduled,
+    /// A person waits, but the pace is the scheduled one.
+    Preview,
+    /// A person waits for `add` or `check`.
+    FirstAdd,
+}
+
+/// The queues of a host, in the order in which they are served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lane {
+    RobotsHops,
+    People,
+    FirstIcons,
+    Hubs,
+    Children,
+    Polls,
+    Icons,
+    Pages,
+}
+
+impl Lane {
+    /// The lanes whose jobs wait on disk. A host holds only the first job of each.
+    pub const STORED: [Self; 5] = [Self::FirstIcons, Self::Hubs, Self::Children, Self::Icons, Self::Pages];
+}
+
+/// How far a request has come along its redirects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hop {
+    pub url: Url,
+    pub count: u8,
+    /// Whether every redirect so far was a 301 or 308.
+    pub permanent: bool,
+    /// Whether it has never left its first origin, so that credentials may go along.
+    pub at_home: bool,
+}
+
+impl Hop {
+    pub fn first(url: Url) -> Self {
+        Self { url: urls::bare(url), count: 0, permanent: true, at_home: true }
+    }
+
+    /// The **redirect** rule's next hop.
+    pub fn follow(&self, head: &Head) -> Result<Self, String> {
+        if self.count >= REDIRECTS {
+            return Err(format!("more than {REDIRECTS} redirects"));
+        }
+        let location = head.bytes("location").ok_or("a redirect that names no location")?;
+        let location = percent_encoding::percent_encode(location, percent_encoding::CONTROLS).to_string();
+        let url = urls::resolve(&self.url, &location).ok_or("a redirect to something that is no http(s) URL")?;
+        Ok(Self {
+            count: self.count + 1,
+            permanent: self.permanent && matches!(head.status, 301 | 308),
+            at_home: self.at_home && url.origin() == self.url.origin(),
+            url: urls::bare(url),
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub task: Task,
+    pub kind: Kind,
+    pub hop: Hop,
+    /// When it became due, and by which rule.
+    pub due: Wait,
+    pub urgency: Urgency,
+    /// For a page, the date of its entry: the newest is read first.
+    pub dated: Time,
+    /// Present, though perhaps empty, if the URL is a secret.
+    pub credentials: Option<Credentials>,
+}
+
+impl Job {
+    pub fn new(task: Task, kind: Kind, url: Url, due: Wait) -> Self {
+        Self { task, kind, hop: Hop::first(url), due, urgency: Urgency::Scheduled, dated: due.until, credentials: None }
+    }
+
+    /// The request for the robots.txt that speaks for this job.
+    pub fn robots(&self, now: Time) -> Self {
+        let url = urls::on_origin(&self.hop.url, "/robots.txt");
+        let job = Self::new(Task::Robots(url.clone()), Kind::Robots, url, Wait::new(now, Rule::RobotsCache));
+        Self { urgency: self.urgency, ..job }
+    }
+
+    pub fn shown_url(&self) -> String {
+        urls::shown(&self.hop.url, self.credentials.is_some())
+    }
+
+    pub fn lane(&self) -> Lane {
+        match self.task {
+            Task::Robots(_) => Lane::RobotsHops,
+            Task::Inquiry(_) | Task::Verdict(_) => Lane::People,
+            Task::Icon(_) if self.urgency == Urgency::FirstAdd => Lane::FirstIcons,
+            Task::Hub(_) => Lane::Hubs,
+            Task::Child(..) => Lane::Children,
+            Task::Poll(_) | Task::Delivery(_) => Lane::Polls,
+            Task::Icon(_) => Lane::Icons,
+            Task::Page(_) => Lane::Pages,
+        }
+    }
+}
+
+/// How a job ended at one host.
+#[derive(Debug)]
+pub enum Outcome {
+    Answered(Response),
+    Failed(Failure),
+    /// A rule forbids it, for good or for now.
+    Denied(Denial),
+    /// The job is as good as it was, but this run, or the person, does not wait that long.
+    Postponed(Wait),
+}
+
+/// One line of a host's journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Sent {
+    pub at: Time,
+    pub url: String,
+    pub kind: Kind,
+    pub status: Option<u16>,
+    pub error: Option<String>,
+    pub bytes: u64,
+    pub millis: u64,
+    /// The rule whose wait ended last before the request.
+    pub rule: Rule,
+}

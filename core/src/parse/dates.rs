@@ -1,0 +1,231 @@
+//! Dates in the spellings that feeds use.
+
+use std::ops::Range;
+
+use chrono::{DateTime, NaiveDate, TimeDelta};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::config::Zone;
+use crate::text;
+use crate::time::Time;
+
+const LONGEST: usize = 100;
+
+/// English, Turkish, German, French, Spanish, Italian and Portuguese, without accents. Any start of three letters or
+/// more counts, and the first match wins.
+const MONTHS: [&str; 12] = [
+    "january ocak januar janvier enero gennaio janeiro",
+    "february subat februar fevrier febrero febbraio fevereiro",
+    "march mart marz mrz mars marzo marco",
+    "april nisan avril abril aprile",
+    "may mayis mai mayo maggio maio",
+    "june haziran juni juin junio giugno junho",
+    "july temmuz juli juillet julio luglio julho",
+    "august agustos aout agosto",
+    "september eylul septembre septiembre settembre setembro",
+    "october ekim oktober octobre octubre ottobre outubro",
+    "november kasim novembre noviembre novembro",
+    "december aralik dezember decembre diciembre dicembre dezembro",
+];
+
+/// Minutes east of UTC. A name that stands for several zones, like IST, is left to the host's zone.
+const ZONES: [(&str, i64); 21] = [
+    ("z ut utc gmt wet", 0),
+    ("bst cet met mez west wat", 60),
+    ("cest mest mesz eet sast cat", 120),
+    ("eest msk trt tsi eat idt", 180),
+    ("pkt", 300),
+    ("ict wib", 420),
+    ("sgt hkt awst pht", 480),
+    ("jst kst", 540),
+    ("acst", 570),
+    ("aest", 600),
+    ("acdt", 630),
+    ("aedt", 660),
+    ("nzst", 720),
+    ("nzdt", 780),
+    ("adt brt art", -180),
+    ("edt ast", -240),
+    ("est cdt", -300),
+    ("cst mdt", -360),
+    ("mst pdt", -420),
+    ("pst akdt", -480),
+    ("akst", -540),
+];
+
+/// The moment that `text` names, to the second. Without a zone of its own it is read in `zone`.
+pub fn parse(text: &str, zone: Zone) -> Option<Time> {
+    let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
+    let seconds = match DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc2822(text)) {
+        Ok(moment) => moment.timestamp(),
+        Err(_) if matches!(text.len(), 10 | 13) && text.bytes().all(|b| b.is_ascii_digit()) => {
+            text[..10].parse().ok()?
+        }
+        Err(_) => loose(text, zone)?,
+    };
+    // Programs write the year 1 and the start of 1970 when they have no date.
+    let is_real = (-2_208_988_800..253_402_300_800).contains(&seconds) && seconds.abs() > 86_400;
+    is_real.then(|| Time::from_secs(seconds))
+}
+
+fn loose(text: &str, zone: Zone) -> Option<i64> {
+    let text: String = text::fold(text).replace('−', "-").nfd().filter(char::is_ascii).collect();
+    let text = with_separators(text.split('(').next()?.replace("a.m.", "am").replace("p.m.", "pm"));
+    let (place, [mut hour, minute, second]) = clock(&text).unwrap_or((text.len()..text.len(), [0; 3]));
+    let (offset, after) = offset(&text[place.end..]);
+    let rest = format!("{} {after}", &text[..place.start]);
+    let words = || rest.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
+    match words().find(|word| matches!(*word, "am" | "pm")).filter(|_| hour <= 12) {
+        Some("am") => hour %= 12,
+        Some(_) => hour = hour % 12 + 12,
+        None => {}
+    }
+    // The last one, since "mar" before it is a Tuesday in several languages.
+    let month = words()
+        .rev()
+        .filter(|word| word.len() >= 3)
+        .find_map(|word| MONTHS.iter().position(|names| names.split(' ').any(|name| name.starts_with(word))));
+    let named = || words().find_map(|word| ZONES.iter().find(|(names, _)| names.split(' ').any(|name| name == word)));
+    (hour <= 24 && minute < 60 && second <= 60).then_some(())?;
+    let local = day(&rest, month)?.and_hms_opt(0, 0, 0)? + TimeDelta::seconds(hour * 3600 + minute * 60 + second);
+    Some(match offset.or_else(|| Some(named()?.1)) {
+        Some(minutes) => local.and_utc().timestamp() - minutes * 60,
+        None => zone.timestamp(local),
+    })
+}
+
+/// Spreads ISO 8601's basic form, `20240305T100000`, and the time in `05.03.2024 10.00`.
+fn with_separators(mut text: String) -> String {
+    let digits =
+        |text: &str, range: Range<usize>| text.get(range).is_some_and(|s| s.bytes().all(|b| b.is_ascii_digit()));
+    if digits(&text, 0..8) {
+        let time = if digits(&text, 8..9) { 8 } else { 9 };
+        if digits(&text, time..time + 6) {
+            text.insert(time + 4, ':');
+            text.insert(time + 2, ':');
+        }
+        text.insert(8, ' ');
+        text.insert(6, '-');
+        text.insert(4, '-');
+    }
+    let dotted = text
+        .len()
+        .checked_sub(6)
+        .filter(|&at| at > 6 && text[at..].starts_with(' ') && text[at + 3..].starts_with('.'));
+    if let Some(at) = dotted.filter(|_| !text.contains(':')) {
+        text.replace_range(at + 3..at + 4, ":");
+    }
+    text
+}
+
+/// Where the time of day stands, and its hour, minute and second.
+fn clock(text: &str) -> Option<(Range<usize>, [i64; 3])> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let (colon, _) = text.match_indices(':').find(|(at, _)| text[..*at].ends_with(is_digit))?;
+    let start = text[..colon].trim_end_matches(is_digit).len();
+    let length = text[start..].find(|c| !is_digit(c) && c != ':' && c != '.').unwrap_or(text.len() - start);
+    let mut parts = text[start..start + length].split([':', '.']).map(|part| part.parse::<u8>().ok().map(i64::from));
+    Some((start..start + length, [parts.next()??, parts.next()??, parts.next().flatten().unwrap_or(0)]))
+}
+
+/// The offset in minutes that follows the time, as in `+03:00`, `-0500` and `GMT+3`, and the text without it.
+fn offset(after: &str) -> (Option<i64>, String) {
+    let read = || {
+        let sign = after.find(['+', '-']).filter(|&at| !after[..at].contains(|c: char| c.is_ascii_digit()))?;
+        let signed = after[sign + 1..].trim_start();
+        let rest = signed.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+        let digits = signed[..signed.len() - rest.len()].replace(':', "");
+        let number = i64::from(digits.parse::<u16>().ok().filter(|_| !rest.starts_with(['.', '/']))?);
+        let minutes = if digits.len() <= 2 { number * 60 } else { number / 100 * 60 + number % 100 };
+        let minutes = if after[sign..].starts_with('-') { -minutes } else { minutes };
+        (minutes.abs() <= 14 * 60).then(|| (Some(minutes), format!("{} {rest}", &after[..sign])))
+    };
+    read().unwrap_or_else(|| (None, after.to_owned()))
+}
+
+fn day(text: &str, month: Option<usize>) -> Option<NaiveDate> {
+    let numbers: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty()).collect();
+    let value = |at: usize| numbers.get(at)?.parse::<u32>().ok();
+    let year_first = numbers.first()?.len() == 4;
+    let (year, month, day) = match (month, year_first) {
+        (Some(month), true) => (value(0)?, month as u32 + 1, value(1).unwrap_or(1)),
+        (Some(month), false) => (value(1)?, month as u32 + 1, value(0)?),
+        (None, true) => (value(0)?, value(1)?, value(2).unwrap_or(1)),
+        (None, false) => match (value(0)?, value(1)?, value(2)?) {
+            (month, day, year) if day > 12 => (year, month, day),
+            // With slashes, 05/03 is March in Istanbul and May in Chicago. No date is better than a wrong one.
+            (first, second, _) if text.contains('/') && first <= 12 && first != second => return None,
+            (day, month, year) => (year, month, day),
+        },
+    };
+    let year = match year {
+        0..70 if !year_first => year + 2000,
+        70..100 if !year_first => year + 1900,
+        1900..=9999 => year,
+        _ => return None,
+    };
+    NaiveDate::from_ymd_opt(year as i32, month, day)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Option<String> {
+        parse(text, Zone::UTC).map(|time| time.to_string())
+    }
+
+    #[test]
+    fn many_spellings_name_one_moment() {
+        for text in [
+            "Sun, 05 Mar 2024 10:00:00 +0000",
+            "Tuesday, 05-Mar-24 10:00:00 GMT",
+            "Tue Mar  5 10:00:00 2024",
+            "Tue Mar 05 2024 13:00:00 GMT+0300 (Türkiye Standart Saati)",
+            "Tue, 5 Mar 2024 13:00 GMT+3",
+            "Tue, 05 Mar 2024 13:00:00 EEST",
+            "Tue, 05 Mar 2024 15:30:00 +05:30",
+            "March 5th, 2024 at 5:00 a.m. EST",
+            "Mar 5, 2024 10:00PM +1200",
+            "2024-03-05 10:00:00",
+            "2024-03-05T13:00:00.123456+0300",
+            "2024-03-05T10:00Z",
+            "2024/03/05 07:00 -03",
+            "20240305T100000Z",
+            "20240305100000",
+            "05.03.2024 10:00",
+            "05.03.2024 - 10.00",
+            "10:00 - 05.03.2024",
+            "5 MART 2024 SALI 13:00 TSİ",
+            "mar, 05 mar 2024 11:00:00 CET",
+            "Di, 05 Mär 2024 11:00:00 +0100",
+            "1709632800",
+        ] {
+            assert_eq!(read(text).as_deref(), Some("2024-03-05T10:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn turkish_months_are_read_in_any_case() {
+        let names = "Ocak ŞUBAT mart NİSAN MAYIS HAZİRAN Tem Ağu EYLÜL EKİM Kasım ARALIK";
+        for (month, name) in (1..).zip(names.split(' ')) {
+            assert_eq!(read(&format!("Çarşamba, 7 {name} 2024")), Some(format!("2024-{month:02}-07T00:00:00Z")));
+        }
+    }
+
+    #[test]
+    fn a_zoneless_date_is_in_the_hosts_zone() {
+        let read = |text| parse(text, "Europe/Berlin".parse().unwrap()).unwrap().to_string();
+        assert_eq!(read("2024-07-05 12:00"), "2024-07-05T10:00:00Z");
+        assert_eq!(read("2024-03-31 02:30"), "2024-03-31T01:30:00Z");
+        assert_eq!(read("2024-07-05 12:00 UTC"), "2024-07-05T12:00:00Z");
+    }
+
+    #[test]
+    fn what_is_no_date_or_is_ambiguous_is_none() {
+        for text in ["", "some time last spring", "31.02.2024", "05/03/2024", "0001-01-01T00:00:00Z", "1970-01-01"] {
+            assert_eq!(read(text), None, "{text}");
+        }
+        assert_eq!(read("03/25/2024"), read("25/03/2024"));
+    }
+}

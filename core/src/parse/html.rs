@@ -1,0 +1,211 @@
+//! An entry's HTML: its plain text, its first real image, and its sanitised form.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use url::Url;
+
+use super::markup::{Tag, Token, Tokens, escape_into, unescape};
+use crate::limits::{CONTENT_BYTES, NESTING, URL_BYTES};
+use crate::urls;
+
+/// HTML reopens these in every later block, so each one left open multiplies the work.
+const MOST_OPEN_FORMATTING: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Class {
+    /// Its content is never shown.
+    Hidden,
+    Block,
+    /// A block that the next of its name closes.
+    Item,
+    Formatting,
+    Inline,
+    Void,
+}
+
+/// The elements that are kept, or whose content must go. Of any other, only the tags are dropped.
+fn class(name: &str) -> Option<(&'static str, Class)> {
+    macro_rules! table {
+        ($($class:ident: $($name:literal)+;)+) => {
+            match name { $($($name => Some(($name, Class::$class)),)+)+ _ => None }
+        };
+    }
+    table! {
+        Hidden: "script" "style" "template" "iframe" "svg" "textarea" "title" "select";
+        Block: "div" "blockquote" "pre" "ul" "ol" "dl" "table" "thead" "tbody" "tfoot" "caption" "figure" "figcaption"
+            "h1" "h2" "h3" "h4" "h5" "h6" "article" "section" "aside" "header" "footer" "details" "summary" "center";
+        Item: "p" "li" "dt" "dd" "tr" "td" "th";
+        Formatting: "a" "b" "i" "u" "s" "em" "strong" "code" "small" "strike" "tt";
+        Inline: "span" "abbr" "cite" "q" "sub" "sup" "del" "ins" "mark" "kbd" "samp" "var" "time" "bdi" "ruby" "rt" "rp"
+            "audio" "video";
+        Void: "br" "hr" "img" "source";
+    }
+}
+
+fn class_of(name: &str) -> Option<(&'static str, Class)> {
+    class(name).or_else(|| class(&name.to_ascii_lowercase()))
+}
+
+/// One pass over a fragment.
+#[derive(Default)]
+pub struct Scan {
+    pub text: String,
+    pub image: Option<Url>,
+    /// The same fragment with known tags only, balanced and of bounded depth: ammonia is quadratic in nesting.
+    bounded: String,
+    open: Vec<(&'static str, Class)>,
+}
+
+impl Scan {
+    pub fn of(html: &str, base: &Url) -> Self {
+        let html = &html[..html.floor_char_boundary(CONTENT_BYTES)];
+        let mut scan = Self { bounded: String::with_capacity(html.len()), ..Self::default() };
+        let mut tokens = Tokens::new(html);
+        while let Some(token) = tokens.next() {
+            match token {
+                Token::Text(text) | Token::CData(text) => {
+                    scan.text.push_str(&if text.contains('&') { htmlize::unescape(text) } else { text.into() });
+                    scan.bounded.push_str(&if text.contains('<') {
+                        text.replace('<', "&lt;").into()
+                    } else {
+                        Cow::from(text)
+                    });
+                }
+                Token::Open(tag) => match class_of(tag.name) {
+                    Some((name, Class::Hidden)) if !tag.is_empty => _ = tokens.raw_until_close(name),
+                    Some((_, Class::Hidden)) | None => {}
+                    Some((name, class)) => scan.open(name, class, &tag, base),
+                },
+                Token::Close(name) => class_of(name).into_iter().for_each(|(name, class)| scan.close(name, class)),
+                Token::Other(_) => {}
+            }
+        }
+        scan
+    }
+
+    fn open(&mut self, name: &'static str, class: Class, tag: &Tag, base: &Url) {
+        if matches!(class, Class::Block | Class::Item | Class::Void) {
+            self.text.push(' ');
+        }
+        if class == Class::Item && self.open.last() == Some(&(name, class)) {
+            self.close(name, class);
+        }
+        let formatting = || self.open.iter().filter(|(_, class)| *class == Class::Formatting).count();
+        if class != Class::Void {
+            if self.open.len() >= NESTING || class == Class::Formatting && formatting() >= MOST_OPEN_FORMATTING {
+                return;
+            }
+            self.open.push((name, class));
+        }
+        self.bounded.extend(["<", name]);
+        let image = if name == "img" { image_source(tag) } else { None };
+        if self.image.is_none() && image.as_ref().is_some_and(|source| is_real_image(tag, source)) {
+            self.image = image.as_ref().and_then(|source| urls::resolve(base, source));
+        }
+        let attributes = tag.attributes().map(|(key, value)| (key, unescape(value)));
+        // Of two attributes with one name the first counts, so a lazy image gets its real source.
+        for (key, value) in image.map(|source| ("src", source)).into_iter().chain(attributes) {
+            if key == "href" || key == "src" || value.len() <= URL_BYTES {
+                self.bounded.extend([" ", key, "=\""]);
+                escape_into(&mut self.bounded, &value);
+                self.bounded.push('"');
+            }
+        }
+        self.bounded.push('>');
+        if tag.is_empty && class != Class::Void {
+            self.close(name, class);
+        }
+    }
+
+    fn close(&mut self, name: &str, class: Class) {
+        if matches!(class, Class::Block | Class::Item) {
+            self.text.push(' ');
+        }
+        let Some(at) = self.open.iter().rposition(|(open, _)| *open == name) else { return };
+        for (name, _) in self.open.drain(at..).rev() {
+            self.bounded.extend(["</", name, ">"]);
+        }
+    }
+
+    /// The fragment without anything that could run, and with absolute URLs. `None` if nothing is left.
+    pub fn sanitised(&self, base: &Url) -> Option<String> {
+        thread_local! {
+            static CLEANER: RefCell<ammonia::Builder<'static>> = RefCell::new(cleaner());
+        }
+        // Every relative link grows by the base's length, so a long base counts as its origin.
+        let base = if base.as_str().len() > 512 { urls::on_origin(base, "/") } else { urls::bare(base.clone()) };
+        let clean = CLEANER.with_borrow_mut(|cleaner| {
+            cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim()).to_string()
+        });
+        (!clean.trim().is_empty()).then_some(clean)
+    }
+}
+
+fn cleaner() -> ammonia::Builder<'static> {
+    let mut cleaner = ammonia::Builder::default();
+    cleaner
+        .url_schemes(["http", "https", "mailto"].into())
+        .add_tags(["audio", "video", "source", "section", "tfoot"])
+        .add_generic_attributes(["dir"])
+        .add_tag_attributes("audio", ["src", "controls"])
+        .add_tag_attributes("video", ["src", "controls", "poster", "width", "height"])
+        .add_tag_attributes("source", ["src", "type"])
+        // ammonia does not know that `cite` holds a URL.
+        .rm_tag_attributes("blockquote", ["cite"])
+        .rm_tag_attributes("q", ["cite"])
+        .rm_tag_attributes("del", ["cite"])
+        .rm_tag_attributes("ins", ["cite"]);
+    cleaner
+}
+
+fn image_source<'a>(tag: &Tag<'a>) -> Option<Cow<'a, str>> {
+    let sources = ["data-src", "data-lazy-src", "data-original", "src"].into_iter().filter_map(|name| tag.get(name));
+    sources.into_iter().find(|source| !source.starts_with("data:"))
+}
+
+/// Whether an image is a picture, and not a tracking pixel, an emoji or a button.
+fn is_real_image(tag: &Tag, source: &str) -> bool {
+    const MARKS: [&str; 16] = [
+        "/emoji/",
+        "twemoji",
+        "/smilies/",
+        "/emoticons/",
+        "feedburner.com/~",
+        "feedblitz.com/~",
+        "stats.wordpress.com",
+        "pixel.wp.com",
+        "doubleclick.net",
+        "medium.com/_/stat",
+        "/pixel.",
+        "/pixel?",
+        "/spacer.",
+        "/blank.gif",
+        "/1x1.",
+        "gravatar.com/avatar",
+    ];
+    let is_tiny = |size: &str| size.trim().trim_end_matches("px").parse::<u32>().is_ok_and(|pixels| pixels <= 32);
+    let (source, style) = (source.to_ascii_lowercase(), tag.get("style").unwrap_or_default().replace(' ', ""));
+    let mut styles = style.split(';').filter_map(|declaration| declaration.split_once(':'));
+    !(MARKS.iter().any(|mark| source.contains(mark))
+        || ["width", "height"].iter().any(|side| tag.get(side).is_some_and(|size| is_tiny(&size)))
+        || styles.any(|(name, value)| {
+            matches!(name, "width" | "height") && is_tiny(value) || (name, value) == ("display", "none")
+        })
+        || tag.get("class").is_some_and(|class| class.contains("emoji") || class.contains("smiley")))
+}
+
+/// Whether text of unknown type is meant as HTML. `The <div> element` is not.
+pub fn looks_like_html(text: &str) -> bool {
+    Tokens::new(text).any(|token| match token {
+        Token::Open(tag) => tag.is("br") || tag.is("img") && tag.get("src").is_some(),
+        Token::Close(name) => class_of(name).is_some() || name.eq_ignore_ascii_case("font"),
+        Token::CData(_) => true,
+        _ => false,
+    })
+}
+
+/// Plain text as HTML, with its line breaks.
+pub fn from_plain(text: &str) -> String {
+    htmlize::escape_text(text.trim()).replace("\r\n", "\n").replace('\n', "<br>")
+}

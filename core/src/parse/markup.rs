@@ -1,0 +1,232 @@
+//! A tokenizer for XML and HTML as they are really written. It never fails, and its time is linear.
+
+use std::borrow::Cow;
+
+use memchr::{memchr, memchr2, memmem};
+
+use crate::limits::ATTRIBUTES;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Token<'a> {
+    /// With its entities as written. A `<` that starts no tag is text.
+    Text(&'a str),
+    CData(&'a str),
+    Open(Tag<'a>),
+    Close(&'a str),
+    /// A comment, a declaration or a processing instruction, as written.
+    Other(&'a str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tag<'a> {
+    pub name: &'a str,
+    attributes: &'a str,
+    pub is_empty: bool,
+}
+
+#[derive(Clone)]
+pub struct Tokens<'a> {
+    text: &'a str,
+    pub at: usize,
+    /// Quotes were found unbalanced up to here, and are not trusted before it. So nothing is scanned over and over.
+    blind_until: usize,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, at: 0, blind_until: 0 }
+    }
+
+    /// The text from `start` up to the next token.
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.at]
+    }
+
+    /// Takes all up to the closing tag as it stands, as HTML does for `script` and `title`.
+    pub fn raw_until_close(&mut self, name: &str) -> &'a str {
+        let rest = &self.text[self.at..];
+        let closes = |&at: &usize| rest.get(at + 2..at + 2 + name.len()).is_some_and(|n| n.eq_ignore_ascii_case(name));
+        let end = memmem::find_iter(rest.as_bytes(), "</").find(closes).unwrap_or(rest.len());
+        self.at += end;
+        &rest[..end]
+    }
+
+    fn until(&mut self, skip: usize, end: &str) -> &'a str {
+        let rest = &self.text[self.at + skip..];
+        let length = memmem::find(rest.as_bytes(), end.as_bytes()).unwrap_or(rest.len());
+        self.at = (self.at + skip + length + end.len()).min(self.text.len());
+        &rest[..length]
+    }
+
+    /// Where the `>` of the tag whose attributes start at `start` is.
+    fn tag_end(&mut self, start: usize) -> Option<usize> {
+        let (bytes, mut at, mut after_equals) = (self.text.as_bytes(), start, false);
+        while start >= self.blind_until {
+            match bytes.get(at) {
+                Some(b'>') => return Some(at),
+                Some(&quote @ (b'"' | b'\'')) if after_equals => {
+                    let close = memchr(quote, &bytes[at + 1..]).map(|length| at + 1 + length);
+                    at = close.unwrap_or(at);
+                    if !close.is_some_and(|close| ends_value(&self.text[close + 1..])) {
+                        break;
+                    }
+                    after_equals = false;
+                }
+                Some(b'<') | None => break,
+                Some(byte) => after_equals = *byte == b'=' || after_equals && byte.is_ascii_whitespace(),
+            }
+            at += 1;
+        }
+        self.blind_until = self.blind_until.max(at);
+        memchr2(b'<', b'>', &bytes[start..]).map(|length| start + length).filter(|&end| bytes[end] == b'>')
+    }
+
+    fn markup(&mut self) -> Option<Token<'a>> {
+        let (start, rest) = (self.at, &self.text[self.at..]);
+        if rest.starts_with("<![CDATA[") {
+            return Some(Token::CData(self.until(9, "]]>")));
+        }
+        if rest.starts_with("<!--") {
+            self.until(2, "-->");
+            return Some(Token::Other(self.since(start)));
+        }
+        let (opener, named) = match rest.as_bytes().get(1)? {
+            opener @ (b'/' | b'!' | b'?') => (*opener, &rest[2..]),
+            _ => (b'<', &rest[1..]),
+        };
+        let name = &named[..named.find(|c| !is_name_char(c)).unwrap_or(named.len())];
+        let after = &named[name.len()..];
+        let ends_name = |c: char| c.is_ascii_whitespace() || matches!(c, '/' | '>' | '?');
+        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || !after.starts_with(ends_name) {
+            return None;
+        }
+        let from = self.text.len() - after.len();
+        let end = self.tag_end(from)?;
+        self.at = end + 1;
+        let attributes = self.text[from..end].trim_end();
+        Some(match (opener, attributes.strip_suffix('/')) {
+            (b'/', _) => Token::Close(name),
+            (b'<', Some(attributes)) => Token::Open(Tag { name, attributes, is_empty: true }),
+            (b'<', None) => Token::Open(Tag { name, attributes, is_empty: false }),
+            _ => Token::Other(self.since(start)),
+        })
+    }
+}
+
+impl<'a> Iterator for Tokens<'a> {
+    type Item = Token<'a>;
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        let (start, bytes) = (self.at, self.text.as_bytes());
+        if *bytes.get(start)? == b'<'
+            && let Some(token) = self.markup()
+        {
+            return Some(token);
+        }
+        self.at = memchr(b'<', &bytes[start + 1..]).map_or(bytes.len(), |length| start + 1 + length);
+        Some(Token::Text(self.since(start)))
+    }
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, ':' | '_' | '-' | '.')
+}
+
+/// Whether the quote before `after` closes a value, and is not a stray one inside it.
+fn ends_value(after: &str) -> bool {
+    let next = after.trim_start_matches(is_name_char);
+    match next.bytes().next() {
+        Some(b'=') => next[1..].starts_with(['"', '\'']),
+        Some(byte) => next.len() == after.len() && (byte.is_ascii_whitespace() || b"/>?".contains(&byte)),
+        None => after.is_empty(),
+    }
+}
+
+impl<'a> Tag<'a> {
+    pub fn is(&self, name: &str) -> bool {
+        self.name.eq_ignore_ascii_case(name)
+    }
+
+    pub fn attributes(&self) -> impl Iterator<Item = (&'a str, &'a str)> + use<'a> {
+        attributes(self.attributes)
+    }
+
+    /// The value, decoded and trimmed, unless it is missing or blank.
+    pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
+        let (_, value) = self.attributes().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+        Some(unescape(value.trim())).filter(|value| !value.is_empty())
+    }
+}
+
+/// Names with their values as written, whether those are quoted or not.
+pub fn attributes(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    let next = move || {
+        rest = rest.trim_start_matches(|c| !is_name_char(c));
+        let (name, after) = rest.split_at(rest.find(|c| !is_name_char(c)).unwrap_or(rest.len()));
+        let mut value = "";
+        rest = after;
+        if let Some(after) = after.trim_start().strip_prefix('=').map(str::trim_start) {
+            (value, rest) = match after.chars().next() {
+                Some(quote @ ('"' | '\'')) => {
+                    let inner = &after[1..];
+                    let mut closes = inner.match_indices(quote).map(|(at, _)| at);
+                    let close = closes.find(|at| ends_value(&inner[at + 1..])).or_else(|| inner.find(quote));
+                    inner.split_at(close.unwrap_or(inner.len()))
+                }
+                _ => after.split_at(after.find(char::is_whitespace).unwrap_or(after.len())),
+            };
+        }
+        (!name.is_empty()).then_some((name, value))
+    };
+    std::iter::from_fn(next).take(ATTRIBUTES)
+}
+
+/// Decodes XML's and HTML's entities. An `&` that starts none, as in `?a=1&copy=2`, stays.
+pub fn unescape(text: &str) -> Cow<'_, str> {
+    if !text.contains('&') {
+        return text.into();
+    }
+    let mut plain = String::with_capacity(text.len());
+    unescape_into(&mut plain, text, |_| None);
+    plain.into()
+}
+
+/// As [`unescape`]. `unusual` hears the name of each entity that XML does not define, and may give its text. For a
+/// bare `&` the name is empty.
+pub fn unescape_into<'e>(plain: &mut String, mut text: &str, mut unusual: impl FnMut(&str) -> Option<&'e str>) {
+    while let Some(at) = memchr(b'&', text.as_bytes()) {
+        plain.push_str(&text[..at]);
+        text = &text[at..];
+        let length = text.bytes().skip(1).take(32).take_while(|b| b.is_ascii_alphanumeric() || *b == b'#').count();
+        let Some(entity) = text.get(..length + 2).filter(|entity| length > 0 && entity.ends_with(';')) else {
+            unusual("");
+            plain.push('&');
+            text = &text[1..];
+            continue;
+        };
+        match &entity[1..=length] {
+            "lt" => plain.push('<'),
+            "gt" => plain.push('>'),
+            "amp" => plain.push('&'),
+            "quot" => plain.push('"'),
+            "apos" => plain.push('\''),
+            "#0" | "#x0" | "#00" | "#x00" => {}
+            name => match if name.starts_with('#') { None } else { unusual(name) } {
+                Some(value) => plain.push_str(value),
+                None => plain.push_str(&htmlize::unescape_attribute(entity)),
+            },
+        }
+        text = &text[entity.len()..];
+    }
+    plain.push_str(text);
+}
+
+/// Appends text so that it stays text, in an element or in a double-quoted attribute.
+pub fn escape_into(markup: &mut String, text: &str) {
+    markup.push_str(&htmlize::escape_attribute(text));
+}
+
+/// A name without its prefix.
+pub fn local(name: &str) -> &str {
+    name.rsplit(':').next().unwrap_or(name)
+}

@@ -1,0 +1,63 @@
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+use crate::robots::Robots;
+
+/// Pieces that mean something to one of the parsers, in any order.
+fn soup() -> impl Strategy<Value = String> {
+    let pieces: Vec<_> = "<rss>|</rss>|<feed>|</feed>|<urlset>|<url>|<loc>|</loc>|</url>|<item>|</item>|<entry>|</entry>|\
+        <title>|</title>|<title type='xhtml'>|<link href=|<link>|<author>|<name>|</author>|a@b.co|<description>|<content mode='base64'>|\
+        <pubDate>|<enclosure url='a' type='|<image>|<![CDATA[|]]>|<!--|-->|<?|<!ENTITY a '|&a;|&#|&#xD800;|&|;|<|>|/>|\"|'|=| |\n|\0|ş|𝄞|\
+        <p>|<b>|</b>|<table>|<img src=|<script>|<meta |{\"title\":1,\"items\":[|{\"url\":\"a\"}|]}|,|:|.|-|+|2024|05|10:00|Mar|\
+        User-agent: *\n|Disallow: |Crawl-delay: |Request-rate: |*|$|%|1e99|/|<outline |HTTP/1.1 200\r\n|\r\n"
+        .split('|')
+        .collect();
+    vec(select(pieces), 0..40).prop_map(|pieces| pieces.concat())
+}
+
+fn well_formed() -> impl Strategy<Value = String> {
+    let item = ("[a-zçğış]{1,8}( [A-Z0-9]{1,5}){0,3}", "[a-z&=]{1,9}", "[a-z<>&'\"]{1,30}", 1..28u8);
+    (any::<bool>(), vec(item, 0..5)).prop_map(|(is_atom, items)| {
+        let items = items.iter().map(|(title, path, html, day)| {
+            let (path, html) = (htmlize::escape_text(path), htmlize::escape_text(html));
+            if is_atom {
+                format!("<entry><id>{path}</id><title>{title}</title><link href='http://a.test/?{path}'/><category term='{title}'/>\
+                         <summary type='html'>{html}</summary><published>2024-03-{day:02}T10:00:00Z</published></entry>")
+            } else {
+                format!("<item><guid>{path}</guid><title>{title}</title><link>http://a.test/?{path}</link><category>{title}</category>\
+                         <description>{html}</description><pubDate>{day} Mar 2024 10:00:00 GMT</pubDate></item>")
+            }
+        });
+        let items: String = items.collect();
+        if is_atom { format!("<feed xmlns='http://www.w3.org/2005/Atom'>{items}</feed>") } else { rss(&items) }
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_input_panics_a_parser(soup in soup()) {
+        for start in ["", "<rss><item>", "<feed><entry>", "<urlset><url>"] {
+            let body = format!("{start}{soup}</item></entry></rss></feed>");
+            match read_as("", &body) {
+                Ok(document) => document.items.into_iter().for_each(|item| drop(item.into_entry(true))),
+                Err(error) => prop_assert!(!error.to_string().contains("gave up") && !error.to_string().contains("unable to"), "{error}"),
+            }
+        }
+        dates::parse(&soup, Zone::UTC);
+        Robots::parse(soup.as_bytes(), "Kibar").deciding(&url());
+        page::Page::whole(&soup, &url()).facts();
+        let _ = (list::read(format!("<opml>{soup}").as_bytes(), |_, _| {}), crate::http::wire::tidy(soup.as_bytes()));
+    }
+
+    #[test]
+    fn tidying_leaves_the_entries_of_a_well_formed_feed_unchanged(body in well_formed()) {
+        let tidied = feed::xml::tidy(&body, 0, &url(), Zone::UTC).unwrap();
+        prop_assert!(tidied.repairs.is_empty());
+        prop_assert_eq!(feed::parse(&tidied.text, Zone::UTC).unwrap().entries, feed::parse(&body, Zone::UTC).unwrap().entries);
+    }
+}

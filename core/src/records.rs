@@ -1,0 +1,191 @@
+//! The records that exports carry. Entries, icons and stories are also stored in this shape.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{Cursor, EntryId, IconId, SourceId, StoryId};
+use crate::time::Time;
+
+/// Prints an enum's variant as its JSON name.
+macro_rules! display_as_name {
+    ($($type:ty),+) => {$(
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )+};
+}
+pub(crate) use display_as_name;
+
+display_as_name!(SourceKind, SourceState, BriefMethod);
+
+/// One line of an export.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Line {
+    /// The number of the record's latest change. The closing cursor has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
+    #[serde(flatten)]
+    pub record: Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "lowercase")]
+pub enum Record {
+    Source(SourceRecord),
+    Entry(Entry),
+    Icon(Icon),
+    Story(Story),
+    Delete(Delete),
+    Cursor { cursor: Cursor },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SourceRecord {
+    pub id: SourceId,
+    pub url: String,
+    pub kind: SourceKind,
+    pub title: Option<String>,
+    pub site_url: Option<String>,
+    pub icon: Option<IconId>,
+    pub tags: Vec<String>,
+    pub state: SourceState,
+    pub error: Option<String>,
+    pub same_as: Option<SourceId>,
+    pub private: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    Feed,
+    Sitemap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceState {
+    New,
+    Active,
+    Failing,
+    Blocked,
+    Held,
+    Gone,
+}
+
+impl SourceState {
+    pub const ALL: [Self; 6] = [Self::New, Self::Active, Self::Failing, Self::Blocked, Self::Held, Self::Gone];
+
+    pub fn is_trouble(self) -> bool {
+        !matches!(self, Self::New | Self::Active)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Entry {
+    pub id: EntryId,
+    pub source: SourceId,
+    pub guid: Option<String>,
+    pub url: Option<String>,
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    /// Sanitised HTML with absolute URLs.
+    pub content: Option<String>,
+    pub author: Option<String>,
+    pub image: Option<String>,
+    pub categories: Vec<String>,
+    pub enclosures: Vec<Enclosure>,
+    pub language: Option<String>,
+    pub published: Option<Time>,
+    pub updated: Option<Time>,
+    pub first_seen: Time,
+}
+
+impl Entry {
+    /// The date by which entries are ordered.
+    pub fn date(&self) -> Time {
+        self.published.unwrap_or(self.first_seen)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Enclosure {
+    pub url: String,
+    pub media_type: Option<String>,
+    pub bytes: Option<u64>,
+    pub seconds: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Icon {
+    pub id: IconId,
+    pub url: String,
+    pub media_type: String,
+    /// The image in base64.
+    pub data: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Story {
+    pub id: StoryId,
+    pub entries: Vec<EntryId>,
+    /// One for each site that covers the story.
+    pub sources: Vec<Outlet>,
+    pub brief: Option<Brief>,
+    pub updated: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Outlet {
+    pub name: String,
+    pub title: String,
+    pub url: String,
+}
+
+impl Outlet {
+    /// An entry's site is the registrable domain of its link, so that a paper's sections count once.
+    pub fn of(entry: &Entry) -> Option<Self> {
+        let url: url::Url = entry.url.as_ref()?.parse().ok()?;
+        let host = crate::urls::host_name(&url);
+        let name = url.domain().and_then(|_| psl::domain_str(host)).unwrap_or(host);
+        Some(Self { name: name.into(), title: entry.title.clone()?, url: url.to_string() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Brief {
+    pub bullets: [String; 3],
+    pub method: BriefMethod,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum BriefMethod {
+    Model,
+    Extract,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Delete {
+    pub id: String,
+    pub of: RecordType,
+    pub reason: DeleteReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RecordType {
+    Source,
+    Entry,
+    Icon,
+    Story,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum DeleteReason {
+    Expired,
+    Removed,
+    Withdrawn,
+}

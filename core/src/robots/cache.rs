@@ -1,0 +1,83 @@
+//! What we remember of an origin's robots.txt, and what it means for a request.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::{Group, Robots};
+use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
+use crate::job::Kind;
+use crate::rule::{Denial, Rule};
+use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time};
+
+pub const ROBOTS_LIFETIME: Duration = DAY;
+pub const ROBOTS_RETRY: Ladder = Ladder { first: MINUTE.saturating_mul(15), cap: DAY };
+
+/// How asking for a robots.txt ended.
+#[derive(Debug)]
+pub enum RobotsAnswer {
+    /// A missing file or a redirect loop is an empty set of rules.
+    Rules(Robots),
+    Unreachable {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RobotsCopy {
+    /// The token that `rules` were chosen for. A copy is of no use to a renamed bot.
+    pub agent: String,
+    /// From the last good answer.
+    pub rules: Robots,
+    pub read_at: Time,
+    pub expires_at: Time,
+    pub failures: u32,
+    /// Why the last attempt failed, if it did.
+    pub error: Option<String>,
+}
+
+impl RobotsCopy {
+    /// The **robots-cache** rule, and the retries of **robots-unreachable**.
+    pub fn update(&mut self, answer: RobotsAnswer, policy: &Policy, now: Time, jitter: Jitter) {
+        self.read_at = now;
+        match answer {
+            RobotsAnswer::Rules(rules) => {
+                // A copy must outlast the delay after its own request, or nothing else would ever be fetched.
+                self.expires_at = now + ROBOTS_LIFETIME.max(policy.capped(rules.crawl_delay) + HOUR);
+                (self.rules, self.failures, self.error) = (rules, 0, None);
+            }
+            RobotsAnswer::Unreachable { cause, retry_after } => {
+                self.failures += 1;
+                let wait = ROBOTS_RETRY.step(self.failures).max(retry_after.unwrap_or_default().min(7 * DAY));
+                self.expires_at = now + jitter.stretch(wait.max(2 * policy.capped(self.rules.crawl_delay)));
+                self.error = Some(cause);
+            }
+        }
+    }
+
+    /// The rules **robots-pages**, **robots-feeds** and **robots-unreachable**.
+    pub fn denial(&self, url: &Url, kind: Kind, policy: &Policy) -> Option<Denial> {
+        if let (Some(cause), RobotsUnreachable::Deny) = (&self.error, policy.robots_unreachable) {
+            let reason = format!("robots.txt is unreachable: {cause}");
+            return Some(Denial::new(Rule::RobotsUnreachable, reason, Some(self.expires_at)));
+        }
+        match (kind, policy.robots_for_feeds) {
+            (Kind::Feed | Kind::Hub, RobotsForFeeds::Named) => self.denial_by_name(url, Rule::RobotsFeeds),
+            (Kind::Feed | Kind::Hub, RobotsForFeeds::All) => self.denial_by_line(url, Rule::RobotsFeeds),
+            _ => self.denial_by_line(url, Rule::RobotsPages),
+        }
+    }
+
+    /// As [`Self::denial`], but only a group that names the bot counts.
+    pub fn denial_by_name(&self, url: &Url, rule: Rule) -> Option<Denial> {
+        self.denial_by_line(url, rule).filter(|_| self.rules.group == Group::Named)
+    }
+
+    fn denial_by_line(&self, url: &Url, rule: Rule) -> Option<Denial> {
+        let whom = if self.rules.group == Group::Named { &self.agent } else { "every bot" };
+        let reason = format!("robots.txt {} forbids it to {whom}", self.rules.forbidding(url)?);
+        Some(Denial::new(rule, reason, Some(self.expires_at)))
+    }
+}

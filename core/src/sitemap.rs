@@ -1,0 +1,66 @@
+//! The **sitemaps** rule: which URLs become entries, and which children of an index are read.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::config::Policy;
+use crate::http::Validators;
+use crate::time::Time;
+
+pub const CHILDREN_PER_POLL: usize = 10;
+
+/// The oldest date that counts as recent, by the wall clock.
+pub fn window_start(last_good_poll: Option<Time>, policy: &Policy, wall: Time) -> Time {
+    (wall - policy.sitemap_window.0).min(last_good_poll.unwrap_or(wall))
+}
+
+/// Whether a URL that is not an entry yet becomes one. An undated one must have appeared since an earlier reading.
+pub fn admits(date: Option<Time>, window_start: Time, appeared: bool) -> bool {
+    date.map_or(appeared, |date| date >= window_start)
+}
+
+/// A child of an index that changed within the window, or has no date.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Child {
+    pub url: Url,
+    pub modified: Option<Time>,
+    /// Whether its undated URLs are the archive: it was there before we came, and has not been read yet.
+    pub is_archive: bool,
+    pub validators: Validators,
+    pub is_queued: bool,
+    pub last_asked: Time,
+    /// Where its window starts at the latest: its last good reading, or the window in which it was found.
+    pub covered_until: Time,
+    pub failures: u32,
+    pub not_before: Time,
+}
+
+impl Child {
+    pub fn new(url: Url, modified: Option<Time>, is_archive: bool, window_start: Time) -> Self {
+        let (validators, is_queued, last_asked, failures, not_before) = Default::default();
+        Self {
+            url,
+            modified,
+            is_archive,
+            validators,
+            is_queued,
+            last_asked,
+            covered_until: window_start,
+            failures,
+            not_before,
+        }
+    }
+
+    /// Whether it changed within the window, or since it was last read.
+    pub fn is_recent(&self, window_start: Time) -> bool {
+        self.modified.is_none_or(|date| date >= window_start.min(self.covered_until))
+    }
+}
+
+/// The children to read in this poll: the least recently read first, and of those the newest.
+pub fn children_to_read(children: &mut Vec<Child>, now: Time) {
+    let still_waiting = children.iter().filter(|child| child.is_queued).count();
+    children.retain(|child| !child.is_queued && child.not_before <= now);
+    children.sort_by_key(|child| (child.last_asked, std::cmp::Reverse(child.modified)));
+    children.truncate(CHILDREN_PER_POLL.saturating_sub(still_waiting));
+}

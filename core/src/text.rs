@@ -1,0 +1,62 @@
+//! Plain text that is safe to store and show.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+/// Whether a character could steer a terminal or reorder the text around it.
+pub fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{ffff}')
+}
+
+/// Whether a character may be part of a robots.txt product token.
+pub(crate) fn is_token_char(c: char) -> bool {
+    c.is_ascii_alphabetic() || c == '-' || c == '_'
+}
+
+/// One line of at most `limit` characters, or nothing if it is blank. A cut falls between words and ends in `…`.
+pub fn line(text: &str, limit: usize) -> Option<String> {
+    let mut line = String::with_capacity(text.len().min(limit * 2));
+    let (mut count, mut space) = (0, false);
+    for c in text.chars() {
+        if c.is_whitespace() {
+            space = count > 0;
+        } else if !is_unsafe(c) {
+            count += 1 + usize::from(space);
+            if count > limit {
+                line.pop();
+                let word_end = line.rfind(' ').filter(|&at| at > line.len() / 2);
+                line.truncate(word_end.unwrap_or(line.len()));
+                line.push('…');
+                break;
+            }
+            if std::mem::take(&mut space) {
+                line.push(' ');
+            }
+            line.push(c);
+        }
+    }
+    (!line.is_empty()).then_some(line)
+}
+
+/// Lower case in which the four letters I, İ, ı and i are one, so that Turkish matches in any case.
+pub fn fold(text: &str) -> String {
+    text.chars().flat_map(|c| if matches!(c, 'İ' | 'ı') { 'i' } else { c }.to_lowercase()).collect()
+}
+
+/// A hash that is the same in every version, because it is stored. Never zero, which stands for "none".
+pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
+    xxh3_64(bytes.as_ref()).max(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_collapsed_cleaned_and_cut_between_words() {
+        assert_eq!(line(" a\n\tb\u{1b}[0m\u{202e} ", 99).unwrap(), "a b[0m");
+        assert_eq!(line("söz söz söz söz", 13).unwrap(), "söz söz söz…");
+        assert_eq!(line("abcdef", 6).unwrap(), "abcdef");
+        assert_eq!(line("abcdefg", 6).unwrap(), "abcde…");
+        assert_eq!(line(" \u{0} ", 9), None);
+    }
+}

@@ -1,0 +1,165 @@
+//! URLs as people type them and as sites publish them.
+
+use url::{Position, Url};
+
+use crate::limits::URL_BYTES;
+use crate::text::digest;
+
+/// The **host** rule: the lower-case name less a leading `www.`, whatever the scheme and port.
+pub fn host_name(url: &Url) -> &str {
+    let name = url.host_str().unwrap_or_default().trim_end_matches('.');
+    name.strip_prefix("www.").filter(|rest| rest.contains('.')).unwrap_or(name)
+}
+
+/// Whether `name` is `site` or one of its subdomains.
+pub fn is_within(name: &str, site: &str) -> bool {
+    name.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// The scheme, name and port, which is what a robots.txt speaks for.
+pub fn origin(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort])
+}
+
+/// The URL with this path on the same origin.
+pub fn on_origin(url: &Url, path: &str) -> Url {
+    let mut url = bare(url.clone());
+    url.set_path(path);
+    url.set_query(None);
+    url
+}
+
+/// The URL without the parts that are never sent: credentials and the fragment.
+pub fn bare(mut url: Url) -> Url {
+    url.set_fragment(None);
+    // These fail only for a URL without a host, which has no credentials either.
+    let _ = (url.set_password(None), url.set_username(""));
+    url
+}
+
+/// The URL as logs, the journal and exports may show it.
+pub fn shown(url: &Url, private: bool) -> String {
+    if private { format!("{}/[private]", origin(url)) } else { url.to_string() }
+}
+
+/// A link from a site, made absolute, if it is a web address within the limit.
+pub fn resolve(base: &Url, link: &str) -> Option<Url> {
+    let link = link.trim();
+    if link.is_empty() || link.len() > URL_BYTES {
+        return None;
+    }
+    base.join(link).ok().filter(|url| is_web(url) && url.as_str().len() <= URL_BYTES)
+}
+
+fn is_web(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https")
+}
+
+/// A URL as a person gives it: `feed://` is understood, and no scheme means HTTPS. Credentials stay in it.
+pub fn typed(text: &str) -> Result<Url, String> {
+    let text = text.trim().trim_matches(['"', '\'', '<', '>']);
+    if text.len() > URL_BYTES {
+        return Err(format!("the URL is longer than {URL_BYTES} bytes"));
+    }
+    let after = |prefix: &str| text.get(..prefix.len())?.eq_ignore_ascii_case(prefix).then(|| &text[prefix.len()..]);
+    let has_scheme = |text: &str| text.split(['?', '#']).next().is_some_and(|start| start.contains("://"));
+    let spelled = match after("feed://").or_else(|| after("feed:")) {
+        Some(rest) if has_scheme(rest) => rest.to_owned(),
+        Some(rest) => format!("http://{rest}"),
+        None if has_scheme(text) => text.to_owned(),
+        None => {
+            let rest = text.strip_prefix("//").unwrap_or(text);
+            let authority = rest.split(['/', '?']).next().unwrap_or_default();
+            let named = authority.trim_matches('.').contains('.') || authority.starts_with("localhost");
+            if !(named || authority.starts_with('[')) || text.contains(char::is_whitespace) || authority.contains('@') {
+                return Err("this is not a URL; write it like https://example.com/feed".into());
+            }
+            format!("{}://{rest}", if authority.ends_with(":80") { "http" } else { "https" })
+        }
+    };
+    let mut url = Url::parse(&spelled).map_err(|error| format!("this is not a URL: {error}"))?;
+    if !is_web(&url) {
+        return Err(format!("only http and https are fetched, not {}", url.scheme()));
+    }
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// A host as a person names it: in any case or script, with `www.`, or as a whole URL.
+pub fn typed_host(text: &str) -> Result<String, String> {
+    let (wildcard, name) = text.trim().strip_prefix("*.").map_or(("", text.trim()), |name| ("*.", name));
+    let url = Url::parse(&if name.contains("://") { name.to_owned() } else { format!("http://{name}") }).ok();
+    let name = url.as_ref().map(host_name).filter(|name| !name.is_empty() && !name.contains('*'));
+    name.map(|name| format!("{wildcard}{name}")).ok_or_else(|| format!("{text:?} is not a host name"))
+}
+
+fn is_tracking(parameter: &str) -> bool {
+    const PREFIXES: [&str; 7] = ["utm_", "mtm_", "pk_", "mc_", "at_", "ns_", "wt_"];
+    const NAMES: [&str; 17] = [
+        "fbclid", "gclid", "dclid", "gbraid", "wbraid", "msclkid", "yclid", "twclid", "igshid", "xtor", "ocid",
+        "cmpid", "ncid", "mkt_tok", "_hsenc", "_hsmi", "_ga",
+    ];
+    let parameter = parameter.to_ascii_lowercase();
+    let (name, value) = parameter.split_once('=').unwrap_or((&parameter, ""));
+    NAMES.contains(&name)
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || matches!(name, "ref" | "source" | "src" | "from") && (value.starts_with("rss") || value == "feed")
+}
+
+fn key(url: &Url, fragment: Option<&str>) -> u64 {
+    let mut key = format!("{}{}", host_name(url), &url[Position::AfterHost..Position::AfterPath]);
+    let parameters = url.query().unwrap_or_default().split('&').chain(fragment);
+    for parameter in parameters.filter(|parameter| !parameter.is_empty() && !is_tracking(parameter)) {
+        key.extend(["&", parameter]);
+    }
+    digest(key)
+}
+
+/// Equal for two links to one article, whatever their scheme, `www.` and tracking parameters.
+pub fn link_key(url: &Url) -> u64 {
+    key(url, url.fragment())
+}
+
+/// As [`link_key`], but equal for all the anchors of one page.
+pub fn page_key(url: &Url) -> u64 {
+    key(url, None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn url(text: &str) -> Url {
+        Url::parse(text).unwrap()
+    }
+
+    #[test]
+    fn host_is_the_name_less_www_in_punycode() {
+        assert_eq!(host_name(&url("https://WWW.Örnek.test.:8443/a")), "xn--rnek-4qa.test");
+        assert_eq!(typed_host("WWW.Örnek.test").unwrap(), "xn--rnek-4qa.test");
+        assert!(is_within("a.news.test", "news.test") && !is_within("fakenews.test", "news.test"));
+    }
+
+    #[test]
+    fn typed_urls_are_completed_or_refused() {
+        for (given, meant) in [
+            ("feed://a.test/rss", "http://a.test/rss"),
+            ("FEED:https://a.test/rss", "https://a.test/rss"),
+            (" a.test:8080/rss?u=http://b.test#x ", "https://a.test:8080/rss?u=http://b.test"),
+            ("\"HTTP://A.test/ş\"", "http://a.test/%C5%9F"),
+        ] {
+            assert_eq!(typed(given).unwrap().as_str(), meant);
+        }
+        for given in ["", "my feeds", "word", "ftp://a.test/", "file:///etc/passwd", "mailto:a@b.test", "./list.txt"] {
+            assert!(typed(given).is_err(), "{given}");
+        }
+    }
+
+    #[test]
+    fn link_keys_ignore_tracking_and_keep_what_names_the_article() {
+        let key = |text| link_key(&url(text));
+        assert_eq!(key("http://www.a.test/p?id=1&utm_source=x&fbclid=9#xtor=RSS"), key("https://a.test/p?id=1"));
+        assert_ne!(key("http://a.test/p?id=1"), key("http://a.test/p?id=2"));
+        assert_ne!(key("http://a.test/log#v1"), key("http://a.test/log#v2"));
+    }
+}
