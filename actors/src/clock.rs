@@ -1,0 +1,38 @@
+//! The node's two clocks.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use kibar_core::time::Time;
+use tokio::time::Instant;
+
+pub fn wall_clock() -> Time {
+    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+#[derive(Clone)]
+pub struct Clock {
+    began: (Time, Instant),
+    wall: Arc<dyn Fn() -> Time + Send + Sync>,
+}
+
+impl Clock {
+    pub fn new(wall: impl Fn() -> Time + Send + Sync + 'static) -> Self {
+        Self { began: (wall(), Instant::now()), wall: Arc::new(wall) }
+    }
+
+    /// For waits. It is the wall clock as it stood at the start, run on steadily, so that a jump neither ends nor
+    /// stretches a running wait (the **restart** rule).
+    pub fn now(&self) -> Time {
+        self.began.0 + self.began.1.elapsed()
+    }
+
+    /// For dates that are compared with the world's, or shown to it.
+    pub fn wall(&self) -> Time {
+        (self.wall)()
+    }
+
+    pub fn began(&self) -> Time {
+        self.began.0
+    }
+}

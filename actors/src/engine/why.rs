@@ -1,0 +1,103 @@
+//! `kibar why`: the host's own verdict, in plain words.
+
+use kibar_core::config::Pages;
+use kibar_core::host::{Around, Verdict};
+use kibar_core::job::{Job, Kind, Task};
+use kibar_core::rule::{Denial, Rule, Wait};
+use kibar_core::source::Source;
+use kibar_core::urls;
+use url::Url;
+
+use super::handle::Engine;
+use super::subscriptions::{find, public_url};
+use super::views::Why;
+use crate::error::Result;
+use crate::store::values::Page;
+use crate::store::{Read, keys};
+
+fn never(url: String, denial: Denial) -> Why {
+    Why { url, allowed: false, next_at: denial.until, rule: denial.rule, reason: denial.reason }
+}
+
+impl Engine {
+    /// Whether a source or page will be fetched, when, and what decides it. It sends nothing.
+    pub fn why(&self, url: &str) -> Result<Why> {
+        match find(&self.node.store, url)? {
+            Some(source) => self.why_source(&source),
+            None => self.why_page(public_url(url)?),
+        }
+    }
+
+    fn why_source(&self, source: &Source) -> Result<Why> {
+        let Some(due) = source.due(&self.node.store.publishers()) else {
+            return Ok(never(source.shown_url(), Denial::new(source.rule(), source.error().unwrap_or_default(), None)));
+        };
+        let mut why = self.judge(&source.job(due))?;
+        why.url = source.shown_url();
+        if let Some(error) = source.error().filter(|_| why.allowed) {
+            // It was stopped at a redirect, which its own URL knows nothing of.
+            why.allowed = source.state() != kibar_core::records::SourceState::Blocked;
+            why.reason = format!("{}; its last poll ended in: {error}", why.reason);
+        }
+        Ok(why)
+    }
+
+    fn why_page(&self, url: Url) -> Result<Why> {
+        let (key, now) = (urls::page_key(&url), self.node.clock.now());
+        let page = self.node.store.get(&keys::page(key))?;
+        let rest = if let Some(Page::Waiting { rest, .. }) = &page { *rest } else { None };
+        let why = self.judge(&Job::new(
+            Task::Page(key),
+            Kind::Page,
+            url.clone(),
+            rest.unwrap_or(Wait::new(now, Rule::Order)),
+        ))?;
+        let (allowed, rule, reason) = match page {
+            Some(Page::Read(_)) => (true, Rule::PageOnce, "the page has been read, and is not read again".into()),
+            Some(Page::Failed { until }) => {
+                (false, Rule::PagePermanent, format!("the page failed, and is left alone until {until}"))
+            }
+            Some(Page::Waiting { .. }) => return Ok(why),
+            None if !why.allowed => return Ok(why),
+            None if self.node.config.policy_for(&url).pages == Pages::Never => {
+                (true, Rule::Scope, "it is not a source, and no pages are read (policy.pages)".into())
+            }
+            None => (true, Rule::Scope, "nothing forbids it, but it is not a source and no entry waits for it".into()),
+        };
+        Ok(Why { allowed, next_at: None, rule, reason, ..why })
+    }
+
+    fn judge(&self, job: &Job) -> Result<Why> {
+        let (node, url, publishers) = (&self.node, &job.hop.url, self.node.store.publishers());
+        let mut host = node.recall_host(&node.config.owner_of(url))?;
+        node.recall_robots(&mut host, url)?;
+        let around = Around { round_began: None, ..node.around(&publishers) };
+        let wait = match host.judge(job, &around) {
+            Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
+                Wait::new(until, Rule::RetryAfter)
+            }
+            Verdict::Denied(denial) => return Ok(never(job.shown_url(), denial)),
+            Verdict::After { wait, .. } => wait,
+            Verdict::AwaitsRobots => job.due,
+        };
+        let wait = job.due.or_longer(wait);
+        let when = if wait.until > around.now {
+            Denial::from(wait).reason
+        } else {
+            "it is due, and goes at its host's next turn".into()
+        };
+        let robots = match host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > around.now) {
+            None => "robots.txt will be read first".into(),
+            Some(copy) => match (&copy.error, copy.rules.deciding(url)) {
+                (_, Some(line)) if line.allow => format!("robots.txt allows it in {line}"),
+                (_, Some(line)) => {
+                    format!("robots.txt {line} is meant for every bot, and does not stop a subscribed feed")
+                }
+                (Some(error), None) => format!("robots.txt is unreachable ({error}), which does not stop it"),
+                (None, None) => "no line of robots.txt applies".into(),
+            },
+        };
+        let next_at = Some(wait.until.max(around.now));
+        Ok(Why { url: job.shown_url(), allowed: true, next_at, rule: wait.rule, reason: format!("{when}; {robots}") })
+    }
+}

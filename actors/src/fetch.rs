@@ -1,0 +1,110 @@
+//! The fetch actor: one request, under one deadline and one size limit.
+
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+
+use actix::{Actor, AsyncContext, Context, Message, Recipient, WrapFuture};
+use futures_util::{FutureExt, TryStreamExt};
+use kibar_core::config::{Config, Period, Size};
+use kibar_core::http::{Failure, Head, Response};
+use kibar_core::job::{Job, Kind, Outcome};
+use kibar_core::limits::{ICON_BYTES, PAGE_BYTES, ROBOTS_BYTES, SITEMAP_BYTES};
+use kibar_core::parse::page::{Extent, Watch};
+use kibar_core::{parse, urls};
+
+use crate::net::{Body, Request, Transport};
+use crate::panics;
+
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Done(pub Outcome);
+
+pub struct Fetch {
+    work: Option<(Request, Appetite)>,
+    timeout: Period,
+    transport: Rc<dyn Transport>,
+    host: Recipient<Done>,
+}
+
+/// How much of a body is wanted.
+enum Appetite {
+    Nothing,
+    /// Past the first limit only a sitemap may go on, to its own.
+    Source(usize),
+    AtMost(usize),
+    FirstBytes(usize),
+    Page(Watch),
+}
+
+impl Fetch {
+    pub fn new(
+        job: &Job,
+        request: Request,
+        config: &Config,
+        transport: Rc<dyn Transport>,
+        host: Recipient<Done>,
+    ) -> Self {
+        let appetite = match job.kind {
+            Kind::Feed | Kind::Sitemap => Appetite::Source(config.network.max_feed_size.0 as usize),
+            // One byte more shows whether the last line was cut.
+            Kind::Robots => Appetite::FirstBytes(ROBOTS_BYTES + 1),
+            Kind::Page => Appetite::Page(Watch::new(Extent::of(&config.policy_for(&job.hop.url)))),
+            Kind::Icon => Appetite::AtMost(ICON_BYTES),
+            Kind::Hub => Appetite::Nothing,
+        };
+        Self { work: Some((request, appetite)), timeout: config.network.timeout, transport, host }
+    }
+}
+
+impl Actor for Fetch {
+    type Context = Context<Self>;
+
+    /// Nobody keeps the actor's address, so it stops when this is done.
+    fn started(&mut self, ctx: &mut Context<Self>) {
+        let Some((request, appetite)) = self.work.take() else { return };
+        let (transport, host, timeout) = (self.transport.clone(), self.host.clone(), self.timeout);
+        let name = urls::host_name(&request.url).to_owned();
+        let fetch = async move {
+            panics::trip("fetch", &request.url);
+            let (head, body) = transport.send(request).await?;
+            let body = if head.is_success() { read(&head, body, appetite).await? } else { Vec::new() };
+            Ok(Response { head, body })
+        };
+        let report = async move {
+            host.do_send(Done(match tokio::time::timeout(timeout.0, AssertUnwindSafe(fetch).catch_unwind()).await {
+                Ok(Ok(result)) => result.map_or_else(Outcome::Failed, Outcome::Answered),
+                Ok(Err(panic)) => {
+                    panics::report("fetch", &name, &*panic);
+                    Outcome::Failed(Failure::Panic)
+                }
+                Err(_) => Outcome::Failed(Failure::Timeout(timeout)),
+            }));
+        };
+        ctx.spawn(report.into_actor(self));
+    }
+}
+
+async fn read(head: &Head, mut body: Body, mut appetite: Appetite) -> Result<Vec<u8>, Failure> {
+    let mut raw = Vec::new();
+    loop {
+        let keep = match &mut appetite {
+            Appetite::Nothing => Some(0),
+            Appetite::Source(limit) if raw.len() > *limit && parse::is_sitemap(head, &raw) => {
+                appetite = Appetite::AtMost(SITEMAP_BYTES);
+                continue;
+            }
+            Appetite::Source(limit) | Appetite::AtMost(limit) if raw.len() > *limit => {
+                return Err(Failure::TooLarge(Size(*limit as u64)));
+            }
+            Appetite::FirstBytes(limit) => (raw.len() >= *limit).then_some(*limit),
+            Appetite::Page(watch) => watch.has_enough(head, &raw).then_some(PAGE_BYTES),
+            Appetite::Source(_) | Appetite::AtMost(_) => None,
+        };
+        if let Some(length) = keep {
+            raw.truncate(length);
+            return Ok(raw);
+        }
+        let Some(chunk) = body.try_next().await? else { return Ok(raw) };
+        raw.extend(&chunk[..]);
+    }
+}

@@ -1,0 +1,101 @@
+//! Sits between awc and a connection, and mends what awc gets wrong about real servers.
+
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use actix_rt::net::{ActixStream, Ready};
+use bytes::{Buf, Bytes};
+use kibar_core::http::wire;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use super::dial::Connection;
+
+pub struct Adapter {
+    connection: Box<dyn Connection>,
+    /// What has arrived of the head. `None` once that is whole.
+    head: Option<Vec<u8>>,
+    tidied: Bytes,
+    /// For a plain proxy, the origin to put before the request's path. awc cannot write that form.
+    origin: Option<String>,
+    unsent: Bytes,
+}
+
+impl Adapter {
+    pub fn new(connection: Box<dyn Connection>, origin: Option<String>) -> Self {
+        Self { connection, head: Some(Vec::new()), tidied: Bytes::new(), origin, unsent: Bytes::new() }
+    }
+
+    fn poll_unsent(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
+        while !self.unsent.is_empty() {
+            match ready!(Pin::new(&mut self.connection).poll_write(cx, &self.unsent))? {
+                0 => return Poll::Ready(Err(ErrorKind::WriteZero.into())),
+                written => self.unsent.advance(written),
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncRead for Adapter {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        let (this, start) = (&mut *self, buffer.filled().len());
+        while this.tidied.is_empty() {
+            match ready!(Pin::new(&mut this.connection).poll_read(cx, buffer)) {
+                // Many servers close without TLS's close_notify. A cut body is still caught by its framing.
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {}
+                read => read?,
+            }
+            let arrived = &buffer.filled()[start..];
+            let Some(head) = this.head.as_mut().filter(|_| !arrived.is_empty()) else { return Poll::Ready(Ok(())) };
+            head.extend(arrived);
+            // A head can end only with a line, so one that drips in is not parsed for every byte.
+            let may_be_whole = arrived.contains(&b'\n') || head.len() >= kibar_core::limits::HEAD_BYTES;
+            buffer.set_filled(start);
+            if may_be_whole && let Some(tidied) = wire::tidy(head).map_err(io::Error::other)? {
+                (this.head, this.tidied) = (None, tidied.into());
+            }
+        }
+        buffer.put_slice(&this.tidied.split_to(this.tidied.len().min(buffer.remaining())));
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Adapter {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if let Some(origin) = self.origin.take() {
+            let (method, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'/').unwrap_or(0));
+            self.unsent = [method, origin.as_bytes(), rest].concat().into();
+            return Poll::Ready(Ok(bytes.len()));
+        }
+        ready!(self.poll_unsent(cx))?;
+        Pin::new(&mut self.connection).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        ready!(self.poll_unsent(cx))?;
+        Pin::new(&mut self.connection).poll_flush(cx)
+    }
+
+    /// Dropping the connection closes it, and cannot be held up by the other side.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}
+
+/// awc asks for these and never calls them.
+impl ActixStream for Adapter {
+    fn poll_read_ready(&self, _: &mut Context) -> Poll<io::Result<Ready>> {
+        Poll::Ready(Ok(Ready::READABLE))
+    }
+
+    fn poll_write_ready(&self, _: &mut Context) -> Poll<io::Result<Ready>> {
+        Poll::Ready(Ok(Ready::WRITABLE))
+    }
+}
+
+impl std::fmt::Debug for Adapter {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("Adapter")
+    }
+}

@@ -1,0 +1,9 @@
+//! How a request reaches a site. Only fetch actors use it.
+
+mod adapter;
+mod client;
+mod dial;
+mod transport;
+
+pub use client::Network;
+pub use transport::{Body, Request, Transport};

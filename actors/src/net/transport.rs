@@ -1,0 +1,24 @@
+//! The seam between the actors and the network, where tests put sites of their own.
+
+use bytes::Bytes;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::LocalBoxStream;
+use kibar_core::http::{Failure, Head, Header};
+use url::Url;
+
+pub struct Request {
+    pub url: Url,
+    pub headers: Vec<Header>,
+    /// With a body it is a POST, and otherwise a GET.
+    pub body: Option<String>,
+    /// Whether it leaves from `network.interactive_bind`.
+    pub is_interactive: bool,
+}
+
+/// Dropping it closes the connection.
+pub type Body = LocalBoxStream<'static, Result<Bytes, Failure>>;
+
+pub trait Transport {
+    /// Sends one request. It follows no redirect, inflates nothing, and has no deadline.
+    fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>>;
+}

@@ -1,0 +1,183 @@
+//! What is remembered of a sitemap: its undated URLs, and the children of an index.
+
+use std::collections::{BTreeMap, HashSet};
+
+use kibar_core::host::backoff::LONGEST_RETRY_AFTER;
+use kibar_core::http::Validators;
+use kibar_core::ids::SourceId;
+use kibar_core::job::{Job, Kind, Outcome, Task};
+use kibar_core::limits::REMEMBERED_URLS;
+use kibar_core::parse::Item;
+use kibar_core::records::SourceKind;
+use kibar_core::rule::{Rule, Wait};
+use kibar_core::sitemap::{self, Child};
+use kibar_core::source::{SOURCE_BACKOFF, Source};
+use kibar_core::text::digest;
+use kibar_core::time::Time;
+use url::Url;
+
+use super::entries::{Intake, Listing};
+use super::txn::Txn;
+use crate::error::Result;
+use crate::messages::{Fetched, Parsed};
+use crate::store::{Read, keys};
+
+/// The remembered digests are spread over this many values, so that a new URL rewrites few of them.
+const BUCKETS: u64 = 16;
+
+impl Txn<'_> {
+    fn window_start(&self, source: &Source) -> Time {
+        sitemap::window_start(source.last_good_poll, &self.node.config.policy, self.wall)
+    }
+
+    /// Takes in the document at a sitemap source's own URL.
+    pub(super) fn take_in_sitemap(
+        &mut self,
+        source: &mut Source,
+        items: Vec<Item>,
+        children: Vec<(Url, Option<Time>)>,
+        listing: Listing,
+    ) -> Result<Intake> {
+        let (is_archive, window_start) = (source.last_good_poll.is_none(), self.window_start(source));
+        let listed = self.list_children(source, children, is_archive, window_start)?;
+        if listing.is_whole {
+            self.drop_children(source, |key, _| !listed.contains(&key))?;
+        }
+        self.ask_children(source)?;
+        self.take_in_urls(source, items, listing, is_archive, window_start)
+    }
+
+    fn take_in_urls(
+        &mut self,
+        source: &mut Source,
+        items: Vec<Item>,
+        listing: Listing,
+        is_archive: bool,
+        window_start: Time,
+    ) -> Result<Intake> {
+        let undated = items.iter().filter(|item| item.date().is_none()).map(|item| item.keys.link);
+        let appeared = self.remember(source.id, undated)?;
+        let admits =
+            |item: &Item| sitemap::admits(item.date(), window_start, !is_archive && appeared.contains(&item.keys.link));
+        self.take_in(source, items, listing, admits)
+    }
+
+    /// Remembers these digests, and returns the ones that are new. A full memory takes in none.
+    fn remember(&mut self, source: SourceId, digests: impl Iterator<Item = u64>) -> Result<HashSet<u64>> {
+        let (mut buckets, mut appeared) = (BTreeMap::<u64, Vec<u64>>::new(), HashSet::new());
+        digests.for_each(|digest| buckets.entry(digest % BUCKETS).or_default().push(digest));
+        for (bucket, mut digests) in buckets {
+            let key = keys::remembered(source).number(bucket);
+            let mut remembered = self.get(&key)?.unwrap_or_default();
+            digests.retain(|digest| remembered.binary_search(digest).is_err());
+            if !digests.is_empty() && remembered.len() < REMEMBERED_URLS / BUCKETS as usize {
+                appeared.extend(&digests);
+                remembered.extend(digests);
+                remembered.sort_unstable();
+                self.put(key, &remembered)?;
+            }
+        }
+        Ok(appeared)
+    }
+
+    /// Keeps a record of each listed child that is recent, and returns the keys of all.
+    fn list_children(
+        &mut self,
+        source: &Source,
+        children: Vec<(Url, Option<Time>)>,
+        is_archive: bool,
+        window_start: Time,
+    ) -> Result<HashSet<u64>> {
+        let listed: HashSet<u64> = children.iter().map(|(url, _)| digest(url.as_str())).collect();
+        let appeared = self.remember(source.id, listed.iter().copied())?;
+        for (url, modified) in children.into_iter().filter(|(url, _)| *url != source.url) {
+            let key = digest(url.as_str());
+            let stored = self.get(&keys::children(source.id).number(key))?;
+            let is_archive = is_archive || !appeared.contains(&key);
+            let child = Child {
+                modified,
+                ..stored.clone().unwrap_or_else(|| Child::new(url, modified, is_archive, window_start))
+            };
+            if stored.as_ref() != Some(&child) && (stored.is_some() || child.is_recent(window_start)) {
+                self.put(keys::children(source.id).number(key), &child)?;
+            }
+        }
+        Ok(listed)
+    }
+
+    /// Forgets some children, and returns the others.
+    fn drop_children(&mut self, source: &mut Source, goes: impl Fn(u64, &Child) -> bool) -> Result<Vec<Child>> {
+        let children =
+            self.all(&keys::children(source.id))?.into_iter().map(|(_, child)| (digest(child.url.as_str()), child));
+        let (going, kept): (BTreeMap<_, _>, BTreeMap<_, _>) = children.partition(|(key, child)| goes(*key, child));
+        going.keys().for_each(|key| self.delete(keys::children(source.id).number(*key)));
+        if !going.is_empty() {
+            self.unlist(source, |document| going.contains_key(&document))?;
+        }
+        Ok(kept.into_values().collect())
+    }
+
+    /// Queues the children that this poll reads. An index that is itself unchanged still has them read.
+    pub(super) fn ask_children(&mut self, source: &mut Source) -> Result<()> {
+        if source.kind != Some(SourceKind::Sitemap) {
+            return Ok(());
+        }
+        let window_start = self.window_start(source);
+        let mut children = self.drop_children(source, |_, child| !child.is_recent(window_start))?;
+        sitemap::children_to_read(&mut children, self.now);
+        for (place, child) in (0..).zip(children) {
+            let task = Task::Child(source.id, digest(child.url.as_str()));
+            let mut job = Job::new(task, Kind::Sitemap, child.url.clone(), Wait::new(self.now, Rule::Sitemaps));
+            job.hop.at_home = child.url.origin() == source.url.origin();
+            let dated = self.now + std::time::Duration::from_micros(place);
+            self.enqueue(&Job { dated, credentials: source.credentials.clone(), ..job })?;
+            self.put(
+                keys::children(source.id).number(digest(child.url.as_str())),
+                &Child { is_queued: true, ..child },
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn conclude_child(&mut self, id: SourceId, key: u64, fetched: &mut Fetched) -> Result<()> {
+        let (Some(before), Some(mut child)) =
+            (self.get(&keys::source(id))?, self.get(&keys::children(id).number(key))?)
+        else {
+            return Ok(());
+        };
+        let (mut source, mut intake) = (before.clone(), None);
+        let window_start = self.window_start(&source).min(child.covered_until);
+        (child.last_asked, child.is_queued) = (self.now, false);
+        match (fetched.cause_if_bad(), &fetched.outcome) {
+            _ if source.stopped().is_some() => {}
+            (_, Outcome::Denied(denial)) => child.not_before = denial.until.unwrap_or_default(),
+            (None, Outcome::Answered(response)) => {
+                (child.failures, child.covered_until) = (0, self.wall);
+                match std::mem::take(&mut fetched.parsed) {
+                    // An index within an index is against the protocol, and its children are left alone.
+                    Parsed::Document(document, digest) => {
+                        child.validators = Validators::of(&response.head, digest);
+                        let listing = Listing { document: key, is_whole: !document.is_partial() };
+                        let is_archive = std::mem::take(&mut child.is_archive);
+                        source.title = source.title.take().or(document.title);
+                        intake =
+                            Some(self.take_in_urls(&mut source, document.items, listing, is_archive, window_start)?);
+                    }
+                    _ => child.validators.refresh(&response.head),
+                }
+            }
+            (error, _) => {
+                child.failures += 1;
+                let asked = fetched.retry_after().unwrap_or_default().min(LONGEST_RETRY_AFTER);
+                child.not_before =
+                    self.now + self.node.jitter().stretch(SOURCE_BACKOFF.step(child.failures).max(asked));
+                let (host, url, until) = (fetched.host.as_deref(), fetched.job.shown_url(), child.not_before);
+                log::info!(host, source:% = id, url, rule:% = Rule::SourceBackoff, until:%, error; "child sitemap failing");
+            }
+        }
+        self.put(keys::children(id).number(key), &child)?;
+        let Some(intake) = intake else { return Ok(()) };
+        self.save_source(Some(&before), &mut source)?;
+        self.write_intake(&source, intake)
+    }
+}
