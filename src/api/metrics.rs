@@ -1,0 +1,49 @@
+//! Metrics in Prometheus's text format. No label names a host, so their number is fixed.
+
+use kibar_actors::views::Status;
+use kibar_actors::{LAG_BUCKETS, Stats};
+use kibar_core::records::SourceState;
+
+pub fn render(status: &Status, stats: &Stats) -> String {
+    let mut text = String::new();
+    let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
+        text += &format!("# HELP kibar_{name} {help}\n# TYPE kibar_{name} {kind}\n");
+        text.extend(samples.into_iter().map(|(labels, value)| format!("kibar_{name}{labels} {value}\n")));
+    };
+    let one = |value: u64| vec![(String::new(), value as f64)];
+    let counts = &status.counts;
+
+    let requests = stats
+        .requests
+        .iter()
+        .map(|((kind, outcome), n)| (format!(r#"{{kind="{kind}",outcome="{outcome}"}}"#), *n as f64));
+    family("requests_total", "counter", "Requests sent, by kind and outcome.", requests.collect());
+    family("received_bytes_total", "counter", "Bytes of response bodies, as they were sent.", one(stats.bytes));
+    family("new_entries_total", "counter", "Entries stored for the first time.", one(stats.new_entries));
+
+    let bounds = LAG_BUCKETS.iter().map(f64::to_string).chain(["+Inf".into()]);
+    let buckets = bounds.zip(stats.lags).map(|(bound, count)| (format!(r#"_bucket{{le="{bound}"}}"#), count as f64));
+    let totals =
+        [("_sum".into(), stats.lag_sum.as_secs_f64()), ("_count".into(), stats.lags[LAG_BUCKETS.len()] as f64)];
+    family("schedule_lag_seconds", "histogram", "How late polls started.", buckets.chain(totals).collect());
+
+    let queues = [
+        ("scheduled", stats.scheduled),
+        ("polls", stats.queued),
+        ("stored", counts.waiting as usize),
+        ("in_flight", stats.in_flight),
+    ];
+    let queues = queues.map(|(queue, depth)| (format!(r#"{{queue="{queue}"}}"#), depth as f64));
+    family("queue_depth", "gauge", "Work with the scheduler, with hosts, on disk, and under way.", queues.into());
+
+    let sources = SourceState::ALL
+        .map(|state| (format!(r#"{{state="{state}"}}"#), *counts.sources.get(&state).unwrap_or(&0) as f64));
+    family("sources", "gauge", "Sources, by state.", sources.into());
+    family("entries", "gauge", "Entries in the store.", one(counts.entries));
+    family("stories", "gauge", "Stories in the store.", one(counts.stories));
+    family("running_hosts", "gauge", "Host actors that are running.", one(stats.hosts as u64));
+    family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
+    family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
+    family("offline", "gauge", "1 while no host can be reached.", one(stats.is_offline.into()));
+    text
+}

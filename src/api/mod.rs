@@ -1,0 +1,8 @@
+//! The HTTP API. Commands use the same operations, with a running node or without.
+
+mod metrics;
+mod openapi;
+pub mod operations;
+pub mod problem;
+pub mod server;
+mod streams;

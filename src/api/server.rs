@@ -1,0 +1,113 @@
+//! The listener for the API, the metrics and the status page.
+
+use std::net::TcpListener;
+
+use actix_web::body::MessageBody;
+use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
+use actix_web::http::StatusCode;
+use actix_web::middleware::{Next, from_fn};
+use actix_web::web::{self, Data, Json, Query, ServiceConfig};
+use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
+use kibar_actors::Engine;
+use kibar_core::limits::API_BODY_BYTES;
+use subtle::ConstantTimeEq;
+
+use super::operations::{Method, Operation, Visitor, visit_all};
+use super::problem::Problem;
+use super::{metrics, openapi, streams};
+use crate::web::status::{self, PageKey};
+
+struct Token(String);
+
+pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::Result<Server> {
+    let (engine, key, token) = (Data::new(engine), Data::new(PageKey::of(&token)), Data::new(Token(token)));
+    let app = move || {
+        let json = web::JsonConfig::default().limit(API_BODY_BYTES).content_type_required(false).content_type(|_| true);
+        App::new()
+            .app_data(engine.clone())
+            .app_data(token.clone())
+            .app_data(key.clone())
+            .app_data(json.error_handler(|error, _| Problem::new(error.status_code(), error).into()))
+            .app_data(
+                web::QueryConfig::default().error_handler(|error, _| Problem::new(error.status_code(), error).into()),
+            )
+            .wrap(from_fn(authorise))
+            .configure(routes)
+            .default_service(web::to(async || {
+                Problem::new(StatusCode::NOT_FOUND, "see /v1/openapi.json for the routes").error_response()
+            }))
+    };
+    Ok(HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(2).listen(listener)?.run())
+}
+
+struct Routes<'a>(&'a mut ServiceConfig);
+
+impl Routes<'_> {
+    fn add(&mut self, path: &str, route: Route) {
+        let wrong_method = async || {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, "see /v1/openapi.json for this route's method")
+                .error_response()
+        };
+        self.0.service(web::resource(path).route(route).default_service(web::to(wrong_method)));
+    }
+}
+
+impl Visitor for Routes<'_> {
+    fn visit<O: Operation>(&mut self) {
+        async fn answer<O: Operation>(operation: O, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
+            Ok(HttpResponse::Ok().json(operation.run(&engine).await?))
+        }
+        self.add(
+            O::PATH,
+            match O::METHOD {
+                Method::Get => web::get().to(|Query(operation): Query<O>, engine| answer(operation, engine)),
+                Method::Post => web::post().to(|Json(operation): Json<O>, engine| answer(operation, engine)),
+            },
+        );
+    }
+}
+
+fn routes(config: &mut ServiceConfig) {
+    let mut routes = Routes(config);
+    visit_all(&mut routes);
+    routes.add("/v1/changes", web::get().to(streams::changes));
+    routes.add("/v1/export", web::get().to(streams::export));
+    routes.add("/v1/backup", web::get().to(streams::backup));
+    routes.add("/v1/openapi.json", web::get().to(async || Json(openapi::describe())));
+    routes.add("/healthz", web::get().to(health));
+    routes.add("/metrics", web::get().to(show_metrics));
+    routes.add("/", web::get().to(status::page));
+}
+
+async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
+    engine.disk_problem().map_or(Ok("ok\n"), |problem| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)))
+}
+
+async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
+    let text = metrics::render(&engine.status().await?, &engine.stats());
+    Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
+}
+
+async fn authorise(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let same = |given: &str, wanted: &str| bool::from(given.as_bytes().ct_eq(wanted.as_bytes()));
+    let header = request.headers().get("Authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
+    let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    let has_token = bearer.zip(request.app_data::<Data<Token>>()).is_some_and(|(given, token)| same(given, &token.0));
+    let has_key = || {
+        let given = url::form_urlencoded::parse(request.query_string().as_bytes()).find(|(name, _)| name == "key");
+        given.zip(request.app_data::<Data<PageKey>>()).is_some_and(|((_, given), key)| same(&given, &key.0))
+    };
+    let detail = match request.path() {
+        "/healthz" => None,
+        _ if has_token => None,
+        "/" => (!has_key()).then_some("open the link that `kibar status` prints"),
+        _ => Some("send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file"),
+    };
+    match detail {
+        None => next.call(request).await,
+        Some(detail) => Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into()),
+    }
+}

@@ -1,0 +1,173 @@
+//! Commands and flags. Those that a running node can do take theirs from the API's operations.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use kibar_core::config::Config;
+use kibar_core::ids::Cursor;
+
+use crate::api::operations as api;
+use crate::failure::usage;
+use crate::run::Run;
+use crate::{files, logging};
+
+#[derive(Parser)]
+#[command(version, about)]
+pub struct Cli {
+    /// The settings [default: ./config.toml if it is there]
+    #[arg(long, global = true, env = "KIBAR_CONFIG", value_name = "FILE", help_heading = "Global options")]
+    config: Option<PathBuf>,
+    /// The data folder, in place of storage.path
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
+    data: Option<PathBuf>,
+    /// Print one JSON object a line
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// The form of the log on standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", help_heading = "Global options")]
+    pub log_format: logging::Format,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Crawl a few sample sites on loopback, and show what each made the engine do
+    Demo,
+    Run(Run),
+    #[command(flatten)]
+    OnStore(StoreCommand),
+    /// Give the RFC 9309 verdict on URLs
+    Robots(Robots),
+    /// Fill an empty data folder from a backup
+    Restore {
+        file: PathBuf,
+    },
+    /// Make a key for signing requests
+    Keygen {
+        file: PathBuf,
+    },
+    /// Write the bot page and ips.json as static files
+    Publish {
+        dir: PathBuf,
+    },
+    /// Print the checked, effective settings, secrets hidden
+    Config,
+    /// Print completions for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// These ask the running node, or else open the store.
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Subscribe to OPML files or lists of URLs, without fetching
+    Import {
+        /// A file, or - for standard input
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// On whose behalf: a source goes when its last ref does
+        #[arg(long = "ref", value_name = "KEY")]
+        by: Option<String>,
+    },
+    /// Fetch a feed now and subscribe to it; given a web page, find its feed
+    Add {
+        #[command(flatten)]
+        add: api::Add,
+        /// Credentials, as lines of `Name: value`, `Bearer TOKEN` or `user:password`
+        #[arg(long, value_name = "FILE", requires = "private")]
+        auth_file: Option<PathBuf>,
+    },
+    Remove(api::Remove),
+    Refresh(api::Refresh),
+    Check(api::Check),
+    Preview(api::Preview),
+    Status(api::ShowStatus),
+    Sources(api::ListSources),
+    /// List the hosts, with their pauses, pace and robots.txt
+    Hosts {
+        #[command(flatten)]
+        list: api::ListHosts,
+        /// Lift the host's pause and slowdown, and its sources' Retry-After
+        #[arg(long, requires = "host")]
+        reset: bool,
+    },
+    Entries(api::ListEntries),
+    Stories(api::ListStories),
+    Requests(api::ListRequests),
+    Why(api::Explain),
+    Trace(api::Trace),
+    /// Apply what a publisher asks for
+    #[command(subcommand)]
+    Publisher(Publisher),
+    /// Write the records that changed, for the reader service
+    Export(Export),
+    /// Write a portable copy of the whole store
+    Backup {
+        file: PathBuf,
+    },
+    Verify(api::Verify),
+}
+
+#[derive(Subcommand)]
+pub enum Publisher {
+    Block(api::Block),
+    Slow(api::Slow),
+    Prefer(api::Prefer),
+    Clear(api::Clear),
+    List(api::ListPublishers),
+}
+
+#[derive(Args)]
+pub struct Robots {
+    /// Read this robots.txt, and touch neither the network nor the store
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    /// Another token than the bot's name
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    #[arg(required = true, value_name = "URL")]
+    pub urls: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[arg(long, default_value = "jsonl")]
+    pub format: Format,
+    /// Only what changed after the export that ended with this cursor
+    #[arg(long, value_name = "CURSOR")]
+    pub since: Option<Cursor>,
+    /// A file, or for sled a new folder [default: standard output]
+    #[arg(long, value_name = "PATH", required_if_eq("format", "sled"))]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Jsonl,
+    Sled,
+    Opml,
+}
+
+impl Cli {
+    /// A command's result is its output, so only a run tells of its work in the log.
+    pub fn default_log_level(&self) -> &'static str {
+        if matches!(self.command, Command::Run(_)) { "info" } else { "warn" }
+    }
+
+    pub fn settings(&self) -> Result<Config> {
+        let path = self.config.as_deref().or(Some(Path::new("config.toml")).filter(|path| path.exists()));
+        let text = path.map(files::read_text).transpose().map_err(|error| usage(format!("{error:#}")))?;
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let folder = path.and_then(Path::parent).unwrap_or(Path::new(""));
+        let mut config = Config::load(&text.unwrap_or_default(), folder, variables).map_err(|error| match path {
+            Some(path) if error.starts_with("line") => usage(format!("{}, {error}", path.display())),
+            _ => usage(error),
+        })?;
+        config.storage.path = self.data.clone().unwrap_or(config.storage.path);
+        Ok(config)
+    }
+}

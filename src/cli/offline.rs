@@ -1,0 +1,70 @@
+//! The commands that need neither the store nor the network.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::CommandFactory;
+use kibar_actors::views::RobotsVerdict;
+use kibar_actors::{load_signer, random_bytes, wall_clock};
+use kibar_core::config::Config;
+use kibar_core::limits::LIST_BYTES;
+use kibar_core::robots::Robots;
+use kibar_core::signing::Key;
+use kibar_core::urls;
+use serde_json::json;
+
+use super::args::Cli;
+use crate::failure::usage;
+use crate::files;
+use crate::output::Output;
+use crate::web::bot;
+
+pub fn robots(file: &Path, agent: &str, targets: &[String], out: Output) -> Result<()> {
+    let robots = Robots::parse(&files::read(file, LIST_BYTES)?, agent);
+    let verdict = |target: &String| {
+        // The file speaks for whatever origin it is from, so a path is enough.
+        let url =
+            urls::typed(&if target.starts_with('/') { format!("http://localhost{target}") } else { target.clone() });
+        let url = url.map_err(|why| usage(format!("{target}: {why}")))?;
+        Ok(RobotsVerdict { url: target.clone(), ..RobotsVerdict::of(&robots, &url) })
+    };
+    out.table(&targets.iter().map(verdict).collect::<Result<Vec<_>>>()?)
+}
+
+pub fn keygen(path: &Path, out: Output) -> Result<()> {
+    ensure!(!path.exists(), "{} exists already; a key is never overwritten", path.display());
+    let pem = Key::pem(random_bytes());
+    let key = Key::from_pem(&pem).context("the new key cannot be read")?;
+    files::write_private(path, &pem)?;
+    if out.json {
+        return out.objects(&[json!({"file": path, "keyid": key.id})]);
+    }
+    out.say([
+        format!("Wrote {} with key id {}.", path.display(), key.id),
+        "List it in bot.signing_keys, and set public.url.".into(),
+    ])
+}
+
+pub fn publish(dir: &Path, config: &Config, out: Output) -> Result<()> {
+    let files = [("index.html", bot::page(config, "ips.json")), ("ips.json", bot::addresses(config, wall_clock()))];
+    for (name, text) in files {
+        let path = dir.join(name);
+        fs::create_dir_all(dir).and_then(|()| fs::write(&path, text)).with_context(|| path.display().to_string())?;
+        if out.json { out.objects(&[json!({"file": path})]) } else { out.say([format!("Wrote {}.", path.display())]) }?;
+    }
+    Ok(())
+}
+
+pub fn config(config: &Config, out: Output) -> Result<()> {
+    load_signer(config)?;
+    let shown = config.without_secrets();
+    if out.json { out.objects(&[shown]) } else { out.say(toml::to_string(&shown)?.lines()) }
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kibar", &mut script);
+    Ok(std::io::stdout().write_all(&script)?)
+}

@@ -1,0 +1,253 @@
+//! How each result reads on a terminal.
+
+use indicatif::DecimalBytes;
+use kibar_actors::views::*;
+use kibar_core::job::Sent;
+use kibar_core::records::{Entry, Story};
+
+use crate::api::operations::{Tracing, Verified};
+use crate::output::{Report, Row};
+use crate::run::Summary;
+
+fn text(value: &Option<impl ToString>) -> String {
+    value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+fn seconds(value: Option<f64>) -> Option<String> {
+    value.map(|seconds| format!("{seconds}s"))
+}
+
+/// Lines of `name  value`, without the blank ones.
+fn fields<const N: usize>(fields: [(&str, String); N]) -> Vec<String> {
+    fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| format!("{name:<14}{value}"))
+        .collect()
+}
+
+impl Row for SourceView {
+    const COLUMNS: &[&str] = &["id", "state", "next", "url", "title or error"];
+    fn cells(&self) -> Vec<String> {
+        let source = &self.record;
+        let remark = self.last_error.clone().or(source.title.clone());
+        vec![source.id.to_string(), source.state.to_string(), text(&self.next_at), source.url.clone(), text(&remark)]
+    }
+}
+
+impl Row for HostView {
+    const COLUMNS: &[&str] =
+        &["host", "paused until", "slowdown", "crawl-delay", "queued", "last request", "robots.txt"];
+    fn cells(&self) -> Vec<String> {
+        let pause = self.paused_until.map(|until| format!("{until} ({})", text(&self.rule)));
+        let pause = pause.or(self.pages_paused_until.map(|until| format!("{until} (pages)")));
+        let robots = self.robots.iter().map(|robots| match &robots.error {
+            Some(error) => format!("unreachable: {error}"),
+            None => format!("group {}, until {}", robots.group, robots.expires_at),
+        });
+        let (slowdown, delay) = (format!("{}x", self.slowdown), text(&seconds(self.crawl_delay)));
+        vec![
+            self.host.clone(),
+            text(&pause),
+            slowdown,
+            delay,
+            self.queued.to_string(),
+            text(&self.last_request),
+            Vec::from_iter(robots).join("; "),
+        ]
+    }
+}
+
+impl Row for Entry {
+    const COLUMNS: &[&str] = &["date", "title", "url"];
+    fn cells(&self) -> Vec<String> {
+        let title = self.title.as_ref().or(self.summary.as_ref()).and_then(|title| kibar_core::text::line(title, 70));
+        vec![self.date().to_string(), text(&title), text(&self.url)]
+    }
+}
+
+impl Row for Sent {
+    const COLUMNS: &[&str] = &["at", "kind", "status", "bytes", "rule", "url", "error"];
+    fn cells(&self) -> Vec<String> {
+        let Self { at, kind, status, bytes, rule, url, error, .. } = self;
+        vec![
+            at.to_string(),
+            kind.to_string(),
+            text(status),
+            bytes.to_string(),
+            rule.to_string(),
+            url.clone(),
+            text(error),
+        ]
+    }
+}
+
+impl Row for RobotsVerdict {
+    const COLUMNS: &[&str] = &["verdict", "group", "crawl-delay", "url", "decided by"];
+    fn cells(&self) -> Vec<String> {
+        let verdict = if self.allowed { "allowed" } else { "forbidden" };
+        vec![
+            verdict.into(),
+            self.group.to_string(),
+            text(&seconds(self.crawl_delay)),
+            self.url.clone(),
+            self.reason.clone(),
+        ]
+    }
+}
+
+impl Row for PublisherView {
+    const COLUMNS: &[&str] = &["host", "request", "since", "note"];
+    fn cells(&self) -> Vec<String> {
+        let details = [("", &self.url), ("--interval ", &self.interval), ("--gap ", &self.gap)];
+        let details: String =
+            details.iter().filter_map(|(flag, value)| Some(format!(" {flag}{}", value.as_ref()?))).collect();
+        vec![self.host.clone(), format!("{}{details}", self.request), self.at.to_string(), text(&self.note)]
+    }
+}
+
+impl Report for Story {
+    fn lines(&self) -> Vec<String> {
+        let title = self.sources.first().map_or("", |outlet| &outlet.title);
+        let mut lines = vec![format!("{title} ({}, {} entries)", self.id, self.entries.len())];
+        lines.extend(self.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));
+        lines.extend(self.sources.iter().map(|outlet| format!("    {}  {}", outlet.name, outlet.url)));
+        lines.push(String::new());
+        lines
+    }
+}
+
+impl Report for Why {
+    fn lines(&self) -> Vec<String> {
+        let verdict = match (self.allowed, self.next_at) {
+            (true, Some(at)) => format!("will be fetched at {at}"),
+            (true, None) => "is not due to be fetched".into(),
+            (false, Some(at)) => format!("will not be fetched; that is looked at again at {at}"),
+            (false, None) => "will not be fetched".into(),
+        };
+        vec![format!("{} {verdict}.", self.url), format!("Rule {}: {}.", self.rule, self.reason)]
+    }
+}
+
+impl Report for Added {
+    fn lines(&self) -> Vec<String> {
+        let Self { source, status, entries } = self;
+        let done = if *status == ImportStatus::Added { "Added" } else { "Already subscribed to" };
+        let title = source.title.as_ref().map(|title| format!("{title}, ")).unwrap_or_default();
+        vec![format!("{done} {} as {} ({title}{entries} entries).", source.url, source.id)]
+    }
+}
+
+impl Report for Removed {
+    fn lines(&self) -> Vec<String> {
+        let Self { id, removed, refs_left } = self;
+        vec![if *removed {
+            format!("Removed {id} and its entries.")
+        } else {
+            format!("Dropped the ref; {id} has {refs_left} more.")
+        }]
+    }
+}
+
+impl Report for Tracing {
+    fn lines(&self) -> Vec<String> {
+        vec![format!(
+            "The node {} every decision about {}.",
+            if self.tracing { "now logs" } else { "no longer logs" },
+            self.host
+        )]
+    }
+}
+
+impl Report for Verified {
+    fn lines(&self) -> Vec<String> {
+        if self.ok { vec!["The store is sound.".into()] } else { self.problems.clone() }
+    }
+}
+
+impl Report for Checked {
+    fn lines(&self) -> Vec<String> {
+        let if_read = |value: String| if self.format.is_some() { value } else { String::new() };
+        let or_none = |value: String| if_read(if value.is_empty() { "none".into() } else { value });
+        let validators = [("ETag", &self.etag), ("Last-Modified", &self.last_modified)];
+        let validators = validators.iter().filter_map(|(name, value)| Some(format!("{name} {}", value.as_ref()?)));
+        let robots = self.robots.as_ref().map(|robots| {
+            let delay = seconds(robots.crawl_delay).map(|delay| format!(", Crawl-delay {delay}"));
+            format!(
+                "{} (group {}): {}{}",
+                if robots.allowed { "allowed" } else { "disallowed" },
+                robots.group,
+                robots.reason,
+                text(&delay)
+            )
+        });
+        let posts = self.posts_per_day.map(|rate| match rate {
+            ..1.0 => format!("about every {:.1} days", 1.0 / rate),
+            _ => format!("about {rate:.1} a day"),
+        });
+        fields([
+            ("url", self.url.clone()),
+            ("redirects to", text(&self.final_url)),
+            ("usable", if self.usable { "yes".into() } else { "no".into() }),
+            ("format", text(&self.format)),
+            ("title", text(&self.title)),
+            ("entries", if_read(self.entries.to_string())),
+            ("newest", text(&self.newest)),
+            ("posts", text(&posts)),
+            ("validators", or_none(Vec::from_iter(validators).join(", "))),
+            ("hub", text(&self.hub)),
+            ("robots.txt", text(&robots)),
+            ("repairs", or_none(self.repairs.join("; "))),
+        ])
+    }
+}
+
+/// The status, with the link that opens the running node's page.
+#[derive(serde::Serialize)]
+pub struct LinkedStatus {
+    #[serde(flatten)]
+    pub status: Status,
+    pub page: Option<String>,
+}
+
+impl Report for LinkedStatus {
+    fn lines(&self) -> Vec<String> {
+        let (status, counts) = (&self.status, &self.status.counts);
+        let states: Vec<_> = counts.sources.iter().map(|(state, count)| format!("{count} {state}")).collect();
+        let work = format!(
+            "{} requests sent, {} in flight, {} polls queued, lag {:.1}s",
+            status.requests, status.in_flight, status.queued, status.lag_seconds
+        );
+        fields([
+            ("node", status.started.map_or("not running".into(), |started| format!("running since {started}"))),
+            ("problem", text(&status.problem)),
+            ("work", text(&status.running.then_some(work))),
+            ("sources", if states.is_empty() { "none".into() } else { states.join(", ") }),
+            (
+                "stored",
+                format!(
+                    "{} entries, {} icons, {} stories in {}",
+                    counts.entries,
+                    counts.icons,
+                    counts.stories,
+                    DecimalBytes(status.store_bytes)
+                ),
+            ),
+            ("waiting", format!("{} pages, icons and sitemaps", counts.waiting)),
+            ("paused hosts", status.paused_hosts.to_string()),
+            ("status page", text(&self.page)),
+        ])
+    }
+}
+
+impl Report for Summary {
+    fn lines(&self) -> Vec<String> {
+        let Self { seconds, polls, requests, not_modified, failed_polls, new_entries, bytes } = self;
+        let mut lines = vec![format!(
+            "{polls} polls in {seconds} s: {new_entries} new entries, {not_modified} unchanged, {failed_polls} failed or blocked ({requests} requests, {}).",
+            DecimalBytes(*bytes)
+        )];
+        lines.extend((*failed_polls > 0).then(|| "`kibar sources --trouble` says why.".into()));
+        lines
+    }
+}

@@ -1,0 +1,159 @@
+//! How a command reaches the store. sled admits one process, so it asks the running node or else opens the store itself.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use awc::{Client, ClientRequest, SendClientRequest};
+use futures_util::StreamExt;
+use kibar_actors::{Engine, Folder, Mode};
+use kibar_core::config::Config;
+use kibar_core::ids::Cursor;
+use kibar_core::records::{Line, Record};
+use serde::{Deserialize, Serialize};
+
+use crate::api::operations::{Method, Operation};
+use crate::api::problem::Problem;
+use crate::files;
+
+const ADDRESS_FILE: &str = "node.json";
+/// How long a command waits for another command, or for a node that is starting or stopping.
+const BUSY_WAIT: Duration = Duration::from_mins(2);
+
+/// Where the running node listens. It is in a private file in the data folder.
+#[derive(Serialize, Deserialize)]
+pub struct Address {
+    pub address: SocketAddr,
+    pub token: String,
+}
+
+impl Address {
+    pub fn publish(&self, folder: &Path) -> Result<()> {
+        files::write_private(&folder.join(ADDRESS_FILE), &serde_json::to_string(self)?)
+    }
+
+    pub fn withdraw(folder: &Path) {
+        let _ = fs::remove_file(folder.join(ADDRESS_FILE));
+    }
+
+    fn request(&self, method: awc::http::Method, path: &str) -> ClientRequest {
+        Client::builder()
+            .disable_timeout()
+            .finish()
+            .request(method, format!("http://{}{path}", self.address))
+            .bearer_auth(&self.token)
+    }
+
+    async fn read(&self, sent: SendClientRequest, mut each: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let lost = |error: &dyn std::fmt::Display| anyhow!("the node at {} did not answer: {error}", self.address);
+        let mut response = sent.await.map_err(|error| lost(&error))?;
+        if !response.status().is_success() {
+            return Err(response.json::<Problem>().await.map_err(|error| lost(&error))?.into_error().into());
+        }
+        while let Some(chunk) = response.next().await {
+            each(&chunk.map_err(|error| lost(&error))?)?;
+        }
+        Ok(())
+    }
+}
+
+/// Who holds the data folder.
+pub enum Holder {
+    We(Folder),
+    Node(Address),
+}
+
+pub async fn find_holder(path: &Path) -> Result<Holder> {
+    let began = Instant::now();
+    loop {
+        if let Some(folder) = Folder::lock(path)? {
+            Address::withdraw(path);
+            return Ok(Holder::We(folder));
+        }
+        let address =
+            fs::read(path.join(ADDRESS_FILE)).ok().and_then(|file| serde_json::from_slice::<Address>(&file).ok());
+        if let Some(address) = address
+            && tokio::net::TcpStream::connect(address.address).await.is_ok()
+        {
+            return Ok(Holder::Node(address));
+        }
+        ensure!(began.elapsed() < BUSY_WAIT, "another kibar process holds {} and does not answer", path.display());
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+pub enum Connection {
+    Local(Engine),
+    Remote(Address),
+}
+
+impl Connection {
+    pub async fn open(config: Config) -> Result<Self> {
+        Ok(match find_holder(&config.storage.path).await? {
+            Holder::We(folder) => Self::Local(Engine::open(config, folder, Mode::Command).await?),
+            Holder::Node(address) => Self::Remote(address),
+        })
+    }
+
+    pub async fn close(self) -> Result<()> {
+        match self {
+            Self::Local(engine) => Ok(engine.stop().await?),
+            Self::Remote(_) => Ok(()),
+        }
+    }
+
+    pub async fn call<O: Operation>(&self, operation: O) -> Result<O::Reply> {
+        let node = match self {
+            Self::Local(engine) => return Ok(operation.run(engine).await?),
+            Self::Remote(node) => node,
+        };
+        let sent = match O::METHOD {
+            Method::Get => node
+                .request(awc::http::Method::GET, &format!("{}?{}", O::PATH, serde_urlencoded::to_string(&operation)?))
+                .send(),
+            Method::Post => node.request(awc::http::Method::POST, O::PATH).send_json(&operation),
+        };
+        let mut body = Vec::new();
+        node.read(sent, |chunk| Ok(body.write_all(chunk)?)).await?;
+        serde_json::from_slice(&body).context("the node's answer cannot be read; is it another version of Kibar?")
+    }
+
+    /// Gives each line of an export to `each`. The last is the cursor.
+    pub async fn export(&self, since: Option<Cursor>, mut each: impl FnMut(Line) -> Result<()>) -> Result<()> {
+        let node = match self {
+            Self::Local(engine) => return engine.export(since, None).await?.try_for_each(|line| each(line?)),
+            Self::Remote(node) => node,
+        };
+        let path = format!("/v1/export{}", since.map(|since| format!("?since={since}")).unwrap_or_default());
+        let (mut pending, mut is_whole) = (Vec::new(), false);
+        let split = |chunk: &[u8]| {
+            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+                pending.extend(piece);
+                if piece.ends_with(b"\n") {
+                    let line: Line = serde_json::from_slice(&std::mem::take(&mut pending))?;
+                    is_whole = matches!(line.record, Record::Cursor { .. });
+                    each(line)?;
+                }
+            }
+            Ok(())
+        };
+        node.read(node.request(awc::http::Method::GET, &path).send(), split).await?;
+        if !is_whole {
+            bail!("the node broke the export off");
+        }
+        Ok(())
+    }
+
+    pub async fn backup(&self, mut file: &File) -> Result<()> {
+        match self {
+            Self::Local(engine) => Ok(engine.backup(file.try_clone()?).await?),
+            Self::Remote(node) => {
+                node.read(node.request(awc::http::Method::GET, "/v1/backup").send(), |chunk| Ok(file.write_all(chunk)?))
+                    .await
+            }
+        }
+    }
+}

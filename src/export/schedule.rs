@@ -1,0 +1,87 @@
+//! Scheduled exports: a sled database of what changed since the last one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use kibar_actors::{Engine, Error, wall_clock};
+use kibar_core::ids::Cursor;
+use kibar_core::records::Record;
+use kibar_core::time::{SECOND, Time};
+use serde::{Deserialize, Serialize};
+
+use super::database::{Database, hidden_name, reveal};
+use crate::files;
+
+/// The last export, noted in the data folder just before it gets its name.
+#[derive(Serialize, Deserialize)]
+struct Last {
+    dir: PathBuf,
+    at: Time,
+    cursor: Cursor,
+}
+
+/// Like `20240305T100000Z`, which sorts in order.
+fn name(at: Time) -> String {
+    at.to_string().replace(['-', ':'], "")
+}
+
+/// Writes the next export, unless nothing has changed or none is configured, and deletes the old ones.
+pub async fn write_next(engine: &Engine) -> Result<()> {
+    let Some(dir) = &engine.config().export.dir else { return Ok(()) };
+    let dir = fs::create_dir_all(dir)
+        .and_then(|()| dir.canonicalize())
+        .with_context(|| format!("export.dir {}", dir.display()))?;
+    let note = engine.data_folder().join("export.json");
+    let last =
+        fs::read(&note).ok().and_then(|file| serde_json::from_slice::<Last>(&file).ok()).filter(|last| last.dir == dir);
+    if let Some(path) = last.as_ref().map(|last| dir.join(name(last.at))).filter(|path| hidden_name(path).exists()) {
+        reveal(&path)?;
+    }
+    let at = wall_clock().max(last.as_ref().map_or(Time::default(), |last| last.at + SECOND));
+    let mut since = last.map(|last| last.cursor);
+    let export = match engine.export(since, None).await {
+        Err(Error::StaleCursor(_)) => {
+            since = None;
+            engine.export(None, None).await?
+        }
+        export => export?,
+    };
+    let oldest_kept = name(wall_clock() - engine.config().export.keep.0);
+    let write = move || {
+        prune(&dir, &oldest_kept)?;
+        let (path, mut export) = (dir.join(name(at)), export.peekable());
+        if matches!(export.peek(), Some(Ok(line)) if matches!(line.record, Record::Cursor { .. })) {
+            return Ok(());
+        }
+        let (database, mut cursor, mut records) = (Database::create(&path, since)?, Cursor::default(), 0);
+        for line in export {
+            let line = line?;
+            if let Record::Cursor { cursor: end } = line.record {
+                cursor = end
+            } else {
+                records += 1
+            }
+            database.add(&line)?;
+        }
+        database.close()?;
+        files::write_private(&note, &serde_json::to_string(&Last { dir, at, cursor })?)?;
+        log::info!(path:% = path.display(), records; "export written");
+        reveal(&path)
+    };
+    tokio::task::spawn_blocking(write).await?
+}
+
+/// Deletes the exports from before `oldest_kept` and any that a crash left unfinished, and nothing else.
+fn prune(dir: &Path, oldest_kept: &str) -> Result<()> {
+    let is_ours =
+        |name: &str| name.len() == oldest_kept.len() && name.replace(|c: char| c.is_ascii_digit(), "") == "TZ";
+    for entry in fs::read_dir(dir)?.flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let unfinished = name.strip_prefix('.').and_then(|name| name.strip_suffix(".partial"));
+        if unfinished.is_some_and(is_ours) || is_ours(&name) && name.as_str() < oldest_kept {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
+}

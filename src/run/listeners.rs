@@ -1,0 +1,69 @@
+//! The node's two listeners, and the file that tells commands where to find it.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::path::PathBuf;
+
+use actix_web::dev::ServerHandle;
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
+use kibar_actors::{Engine, random_bytes};
+
+use crate::connection::Address;
+use crate::{api, files, web};
+
+pub struct Listeners {
+    pub api: SocketAddr,
+    pub public: Option<SocketAddr>,
+    servers: Vec<ServerHandle>,
+    folder: PathBuf,
+}
+
+impl Listeners {
+    /// A single round takes a free port on loopback, so that it can run beside another node.
+    pub fn start(engine: &Engine, is_single_round: bool) -> Result<Self> {
+        let (config, folder, token) = (engine.config(), engine.data_folder().to_owned(), token(engine)?);
+        let bind =
+            |address, key| TcpListener::bind(address).with_context(|| format!("cannot listen on {address} ({key})"));
+        let listener =
+            bind(if is_single_round { (Ipv4Addr::LOCALHOST, 0).into() } else { config.api.listen }, "api.listen")?;
+        let public = config
+            .public
+            .listen
+            .filter(|_| !is_single_round)
+            .map(|address| bind(address, "public.listen"))
+            .transpose()?;
+        let (mut api, public_address) =
+            (listener.local_addr()?, public.as_ref().map(TcpListener::local_addr).transpose()?);
+        if api.ip().is_unspecified() {
+            api.set_ip(if api.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        }
+        let mut servers = vec![api::server::start(engine.clone(), listener, token.clone())?];
+        servers.extend(public.map(|listener| web::public::start(engine.clone(), listener)).transpose()?);
+        let handles = servers.iter().map(|server| server.handle()).collect();
+        servers.into_iter().for_each(|server| drop(actix_rt::spawn(server)));
+        Address { address: api, token }.publish(&folder)?;
+        Ok(Self { api, public: public_address, servers: handles, folder })
+    }
+
+    /// From now on, commands wait for the store instead of asking this node.
+    pub fn withdraw(&self) {
+        Address::withdraw(&self.folder);
+    }
+
+    /// Lets the requests that are being answered finish.
+    pub async fn stop(self) {
+        futures_util::future::join_all(self.servers.iter().map(|server| server.stop(true))).await;
+    }
+}
+
+fn token(engine: &Engine) -> Result<String> {
+    if let Some(token) = &engine.config().api.token {
+        return Ok(token.to_string());
+    }
+    let path = engine.data_folder().join("token");
+    if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
+        return Ok(token.trim().into());
+    }
+    let token = BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>());
+    files::write_private(&path, &format!("{token}\n")).map(|()| token)
+}

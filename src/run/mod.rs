@@ -1,0 +1,105 @@
+//! `kibar run`: the node, from its start to a clean stop.
+
+mod listeners;
+mod progress;
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use kibar_actors::{Engine, Mode};
+use kibar_core::config::Config;
+use listeners::Listeners;
+use log::{error, info, warn};
+use progress::Progress;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connection::{Connection, Holder, find_holder};
+use crate::export::schedule;
+
+/// Import the arguments, then crawl until stopped
+#[derive(clap::Args)]
+pub struct Run {
+    /// Feed URLs, OPML files or lists of URLs
+    #[arg(value_name = "URL or FILE")]
+    pub sources: Vec<String>,
+    /// Do one round, print a summary and exit
+    #[arg(long)]
+    once: bool,
+    /// Count healthy sources as due; no other wait is shortened
+    #[arg(long)]
+    now: bool,
+    /// Log every decision of this host's actor; may be repeated
+    #[arg(long, value_name = "HOST")]
+    trace_host: Vec<String>,
+}
+
+impl Run {
+    /// Runs the node, calling `import` once the store is open. Returns the summary.
+    pub async fn execute(
+        &self,
+        config: Config,
+        import: impl AsyncFnOnce(&Connection) -> Result<()>,
+    ) -> Result<progress::Summary> {
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let path = config.storage.path.clone();
+        let Holder::We(folder) = find_holder(&path).await? else {
+            bail!("a node is already running on {}; other commands will talk to it", path.display());
+        };
+        let engine = Engine::open(config, folder, if self.once { Mode::Round } else { Mode::Serve }).await?;
+        let listeners = Listeners::start(&engine, self.once)?;
+        let progress = Progress::start(&engine);
+        let worked = tokio::select! {
+            worked = self.work(&engine, &path, &listeners, &progress, import) => worked,
+            fatal = engine.failure() => Err(fatal.into()),
+            _ = interrupt.recv() => Ok(()),
+            _ = terminate.recv() => Ok(()),
+        };
+        listeners.withdraw();
+        let stopped = engine.stop().await;
+        let summary = progress.finish();
+        worked?;
+        stopped?;
+        listeners.stop().await;
+        Ok(summary)
+    }
+
+    async fn work(
+        &self,
+        engine: &Engine,
+        path: &Path,
+        listeners: &Listeners,
+        progress: &Progress,
+        import: impl AsyncFnOnce(&Connection) -> Result<()>,
+    ) -> Result<()> {
+        let config = engine.config();
+        import(&Connection::Local(engine.clone())).await?;
+        let sources: u64 = engine.status().await?.counts.sources.values().sum();
+        let (user_agent, api, public) =
+            (config.bot.user_agent(), listeners.api, listeners.public.map(|at| at.to_string()));
+        info!(version = env!("CARGO_PKG_VERSION"), user_agent, sources, data:% = path.display(), api:%, public; "started");
+        if config.bot.url.is_none() {
+            warn!("bot.url is not set, so the User-Agent does not tell publishers who you are");
+        }
+        if engine.signer().is_none() {
+            info!("requests are not signed; set bot.signing_keys to let sites verify the bot");
+        }
+        self.trace_host.iter().try_for_each(|host| engine.trace(host, true).map(drop))?;
+        let due = engine.crawl(self.now).await?;
+        if self.once {
+            progress.expect(due);
+            engine.finish_round().await?;
+            return schedule::write_next(engine).await;
+        }
+        if config.export.dir.is_none() {
+            return std::future::pending().await;
+        }
+        loop {
+            tokio::time::sleep(config.export.every.0).await;
+            if let Err(cause) = schedule::write_next(engine).await {
+                error!(error = format!("{cause:#}"); "the scheduled export failed, and will be tried again");
+            }
+        }
+    }
+}
+
+pub use progress::Summary;

@@ -1,0 +1,104 @@
+//! How a run is going: the bar on a terminal, the periodic line in the log, and the closing summary.
+
+use std::time::{Duration, Instant};
+
+use actix_rt::task::JoinHandle;
+use indicatif::{ProgressBar, ProgressStyle};
+use kibar_actors::{Engine, Stats};
+use serde::Serialize;
+
+use crate::logging::PROGRESS;
+
+const SUMMARY_EVERY: Duration = Duration::from_mins(5);
+const REDRAW_EVERY: Duration = Duration::from_millis(200);
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub seconds: f64,
+    pub polls: u64,
+    pub requests: u64,
+    pub not_modified: u64,
+    pub failed_polls: u64,
+    pub new_entries: u64,
+    pub bytes: u64,
+}
+
+impl Summary {
+    fn of(stats: &Stats, began: Instant) -> Self {
+        let of_sources = |outcomes: &[&str]| {
+            let counted =
+                stats.requests.iter().filter(|((kind, outcome), _)| kind.is_source() && outcomes.contains(outcome));
+            counted.map(|(_, count)| count).sum()
+        };
+        Self {
+            seconds: (began.elapsed().as_secs_f64() * 10.0).round() / 10.0,
+            polls: stats.polls,
+            requests: stats.request_count(),
+            not_modified: of_sources(&["not_modified"]),
+            failed_polls: stats.failed_polls,
+            new_entries: stats.new_entries,
+            bytes: stats.bytes,
+        }
+    }
+
+    fn log(&self, stats: &Stats, event: &str) {
+        let Self { seconds, polls, requests, not_modified, failed_polls, new_entries, .. } = *self;
+        let (queued, lag_seconds) = (stats.queued, stats.minutes.back().map(|minute| minute.lag.round()));
+        log::info!(seconds, polls, requests, not_modified, failed_polls, new_entries, queued, lag_seconds; "{event}");
+    }
+}
+
+pub struct Progress {
+    engine: Engine,
+    began: Instant,
+    bar: ProgressBar,
+    reporter: JoinHandle<()>,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ")
+}
+
+impl Progress {
+    /// The bar hides itself when standard error is no terminal.
+    pub fn start(engine: &Engine) -> Self {
+        let bar = PROGRESS
+            .get_or_init(|| ProgressBar::no_length().with_style(style("{spinner} {pos} polls, {wide_msg}")))
+            .clone();
+        let (began, watched, drawn) = (Instant::now(), engine.clone(), bar.clone());
+        let reporter = actix_rt::spawn(async move {
+            let mut next_summary = SUMMARY_EVERY;
+            loop {
+                tokio::time::sleep(if drawn.is_hidden() { SUMMARY_EVERY } else { REDRAW_EVERY }).await;
+                let stats = watched.stats();
+                drawn.set_position(stats.polls);
+                drawn.set_message(format!(
+                    "{} new entries, {} requests, {} hosts at work",
+                    stats.new_entries,
+                    stats.request_count(),
+                    stats.hosts
+                ));
+                if began.elapsed() >= next_summary {
+                    next_summary += SUMMARY_EVERY;
+                    Summary::of(&stats, began).log(&stats, "summary");
+                }
+            }
+        });
+        Self { engine: engine.clone(), began, bar, reporter }
+    }
+
+    /// Turns the spinner into a bar, for a round of this many polls.
+    pub fn expect(&self, polls: usize) {
+        self.bar.set_length(polls as u64);
+        self.bar.set_style(style("[{bar:24}] {pos}/{len} polls, {wide_msg}"));
+    }
+
+    pub fn finish(self) -> Summary {
+        self.reporter.abort();
+        self.bar.finish_and_clear();
+        let stats = self.engine.stats();
+        let summary = Summary::of(&stats, self.began);
+        summary.log(&stats, "stopped");
+        summary
+    }
+}

@@ -1,0 +1,121 @@
+//! The bot page in English.
+
+use std::time::Duration;
+
+use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
+use kibar_core::host::backoff::*;
+use kibar_core::icon::ICON_REMEMBERED;
+use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::page::FAILURE_REMEMBERED;
+use kibar_core::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
+use kibar_core::source::SOURCE_BACKOFF;
+use maud::{Markup, html};
+
+use super::facts::{Facts, in_units};
+
+fn span(span: Duration) -> String {
+    let (count, unit) = in_units(span);
+    format!("{count} {}{}", ["day", "hour", "minute", "second"][unit], if count == 1.0 { "" } else { "s" })
+}
+
+pub fn text(facts: &Facts) -> Markup {
+    let Facts { config, policy, name, .. } = *facts;
+    html! {
+        header { h1 { "About " (name) } a href="#tr" lang="tr" { "Türkçe" } }
+        p { "You have probably found this name in your server's log:" }
+        (facts.user_agent)
+        p { (name) " checks the feeds and news sitemaps that sites publish, so that readers hear of new articles. "
+            "It does not roam your site, and it follows no link in an article." }
+
+        h2 { "To block us, or slow us down" }
+        p { "These two lines in your robots.txt stop everything, feeds too, within " (span(ROBOTS_LIFETIME)) ":" }
+        (facts.block)
+        p { "To ask for more time between requests:" }
+        (facts.slow)
+        @if let Some(contact) = &facts.contact {
+            p { "Or write to " (contact) ". We can stop reading your site at once, come less often, use only the feed "
+                "that you prefer, or delete what we hold." }
+        }
+
+        h2 { "What we fetch" }
+        ul {
+            li { "Your robots.txt, and the feeds and sitemaps that someone has subscribed to." }
+            li { "From a sitemap we take only what is dated within the last " (span(policy.sitemap_window.0))
+                 " or is new since our last visit, never your archive." }
+            li { @match policy.pages {
+                Pages::Never => "We never read article pages.",
+                Pages::MissingImage => "An article's page, once, if the feed gives no image or title for it.",
+                Pages::New => "The page of each new article, once, for its title, description, image and author.",
+            } @if policy.pages != Pages::Never {
+                @if policy.head_only { " We hang up where the page's head ends." }
+                @else { " We hang up when we have found the image, or after " (PAGE_BYTES / 1_000_000) " MB." }
+                " We do not download the image itself."
+            } }
+            li { @if policy.icons { "Your site's icon, once in " (span(ICON_REMEMBERED)) "." } @else { "We do not fetch icons." } }
+            li { @if policy.private_sources { "A feed behind a password, only with the credentials that its own subscriber gave us." }
+                 @else { "We never log in." } " We send no cookies." }
+            @if config.websub.enabled { li { "If your feed names a WebSub hub, we subscribe there and poll less." } }
+        }
+
+        h2 { "What we keep" }
+        p { "Each article's title, link, date, author and image address, and "
+            @if policy.store_content { "the text that your feed carries. " }
+            @else { "a summary of at most " (SHORT_SUMMARY_CHARS) " characters. We never store the article's text. " }
+            "It is deleted once it is " (span(config.storage.keep.0)) " old and your feed no longer lists it." }
+        @if config.stories.enabled {
+            p { "We group headlines about one event, and give a three-point brief with links to its sources."
+                @if config.stories.endpoint.is_some() { " A language model is given the titles and summaries to write it." } }
+        }
+        @if config.bot.no_ai_training { p { "Nothing that we read is used to train AI models." } }
+
+        h2 { "How often" }
+        ul {
+            li { "A feed is checked at most once in " (span(policy.interval.0))
+                 @if policy.max_interval > policy.interval { ", and a quiet one as seldom as once in " (span(policy.max_interval.0)) }
+                 ". We send back your ETag and Last-Modified, so an unchanged feed costs you a 304." }
+            li { "One request at a time. We leave " (span(policy.page_gap.0)) " after any answer, and "
+                 (span(policy.feed_gap.0)) " between two feeds." }
+            @if policy.pages != Pages::Never { li { "At most " (policy.pages_per_round) " pages in " (span(policy.interval.0)) "." } }
+            li { @if policy.quick_add {
+                "When a person adds a feed and is waiting, those few requests skip Crawl-delay, and the icon is fetched "
+                "unless a group that names us forbids it."
+            } @else { "Adding a new feed follows the same rules." } }
+            @if !config.hosts.is_empty() { li { "A few sites have a pace of their own, which we set by hand." } }
+        }
+
+        h2 { "How we back off" }
+        ul {
+            li { "A 429 pauses all our requests to you for your Retry-After (" (span(LONGEST_PAUSE)) " at most), or else for "
+                 (span(REFUSAL_PAUSE.first)) ", doubling to " (span(REFUSAL_PAUSE.cap)) ". We also slow down, by up to "
+                 (1 << MOST_DOUBLINGS) " times." }
+            @if policy.slow_on_403 { li { "A 403 for a feed counts as a 429. One for a page pauses and slows our page requests." } }
+            li { "On a 429 or 503, we keep Retry-After for that feed for up to " (span(LONGEST_RETRY_AFTER)) "." }
+            li { "A failing feed waits " (span(SOURCE_BACKOFF.first)) ", doubling to " (span(SOURCE_BACKOFF.cap)) ". A 410 ends our visits to it." }
+            li { "When " (DOWN_AFTER) " of your feeds fail in a row, we pause for " (span(DOWN_PAUSE.first)) ", doubling to " (span(DOWN_PAUSE.cap)) "." }
+            @if policy.pages != Pages::Never { li { "A missing page is left alone for " (span(FAILURE_REMEMBERED)) "." } }
+        }
+
+        h2 { "How we read robots.txt" }
+        ul {
+            li { "As RFC 9309 says. Groups that name " code { (name) } " apply, and otherwise the " code { "*" } " group." }
+            li { @match policy.robots_for_feeds {
+                RobotsForFeeds::All => "Those rules cover all that we fetch, feeds included.",
+                RobotsForFeeds::Named => "The * group covers pages, sitemaps and icons. It does not stop a feed, because a person subscribed to it. A group that names us does.",
+            } }
+            li { "We obey Crawl-delay and Request-rate up to " (span(LONGEST_DELAY)) "."
+                 @if let Some(cap) = policy.feed_delay_cap.0 { " Feeds wait at most " (span(cap)) " of it." } }
+            li { @match policy.robots_unreachable {
+                RobotsUnreachable::Allow => "While robots.txt cannot be reached, we go by the last copy that we have.",
+                RobotsUnreachable::Deny => "While robots.txt cannot be reached, we fetch nothing.",
+            } " We ask for it again after " (span(ROBOTS_RETRY.first)) ", doubling to " (span(ROBOTS_RETRY.cap)) "." }
+        }
+
+        h2 { "How to know that it is us" }
+        ul {
+            li { @if let Some(directory) = &facts.directory { "Every request is signed (Web Bot Auth, RFC 9421). Our keys are at " (directory) "." }
+                 @else { "Our requests are not signed." } }
+            @if let Some(addresses) = &facts.addresses { li { "They come from these addresses: " (addresses) "." } }
+            li { @if policy.ipv4_only { "We connect over IPv4 only." } @else { "We connect over IPv4 or IPv6." } }
+        }
+    }
+}

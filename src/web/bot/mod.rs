@@ -1,0 +1,86 @@
+//! The bot page and ips.json. They are made from the effective settings and the rules' own constants, so that the
+//! public promise cannot drift from the behaviour.
+
+mod english;
+mod facts;
+mod turkish;
+
+use facts::Facts;
+use kibar_core::config::Config;
+use kibar_core::time::Time;
+use maud::html;
+use serde_json::json;
+
+use super::layout;
+
+/// `addresses` is the link to ips.json from where the page is served.
+pub fn page(config: &Config, addresses: &str) -> String {
+    let facts = Facts::of(config, addresses);
+    let body = html! {
+        article #en lang="en" { (english::text(&facts)) }
+        article #tr lang="tr" { (turkish::text(&facts)) }
+    };
+    layout::document(&config.bot.name, body)
+}
+
+pub fn addresses(config: &Config, now: Time) -> String {
+    let family = |is_ipv4| if is_ipv4 { "ipv4Prefix" } else { "ipv6Prefix" };
+    let prefixes =
+        config.bot.addresses.iter().map(|range| json!({family(range.addr().is_ipv4()): range.trunc().to_string()}));
+    format!("{:#}\n", json!({"creationTime": now, "prefixes": prefixes.collect::<Vec<_>>()}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The English text and the Turkish one.
+    fn texts(settings: &str) -> [String; 2] {
+        let page = page(&Config::parse(settings).unwrap(), "ips.json");
+        let (english, turkish) = page.split_once("<article id=\"tr\"").unwrap();
+        [english.into(), turkish.into()]
+    }
+
+    #[test]
+    fn each_policy_setting_shows_on_the_bot_page_in_both_languages() {
+        let changes = [
+            ("interval", "'20m'", "20 minutes", "20 dakika"),
+            ("max_interval", "'9h'", "9 hours", "9 saat"),
+            ("feed_gap", "'7s'", "7 seconds", "7 saniye"),
+            ("page_gap", "'500ms'", "0.5 seconds", "0,5 saniye"),
+            ("pages", "'never'", "never read article pages", "hiç okumayız"),
+            ("head_only", "true", "head ends", "başlık bölümü"),
+            ("pages_per_round", "37", "37 pages", "37 sayfa"),
+            ("icons", "false", "do not fetch icons", "simgesi indirmeyiz"),
+            ("store_content", "false", "300 characters", "300 karakter"),
+            ("robots_for_feeds", "'all'", "feeds included", "akışlar dâhil"),
+            ("robots_unreachable", "'deny'", "fetch nothing", "hiçbir şey indirmeyiz"),
+            ("feed_delay_cap", "'95s'", "95 seconds", "95 saniye"),
+            ("quick_add", "false", "same rules", "aynı kurallara"),
+            ("slow_on_403", "true", "A 403 for a feed", "verilen 403"),
+            ("private_sources", "false", "never log in", "oturum açmayız"),
+            ("ipv4_only", "true", "IPv4 only", "yalnızca IPv4"),
+            ("sitemap_window", "'5d'", "5 days", "5 gün"),
+        ];
+        let settings = serde_json::to_value(Config::default().policy).unwrap();
+        assert_eq!(settings.as_object().unwrap().len() - 1, changes.len(), "a setting besides `profile` is not tested");
+        for (setting, value, english, turkish) in changes {
+            let (before, after) = (texts(""), texts(&format!("policy.{setting} = {value}")));
+            for (language, words) in [english, turkish].into_iter().enumerate() {
+                assert!(after[language].contains(words) && !before[language].contains(words), "{setting}: {words}");
+            }
+        }
+    }
+
+    #[test]
+    fn no_training_is_promised_only_when_the_operator_says_so() {
+        assert!(
+            texts("bot.no_ai_training = true")[0].contains("used to train") && !texts("")[0].contains("used to train")
+        );
+    }
+
+    #[test]
+    fn the_operators_text_stays_text() {
+        assert!(texts("bot.contact = '<b>desk</b>'")[0].contains("&lt;b&gt;desk"));
+    }
+}

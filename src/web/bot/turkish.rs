@@ -1,0 +1,129 @@
+//! The bot page in Turkish. A duration never takes a suffix here, since that would depend on its unit.
+
+use std::time::Duration;
+
+use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
+use kibar_core::host::backoff::*;
+use kibar_core::icon::ICON_REMEMBERED;
+use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::page::FAILURE_REMEMBERED;
+use kibar_core::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
+use kibar_core::source::SOURCE_BACKOFF;
+use kibar_core::time::Ladder;
+use maud::{Markup, html};
+
+use super::facts::{Facts, in_units};
+
+fn span(span: Duration) -> String {
+    let (count, unit) = in_units(span);
+    format!("{} {}", count.to_string().replace('.', ","), ["gün", "saat", "dakika", "saniye"][unit])
+}
+
+fn doubling(ladder: Ladder) -> String {
+    format!(
+        "{} bekleriz; sorun sürdükçe bu süre ikiye katlanır ve en çok {} olur",
+        span(ladder.first),
+        span(ladder.cap)
+    )
+}
+
+pub fn text(facts: &Facts) -> Markup {
+    let Facts { config, policy, name, .. } = *facts;
+    html! {
+        header { h1 { (name) " hakkında" } a href="#en" lang="en" { "English" } }
+        p { "Büyük olasılıkla sunucunuzun kayıtlarında şu ada rastladınız:" }
+        (facts.user_agent)
+        p { (name) ", okurlar yeni yazılardan haberdar olsun diye sitelerin yayımladığı akışları (RSS, Atom) ve haber site "
+            "haritalarını yoklar. Sitenizi baştan sona taramaz, yazıların içindeki bağlantıları izlemez." }
+
+        h2 { "Bizi engellemek ya da yavaşlatmak için" }
+        p { "robots.txt dosyanıza şu iki satırı eklerseniz en geç " (span(ROBOTS_LIFETIME)) " içinde akışlarınızı da sayfalarınızı da okumayı bırakırız:" }
+        (facts.block)
+        p { "İstekler arasında daha uzun beklememiz için:" }
+        (facts.slow)
+        @if let Some(contact) = &facts.contact {
+            p { "Bize yazabilirsiniz de: " (contact) ". Sitenizi okumayı hemen bırakabilir, daha seyrek gelebilir, yalnızca "
+                "seçtiğiniz akışı kullanabilir ya da elimizdeki kayıtları silebiliriz." }
+        }
+
+        h2 { "Neleri indiririz" }
+        ul {
+            li { "robots.txt dosyanızı ve abone olunmuş akışlarla site haritalarını." }
+            li { "Site haritasından yalnızca son " (span(policy.sitemap_window.0)) " içinde yayımlanan ya da son ziyaretimizden "
+                 "beri eklenen adresleri alırız; arşivinize dokunmayız." }
+            li { @match policy.pages {
+                Pages::Never => "Yazı sayfalarını hiç okumayız.",
+                Pages::MissingImage => "Akışta görseli ya da başlığı olmayan bir yazının sayfasını bir kez okuruz.",
+                Pages::New => "Başlığı, açıklaması, görseli ve yazarı için her yeni yazının sayfasını bir kez okuruz.",
+            } @if policy.pages != Pages::Never {
+                @if policy.head_only { " Sayfanın başlık bölümü (head) bitince bağlantıyı kapatırız." }
+                @else { " Görseli bulunca, bulamazsak " (PAGE_BYTES / 1_000_000) " MB sonra bağlantıyı kapatırız." }
+                " Görselin kendisini indirmeyiz."
+            } }
+            li { @if policy.icons { "Sitenizin simgesini " (span(ICON_REMEMBERED)) " içinde bir kez indiririz." } @else { "Site simgesi indirmeyiz." } }
+            li { @if policy.private_sources { "Parolalı bir akışı yalnızca kendi abonesinin verdiği bilgilerle okuruz." }
+                 @else { "Hiçbir yerde oturum açmayız." } " Çerez göndermeyiz." }
+            @if config.websub.enabled { li { "Akışınız bir WebSub dağıtıcısı belirtiyorsa oraya abone olur, sizi daha seyrek yoklarız." } }
+        }
+
+        h2 { "Neleri saklarız" }
+        p { "Her yazının başlığını, bağlantısını, tarihini, yazarını, görsel adresini ve "
+            @if policy.store_content { "akışınızda yer alan metnini saklarız. " }
+            @else { "en çok " (SHORT_SUMMARY_CHARS) " karakterlik bir özetini saklarız; yazının tam metnini saklamayız. " }
+            "Akışınızdan çıkmış bir yazıyı, ilk görüşümüzün üzerinden " (span(config.storage.keep.0)) " geçince sileriz." }
+        @if config.stories.enabled {
+            p { "Aynı olayı anlatan başlıkları bir araya getirir, kaynaklarına bağlantı vererek üç maddede özetleriz."
+                @if config.stories.endpoint.is_some() { " Bu özet için başlıklar ve kısa açıklamalar bir dil modeline verilir." } }
+        }
+        @if config.bot.no_ai_training { p { "Okuduklarımızın hiçbiri yapay zekâ modellerinin eğitiminde kullanılmaz." } }
+
+        h2 { "Ne sıklıkla geliriz" }
+        ul {
+            li { "Bir akışı iki kez yoklamamız arasında en az " (span(policy.interval.0)) " geçer"
+                 @if policy.max_interval > policy.interval { "; seyrek güncellenen akışlarda bu süre " (span(policy.max_interval.0)) " olabilir" }
+                 ". ETag ve Last-Modified değerlerinizi geri göndeririz; değişmemiş bir akış için 304 yanıtı yeter." }
+            li { "Aynı anda tek istek göndeririz. Her yanıttan sonra " (span(policy.page_gap.0)) ", iki akış arasında "
+                 (span(policy.feed_gap.0)) " bekleriz." }
+            @if policy.pages != Pages::Never { li { (span(policy.interval.0)) " içinde en çok " (policy.pages_per_round) " sayfa okuruz." } }
+            li { @if policy.quick_add {
+                "Biri bir akış ekleyip sonucunu beklerken gönderdiğimiz birkaç istekte Crawl-delay uygulanmaz; simgeyi de "
+                "adımızı anan bir grup yasaklamadıkça indiririz."
+            } @else { "Yeni bir akış eklenirken de aynı kurallara uyarız." } }
+            @if !config.hosts.is_empty() { li { "Birkaç site için hızı ayrıca, elle ayarlıyoruz." } }
+        }
+
+        h2 { "Nasıl geri çekiliriz" }
+        ul {
+            li { "429 yanıtı alınca sitenize yönelik bütün istekleri Retry-After süresince (en çok " (span(LONGEST_PAUSE)) ") durdururuz. "
+                 "Süre belirtilmemişse " (doubling(REFUSAL_PAUSE)) ". Ayrıca " (1 << MOST_DOUBLINGS) " kata kadar yavaşlarız." }
+            @if policy.slow_on_403 { li { "Bir akış için verilen 403 yanıtını 429 sayarız. Sayfa için verilirse sayfa isteklerine ara verir ve onları seyreltiriz." } }
+            li { "429 ve 503 yanıtlarındaki Retry-After süresine o akış için en çok " (span(LONGEST_RETRY_AFTER)) " boyunca uyarız." }
+            li { "Hata veren bir akış için " (doubling(SOURCE_BACKOFF)) ". 410 yanıtından sonra o akışa gelmeyiz." }
+            li { "Art arda " (DOWN_AFTER) " akışınız hata verirse bütün site için " (doubling(DOWN_PAUSE)) "." }
+            @if policy.pages != Pages::Never { li { "Bulunamayan bir sayfayı " (span(FAILURE_REMEMBERED)) " boyunca yeniden istemeyiz." } }
+        }
+
+        h2 { "robots.txt dosyasını nasıl okuruz" }
+        ul {
+            li { "RFC 9309'a uyarız. " code { (name) } " adını anan gruplar varsa onlar, yoksa " code { "*" } " grubu geçerlidir." }
+            li { @match policy.robots_for_feeds {
+                RobotsForFeeds::All => "Bu kurallar, akışlar dâhil indirdiğimiz her şeyi kapsar.",
+                RobotsForFeeds::Named => "* grubu sayfaları, site haritalarını ve simgeleri kapsar. Akışlara bir kişi abone olduğu için onları yalnızca adımızı anan bir grup durdurur.",
+            } }
+            li { "Crawl-delay ve Request-rate değerlerine uyarız (en çok " (span(LONGEST_DELAY)) ")."
+                 @if let Some(cap) = policy.feed_delay_cap.0 { " Akışlar için bu bekleme en çok " (span(cap)) " sürer." } }
+            li { @match policy.robots_unreachable {
+                RobotsUnreachable::Allow => "robots.txt dosyasına ulaşılamadığı sürece elimizdeki son kopyaya uyarız.",
+                RobotsUnreachable::Deny => "robots.txt dosyasına ulaşılamadığı sürece hiçbir şey indirmeyiz.",
+            } " Yeniden denemeden önce " (doubling(ROBOTS_RETRY)) "." }
+        }
+
+        h2 { "Gelenin biz olduğumuzu nasıl anlarsınız" }
+        ul {
+            li { @if let Some(directory) = &facts.directory { "Her isteğimiz imzalıdır (Web Bot Auth, RFC 9421). Anahtarlarımız şu adrestedir: " (directory) }
+                 @else { "İsteklerimiz imzalı değildir." } }
+            @if let Some(addresses) = &facts.addresses { li { "İstekler şu adreslerden gelir: " (addresses) "." } }
+            li { @if policy.ipv4_only { "Sitenize yalnızca IPv4 üzerinden bağlanırız." } @else { "Sitenize IPv4 ya da IPv6 üzerinden bağlanırız." } }
+        }
+    }
+}

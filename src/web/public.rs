@@ -1,0 +1,93 @@
+//! The public listener: the bot page, the addresses, the key directory and WebSub callbacks. Nothing of the API.
+
+use std::net::TcpListener;
+
+use actix_web::dev::Server;
+use actix_web::web::{self, Data, Path, Payload, Query};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, guard};
+use kibar_actors::{Engine, random_bytes, wall_clock};
+use kibar_core::http::Head;
+use kibar_core::signing::{DIRECTORY_PATH, DIRECTORY_TYPE};
+use kibar_core::websub::Intent;
+use url::Position;
+
+use super::{bot, layout};
+
+pub fn start(engine: Engine, listener: TcpListener) -> std::io::Result<Server> {
+    let (page, addresses) =
+        (bot::page(engine.config(), "/bot/ips.json"), bot::addresses(engine.config(), wall_clock()));
+    let app = move || {
+        let (page, addresses) = (page.clone(), addresses.clone());
+        let read = || web::route().guard(guard::Any(guard::Get()).or(guard::Head()));
+        let addresses =
+            move || std::future::ready(HttpResponse::Ok().content_type("application/json").body(addresses.clone()));
+        App::new()
+            .app_data(Data::new(engine.clone()))
+            .service(
+                web::resource(["/bot", "/bot/"])
+                    .route(read().to(move || std::future::ready(layout::respond(page.clone())))),
+            )
+            .route("/bot/ips.json", read().to(addresses))
+            .route(DIRECTORY_PATH, read().to(directory))
+            .route("/websub/{token}", web::get().to(verify))
+            .route("/websub/{token}", web::post().to(deliver))
+    };
+    Ok(HttpServer::new(app)
+        .workers(1)
+        .max_connections(1024)
+        .disable_signals()
+        .shutdown_timeout(2)
+        .listen(listener)?
+        .run())
+}
+
+async fn directory(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
+    let Some(signer) = engine.signer() else { return HttpResponse::NotFound().finish() };
+    // Signing whatever Host a client names would let any site pass our keys off as its own.
+    let own_address = request.app_config().local_addr().to_string();
+    let is_direct =
+        request.connection_info().host() == own_address && !request.headers().contains_key("X-Forwarded-For");
+    let authority = if is_direct { &own_address } else { &signer.agent[Position::BeforeHost..Position::AfterPort] };
+    let (body, headers) = signer.directory(authority, wall_clock(), &random_bytes::<64>());
+    let mut response = HttpResponse::Ok();
+    headers.into_iter().for_each(|header| _ = response.insert_header(header));
+    response.content_type(DIRECTORY_TYPE).insert_header(("Cache-Control", "max-age=3600")).body(body)
+}
+
+fn subscription(engine: &Engine, token: &str) -> Option<u128> {
+    u128::from_str_radix(token, 16).ok().filter(|token| engine.has_subscription(*token).unwrap_or(false))
+}
+
+async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<Intent>>) -> HttpResponse {
+    let Some((token, Query(intent))) = subscription(&engine, &token).zip(intent) else {
+        return HttpResponse::NotFound().finish();
+    };
+    let challenge = intent.challenge.clone();
+    match engine.verify_intent(token, intent).await {
+        Ok(true) => HttpResponse::Ok()
+            .content_type("application/octet-stream")
+            .insert_header(("X-Content-Type-Options", "nosniff"))
+            .body(challenge),
+        Ok(false) => HttpResponse::NotFound().finish(),
+        Err(_) => HttpResponse::ServiceUnavailable().finish(),
+    }
+}
+
+/// A delivery with a wrong signature gets the same answer as a good one, so that nobody can try signatures out.
+async fn deliver(engine: Data<Engine>, token: Path<String>, request: HttpRequest, body: Payload) -> HttpResponse {
+    let Some(token) = subscription(&engine, &token) else { return HttpResponse::Gone().finish() };
+    let network = &engine.config().network;
+    let body =
+        match tokio::time::timeout(network.timeout.0, body.to_bytes_limited(network.max_feed_size.0 as usize)).await {
+            Ok(Ok(Ok(body))) => body,
+            Ok(Err(_)) => return HttpResponse::PayloadTooLarge().finish(),
+            _ => return HttpResponse::BadRequest().finish(),
+        };
+    let headers = request.headers().iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
+    let head = Head { status: 200, headers: headers.collect() };
+    let signature = head.text("x-hub-signature").unwrap_or_default().to_owned();
+    match engine.deliver(token, &signature, head, body.into()).await {
+        Ok(()) => HttpResponse::Accepted().finish(),
+        Err(_) => HttpResponse::ServiceUnavailable().finish(),
+    }
+}
