@@ -22,6 +22,9 @@ mod silence;
 mod stats;
 mod storage;
 mod store;
+mod stories;
+#[cfg(test)]
+mod tests;
 
 pub use clock::wall_clock;
 pub use engine::{Engine, SourceFilter, views};

@@ -20,7 +20,7 @@ use crate::store::{Read, keys};
 /// Sources handed out before the hosts get to run.
 const SLICE: usize = 256;
 /// Due times are rounded up to this, so that a busy node wakes once for many sources.
-const TICK: Duration = Duration::from_millis(20);
+const TICK: Duration = Duration::from_millis(50);
 
 pub struct Scheduler {
     shared: Rc<Shared>,

@@ -22,6 +22,7 @@ pub mod rule;
 pub mod signing;
 pub mod sitemap;
 pub mod source;
+pub mod stories;
 pub mod text;
 pub mod time;
 pub mod urls;

@@ -14,6 +14,9 @@ pub(crate) fn is_token_char(c: char) -> bool {
 
 /// One line of at most `limit` characters, or nothing if it is blank. A cut falls between words and ends in `…`.
 pub fn line(text: &str, limit: usize) -> Option<String> {
+    if is_plain_line(text.trim_ascii(), limit) {
+        return Some(text.trim_ascii().to_owned());
+    }
     let mut line = String::with_capacity(text.len().min(limit * 2));
     let (mut count, mut space) = (0, false);
     for c in text.chars() {
@@ -35,6 +38,16 @@ pub fn line(text: &str, limit: usize) -> Option<String> {
         }
     }
     (!line.is_empty()).then_some(line)
+}
+
+/// Whether text is a line as it stands, by a test on its bytes that is quick and errs only towards no.
+fn is_plain_line(text: &str, limit: usize) -> bool {
+    // Every odd space and unsafe character beyond ASCII begins with one of these bytes.
+    let is_doubtful =
+        |byte: u8| (byte < b' ') | (byte == 0x7f) | (byte == 0xc2) | (0xe1..=0xe3).contains(&byte) | (byte == 0xef);
+    (1..=limit).contains(&text.len())
+        && !text.bytes().fold(false, |found, byte| found | is_doubtful(byte))
+        && !text.contains("  ")
 }
 
 /// Lower case in which the four letters I, İ, ı and i are one, so that Turkish matches in any case.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use actix::{Actor, Addr, Arbiter, Context};
+use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
 use kibar_core::config::Config;
 use kibar_core::signing::Signer;
 use kibar_core::time::{HOUR, Time};
@@ -25,6 +25,7 @@ use crate::scheduler::{Agenda, Drain, Order, Scheduler};
 use crate::silence;
 use crate::storage::{Storage, Writer};
 use crate::store::{Folder, Store, keys};
+use crate::stories::{Finish, Stories};
 
 /// How long a stop waits for the requests under way.
 const DRAIN_WITHIN: Duration = Duration::from_secs(10);
@@ -39,7 +40,8 @@ pub struct Engine {
     pub(super) parsers: Parsers,
     pub(crate) writer: Writer,
     pub(super) deliveries: Arc<Semaphore>,
-    pub(crate) stopping: watch::Sender<bool>,
+    stories: Option<Addr<Stories>>,
+    stopping: watch::Sender<bool>,
 }
 
 /// What the actors take as parameters, so that tests can run them in virtual time.
@@ -47,7 +49,7 @@ pub(crate) struct Parts {
     pub clock: Clock,
     pub transport: Rc<dyn Transport>,
     pub seed: u64,
-    /// Whether the parsers and storage get threads of their own.
+    /// Without threads, all actors run on the caller's, and the model is reached through `transport` too.
     pub has_threads: bool,
 }
 
@@ -74,7 +76,7 @@ impl Engine {
         let thread =
             |is_wanted: bool| if has_threads && is_wanted { Arbiter::new().handle() } else { Arbiter::current() };
         let scheduler = Context::<Scheduler>::new();
-        let storage = Storage { node: node.clone(), scheduler: actix::AsyncContext::address(&scheduler).recipient() };
+        let storage = Storage::new(node.clone(), scheduler.address().recipient());
         let storage = Storage::start_in_arbiter(&thread(true), |_| storage);
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PARSERS);
         let parsers = (0..if mode == Mode::Command { 1 } else { cores }).map(|_| {
@@ -88,11 +90,26 @@ impl Engine {
             Some(200..300) => to_parsers.parse(fetched),
             _ => to_storage.do_send(fetched),
         });
-        let shared = Rc::new(Shared { node: node.clone(), gate: Gate::new(node.clone()), transport, pass_on });
+        let shared = Rc::new(Shared {
+            node: node.clone(),
+            gate: Gate::new(node.clone()),
+            transport: transport.clone(),
+            pass_on,
+        });
         let scheduler = scheduler.run(Scheduler::new(shared, storage.clone().recipient()));
 
         let (writer, deliveries) = (Writer(storage.recipient()), Semaphore::new(DELIVERIES_AT_ONCE).into());
-        let engine = Self { node, scheduler, parsers, writer, deliveries, stopping: Default::default() };
+        let stories = (node.config.stories.enabled && mode != Mode::Command).then(|| {
+            let (node, writer) = (node.clone(), writer.clone());
+            if !has_threads {
+                return Stories::new(node, writer, Some(transport)).start();
+            }
+            Stories::start_in_arbiter(&thread(true), move |_| {
+                let transport = Network::direct(&node.config).ok().map(|network| Rc::new(network) as Rc<dyn Transport>);
+                Stories::new(node, writer, transport)
+            })
+        });
+        let engine = Self { node, scheduler, parsers, writer, deliveries, stories, stopping: Default::default() };
         let epoch = if meta.epoch == 0 { new_epoch() } else { meta.epoch };
         let mark = engine.writer.write(move |txn| {
             (txn.meta.epoch, txn.meta.recovered_at) = (epoch, recovered_at);
@@ -156,7 +173,7 @@ impl Engine {
         tokio::task::spawn_blocking(move || read(&node)).await.map_err(|error| Error::Store(error.to_string()))?
     }
 
-    /// Waits until nothing is due and no host is at work: the end of a single round.
+    /// Waits until nothing is due and no host is at work.
     pub async fn quiet(&self) -> Result<()> {
         let (waiter, quiet) = oneshot::channel();
         self.scheduler.do_send(Order::AwaitQuiet(waiter));
@@ -166,9 +183,13 @@ impl Engine {
         }
     }
 
-    /// Waits for the end of a single round.
+    /// Waits for the end of a single round, and of its stories.
     pub async fn finish_round(&self) -> Result<()> {
-        self.quiet().await
+        self.quiet().await?;
+        match &self.stories {
+            Some(stories) => stories.send(Finish).await?,
+            None => Ok(()),
+        }
     }
 
     /// Waits for the error that ends the run, such as a failed write.

@@ -1,4 +1,4 @@
-//! The storage actor, which is the only writer. One fetch result, or one command, is one atomic batch.
+//! The storage actor, which is the only writer. All that follows from a fetch result, or a command, is in one atomic batch.
 
 mod entries;
 mod hosts;
@@ -14,10 +14,13 @@ mod txn;
 mod websub;
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use actix::{Actor, Context, Handler, Message, Recipient};
+use actix::{Actor, AsyncContext, Context, Handler, Message, Recipient};
 use kibar_core::http::Failure;
-use kibar_core::job::Outcome;
+use kibar_core::job::{Outcome, Urgency};
+use kibar_core::rule::{Rule, Wait};
+use kibar_core::time::MINUTE;
 pub use sources::Subscribed;
 pub use stories::Growth;
 use tokio::sync::oneshot;
@@ -28,9 +31,16 @@ use crate::messages::{Fetched, Followups, Parsed, Sweep};
 use crate::node::Node;
 use crate::panics;
 
+/// sled writes to the disk for every batch, so results that arrive close together share one.
+const GATHER_FOR: Duration = Duration::from_millis(25);
+/// Each result weighs one, and one more for each item that it holds in memory.
+const GATHER_WEIGHT: usize = 256;
+
 pub struct Storage {
-    pub node: Arc<Node>,
-    pub scheduler: Recipient<Followups>,
+    node: Arc<Node>,
+    scheduler: Recipient<Followups>,
+    gathered: Vec<Fetched>,
+    weight: usize,
 }
 
 impl Actor for Storage {
@@ -38,6 +48,32 @@ impl Actor for Storage {
 }
 
 impl Storage {
+    pub fn new(node: Arc<Node>, scheduler: Recipient<Followups>) -> Self {
+        Self { node, scheduler, gathered: Vec::new(), weight: 0 }
+    }
+
+    fn settle_gathered(&mut self) {
+        let (mut results, mut at) = (std::mem::take(&mut self.gathered), 0);
+        self.weight = 0;
+        let mut settle_all = |results: &mut [Fetched]| {
+            let each = |txn: &mut Txn| {
+                (0..).zip(results).try_for_each(|(place, fetched)| {
+                    at = place;
+                    txn.settle(fetched)
+                })
+            };
+            panics::contained("storage", "", || self.transact(each)).ok_or(at)
+        };
+        let Err(at_fault) = settle_all(&mut results) else { return };
+        // The results before the one at fault were used up, so they are fetched again.
+        let later = Wait::new(self.node.clock.now() + MINUTE, Rule::Order);
+        results[..at_fault]
+            .iter_mut()
+            .for_each(|fetched| (fetched.outcome, fetched.parsed) = (Outcome::Postponed(later), Parsed::Nothing));
+        (results[at_fault].outcome, results[at_fault].parsed) = (Outcome::Failed(Failure::Panic), Parsed::Nothing);
+        self.node.or_fail(settle_all(&mut results).unwrap_or_else(|_| panicked()));
+    }
+
     /// Does the work and commits it. If it fails, nothing is written. If the store fails, the run ends.
     fn transact<T>(&self, work: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
         if let Some(fatal) = self.node.fatal.borrow().clone() {
@@ -61,11 +97,18 @@ impl Storage {
 impl Handler<Fetched> for Storage {
     type Result = ();
 
-    fn handle(&mut self, mut fetched: Fetched, _: &mut Context<Self>) {
-        let host = fetched.host.clone().unwrap_or_default();
-        if panics::contained("storage", &host, || self.transact(|txn| txn.settle(&mut fetched))).is_none() {
-            (fetched.outcome, fetched.parsed) = (Outcome::Failed(Failure::Panic), Parsed::Nothing);
-            self.own_work(|txn| txn.settle(&mut fetched));
+    fn handle(&mut self, fetched: Fetched, ctx: &mut Context<Self>) {
+        if self.gathered.is_empty() {
+            ctx.run_later(GATHER_FOR, |this, _| this.settle_gathered());
+        }
+        let is_urgent =
+            fetched.job.urgency != Urgency::Scheduled || fetched.trip.as_ref().is_some_and(|trip| trip.is_refusal);
+        self.weight += 1 + if let Parsed::Document(document, _) = &fetched.parsed { document.items.len() } else { 0 };
+        self.gathered.push(fetched);
+        // Each holds a permit, so waiting for more than half of those would hold up fetching.
+        let holds_many = 2 * self.gathered.len() >= self.node.config.network.max_in_flight.get().into();
+        if is_urgent || holds_many || self.weight >= GATHER_WEIGHT {
+            self.settle_gathered();
         }
     }
 }
@@ -74,14 +117,8 @@ impl Handler<Sweep> for Storage {
     type Result = ();
 
     fn handle(&mut self, _: Sweep, _: &mut Context<Self>) {
-        self.own_work(|txn| txn.sweep());
-    }
-}
-
-impl Storage {
-    /// Work that the node cannot go on without.
-    fn own_work(&self, work: impl FnOnce(&mut Txn) -> Result<()>) {
-        self.node.or_fail(panics::contained("storage", "", || self.transact(work)).unwrap_or_else(panicked));
+        self.node
+            .or_fail(panics::contained("storage", "", || self.transact(|txn| txn.sweep())).unwrap_or_else(panicked));
     }
 }
 
@@ -98,6 +135,7 @@ impl Handler<Write> for Storage {
     type Result = ();
 
     fn handle(&mut self, Write(work): Write, _: &mut Context<Self>) {
+        self.settle_gathered();
         work(self);
     }
 }

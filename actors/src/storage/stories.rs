@@ -40,7 +40,7 @@ impl Txn<'_> {
     pub fn grow_story(&mut self, Growth { id, absorbed, mut joined }: Growth) -> Result<()> {
         self.meta.last_story = self.meta.last_story.max(id.number);
         let empty = Story { id, entries: Vec::new(), sources: Vec::new(), brief: None, updated: self.wall };
-        let (mut story, mark) = self.story(id)?.unwrap_or((empty, StoryMark { seq: 0, briefed_sites: 0 }));
+        let (mut story, mark) = self.story(id)?.unwrap_or((empty, StoryMark::default()));
         let (size, mut outlets) = (story.entries.len(), Vec::new());
         for other in absorbed {
             if let Some((other, mark)) = self.story(other)? {
@@ -72,16 +72,24 @@ impl Txn<'_> {
     }
 
     /// Gives a story its brief, unless an entry that the brief was made from has gone meanwhile.
-    pub fn brief_story(&mut self, id: StoryId, brief: Brief, made_from: &[EntryId]) -> Result<()> {
-        let Some((story, mark)) = self.story(id)? else { return Ok(()) };
-        if !made_from.iter().all(|entry| story.entries.contains(entry)) {
+    pub fn brief_story(
+        &mut self,
+        id: StoryId,
+        brief: Option<Brief>,
+        made_from: &[Entry],
+        was_asked: bool,
+    ) -> Result<()> {
+        let Some((story, mut mark)) = self.story(id)? else { return Ok(()) };
+        if !made_from.iter().all(|entry| story.entries.contains(&entry.id)) {
             return Ok(());
         }
-        let mark = StoryMark { briefed_sites: story.sources.len() as u32, ..mark };
-        if story.brief.as_ref() == Some(&brief) {
+        let sites = story.sources.len() as u32;
+        mark.asked_sites = if was_asked { sites } else { mark.asked_sites };
+        mark.briefed_sites = if brief.is_some() { sites } else { mark.briefed_sites };
+        if brief.is_none() || brief == story.brief {
             return self.put(keys::story(id), &mark);
         }
-        self.save_story(Story { brief: Some(brief), ..story }, mark)
+        self.save_story(Story { brief, ..story }, mark)
     }
 
     /// Takes a deleted entry out of its story. The brief may quote it, so that goes too and is made anew.
@@ -99,7 +107,7 @@ impl Txn<'_> {
             let stand_in = self.outlet_among(&story.entries, site.as_deref())?;
             story.sources.extend(stand_in);
         }
-        self.save_story(Story { brief: None, ..story }, StoryMark { briefed_sites: 0, ..mark })
+        self.save_story(Story { brief: None, ..story }, StoryMark { seq: mark.seq, ..StoryMark::default() })
     }
 
     fn outlet_among(&mut self, entries: &[EntryId], site: Option<&str>) -> Result<Option<Outlet>> {

@@ -20,7 +20,7 @@ impl Store {
         let mut stream = zstd::Encoder::new(file, 1)?;
         stream.include_checksum(true)?;
         for pair in self.db.iter() {
-            for bytes in <[_; 2]>::from(pair?) {
+            for bytes in <[_; 2]>::from(self.scanned(pair)?) {
                 stream.write_all(&(bytes.len() as u32).to_be_bytes())?;
                 stream.write_all(&bytes)?;
             }

@@ -14,7 +14,7 @@ use crate::error::Result;
 
 /// A block is rewritten whenever one of its records changes, so it is kept small.
 const BLOCK_CHANGES: usize = 64;
-const BLOCK_BYTES: usize = 64 * 1024;
+const BLOCK_BYTES: usize = 32 * 1024;
 
 /// Reads through a batch see its own writes.
 pub struct Batch<'a> {

@@ -5,20 +5,22 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use kibar_core::identity::Known;
-use kibar_core::ids::{EntryId, SourceId};
+use kibar_core::ids::{EntryId, SourceId, StoryId};
 use kibar_core::publisher::Publishers;
-use kibar_core::records::Entry;
+use kibar_core::records::{Entry, Story};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
 use super::codec::decode;
 use super::folder::Folder;
 use super::keys::{self, Key};
-use super::values::{Block, Change, Meta};
-use crate::error::{Error, Result};
+use super::values::{Block, Change, Meta, StoryMark};
+use crate::error::Result;
 
 /// How many of a source's entries share one value of fingerprints.
 pub const KNOWN_PER_CHUNK: u64 = 256;
+
+type Pair = sled::Result<(sled::IVec, sled::IVec)>;
 
 /// Any thread may read. Only the storage actor writes.
 #[derive(Clone)]
@@ -101,17 +103,36 @@ impl Store {
         &self,
         prefix: &Key<V>,
     ) -> impl DoubleEndedIterator<Item = Result<(Key<V>, V)>> + use<V> {
-        self.db.scan_prefix(&prefix.0).map(decoded)
+        self.db.scan_prefix(&prefix.0).map(self.decoder())
     }
 
     /// The values from `start` on whose keys have the same first byte.
     pub fn scan_from<V: DeserializeOwned>(&self, start: &Key<V>) -> impl Iterator<Item = Result<(Key<V>, V)>> + use<V> {
-        self.db.range(start.0.clone()..vec![start.0[0] + 1]).map(decoded)
+        self.db.range(start.0.clone()..vec![start.0[0] + 1]).map(self.decoder())
     }
 
     /// The values before `end` whose keys have the same first byte, backwards.
     pub fn scan_before<V: DeserializeOwned>(&self, end: &Key<V>) -> impl Iterator<Item = Result<(Key<V>, V)>> + use<V> {
-        self.db.range(vec![end.0[0]]..end.0.clone()).rev().map(decoded)
+        self.db.range(vec![end.0[0]]..end.0.clone()).rev().map(self.decoder())
+    }
+
+    fn decoder<V: DeserializeOwned>(&self) -> impl Fn(Pair) -> Result<(Key<V>, V)> + use<V> {
+        let store = self.clone();
+        move |pair| {
+            let (key, bytes) = store.scanned(pair)?;
+            let key = Key::raw(&*key);
+            decode(&key, &bytes).map(|value| (key, value))
+        }
+    }
+
+    /// sled evicts pages only after 64 accesses to one of its 256 cache shards, and a scan makes one access to each
+    /// page, however large. Looking large values up again keeps a long scan from holding gigabytes.
+    pub(super) fn scanned(&self, pair: Pair) -> Pair {
+        let (key, bytes) = pair?;
+        for _ in 0..(bytes.len() / 1024).min(16) {
+            self.db.contains_key(&key)?;
+        }
+        Ok((key, bytes))
     }
 
     pub fn first<V: DeserializeOwned>(&self, prefix: &Key<V>) -> Result<Option<(Key<V>, V)>> {
@@ -156,6 +177,22 @@ impl Store {
         Ok(if let Some(Change::Entry(entry)) = self.change(seq)? { Some(*entry) } else { None })
     }
 
+    /// It may move while it is looked for, and is then looked for again.
+    pub fn entry_by_id(&self, id: EntryId) -> Result<Option<Entry>> {
+        let mut tried = None;
+        while let Some(known) = self.known_entry(id)?.filter(|known| tried.replace(known.seq) != Some(known.seq)) {
+            if let Some(entry) = self.entry(known.seq)? {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn story(&self, id: StoryId) -> Result<Option<(Story, StoryMark)>> {
+        let Some(mark) = self.get(&keys::story(id))? else { return Ok(None) };
+        Ok(if let Some(Change::Story(story)) = self.change(mark.seq)? { Some((story, mark)) } else { None })
+    }
+
     /// Brings all that is committed to the disk.
     pub fn flush(&self) -> Result<()> {
         let seq = self.meta.borrow().seq;
@@ -174,10 +211,4 @@ impl Store {
     pub fn bytes_on_disk(&self) -> u64 {
         self.db.size_on_disk().unwrap_or_default()
     }
-}
-
-fn decoded<V: DeserializeOwned>(pair: sled::Result<(sled::IVec, sled::IVec)>) -> Result<(Key<V>, V)> {
-    let (key, bytes) = pair.map_err(Error::from)?;
-    let key = Key::raw(&*key);
-    decode(&key, &bytes).map(|value| (key, value))
 }

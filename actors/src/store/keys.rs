@@ -10,6 +10,7 @@ use kibar_core::publisher::Publishers;
 use kibar_core::robots::RobotsCopy;
 use kibar_core::sitemap::Child;
 use kibar_core::source::Source;
+use kibar_core::stories::model::Budget;
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 use kibar_core::websub::Subscription;
@@ -195,6 +196,15 @@ pub fn remembered(source: SourceId) -> Key<Vec<u64>> {
 
 pub fn subscription(token: u128) -> Key<Subscription> {
     Key::raw("w").bytes(token.to_be_bytes())
+}
+
+/// For each hour of the stories' window, the `seq` up to which entries had been grouped.
+pub fn bookmarks() -> Key<Vec<(Time, u64)>> {
+    Key::raw("n")
+}
+
+pub fn model_budget() -> Key<Budget> {
+    Key::raw("l")
 }
 
 pub fn stories() -> Key<StoryMark> {

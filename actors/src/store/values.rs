@@ -22,8 +22,6 @@ pub struct Meta {
     pub horizon: u64,
     pub last_source: u64,
     pub last_story: u64,
-    /// The `seq` up to which entries have been grouped into stories.
-    pub grouped: u64,
     /// Set while a process may be sending, so that the next can tell an unclean stop.
     pub is_open: bool,
     pub recovered_at: Time,
@@ -89,11 +87,13 @@ pub struct IconUse {
     pub holders: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct StoryMark {
     pub seq: u64,
     /// How many sites covered it when its brief was made.
     pub briefed_sites: u32,
+    /// How many covered it when the model last answered about it.
+    pub asked_sites: u32,
 }
 
 /// What is to be done at a stored moment.

@@ -60,7 +60,11 @@ pub struct Scan {
 impl Scan {
     pub fn of(html: &str, base: &Url) -> Self {
         let html = &html[..html.floor_char_boundary(CONTENT_BYTES)];
-        let mut scan = Self { bounded: String::with_capacity(html.len()), ..Self::default() };
+        let mut scan = Self {
+            bounded: String::with_capacity(html.len() + 256),
+            text: String::with_capacity(html.len()),
+            ..Self::default()
+        };
         let mut tokens = Tokens::new(html);
         while let Some(token) = tokens.next() {
             match token {
@@ -86,7 +90,7 @@ impl Scan {
 
     fn open(&mut self, name: &'static str, class: Class, tag: &Tag, base: &Url) {
         if matches!(class, Class::Block | Class::Item | Class::Void) {
-            self.text.push(' ');
+            self.part_words();
         }
         if class == Class::Item && self.open.last() == Some(&(name, class)) {
             self.close(name, class);
@@ -103,8 +107,9 @@ impl Scan {
         if self.image.is_none() && image.as_ref().is_some_and(|source| is_real_image(tag, source)) {
             self.image = image.as_ref().and_then(|source| urls::resolve(base, source));
         }
-        let attributes = tag.attributes().map(|(key, value)| (key, unescape(value)));
-        // Of two attributes with one name the first counts, so a lazy image gets its real source.
+        // A lazy image gets its real source in place of its placeholder.
+        let is_kept = |key: &str| name != "img" || !key.eq_ignore_ascii_case("src");
+        let attributes = tag.attributes().filter(|(key, _)| is_kept(key)).map(|(key, value)| (key, unescape(value)));
         for (key, value) in image.map(|source| ("src", source)).into_iter().chain(attributes) {
             if key == "href" || key == "src" || value.len() <= URL_BYTES {
                 self.bounded.extend([" ", key, "=\""]);
@@ -118,9 +123,15 @@ impl Scan {
         }
     }
 
+    fn part_words(&mut self) {
+        if !self.text.ends_with(' ') {
+            self.text.push(' ');
+        }
+    }
+
     fn close(&mut self, name: &str, class: Class) {
         if matches!(class, Class::Block | Class::Item) {
-            self.text.push(' ');
+            self.part_words();
         }
         let Some(at) = self.open.iter().rposition(|(open, _)| *open == name) else { return };
         for (name, _) in self.open.drain(at..).rev() {
@@ -160,8 +171,14 @@ fn cleaner() -> ammonia::Builder<'static> {
 }
 
 fn image_source<'a>(tag: &Tag<'a>) -> Option<Cow<'a, str>> {
-    let sources = ["data-src", "data-lazy-src", "data-original", "src"].into_iter().filter_map(|name| tag.get(name));
-    sources.into_iter().find(|source| !source.starts_with("data:"))
+    let rank = |key: &str| {
+        ["data-src", "data-lazy-src", "data-original", "src"].iter().position(|name| key.eq_ignore_ascii_case(name))
+    };
+    let sources = tag.attributes().filter_map(|(key, value)| Some((rank(key)?, value.trim())));
+    sources
+        .filter(|(_, source)| !source.is_empty() && !source.starts_with("data:"))
+        .min()
+        .map(|(_, source)| unescape(source))
 }
 
 /// Whether an image is a picture, and not a tracking pixel, an emoji or a button.
@@ -185,14 +202,20 @@ fn is_real_image(tag: &Tag, source: &str) -> bool {
         "gravatar.com/avatar",
     ];
     let is_tiny = |size: &str| size.trim().trim_end_matches("px").parse::<u32>().is_ok_and(|pixels| pixels <= 32);
-    let (source, style) = (source.to_ascii_lowercase(), tag.get("style").unwrap_or_default().replace(' ', ""));
-    let mut styles = style.split(';').filter_map(|declaration| declaration.split_once(':'));
-    !(MARKS.iter().any(|mark| source.contains(mark))
-        || ["width", "height"].iter().any(|side| tag.get(side).is_some_and(|size| is_tiny(&size)))
-        || styles.any(|(name, value)| {
-            matches!(name, "width" | "height") && is_tiny(value) || (name, value) == ("display", "none")
-        })
-        || tag.get("class").is_some_and(|class| class.contains("emoji") || class.contains("smiley")))
+    let rules_out = |key: &str, value: &str| match key.trim() {
+        "width" | "height" => is_tiny(value),
+        "display" => value.trim() == "none",
+        "class" => value.contains("emoji") || value.contains("smiley"),
+        _ => false,
+    };
+    let styles = |style: &str| {
+        style.split(';').filter_map(|style| style.split_once(':')).any(|(key, value)| rules_out(key, value))
+    };
+    let source = source.to_ascii_lowercase();
+    !MARKS.iter().any(|mark| source.contains(mark))
+        && !tag
+            .attributes()
+            .any(|(key, value)| rules_out(&key.to_ascii_lowercase(), value) || key == "style" && styles(value))
 }
 
 /// Whether text of unknown type is meant as HTML. `The <div> element` is not.

@@ -37,6 +37,10 @@ impl<'a> Tokens<'a> {
         Self { text, at: 0, blind_until: 0 }
     }
 
+    pub fn left(&self) -> usize {
+        self.text.len() - self.at
+    }
+
     /// The text from `start` up to the next token.
     pub fn since(&self, start: usize) -> &'a str {
         &self.text[start..self.at]
@@ -194,6 +198,7 @@ pub fn unescape(text: &str) -> Cow<'_, str> {
 /// As [`unescape`]. `unusual` hears the name of each entity that XML does not define, and may give its text. For a
 /// bare `&` the name is empty.
 pub fn unescape_into<'e>(plain: &mut String, mut text: &str, mut unusual: impl FnMut(&str) -> Option<&'e str>) {
+    plain.reserve(text.len());
     while let Some(at) = memchr(b'&', text.as_bytes()) {
         plain.push_str(&text[..at]);
         text = &text[at..];

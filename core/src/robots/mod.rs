@@ -67,7 +67,7 @@ impl Robots {
     /// The **robots-groups** rule.
     pub fn parse(file: &[u8], agent: &str) -> Self {
         let (mut named, mut star, mut sitemaps) = (Merged::default(), Merged::default(), Vec::new());
-        let mut after_rule = true;
+        let (agent, mut after_rule) = (agent.split('/').next().unwrap_or(agent), true);
         for (line, content) in (1..).zip(lines(file)) {
             let content = escaped(content);
             let mut rest = content.split('#').next();
@@ -77,7 +77,7 @@ impl Robots {
                         if std::mem::take(&mut after_rule) {
                             (named.open, star.open) = (false, false);
                         }
-                        named.open |= !token(value).is_empty() && token(value).eq_ignore_ascii_case(token(agent));
+                        named.open |= !token(value).is_empty() && token(value).eq_ignore_ascii_case(agent);
                         star.open |= value.split_whitespace().next() == Some("*");
                         (named.exists, star.exists) = (named.exists || named.open, star.exists || star.open);
                         rest = pasted_record(value);

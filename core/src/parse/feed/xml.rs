@@ -112,6 +112,7 @@ impl<'a> Tidier<'a> {
                 "RSS".into()
             }
         };
+        self.tidied.text.reserve(self.elements.tokens.left() + 1024);
         self.tidied.text.push_str(if self.is_atom { ATOM_START } else { RSS_START });
         self.inherit(root);
         self.item = (name == "entry").then(Scope::default);

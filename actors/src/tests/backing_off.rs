@@ -1,0 +1,104 @@
+use super::*;
+
+const FEED: &str = "http://a.test/feed";
+const STEADY: &str = "policy.max_interval = '15m'";
+
+#[test]
+fn source_backoff_doubles_to_a_day_and_one_success_resets_it() {
+    let world = World::new(STEADY);
+    world.subscribe([world.web.serve(FEED, page("<title>Just a moment</title>"))]);
+    world.run_for(4 * DAY);
+    assert_waits(&world.web.waits(FEED), &[15, 30, 60, 120, 240, 480, 960, 1440, 1440].map(|minutes| minutes * MINUTE));
+    world.web.serve(FEED, feed(""));
+    world.run_for(2 * DAY);
+    assert_eq!(world.sources()[0].failures, 0);
+    assert_waits(world.web.waits(FEED).last_chunk::<1>().unwrap(), &[15 * MINUTE]);
+}
+
+#[test]
+fn retry_after_yields_to_no_command_but_a_reset() {
+    let world = World::new("");
+    world.subscribe([world.web.serve(FEED, Reply::status(503).with("retry-after", 90 * 86_400))]);
+    world.serve(async |engine| {
+        sleep(31 * DAY + 3 * DAY).await;
+        assert_waits(&world.web.waits(FEED), &[30 * DAY]);
+        engine.refresh(FEED.into()).await.unwrap();
+        assert!(engine.check(FEED).await.unwrap().error.unwrap().contains("retry-after"));
+        sleep(HOUR).await;
+        assert_eq!(world.web.paths(FEED).len(), 2);
+        engine.reset_host("a.test").await.unwrap();
+        sleep(MINUTE).await;
+        assert_eq!(world.web.paths(FEED).len(), 3);
+    });
+}
+
+#[test]
+fn refusal_pauses_the_whole_host_for_longer_each_time() {
+    let world = World::new("");
+    world.subscribe((0..20).map(|n| world.web.serve(&format!("{FEED}{n}"), Reply::status(429))));
+    world.run_for(4 * DAY);
+    let ladder: Vec<_> = (0..11).map(|n| 30 * SECOND * (1 << n)).collect();
+    assert_waits(&world.web.waits(FEED), &ladder);
+    assert_eq!(world.command(async |engine| engine.host("a.test").await.unwrap().rule), Some(Rule::Refusal));
+}
+
+#[test]
+fn refusal_slows_a_host_until_it_has_been_calm_for_six_hours() {
+    let world = World::new(STEADY);
+    world.subscribe([world.web.serve(FEED, Reply::status(429))]);
+    world.round(false);
+    world.web.serve(FEED, feed(""));
+    world.run_for(8 * HOUR);
+    let waits = world.web.waits(FEED);
+    assert_waits(&waits[1..], &[30 * MINUTE; 10]);
+    assert_waits(&waits[waits.len() - 3..], &[15 * MINUTE; 3]);
+}
+
+#[test]
+fn refusal_by_one_url_alone_escalates_only_its_own_backoff() {
+    let world = World::new(STEADY);
+    world.subscribe([world.web.serve("http://a.test/odd", Reply::status(429))]);
+    world.feeds("a.test", 1);
+    world.run_for(DAY);
+    assert!(world.web.waits(FEED).iter().all(|wait| *wait < 35 * MINUTE));
+    assert_eq!(world.command(async |engine| engine.host("a.test").await.unwrap().slowdown), 1);
+}
+
+#[test]
+fn refusal_by_403_pauses_the_host_for_a_source_and_only_pages_for_a_page() {
+    let world = World::new("policy.profile = 'aggregator'\npolicy.pages = 'new'");
+    world.web.serve("http://a.test/1", Reply::status(403));
+    world.subscribe([
+        world.web.serve(FEED, feed(&item("One", "/1"))),
+        world.web.serve("http://b.test/", Reply::status(403)),
+    ]);
+    world.round(false);
+    let [a, b] = ["a.test", "b.test"].map(|host| world.command(async |engine| engine.host(host).await.unwrap()));
+    assert_eq!((a.rule, a.pages_paused_until.is_some(), b.rule), (None, true, Some(Rule::Refusal)));
+}
+
+#[test]
+fn host_down_takes_five_sources_and_sends_one_probe_after_each_pause() {
+    let world = World::new("");
+    world.subscribe((0..20).map(|n| world.web.serve(&format!("{FEED}{n}"), Reply::status(500))));
+    world.run_for(4 * HOUR);
+    let pauses = [1, 2, 4, 8, 16, 32, 60, 60].map(|minutes| minutes * MINUTE);
+    assert_waits(&world.web.waits(FEED), &[&[SECOND; 4][..], &pauses].concat());
+}
+
+#[test]
+fn offline_counts_no_failures_and_probes_one_host_every_30_seconds() {
+    let world = World::new("network.max_in_flight = 1");
+    world.subscribe((0..80).map(|n| world.web.serve(&format!("http://{n}.test/feed"), feed(""))));
+    world.web.is_unplugged.set(true);
+    world.serve(async |engine| {
+        sleep(10 * MINUTE).await;
+        let probes = world.web.select("", |seen| (seen.at, seen.request.url.origin())).split_off(51);
+        assert!((18..=20).contains(&probes.len()) && engine.stats().is_offline, "{} probes", probes.len());
+        assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
+        assert!(world.sources().iter().filter(|source| source.failures > 0).count() < 50);
+        world.web.is_unplugged.set(false);
+        sleep(20 * MINUTE).await;
+    });
+    assert!(world.sources().iter().all(|source| source.state() == SourceState::Active));
+}

@@ -1,0 +1,34 @@
+//! The real actors in virtual time, against sites in memory. A test of a rule bears the rule's name.
+
+mod backing_off;
+mod exports;
+mod faults;
+mod pace;
+mod pages;
+mod people;
+mod polling;
+mod robots;
+mod simulation;
+mod sitemaps;
+mod stories;
+mod web;
+mod websub;
+mod world;
+
+use std::time::Duration;
+
+use kibar_core::records::SourceState;
+use kibar_core::rule::Rule;
+use kibar_core::time::{DAY, HOUR, MINUTE, SECOND};
+use tokio::time::sleep;
+use web::{Reply, feed, item, page};
+use world::World;
+
+use crate::Mode;
+
+/// Asserts that each wait is at least the one wanted, and at most a tenth and a few gaps more.
+#[track_caller]
+fn assert_waits(waits: &[Duration], wanted: &[Duration]) {
+    let fits = |(wait, wanted): (&Duration, &Duration)| (*wanted..=wanted.mul_f64(1.1) + 3 * SECOND).contains(wait);
+    assert!(waits.len() >= wanted.len() && waits.iter().zip(wanted).all(fits), "{waits:?} are not {wanted:?}");
+}

@@ -1,0 +1,165 @@
+use kibar_core::config::Span;
+use kibar_core::publisher::Wish;
+
+use super::*;
+use crate::views::Added;
+
+fn add(world: &World, url: &str, private: Option<&str>) -> Result<Added, String> {
+    world
+        .command(async |engine| engine.add(url, private.map(String::from), Vec::new(), None).await)
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn first_add_finds_a_pages_feed_and_skips_crawl_delay_but_not_the_gap() {
+    let world = World::new("policy.icons = true");
+    world.robots("a.test", "User-agent: *\nCrawl-delay: 600\nDisallow: /favicon.ico");
+    world.web.serve("http://a.test/", page("<link rel=alternate type=application/atom+xml href=/feed>"));
+    world.web.serve("http://a.test/feed", feed(&item("One", "/1")));
+    world.web.serve("http://a.test/favicon.ico", Reply::ok(*b"GIF89a\x01\0\x01\0"));
+    let added = add(&world, "http://a.test/", None).unwrap();
+    assert_eq!(
+        (added.source.url.as_str(), added.entries, added.source.icon.is_some()),
+        ("http://a.test/feed", 1, true)
+    );
+    assert_waits(&world.web.waits(""), &[SECOND; 3]);
+    assert_eq!(
+        (add(&world, "http://a.test/feed", None).unwrap().source.id, world.web.paths("").len()),
+        (added.source.id, 4)
+    );
+}
+
+#[test]
+fn first_add_of_a_bare_site_takes_the_news_sitemap_that_robots_txt_names() {
+    let world = World::new("");
+    world.robots("a.test", "Sitemap: /all.xml\nSitemap: /fresh.xml");
+    world.web.serve("http://a.test/", page(""));
+    world.web.serve("http://a.test/all.xml", Reply::ok("<urlset><url><loc>/1</loc></url></urlset>"));
+    world.web.serve(
+        "http://a.test/fresh.xml",
+        Reply::ok("<urlset><url><loc>/1</loc><news:news></news:news></url></urlset>"),
+    );
+    assert_eq!(add(&world, "http://a.test/", None).unwrap().source.url, "http://a.test/fresh.xml");
+}
+
+#[test]
+fn first_add_refuses_with_the_reason_and_stores_nothing() {
+    let world = World::new("");
+    world.robots("closed.test", "User-agent: Kibar\nDisallow: /");
+    world.web.serve("http://a.test/page", page("<title>Shop</title>"));
+    world.web.serve("http://busy.test/", Reply::status(429).with("retry-after", 600));
+    for (url, words) in [
+        ("http://a.test/page", "a web page titled \"Shop\""),
+        ("http://closed.test/", "robots.txt line 2"),
+        ("http://busy.test/", "HTTP 429"),
+        ("http://busy.test/other", "(rule refusal); try again after 2024-10-04T00:1"),
+    ] {
+        let error = add(&world, url, None).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
+    assert!(world.sources().is_empty());
+}
+
+#[test]
+fn redirect_takes_no_credentials_to_another_origin_and_they_are_shown_nowhere() {
+    let world = World::new("");
+    world.web.serve("http://a.test/old?key=hush", Reply::redirect(301, "/new"));
+    world.web.serve("http://a.test/new", Reply::redirect(301, "http://b.test/hush"));
+    world.web.serve("http://b.test/hush", feed(&item("One", "#1")));
+    add(&world, "http://a.test/old?key=hush", Some("Bearer hush")).unwrap();
+    assert_eq!(world.web.select("", |seen| seen.header("authorization").is_some()), [false, true, true, false, false]);
+    (0..3).for_each(|_| world.round(true));
+    assert_eq!(world.sources()[0].url.host_str(), Some("a.test"));
+    let shown = world.command(async |engine| {
+        let export = Vec::from_iter(engine.export(None, None).await.unwrap());
+        format!(
+            "{export:?}{:?}{:?}{:?}",
+            engine.requests("a.test", None),
+            engine.requests("b.test", None),
+            engine.why("s1")
+        )
+    });
+    assert!(shown.contains("[private]") && !shown.contains("hush"), "{shown}");
+}
+
+#[test]
+fn check_reports_on_a_feed_and_stores_no_source() {
+    let world = World::new("");
+    let items: String =
+        (1..=3).map(|day| format!("<item><title>A & B</title><pubDate>2024-03-0{day}</pubDate></item>")).collect();
+    let checked = world.command(async |engine| {
+        engine.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x"))).await.unwrap()
+    });
+    assert_eq!(
+        (checked.usable, checked.entries, checked.posts_per_day, checked.etag.as_deref()),
+        (true, 3, Some(1.0), Some("x"))
+    );
+    assert_eq!((checked.repairs, world.store.meta().seq), (vec!["a bare & or <".to_owned()], 0));
+}
+
+#[test]
+fn preview_keeps_the_scheduled_pace_and_is_cached_for_an_interval() {
+    let world = World::new("");
+    world.robots("a.test", "User-agent: *\nCrawl-delay: 20");
+    let url = world.web.serve("http://a.test/feed", feed(&item("One", "/1")));
+    for (wait, requests) in [(0, 1), (14, 1), (2, 2)] {
+        world.pass(wait * MINUTE);
+        assert_eq!(world.command(async |engine| engine.preview(&url).await.unwrap()).len(), 1);
+        assert_eq!(world.web.paths("feed").len(), requests);
+    }
+    assert_waits(&world.web.waits(""), &[20 * SECOND]);
+    assert!(world.sources().is_empty());
+}
+
+#[test]
+fn egress_is_interactive_for_add_and_check_alone() {
+    let world = World::new("");
+    let [added, checked, previewed] =
+        ["1", "2", "3"].map(|n| world.web.serve(&format!("http://a.test/feed{n}"), feed("")));
+    add(&world, &added, None).unwrap();
+    world.command(async |engine| (engine.check(&checked).await.unwrap(), engine.preview(&previewed).await.unwrap()));
+    world.round(true);
+    assert_eq!(world.web.select("feed", |seen| seen.request.is_interactive), [true, true, false, false]);
+}
+
+#[test]
+fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsewhere() {
+    let world = World::new("policy.feed_gap = '1m'");
+    world.feeds("news.a.test", 5);
+    world.subscribe([world
+        .web
+        .serve("http://burner.test/", feed(&format!("<link>http://www.a.test/</link>{}", item("One", "/1"))))]);
+    world.subscribe([world
+        .web
+        .serve("http://short.test/", Reply::redirect(302, "http://a.test/feed").taking(20 * SECOND))]);
+    world.serve(async |engine| {
+        sleep(10 * SECOND).await;
+        assert_eq!(engine.publisher("A.test", Some(Wish::Block), None, true).await.unwrap().len(), 6);
+        world.web.seen.borrow_mut().clear();
+        sleep(HOUR).await;
+    });
+    world.run_for(DAY);
+    assert!(world.web.paths("a.test").is_empty() && world.web.paths("burner").is_empty() && world.entries().is_empty());
+    world.command(async |engine| engine.publisher("a.test", None, None, false).await.unwrap());
+    world.run_for(HOUR);
+    assert_eq!(world.titles(), ["One"]);
+}
+
+#[test]
+fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
+    let world = World::new("");
+    world.feeds("a.test", 2);
+    let slow = Wish::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
+    let prefer = Wish::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
+    [slow, prefer].into_iter().for_each(|wish| {
+        _ = world.command(async |engine| engine.publisher("a.test", Some(wish), None, false).await.unwrap())
+    });
+    (0..2).for_each(|_| world.round(true));
+    world.run_for(DAY + HOUR);
+    assert_waits(&world.web.waits("chosen"), &[DAY]);
+    assert_waits(&world.web.waits(""), &[MINUTE]);
+    assert_eq!(
+        Vec::from_iter(world.sources().iter().map(|s| s.state())),
+        [SourceState::Held, SourceState::Held, SourceState::Active]
+    );
+}

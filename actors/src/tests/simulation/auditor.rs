@@ -1,0 +1,284 @@
+//! Checks the policy from the sites' side. It knows only the published promises and the requests as they arrived,
+//! and shares no code with the rules.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use kibar_core::time::{DAY, HOUR, MINUTE, SECOND, Time};
+
+use super::sites::{Answer, RobotsFile};
+
+/// A node that is killed may not have stored an answer that ended this shortly before.
+const UNSTORED: Duration = Duration::from_millis(100);
+
+/// One profile, as its bot page states it.
+#[derive(Clone, Copy)]
+pub struct Promises {
+    pub feed_gap: Duration,
+    pub delay_cap: Duration,
+    pub pages_per_round: usize,
+    pub longest_interval: Duration,
+    pub is_strict: bool,
+}
+
+pub const READER: Promises = Promises {
+    feed_gap: SECOND,
+    delay_cap: MINUTE,
+    pages_per_round: 100,
+    longest_interval: Duration::from_hours(12),
+    is_strict: false,
+};
+pub const AGGREGATOR: Promises = Promises {
+    feed_gap: Duration::from_secs(3),
+    delay_cap: DAY,
+    pages_per_round: 20,
+    longest_interval: INTERVAL,
+    is_strict: true,
+};
+const INTERVAL: Duration = Duration::from_mins(15);
+
+/// One line of a site's log.
+pub struct Visit {
+    pub site: usize,
+    pub path: String,
+    pub headers: HashMap<String, String>,
+    pub at: Time,
+    pub ended: Time,
+    pub answer: Answer,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Robots,
+    Source,
+    Page,
+    Icon,
+}
+
+#[derive(Default)]
+struct UrlLog {
+    /// Before this time, by this rule, the URL must not be asked for.
+    barred: Option<(Time, &'static str)>,
+    failures: u32,
+    etag: Option<String>,
+}
+
+#[derive(Default)]
+struct SiteLog {
+    /// The latest visit. What it taught the node counts once the node has surely stored it.
+    latest: Option<Visit>,
+    last_ended: Time,
+    last_source: Time,
+    last_page: Time,
+    pages: Vec<Time>,
+    robots: Option<RobotsFile>,
+    /// Until when the last answer about robots.txt may be relied on, and whether it was a failure.
+    robots_known: Option<(Time, bool)>,
+    paused: Option<(Time, &'static str)>,
+    slowed_until: Time,
+    refusals: u32,
+    failed_sources: HashSet<String>,
+    urls: HashMap<String, UrlLog>,
+    blocked_since: Option<Time>,
+}
+
+pub struct Auditor {
+    pub promises: Promises,
+    sites: Vec<SiteLog>,
+    /// The first breach of each rule.
+    pub violations: BTreeMap<&'static str, String>,
+    pub requests: u64,
+    /// When each post first reached the node, by site, feed and number.
+    pub delivered: HashMap<(usize, usize, usize), Time>,
+    /// When each feed last answered well.
+    pub polled: HashMap<String, Time>,
+}
+
+fn kind(path: &str) -> Option<Kind> {
+    match path.split('/').nth(1)? {
+        "robots.txt" => Some(Kind::Robots),
+        "feed" => Some(Kind::Source),
+        "post" => Some(Kind::Page),
+        "favicon.ico" | "apple-touch-icon.png" | "apple-touch-icon-precomposed.png" => Some(Kind::Icon),
+        _ => None,
+    }
+}
+
+fn doubled(first: Duration, times: u32, cap: Duration) -> Duration {
+    (first * 2_u32.pow(times.min(20))).min(cap)
+}
+
+impl Promises {
+    pub fn forbids(self, file: RobotsFile, path: &str) -> bool {
+        match file {
+            RobotsFile::NotKibar => true,
+            RobotsFile::NoCrawlers => self.is_strict || !path.ends_with("/rss"),
+            RobotsFile::NoPages => path.starts_with("/post/"),
+            RobotsFile::Missing | RobotsFile::Delay(_) => false,
+        }
+    }
+}
+
+impl Auditor {
+    pub fn new(promises: Promises, sites: usize) -> Self {
+        let (violations, requests, delivered, polled) = Default::default();
+        Self {
+            promises,
+            sites: (0..sites).map(|_| SiteLog::default()).collect(),
+            violations,
+            requests,
+            delivered,
+            polled,
+        }
+    }
+
+    pub fn block(&mut self, site: usize, now: Time) {
+        self.sites[site].blocked_since = Some(now);
+    }
+
+    /// The node went away, which a site sees as dropped connections.
+    pub fn node_stopped(&mut self, now: Time, was_killed: bool) {
+        for site in 0..self.sites.len() {
+            let log = &mut self.sites[site];
+            (log.last_ended, log.last_source, log.last_page) =
+                (log.last_ended.min(now), log.last_source.min(now), log.last_page.min(now));
+            match log.latest.take() {
+                Some(visit) if visit.ended + if was_killed { UNSTORED } else { Duration::ZERO } <= now => {
+                    self.learn(visit)
+                }
+                // Whether the node knows of it cannot be told, so nothing is held against it either way.
+                Some(visit) => {
+                    log.pages.pop_if(|_| kind(&visit.path) == Some(Kind::Page));
+                    log.urls.remove(&visit.path);
+                    (log.refusals, log.failed_sources) = Default::default();
+                    if visit.path == "/robots.txt" && visit.ended <= now {
+                        (log.robots, log.robots_known) = (None, Some((now + 2 * DAY, false)));
+                    }
+                }
+                None => {}
+            }
+        }
+    }
+
+    pub fn see(&mut self, visit: Visit) {
+        self.requests += 1;
+        if let Some(earlier) = self.sites[visit.site].latest.take() {
+            self.learn(earlier);
+        }
+        for rule in self.breaches(&visit) {
+            self.violations.entry(rule).or_insert_with(|| format!("{}.test{} at {}", visit.site, visit.path, visit.at));
+        }
+        let log = &mut self.sites[visit.site];
+        log.last_ended = visit.ended;
+        match kind(&visit.path) {
+            Some(Kind::Source) => log.last_source = visit.ended,
+            Some(Kind::Page | Kind::Icon) => log.last_page = visit.ended,
+            _ => {}
+        }
+        log.pages.retain(|at| *at + INTERVAL > visit.at);
+        log.pages.extend((kind(&visit.path) == Some(Kind::Page)).then_some(visit.at));
+        log.latest = Some(visit);
+    }
+
+    fn breaches(&self, visit: &Visit) -> Vec<&'static str> {
+        let (log, promises, at) = (&self.sites[visit.site], self.promises, visit.at);
+        let Some(kind) = kind(&visit.path) else {
+            return vec![if visit.path == "/archive" { "sitemaps" } else { "scope" }];
+        };
+        let (url, header) = (log.urls.get(&visit.path), |name: &str| visit.headers.get(name));
+        let delay =
+            if let Some(RobotsFile::Delay(seconds)) = log.robots { SECOND * seconds as u32 } else { Duration::ZERO };
+        let (is_robots, is_source) = (kind == Kind::Robots, kind == Kind::Source);
+        let is_forbidden = !is_robots && log.robots.is_some_and(|file| promises.forbids(file, &visit.path));
+        let checks = [
+            (
+                "user-agent",
+                header("user-agent").is_none_or(|agent| agent != "Kibar/1.0")
+                    || header("cookie").or(header("referer")).is_some(),
+            ),
+            ("one-at-a-time", at < log.last_ended),
+            ("gap", at < log.last_ended + SECOND || is_source && at < log.last_source + promises.feed_gap),
+            (
+                "crawl-delay",
+                at < log.last_ended + delay.min(promises.delay_cap)
+                    || !is_robots && !is_source && at < log.last_page + delay,
+            ),
+            (
+                "round",
+                kind == Kind::Page
+                    && log.pages.iter().filter(|page| **page + INTERVAL > at).count() >= promises.pages_per_round,
+            ),
+            ("robots-cache", !is_robots && log.robots_known.is_none_or(|(until, _)| at > until)),
+            (
+                "robots-unreachable",
+                !is_robots && promises.is_strict && log.robots_known.is_some_and(|(_, has_failed)| has_failed),
+            ),
+            (if visit.path.ends_with("/rss") { "robots-feeds" } else { "robots-pages" }, is_forbidden),
+            ("refusal", at < log.slowed_until && at < log.last_ended + 2 * SECOND),
+            ("conditional", url.is_some_and(|url| url.etag.is_some() && url.etag.as_ref() != header("if-none-match"))),
+            ("publisher", log.blocked_since.is_some_and(|since| at > since + SECOND)),
+        ];
+        let waits =
+            [log.paused, url.and_then(|url| url.barred)].into_iter().flatten().map(|(until, rule)| (rule, at < until));
+        checks.into_iter().chain(waits).filter(|(_, is_broken)| *is_broken).map(|(rule, _)| rule).collect()
+    }
+
+    /// What a visit obliges the node to from now on.
+    fn learn(&mut self, Visit { site, path, ended, answer, .. }: Visit) {
+        let (log, Some(kind)) = (&mut self.sites[site], kind(&path)) else { return };
+        let (head, url) = (&answer.reply.head, log.urls.entry(path.clone()).or_default());
+        let retry_after = head.text("retry-after").map(|seconds| SECOND * seconds.parse().unwrap());
+        let is_good = head.status == 304
+            || answer.posts.is_some()
+            || answer.robots.is_some()
+            || head.status == 200 && kind != Kind::Source;
+        url.failures = if is_good || head.is_redirect() { 0 } else { url.failures + 1 };
+        let ladder = |first| doubled(first, url.failures.saturating_sub(1), DAY);
+        let (wait, rule) = match (kind, head.status) {
+            (Kind::Robots, _) if is_good => (DAY, "robots-cache"),
+            (Kind::Robots, _) => (ladder(INTERVAL), "robots-unreachable"),
+            (Kind::Source, 410) => (999 * DAY, "redirect"),
+            (Kind::Source, _) if url.failures == 0 => (INTERVAL, "cadence"),
+            (Kind::Source, _) if retry_after > Some(ladder(INTERVAL)) => (retry_after.unwrap(), "retry-after"),
+            (Kind::Source, _) => (ladder(INTERVAL), "source-backoff"),
+            (Kind::Icon, _) => (if is_good { 30 * DAY } else { Duration::ZERO }, "icons"),
+            (Kind::Page, 200) => (999 * DAY, "page-once"),
+            (Kind::Page, 403 | 404) => (30 * DAY, "page-permanent"),
+            (Kind::Page, _) if url.failures > 4 => (30 * DAY, "page-transient"),
+            (Kind::Page, _) if retry_after.is_some() => (retry_after.unwrap(), "page-refused"),
+            (Kind::Page, 429 | 503) if url.failures == 4 => (7 * DAY, "page-refused"),
+            (Kind::Page, _) => (if url.failures == 4 { HOUR } else { ladder(30 * SECOND) }, "page-transient"),
+        };
+        url.barred = Some((ended + wait, rule));
+        if kind == Kind::Robots {
+            log.robots = answer.robots.or(log.robots);
+            log.robots_known = Some((ended + if is_good { DAY } else { wait.mul_f64(1.1) }, !is_good));
+        }
+        if kind == Kind::Source && is_good {
+            url.etag = head.text("etag").map(String::from).or(url.etag.take());
+            self.polled.insert(path.clone(), ended);
+        }
+        if let Some((owner, feed, posts)) = answer.posts {
+            posts.for_each(|post| _ = self.delivered.entry((owner, feed, post)).or_insert(ended));
+        }
+
+        if head.status == 429 || head.status == 403 && self.promises.is_strict && kind == Kind::Source {
+            // A URL that refused before may be the odd one out, which escalates nothing.
+            let is_new = url.failures == 1;
+            log.refusals += u32::from(is_new);
+            let pause = retry_after.unwrap_or(doubled(30 * SECOND, log.refusals.saturating_sub(1), DAY));
+            log.paused = Some((ended + pause, "refusal"));
+            log.slowed_until = if is_new { ended + 6 * HOUR } else { log.slowed_until };
+        } else if kind != Kind::Robots && is_good {
+            log.refusals = 0;
+        }
+        match (kind, head.status) {
+            (Kind::Source, 0 | 500..) => {
+                log.failed_sources.insert(path);
+                log.paused = (log.failed_sources.len() >= 5).then_some((ended + MINUTE, "host-down")).or(log.paused);
+            }
+            (Kind::Robots, _) | (_, 0 | 500..) => {}
+            _ => log.failed_sources.clear(),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Seeded sites that publish, stall, redirect, refuse, change their robots.txt and go down.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+use kibar_core::time::{DAY, HOUR, MINUTE, Time};
+
+use crate::tests::web::{Reply, feed, page};
+
+/// A feed lists this many of its latest posts.
+pub const WINDOW: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RobotsFile {
+    Missing,
+    Delay(u64),
+    NoPages,
+    NoCrawlers,
+    NotKibar,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    Down,
+    Stall,
+    Garbage,
+    BrokenRobots,
+    Status(u16, Option<u64>),
+}
+
+pub struct Feed {
+    pub posts: Vec<Time>,
+    /// It is served by the next site, behind this status.
+    moved: Option<u16>,
+    pub gone_at: Option<Time>,
+    is_sitemap: bool,
+}
+
+pub struct Site {
+    pub feeds: Vec<Feed>,
+    /// Each from its time on.
+    robots: Vec<(Time, RobotsFile)>,
+    troubles: Vec<(Time, Time, Trouble)>,
+}
+
+pub struct Sites(pub Vec<Site>);
+
+/// An answer, with what a site's own log could say of it.
+pub struct Answer {
+    pub reply: Reply,
+    pub robots: Option<RobotsFile>,
+    /// The site, the feed and the posts in its body.
+    pub posts: Option<(usize, usize, std::ops::Range<usize>)>,
+}
+
+pub fn moment(random: &mut Rng, from: Time, to: Time) -> Time {
+    from + to.since(from).mul_f64(random.f64())
+}
+
+impl Site {
+    /// A healthy site with one feed.
+    pub fn calm(posts: Vec<Time>) -> Self {
+        Self {
+            feeds: vec![Feed { posts, moved: None, gone_at: None, is_sitemap: false }],
+            robots: Vec::new(),
+            troubles: Vec::new(),
+        }
+    }
+
+    /// A site that posts and misbehaves between `start` and `end`.
+    pub fn random(random: &mut Rng, start: Time, end: Time) -> Self {
+        let days = end.since(start).div_duration_f64(DAY);
+        let feeds = (0..if random.u8(..16) == 0 { 6 } else { 1 }).map(|_| {
+            let count = (days * 0.2 * 100_f64.powf(random.f64())) as usize;
+            let mut posts: Vec<_> = (0..count).map(|_| moment(random, start, end)).collect();
+            // Some begin with a burst, which is more than a round has room for.
+            posts.extend((0..if random.u8(..8) == 0 { WINDOW } else { 0 }).map(|_| start));
+            posts.sort();
+            let moved = [Some(301), Some(302)].get(random.usize(..20)).copied().flatten();
+            Feed {
+                posts,
+                moved,
+                gone_at: (random.u8(..30) == 0).then(|| moment(random, start, end)),
+                is_sitemap: random.u8(..8) == 0,
+            }
+        });
+        let feeds = feeds.collect();
+        let files = [
+            RobotsFile::Missing,
+            RobotsFile::Delay(5),
+            RobotsFile::Delay(120),
+            RobotsFile::NoPages,
+            RobotsFile::NoCrawlers,
+            RobotsFile::NotKibar,
+        ];
+        let mut robots: Vec<_> = (0..random.u8(..4))
+            .map(|n| (if n == 0 { start } else { moment(random, start, end) }, files[random.usize(..6)]))
+            .collect();
+        robots.sort_by_key(|(at, _)| *at);
+        let troubles = (0..random.usize(..=days as usize / 3 + 2)).map(|_| {
+            let retry_after = random.bool().then(|| random.u64(1..7200));
+            let statuses = [500, 429, 503, 403]
+                .map(|status| Trouble::Status(status, retry_after.filter(|_| status == 429 || status == 503)));
+            let kinds = [[Trouble::Down, Trouble::Stall, Trouble::Garbage, Trouble::BrokenRobots], statuses].concat();
+            let from = moment(random, start, end);
+            (from, moment(random, from + MINUTE, from + 20 * HOUR).min(end), kinds[random.usize(..8)])
+        });
+        Self { feeds, robots, troubles: troubles.collect() }
+    }
+
+    pub fn robots_at(&self, now: Time) -> RobotsFile {
+        self.robots.iter().rfind(|(from, _)| *from <= now).map_or(RobotsFile::Missing, |(_, file)| *file)
+    }
+}
+
+impl Sites {
+    pub fn urls(&self) -> impl Iterator<Item = String> {
+        (0..).zip(&self.0).flat_map(|(site, this)| {
+            (0..).zip(&this.feeds).map(move |(n, feed)| {
+                format!("http://{site}.test/feed/{site}/{n}/{}", if feed.is_sitemap { "sitemap.xml" } else { "rss" })
+            })
+        })
+    }
+
+    /// The sites that a poll of this feed passes through.
+    pub fn route(&self, site: usize, feed: usize) -> impl Iterator<Item = usize> {
+        [Some(site), self.0[site].feeds[feed].moved.map(|_| (site + 1) % self.0.len())].into_iter().flatten()
+    }
+
+    pub fn answer(&self, site: usize, path: &str, etag: Option<&str>, now: Time) -> Answer {
+        let plain = |reply| Answer { reply, robots: None, posts: None };
+        let parts: Vec<_> = path.split('/').skip(1).collect();
+        let trouble = self.0[site]
+            .troubles
+            .iter()
+            .find(|(from, to, _)| (*from..*to).contains(&now))
+            .map(|(.., trouble)| *trouble);
+        match (trouble, &parts[..]) {
+            (Some(Trouble::Down), _) => plain(Reply::down()),
+            (Some(Trouble::Stall), _) => plain(Reply::status(0).taking(HOUR)),
+            (Some(Trouble::BrokenRobots), ["robots.txt"]) => plain(Reply::status(500)),
+            (_, ["robots.txt"]) => {
+                let file = self.0[site].robots_at(now);
+                let reply = match file {
+                    RobotsFile::Missing => Reply::status(404),
+                    RobotsFile::Delay(seconds) => Reply::ok(format!("User-agent: *\nCrawl-delay: {seconds}")),
+                    RobotsFile::NoPages => Reply::ok("User-agent: *\nDisallow: /post/"),
+                    RobotsFile::NoCrawlers => Reply::ok("User-agent: *\nDisallow: /"),
+                    RobotsFile::NotKibar => Reply::ok("User-agent: *\nAllow: /\n\nUser-agent: KIBAR\nDisallow: /"),
+                };
+                Answer { robots: Some(file), ..plain(reply) }
+            }
+            (Some(Trouble::Status(status, None)), _) => plain(Reply::status(status)),
+            (Some(Trouble::Status(status, Some(seconds))), _) => {
+                plain(Reply::status(status).with("retry-after", seconds))
+            }
+            (Some(Trouble::Garbage), ["feed", ..]) => plain(page("<title>Just a moment</title>")),
+            (_, ["feed", owner, number, _]) => {
+                self.poll(site, (owner.parse().unwrap(), number.parse().unwrap()), path, etag, now)
+            }
+            (_, ["post", .., number]) if !number.ends_with('7') => {
+                plain(page("<meta property='og:image' content='/a.jpg'>").taking(Duration::from_millis(700)))
+            }
+            (_, ["favicon.ico"]) if site.is_multiple_of(2) => plain(Reply::ok(*b"GIF89a\x01\0\x01\0")),
+            _ => plain(Reply::status(404)),
+        }
+    }
+
+    fn poll(&self, site: usize, (owner, number): (usize, usize), path: &str, etag: Option<&str>, now: Time) -> Answer {
+        let this = &self.0[owner].feeds[number];
+        let count = this.posts.partition_point(|at| *at <= now);
+        let (listed, mut posts) = (count.saturating_sub(WINDOW)..count, None);
+        let link = |n| format!("http://{owner}.test/post/{number}/{n}");
+        let reply = match this.moved {
+            Some(status) if site == owner => {
+                Reply::redirect(status, &format!("http://{}.test{path}", (site + 1) % self.0.len()))
+            }
+            _ if this.gone_at.is_some_and(|at| at <= now) => Reply::status(410),
+            _ if etag == Some(&count.to_string()) => Reply::status(304),
+            _ => {
+                posts = Some((owner, number, listed.clone()));
+                let reply = if this.is_sitemap {
+                    let urls: String = listed
+                        .map(|n| format!("<url><loc>{}</loc><lastmod>{}</lastmod></url>", link(n), this.posts[n]))
+                        .collect();
+                    Reply::ok(format!(
+                        "<urlset>{urls}<url><loc>/archive</loc><lastmod>1999-01-01</lastmod></url></urlset>"
+                    ))
+                } else {
+                    feed(
+                        &listed
+                            .map(|n| {
+                                format!(
+                                    "<item><title>{n}</title><link>{}</link><pubDate>{}</pubDate></item>",
+                                    link(n),
+                                    this.posts[n]
+                                )
+                            })
+                            .collect::<String>(),
+                    )
+                };
+                reply.with("etag", count)
+            }
+        };
+        Answer { reply, robots: None, posts }
+    }
+}

@@ -1,0 +1,65 @@
+//! Puts the sites behind the node's transport, and shows the auditor each request.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use kibar_core::http::{Failure, Head};
+use kibar_core::time::SECOND;
+
+use super::auditor::{Auditor, Promises, Visit};
+use super::sites::Sites;
+use crate::net::{Body, Request, Transport};
+use crate::tests::web::{Calendar, Reply};
+use crate::tests::world::World;
+
+/// Ways to make the node break its promises, by meddling between it and the sites.
+#[derive(Clone, Copy)]
+pub struct Meddling {
+    pub request: fn(&mut Request),
+    pub reply: fn(&mut Reply),
+}
+
+pub const HONEST: Meddling = Meddling { request: |_| {}, reply: |_| {} };
+
+pub struct Stage {
+    pub sites: Sites,
+    pub auditor: RefCell<Auditor>,
+    calendar: Rc<Calendar>,
+    meddling: Meddling,
+}
+
+impl Stage {
+    /// Has the world's node subscribe to all the sites.
+    pub fn set(world: &mut World, sites: Sites, promises: Promises, meddling: Meddling) -> Rc<Self> {
+        let (auditor, calendar) = (Auditor::new(promises, sites.0.len()).into(), world.web.calendar.clone());
+        let stage = Rc::new(Self { sites, auditor, calendar, meddling });
+        world.transport = stage.clone();
+        world.subscribe(stage.sites.urls());
+        stage
+    }
+}
+
+impl Transport for Stage {
+    fn send(&self, mut request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
+        (self.meddling.request)(&mut request);
+        let (site, path) =
+            (request.url.host_str().unwrap().trim_end_matches(".test").parse().unwrap(), request.url.path().to_owned());
+        let headers =
+            request.headers.into_iter().map(|(name, value)| (name.to_lowercase(), String::from_utf8(value).unwrap()));
+        let (headers, at) = (std::collections::HashMap::from_iter(headers), self.calendar.now());
+        let answer = self.sites.answer(site, &path, headers.get("if-none-match").map(String::as_str), at);
+        let mut reply = answer.reply.clone();
+        // The site sees a stalled connection end when the node hangs up.
+        self.auditor.borrow_mut().see(Visit {
+            site,
+            path,
+            headers,
+            at,
+            ended: at + reply.takes.min(30 * SECOND),
+            answer,
+        });
+        (self.meddling.reply)(&mut reply);
+        Box::pin(reply.deliver())
+    }
+}

@@ -1,0 +1,67 @@
+use kibar_core::time::Time;
+
+use super::*;
+
+const SITEMAP: &str = "http://a.test/map";
+
+fn listing(root: &str, tag: &str, rows: &[(&str, Option<Time>)]) -> Reply {
+    let row = |(path, date): &(&str, Option<Time>)| {
+        format!(
+            "<{tag}><loc>{path}</loc>{}</{tag}>",
+            date.map(|date| format!("<lastmod>{date}</lastmod>")).unwrap_or_default()
+        )
+    };
+    Reply::ok(format!("<{root}>{}</{root}>", rows.iter().map(row).collect::<String>()))
+}
+
+fn urls(rows: &[(&str, Option<Time>)]) -> Reply {
+    listing("urlset", "url", rows)
+}
+
+fn paths(world: &World) -> Vec<String> {
+    world.entries().into_iter().map(|entry| entry.url.unwrap().replace("http://a.test", "")).collect()
+}
+
+#[test]
+fn sitemaps_take_what_is_recent_or_has_appeared_and_never_the_archive() {
+    let (world, ago) =
+        (World::new("policy.pages = 'missing-image'"), |world: &World, days| Some(world.now() - DAY * days));
+    world.web.serve("http://a.test/new", page("<title>From the page</title>"));
+    let mut rows = vec![("/new", ago(&world, 1)), ("/old", ago(&world, 3)), ("/undated", None)];
+    world.subscribe([world.web.serve(SITEMAP, urls(&rows))]);
+    world.round(false);
+    assert_eq!(world.titles(), ["From the page"]);
+    world.pass(9 * DAY);
+    rows.extend([("/while-away", ago(&world, 8)), ("/appeared", None)]);
+    world.web.serve(SITEMAP, urls(&rows));
+    world.round(false);
+    assert_eq!(paths(&world), ["/new", "/while-away", "/appeared"]);
+}
+
+#[test]
+fn sitemaps_of_an_index_are_read_ten_a_poll_least_recently_read_first() {
+    let world = World::new("");
+    let children: Vec<_> = (0..12).map(|n| format!("/child{n}")).collect();
+    for child in &children {
+        world
+            .web
+            .serve(&format!("http://a.test{child}"), urls(&[(&format!("{child}/archive"), None)]).with("etag", "1"));
+    }
+    let mut rows: Vec<_> = children.iter().map(|child| (child.as_str(), None)).collect();
+    rows.push(("/child-of-1999", Some(world.now() - 999 * DAY)));
+    world.subscribe([world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &rows))]);
+    (0..2).for_each(|_| world.round(true));
+    let read =
+        world.web.select("child", |seen| (seen.request.url.path().to_owned(), seen.header("if-none-match").is_some()));
+    assert_eq!(read.len(), 20);
+    assert!(
+        read[..12].iter().all(|(path, is_conditional)| children.contains(path) && !is_conditional)
+            && read[12..].iter().all(|row| row.1)
+    );
+    assert!(world.entries().is_empty());
+
+    world.web.serve("http://a.test/added", urls(&[("/news", None), ("/child0/archive", None)]));
+    world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &[("/added", None)]));
+    world.round(true);
+    assert_eq!(paths(&world), ["/news"]);
+}

@@ -1,0 +1,154 @@
+//! One store, and the lives of the nodes that run on it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use kibar_core::config::Config;
+use kibar_core::parse::list::Listed;
+use kibar_core::records::Entry;
+use kibar_core::source::Source;
+use kibar_core::time::Time;
+use tempfile::TempDir;
+use tokio::time::Instant;
+
+use super::web::Web;
+use crate::clock::Clock;
+use crate::engine::Parts;
+use crate::net::Transport;
+use crate::store::values::Change;
+use crate::store::{Read, Store, keys};
+use crate::{Engine, Folder, Mode};
+
+pub struct World {
+    pub web: Rc<Web>,
+    pub transport: Rc<dyn Transport>,
+    pub config: Config,
+    pub store: Store,
+    /// How far the node's wall clock is wrong, in seconds.
+    pub skew: Arc<AtomicI64>,
+    _folder: TempDir,
+}
+
+impl World {
+    /// A world in which no pages or icons are fetched, unless `settings` says otherwise.
+    pub fn new(settings: &str) -> Self {
+        let mut settings = format!("storage.min_free = '0B'\n{settings}");
+        for (key, value) in [("pages", "'never'"), ("icons", "false")] {
+            if !settings.contains(&format!("policy.{key} ")) {
+                settings.insert_str(0, &format!("policy.{key} = {value}\n"));
+            }
+        }
+        let (web, folder) = (Rc::new(Web::default()), tempfile::tempdir().unwrap());
+        web.calendar.set(Time::from_secs(20_000 * 86_400), false);
+        let store = Store::open(Folder::lock(folder.path()).unwrap().unwrap(), 256 << 20).unwrap();
+        Self {
+            transport: web.clone(),
+            web,
+            config: Config::parse(&settings).unwrap(),
+            store,
+            skew: Arc::default(),
+            _folder: folder,
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        self.web.calendar.now()
+    }
+
+    /// Lets time pass while no node runs.
+    pub fn pass(&self, span: Duration) {
+        self.web.calendar.set(self.now() + span, false);
+    }
+
+    /// Runs a node and then drops it where it stands, as a kill would.
+    pub fn live_until_killed<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
+        let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+        actix::System::with_tokio_rt(paused).block_on(async {
+            let (began, since, skew) = (self.now(), Instant::now(), self.skew.clone());
+            self.web.calendar.set(began, true);
+            let wall = move || {
+                Time::from_micros((began + since.elapsed()).micros() + skew.load(Ordering::Relaxed) * 1_000_000)
+            };
+            let parts = Parts {
+                clock: Clock::new(wall),
+                transport: self.transport.clone(),
+                seed: began.secs() as u64,
+                has_threads: false,
+            };
+            let engine = Engine::assemble(self.config.clone(), self.store.clone(), mode, parts).await.unwrap();
+            let value = life(&engine).await;
+            assert!(engine.node.fatal.borrow().is_none(), "{:?}", engine.node.fatal.borrow());
+            self.web.calendar.set(self.now(), false);
+            value
+        })
+    }
+
+    /// Runs a node, stops it cleanly, and checks the store.
+    pub fn live<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
+        let value = self.live_until_killed(mode, async |engine| (life(engine).await, engine.stop().await.unwrap()).0);
+        assert_eq!(self.store.verify().unwrap(), [""; 0]);
+        value
+    }
+
+    pub fn command<T>(&self, work: impl AsyncFnOnce(&Engine) -> T) -> T {
+        self.live(Mode::Command, work)
+    }
+
+    pub fn subscribe(&self, urls: impl IntoIterator<Item = String>) {
+        let list = urls.into_iter().map(|url| Listed { url, ..Listed::default() }).collect();
+        self.command(async |engine| engine.import(list, None).await.unwrap());
+    }
+
+    /// A running node, during which `life` happens.
+    pub fn serve<T>(&self, life: impl AsyncFnOnce(&Engine) -> T) -> T {
+        self.live(Mode::Serve, async |engine| {
+            engine.crawl(false).await.unwrap();
+            life(engine).await
+        })
+    }
+
+    pub fn run_for(&self, span: Duration) {
+        self.serve(async |_| tokio::time::sleep(span).await);
+    }
+
+    /// `run --once`, with `--now` if it is `forced`.
+    pub fn round(&self, forced: bool) {
+        self.live(Mode::Round, async |engine| {
+            engine.crawl(forced).await.unwrap();
+            engine.finish_round().await.unwrap();
+        });
+    }
+
+    pub fn sources(&self) -> Vec<Source> {
+        self.store.all(&keys::sources()).unwrap().into_iter().map(|(_, source)| source).collect()
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
+        self.store.changes_after(0).map(|change| change.unwrap().1)
+    }
+
+    /// In the order of their ids.
+    pub fn entries(&self) -> Vec<Entry> {
+        let mut entries: Vec<_> = self
+            .changes()
+            .filter_map(|change| if let Change::Entry(entry) = change { Some(*entry) } else { None })
+            .collect();
+        entries.sort_by_key(|entry| entry.id);
+        entries
+    }
+
+    pub fn titles(&self) -> Vec<String> {
+        self.entries().into_iter().map(|entry| entry.title.unwrap_or_default()).collect()
+    }
+
+    /// Serves and subscribes to this many empty feeds on a host.
+    pub fn feeds(&self, host: &str, count: usize) {
+        self.subscribe((0..count).map(|n| self.web.serve(&format!("http://{host}/feed{n}"), super::feed(""))));
+    }
+
+    pub fn robots(&self, host: &str, text: &str) {
+        self.web.serve(&format!("http://{host}/robots.txt"), super::Reply::ok(text));
+    }
+}
