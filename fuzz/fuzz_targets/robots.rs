@@ -1,0 +1,7 @@
+#![no_main]
+
+use kibar_core::robots::Robots;
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    Robots::parse(file, "a").deciding(&"http://a.test/a/%C5%9F*b?c=$".parse().unwrap());
+});

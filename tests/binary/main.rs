@@ -1,0 +1,10 @@
+//! The real binary against servers on loopback.
+
+mod api;
+mod commands;
+mod handoff;
+mod manual;
+mod network;
+mod node;
+mod site;
+mod store;
