@@ -32,7 +32,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 /// A file that only its owner can read, to be renamed to `path` by [`finish`].
 pub fn begin(path: &Path) -> Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    NamedTempFile::new_in(folder).map_err(|error| anyhow::anyhow!("{}: {}", path.display(), error.kind()))
+    NamedTempFile::new_in(folder)
+        .map_err(|error| anyhow::anyhow!("cannot write in the folder {}: {}", folder.display(), error.kind()))
 }
 
 pub fn finish(file: NamedTempFile, path: &Path) -> Result<()> {

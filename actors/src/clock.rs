@@ -10,6 +10,12 @@ pub fn wall_clock() -> Time {
     Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
+/// A little later, on a grid of 25 ms, so that a busy node wakes once for many waits.
+pub fn on_tick(time: Time) -> Time {
+    const TICK: i64 = 25_000;
+    Time::from_micros(time.micros().saturating_add(TICK - 1) / TICK * TICK)
+}
+
 #[derive(Clone)]
 pub struct Clock {
     began: (Time, Instant),

@@ -1,6 +1,7 @@
 //! What every request must pass, whatever its host: a permit, enough disk, and a network that works.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,8 @@ pub struct Gate {
     permits: Arc<Semaphore>,
     /// Hosts that are known to be slow hold at most half of the permits, so that they cannot starve the others.
     slow_permits: Arc<Semaphore>,
-    waiting: Cell<usize>,
+    /// Each host that waits for a permit holds a clone, so that one which gives up is not counted on.
+    waiting: Rc<()>,
     is_closed: Cell<bool>,
     connectivity: RefCell<Connectivity>,
     /// Hosts queue for this while the node is offline, so each probe goes to another.
@@ -54,7 +56,7 @@ impl Gate {
 
     /// Whether so many hosts wait for a permit that handing out more work would only fill memory.
     pub fn is_crowded(&self) -> bool {
-        self.waiting.get() > self.size().max(256) as usize
+        Rc::strong_count(&self.waiting) > self.size().max(256) as usize
     }
 
     /// A permit if one can be had without waiting.
@@ -68,10 +70,8 @@ impl Gate {
     /// Waits for a permit. The error says why a person, or a single round, should not wait for one.
     pub async fn admit(&self, is_slow: bool, person_waits: bool) -> Result<Permit, Wait> {
         let slow = if is_slow && !person_waits { self.slow_permits.clone().acquire_owned().await.ok() } else { None };
-        self.waiting.set(self.waiting.get() + 1);
-        let permit = self.pass(person_waits).await;
-        self.waiting.set(self.waiting.get() - 1);
-        Ok(Permit { _held: (permit?, slow) })
+        let _counted = self.waiting.clone();
+        Ok(Permit { _held: (self.pass(person_waits).await?, slow) })
     }
 
     async fn pass(&self, person_waits: bool) -> Result<OwnedSemaphorePermit, Wait> {

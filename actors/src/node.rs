@@ -6,10 +6,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use kibar_core::config::Config;
 use kibar_core::host::{Around, Host};
 use kibar_core::publisher::Publishers;
+use kibar_core::robots::RobotsCopy;
 use kibar_core::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
+use kibar_core::urls;
 use ring::rand::{SecureRandom, SystemRandom};
 use tokio::sync::watch;
+use url::Url;
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -82,16 +85,22 @@ impl Node {
         Ok(host)
     }
 
+    pub fn robots_copy(&self, url: &Url) -> Result<Option<RobotsCopy>> {
+        self.store.get(&keys::robots(&self.config.owner_of(url), &urls::origin(url)))
+    }
+
     /// Gives the state machine the stored robots.txt that speaks for `url`, if it lacks one.
-    pub fn recall_robots(&self, host: &mut Host, url: &url::Url) -> Result<()> {
-        let origin = kibar_core::urls::origin(url);
+    pub fn recall_robots(&self, host: &mut Host, url: &Url) -> Result<()> {
+        let origin = urls::origin(url);
         if host.robots(&origin).is_none()
-            && let Some(mut copy) = self.store.get(&keys::robots(&self.config.owner_of(url), &origin))?
+            && let Some(mut copy) = self.robots_copy(url)?
         {
             if !copy.agent.eq_ignore_ascii_case(&self.config.bot.name) {
                 copy.expires_at = Time::default();
             }
+            let resume = copy.resume.clone();
             host.recall_robots(origin, copy);
+            resume.map_or(Ok(()), |hop| self.recall_robots(host, &hop.url))?;
         }
         Ok(())
     }

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
-use std::time::Duration;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
 use kibar_core::ids::SourceId;
@@ -11,6 +10,7 @@ use kibar_core::job::{Job, Lane, Task};
 use kibar_core::time::{SECOND, Time};
 use tokio::sync::oneshot;
 
+use crate::clock::on_tick;
 use crate::error::Result;
 use crate::host::{HostActor, Shared};
 use crate::messages::{Fetched, Followup, Followups, Idle, Sweep, ToHost};
@@ -19,8 +19,6 @@ use crate::store::{Read, keys};
 
 /// Sources handed out before the hosts get to run.
 const SLICE: usize = 256;
-/// Due times are rounded up to this, so that a busy node wakes once for many sources.
-const TICK: Duration = Duration::from_millis(50);
 
 pub struct Scheduler {
     shared: Rc<Shared>,
@@ -137,7 +135,7 @@ impl Scheduler {
         for _ in 0..SLICE {
             let Some(&Reverse((at, id, is_early))) = self.heap.peek() else { return Ok(None) };
             if at > now {
-                return Ok(Some(at.max(now + TICK)));
+                return Ok(Some(on_tick(at)));
             } else if self.shared.gate.is_crowded() {
                 return Ok(Some(now + SECOND));
             }

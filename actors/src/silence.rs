@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kibar_core::rule::{Denial, Rule};
+use kibar_core::rule::Denial;
 use kibar_core::time::HOUR;
 use log::info;
 
@@ -17,8 +17,7 @@ pub fn report(node: &Node) -> Result<()> {
     for id in store.scan(&keys::troubled_sources()) {
         let Some(source) = store.get(&keys::source(id?.1))? else { continue };
         let due = source.due(&publishers);
-        let rule = due.filter(|due| due.rule == Rule::RetryAfter).map_or(source.rule(), |due| due.rule);
-        let cause = Denial::new(rule, source.error().unwrap_or_default(), due.map(|due| due.until));
+        let cause = Denial::new(source.rule(), source.error().unwrap_or_default(), due.map(|due| due.until));
         let (count, first) = causes.entry(node.config.owner_of(&source.url)).or_insert((0, cause.clone()));
         *count += 1;
         if cause.until.is_some() && first.until.is_none_or(|until| cause.until < Some(until)) {

@@ -148,7 +148,12 @@ impl Job {
     pub fn robots(&self, now: Time) -> Self {
         let url = urls::on_origin(&self.hop.url, "/robots.txt");
         let job = Self::new(Task::Robots(url.clone()), Kind::Robots, url, Wait::new(now, Rule::RobotsCache));
-        Self { urgency: self.urgency, ..job }
+        Self { urgency: if self.has_person_waiting() { self.urgency } else { Urgency::Scheduled }, ..job }
+    }
+
+    /// Whether a command waits for its answer. Nobody waits for the icon of an `add`.
+    pub fn has_person_waiting(&self) -> bool {
+        self.urgency != Urgency::Scheduled && self.lane() != Lane::FirstIcons
     }
 
     pub fn shown_url(&self) -> String {

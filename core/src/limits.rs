@@ -1,6 +1,9 @@
 //! Every bound on input. `docs/limits.md` says what happens past each.
 
 pub const URL_BYTES: usize = 4096;
+pub const BASE_BYTES: usize = 512;
+/// How many times its own size a feed may become, beyond two megabytes, when its links and entities are spelled out.
+pub const FEED_GROWTH: usize = 6;
 pub const REDIRECTS: u8 = 5;
 pub const HEAD_BYTES: usize = 64 * 1024;
 pub const HEADERS: usize = 512;

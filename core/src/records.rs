@@ -148,7 +148,7 @@ impl Outlet {
     pub fn of(entry: &Entry) -> Option<Self> {
         let url: url::Url = entry.url.as_ref()?.parse().ok()?;
         let host = crate::urls::host_name(&url);
-        let name = url.domain().and_then(|_| psl::domain_str(host)).unwrap_or(host);
+        let name = url.domain().and_then(|_| crate::urls::registrable(host)).map_or(host, |(domain, _)| domain);
         Some(Self { name: name.into(), title: entry.title.clone()?, url: url.to_string() })
     }
 }

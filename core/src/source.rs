@@ -158,7 +158,8 @@ impl Source {
 
     /// The rule that explains its state.
     pub fn rule(&self) -> Rule {
-        self.stopped().or_else(|| self.denied.clone()).map_or(self.next.rule, |denial| denial.rule)
+        let next = self.next.or_longer(Wait::new(self.retry_after, Rule::RetryAfter));
+        self.stopped().or_else(|| self.denied.clone()).map_or(next.rule, |denial| denial.rule)
     }
 
     /// Why it is not polled at all until someone acts.
@@ -205,6 +206,11 @@ impl Source {
             })
         };
         self.wished = blocked.map(|denial| (SourceState::Blocked, denial.reason)).or_else(held);
+    }
+
+    /// Whether its last poll was redirected to a site that has asked not to be read.
+    pub fn is_blocked_at_a_redirect(&self) -> bool {
+        self.denied.as_ref().is_some_and(|denial| denial.rule == Rule::Publisher)
     }
 
     /// The waits that neither `--now` nor `refresh` shortens.

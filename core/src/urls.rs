@@ -2,7 +2,7 @@
 
 use url::{Position, Url};
 
-use crate::limits::URL_BYTES;
+use crate::limits::{BASE_BYTES, URL_BYTES};
 use crate::text::digest;
 
 /// The **host** rule: the lower-case name less a leading `www.`, whatever the scheme and port.
@@ -14,6 +14,14 @@ pub fn host_name(url: &Url) -> &str {
 /// Whether `name` is `site` or one of its subdomains.
 pub fn is_within(name: &str, site: &str) -> bool {
     name.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// The registrable domain of a name, like `news.com.tr` for `spor.news.com.tr`, and whether
+/// its suffix is a real one. This is the one call into the suffix list, which is slow to compile at each use.
+#[inline(never)]
+pub fn registrable(name: &str) -> Option<(&str, bool)> {
+    let domain = psl::domain(name.as_bytes())?;
+    Some((name.get(name.len() - domain.as_bytes().len()..)?, domain.suffix().is_known()))
 }
 
 /// The scheme, name and port, which is what a robots.txt speaks for.
@@ -48,7 +56,16 @@ pub fn resolve(base: &Url, link: &str) -> Option<Url> {
     if link.is_empty() || link.len() > URL_BYTES {
         return None;
     }
-    base.join(link).ok().filter(|url| is_web(url) && url.as_str().len() <= URL_BYTES)
+    let with_scheme = match link.strip_prefix("feed:") {
+        Some(_) => typed(link).ok(),
+        None => link.starts_with("www.").then(|| base.join(&format!("//{link}")).ok()).flatten(),
+    };
+    with_scheme.or_else(|| base.join(link).ok()).filter(|url| is_web(url) && url.as_str().len() <= URL_BYTES)
+}
+
+/// The URL as a base for links. Every relative link grows by its base, so a long one counts as its origin.
+pub fn as_base(url: &Url) -> Url {
+    if url.as_str().len() > BASE_BYTES { on_origin(url, "/") } else { bare(url.clone()) }
 }
 
 fn is_web(url: &Url) -> bool {
@@ -61,6 +78,9 @@ pub fn typed(text: &str) -> Result<Url, String> {
     if text.len() > URL_BYTES {
         return Err(format!("the URL is longer than {URL_BYTES} bytes"));
     }
+    if text.contains(char::is_whitespace) {
+        return Err("this is not a URL: it holds a space, which a URL writes as %20".into());
+    }
     let after = |prefix: &str| text.get(..prefix.len())?.eq_ignore_ascii_case(prefix).then(|| &text[prefix.len()..]);
     let has_scheme = |text: &str| text.split(['?', '#']).next().is_some_and(|start| start.contains("://"));
     let spelled = match after("feed://").or_else(|| after("feed:")) {
@@ -71,7 +91,7 @@ pub fn typed(text: &str) -> Result<Url, String> {
             let rest = text.strip_prefix("//").unwrap_or(text);
             let authority = rest.split(['/', '?']).next().unwrap_or_default();
             let named = authority.trim_matches('.').contains('.') || authority.starts_with("localhost");
-            if !(named || authority.starts_with('[')) || text.contains(char::is_whitespace) || authority.contains('@') {
+            if !(named || authority.starts_with('[')) || authority.contains('@') {
                 return Err("this is not a URL; write it like https://example.com/feed".into());
             }
             format!("{}://{rest}", if authority.ends_with(":80") { "http" } else { "https" })
@@ -89,7 +109,8 @@ pub fn typed(text: &str) -> Result<Url, String> {
 pub fn typed_host(text: &str) -> Result<String, String> {
     let (wildcard, name) = text.trim().strip_prefix("*.").map_or(("", text.trim()), |name| ("*.", name));
     let url = Url::parse(&if name.contains("://") { name.to_owned() } else { format!("http://{name}") }).ok();
-    let name = url.as_ref().map(host_name).filter(|name| !name.is_empty() && !name.contains('*'));
+    let name =
+        url.as_ref().map(host_name).filter(|name| !name.is_empty() && !name.contains('*') && !name.starts_with('.'));
     name.map(|name| format!("{wildcard}{name}")).ok_or_else(|| format!("{text:?} is not a host name"))
 }
 

@@ -44,6 +44,7 @@ macro_rules! operations {
             $(#[$doc])*
             #[derive(Clone, Args, Serialize, Deserialize, JsonSchema)]
             #[serde(deny_unknown_fields)]
+            #[group(skip)]
             pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
 
             impl Operation for $name {

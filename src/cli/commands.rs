@@ -34,6 +34,13 @@ pub async fn execute(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Demo => demo::run(out).await,
         Command::Run(args) => run(args, config?, out).await,
+        // A mistyped folder must not pass for an empty store that is sound, or replace a good backup.
+        Command::OnStore(StoreCommand::Backup { .. } | StoreCommand::Verify(_))
+            if let Ok(config) = &config
+                && !config.storage.path.exists() =>
+        {
+            bail!("there is no store at {}", config.storage.path.display())
+        }
         Command::OnStore(command) => connected(config?, async |node| on_store(command, node, out).await).await,
         Command::Robots(robots) => match (&robots.file, &robots.agent) {
             (Some(file), agent) => {
@@ -153,14 +160,15 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Publisher(Publisher::Clear(request)) => affected(node.call(request).await?, out),
         StoreCommand::Export(args) => export(args, node, out).await,
         StoreCommand::Backup { file: path } => {
+            ensure!(
+                !path.exists() || Engine::is_backup(&path),
+                "{} exists and is no backup, so it is not replaced",
+                path.display()
+            );
             let file = files::begin(&path)?;
             node.backup(file.as_file()).await?;
             files::finish(file, &path)?;
-            done(
-                out,
-                json!({"file": path}),
-                format!("Wrote {}. It holds the credentials of private sources.", path.display()),
-            )
+            done(out, json!({"file": path}), format!("Wrote {}.", path.display()))
         }
         StoreCommand::Verify(verify) => {
             let verified = node.call(verify).await?;
@@ -206,7 +214,7 @@ fn affected(sources: Paged<SourceView>, out: Output) -> Result<()> {
 }
 
 async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
-    let mut cursor = None;
+    let (path, mut cursor) = (path.filter(|path| format == Format::Sled || path.as_os_str() != "-"), None);
     let mut note = |record: &Record| cursor = if let Record::Cursor { cursor } = record { Some(*cursor) } else { None };
     if let Some(path) = path.as_ref().filter(|_| format == Format::Sled) {
         let database = Database::create(path, since)?;

@@ -17,7 +17,9 @@ fn only_healthz_is_open_and_the_pages_key_opens_only_the_page() {
     let link = node.column("status", "page").remove(0);
     let key = link.split_once("/?").unwrap().1;
     let status = |path: &str, headers: &str| http(&running.api, &format!("GET {path}"), headers, "").0;
-    for path in ["/", "/metrics", "/v1/status", "/v1/openapi.json", "/nowhere", "/?key=wrong", &format!("/v1/export?{key}")] {
+    for path in
+        ["/", "/metrics", "/v1/status", "/v1/openapi.json", "/nowhere", "/?key=wrong", &format!("/v1/export?{key}")]
+    {
         assert_eq!([status(path, ""), status(path, "Authorization: Bearer wrong\r\n")], [401, 401], "{path}");
     }
     assert_eq!([status("/healthz", ""), status(&format!("/?{key}"), "")], [200, 200]);
@@ -39,7 +41,10 @@ fn a_wrong_request_gets_a_problem_that_names_the_cause() {
         ("GET /v1/add", "", 405, "method"),
     ] {
         let (got, response) = running.ask(request, sent);
-        assert!(got == status && response.contains("application/problem+json") && response.contains(words), "{request}: {response}");
+        assert!(
+            got == status && response.contains("application/problem+json") && response.contains(words),
+            "{request}: {response}"
+        );
     }
     let oversized = format!("Authorization: Bearer {TOKEN}\r\nContent-Length: 99000000\r\n");
     assert_eq!(http(&running.api, "POST /v1/import", &oversized, "{").0, 413);
@@ -50,7 +55,9 @@ fn lists_come_in_pages_and_the_change_stream_waits_for_news() {
     let (site, node) = (Site::new(), Node::new(""));
     let running = node.start(&site.feed("/a", &["1", "2", "3"]));
     until("entries", || node.titles().len() == 3);
-    let page = |query: &str| serde_json::from_str::<Value>(body(&running.ask(&format!("GET /v1/entries?limit=2{query}"), "").1)).unwrap();
+    let page = |query: &str| {
+        serde_json::from_str::<Value>(body(&running.ask(&format!("GET /v1/entries?limit=2{query}"), "").1)).unwrap()
+    };
     let second = page(&format!("&after={}", page("")["next"].as_str().unwrap()));
     assert_eq!((second["items"].as_array().unwrap().len(), &second["next"]), (1, &Value::Null));
 
@@ -66,15 +73,25 @@ fn lists_come_in_pages_and_the_change_stream_waits_for_news() {
 
 #[test]
 fn the_public_listener_serves_nothing_of_the_api_and_no_key_is_shown_anywhere() {
-    let node = Node::new("bot.signing_keys = ['bot.key']\npublic.listen = '127.0.0.1:0'\npublic.url = 'https://bot.test'");
+    let node =
+        Node::new("bot.signing_keys = ['bot.key']\npublic.listen = '127.0.0.1:0'\npublic.url = 'https://bot.test'");
     node.run("keygen bot.key");
     assert!(node.exits(1, "keygen bot.key").1.contains("never overwritten"));
     assert_eq!(node.path("bot.key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
     let (_running, log) = (node.start(""), node.read("log"));
     let public = log.split_once("public=").unwrap().1.split_whitespace().next().unwrap();
     let get = |path: &str| http(public, &format!("GET {path}"), &format!("Authorization: Bearer {TOKEN}\r\n"), "");
-    assert_eq!(["/bot", "/bot/ips.json", "/", "/v1/status", "/healthz", "/websub/1"].map(|path| get(path).0), [200, 200, 404, 404, 404, 404]);
+    assert_eq!(
+        ["/bot", "/bot/ips.json", "/", "/v1/status", "/healthz", "/websub/1"].map(|path| get(path).0),
+        [200, 200, 404, 404, 404, 404]
+    );
     node.run("publish site");
-    let shown = [get("/.well-known/http-message-signatures-directory").1, log.clone(), node.run("config"), node.read("site/index.html")].concat();
+    let shown = [
+        get("/.well-known/http-message-signatures-directory").1,
+        log.clone(),
+        node.run("config"),
+        node.read("site/index.html"),
+    ]
+    .concat();
     assert!(shown.contains("Ed25519") && !shown.contains(&node.read("bot.key").lines().nth(1).unwrap()[24..]));
 }

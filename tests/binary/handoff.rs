@@ -29,7 +29,10 @@ fn a_sled_export_has_its_trees_and_never_overwrites() {
     let db = sled::open(node.path("copy")).unwrap();
     let sizes = ["sources", "entries", "entries_by_source", "deletes"].map(|tree| db.open_tree(tree).unwrap().len());
     assert_eq!(sizes, [1, 2, 2, 0]);
-    assert_eq!(db.open_tree("meta").unwrap().get("cursor").unwrap().unwrap(), node.column("export", "cursor").pop().unwrap());
+    assert_eq!(
+        db.open_tree("meta").unwrap().get("cursor").unwrap().unwrap(),
+        node.column("export", "cursor").pop().unwrap()
+    );
 }
 
 #[test]
@@ -47,6 +50,10 @@ fn restore_refuses_a_damaged_backup_and_a_store_with_data() {
         assert!(node.exits(1, "--data new restore damaged").1.contains("backup"));
         assert!(!node.path("new/sled").exists());
     }
+    assert!(
+        node.exits(1, "--data dta backup copy").1.contains("no store")
+            && node.exits(1, "backup config.toml").1.contains("no backup")
+    );
     assert!(node.exits(1, "restore copy").1.contains("has data"));
     node.run("--data new restore copy");
     assert_eq!(node.run("--data new entries"), node.run("entries"));

@@ -28,10 +28,20 @@ fn https_needs_a_trusted_certificate_and_no_close_notify() {
 fn answers_that_awc_alone_would_misread_give_their_entries() {
     let (site, node) = (Site::new(), Node::new(""));
     let body = |name: &str| rss(&[name]);
-    let sized = |name: &str, head: &str| format!("{head}Content-Length: {}\r\n\r\n{}", body(name).len(), body(name)).into_bytes();
+    let sized = |name: &str, head: &str| {
+        format!("{head}Content-Length: {}\r\n\r\n{}", body(name).len(), body(name)).into_bytes()
+    };
     let members = [gzip(&body("members")[..20]), gzip(&body("members")[20..]), b"\r\n".to_vec()].concat();
     let cases = [
-        ("chunked", format!("HTTP/1.1 200 OK\r\nContent-Length: 3\r\nTransfer-Encoding: Chunked\r\n\r\n{:x}\r\n{}\r\n0\r\n\r\n", body("chunked").len(), body("chunked")).into()),
+        (
+            "chunked",
+            format!(
+                "HTTP/1.1 200 OK\r\nContent-Length: 3\r\nTransfer-Encoding: Chunked\r\n\r\n{:x}\r\n{}\r\n0\r\n\r\n",
+                body("chunked").len(),
+                body("chunked")
+            )
+            .into(),
+        ),
         ("early", sized("early", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 200 OK\r\n")),
         ("folded", sized("folded", "HTTP/1.1 200\nContent-Type: text/xml;\r\n charset=utf-8\r\nBad Name : x\r\n")),
         ("many", sized("many", &format!("HTTP/1.1 200 OK\r\n{}", "Set-Cookie: a=b\r\n".repeat(200)))),
@@ -50,11 +60,17 @@ fn broken_and_oversized_answers_fail_with_their_cause() {
     let feed = rss(&["Cut"]);
     for (answer, words) in [
         (format!("HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n{feed}").into(), "breaks off"),
-        (format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{:x}\r\n{feed}\r\n", feed.len()).into(), "breaks off"),
+        (
+            format!("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n{:x}\r\n{feed}\r\n", feed.len()).into(),
+            "breaks off",
+        ),
         (answer("200 OK", "Content-Length: 1\r\n", &feed), "two different lengths"),
         (answer("200 OK", &"X: y\r\n".repeat(600), &feed), "over 512 headers"),
         (answer("200 OK", "Content-Encoding: br\r\n", &feed), "did not ask for"),
-        (answer("200 OK", "Content-Encoding: gzip\r\n", gzip(format!("<rss>{}", " ".repeat(200_000)))), "limit of 100KB"),
+        (
+            answer("200 OK", "Content-Encoding: gzip\r\n", gzip(format!("<rss>{}", " ".repeat(200_000)))),
+            "limit of 100KB",
+        ),
         (answer("302 Found", "Location: file:///etc/hostname\r\n", ""), "no http(s) URL"),
         (b"SSH-2.0\r\n".to_vec(), "not HTTP"),
     ] {
@@ -69,11 +85,17 @@ fn a_request_is_well_formed_and_a_304s_body_is_never_read() {
     let (site, node) = (Site::new(), Node::new("network.bind = '127.0.0.7'\nnetwork.interactive_bind = '127.0.0.8'"));
     site.serve("/a/%C5%9F?q=[1|%60]", answer("200 OK", "ETag: \"ş\"\r\n", rss(&["One"])));
     node.run(&format!("add {}", site.serve("/a/old", answer("302 Found", "Location: ş?q=[1|`]\r\n", ""))));
-    site.serve("/a/%C5%9F?q=[1|%60]", "HTTP/1.1 304 Not Modified\r\nContent-Encoding: gzip\r\nContent-Length: 99\r\n\r\n");
+    site.serve(
+        "/a/%C5%9F?q=[1|%60]",
+        "HTTP/1.1 304 Not Modified\r\nContent-Encoding: gzip\r\nContent-Length: 99\r\n\r\n",
+    );
     node.run("run --once --now");
     let [first, second] = site.heads("?q=").try_into().unwrap();
     assert!(first.starts_with("127.0.0.8 get") && second.starts_with("127.0.0.7 get"), "{first}");
-    assert!(second.contains("if-none-match: \"ş\"\r\n") && second.contains(&format!("host: {}\r\n", site.address)), "{second}");
+    assert!(
+        second.contains("if-none-match: \"ş\"\r\n") && second.contains(&format!("host: {}\r\n", site.address)),
+        "{second}"
+    );
     assert!(second.contains("connection: close") && !second.contains("content-length"), "{second}");
     assert_eq!(node.rows("sources")[0]["last_status"], 304);
 }
@@ -81,13 +103,21 @@ fn a_request_is_well_formed_and_a_304s_body_is_never_read() {
 #[test]
 fn the_address_guard_holds_for_names_spellings_redirects_and_urls_from_sites() {
     let (site, inside) = (Site::new(), Site::start("127.0.0.2", None));
-    let (node, port) = (Node::new("network.resolve = { 'inside.test' = '127.0.0.2' }\n[hosts.'127.0.0.2']\npages = 'new'"), inside.address.port());
+    let (node, port) = (
+        Node::new("network.resolve = { 'inside.test' = '127.0.0.2' }\n[hosts.'127.0.0.2']\npages = 'new'"),
+        inside.address.port(),
+    );
     let target = inside.feed("/feed", &["Secret"]);
     site.serve("/robots.txt", answer("302 Found", &format!("Location: {target}\r\n"), ""));
-    let mut urls = ["inside.test", "127.2", "0x7f000002", "[::ffff:127.0.0.2]"].map(|host| format!("http://{host}:{port}/feed")).to_vec();
+    let mut urls = ["inside.test", "127.2", "0x7f000002", "[::ffff:127.0.0.2]"]
+        .map(|host| format!("http://{host}:{port}/feed"))
+        .to_vec();
     urls.push(site.serve("/hop", answer("302 Found", &format!("Location: {target}\r\n"), "")));
     urls.push(site.serve("/page", answer("200 OK", "", format!("<rss><item><link>{target}</link></item></rss>"))));
-    urls.push(site.serve("/index", answer("200 OK", "", format!("<sitemapindex><sitemap><loc>{target}</loc></sitemap></sitemapindex>"))));
+    urls.push(site.serve(
+        "/index",
+        answer("200 OK", "", format!("<sitemapindex><sitemap><loc>{target}</loc></sitemap></sitemapindex>")),
+    ));
     node.run(&format!("run --once {}", urls.join(" ")));
     assert!(inside.heads("").is_empty());
     let errors = node.column("sources --trouble", "last_error");
@@ -108,12 +138,16 @@ fn a_plain_proxy_gets_whole_urls_and_never_a_private_one() {
 #[test]
 fn https_goes_through_a_tunnel_to_the_address_that_was_checked() {
     let ((site, certificate), proxy) = (Site::secure(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let node = Node::new(&format!("{SECURE}\nnetwork.ca_file = 'ca.pem'\nnetwork.proxy = 'http://{}'", proxy.local_addr().unwrap()));
+    let node = Node::new(&format!(
+        "{SECURE}\nnetwork.ca_file = 'ca.pem'\nnetwork.proxy = 'http://{}'",
+        proxy.local_addr().unwrap()
+    ));
     node.write("ca.pem", certificate);
     let address = site.address;
     let tunnels = thread::spawn(move || {
         let tunnel = |client: io::Result<TcpStream>| {
-            let (mut client, mut request, mut server) = (client.unwrap(), [0; 1000], TcpStream::connect(address).unwrap());
+            let (mut client, mut request, mut server) =
+                (client.unwrap(), [0; 1000], TcpStream::connect(address).unwrap());
             let length = client.read(&mut request).unwrap();
             client.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").unwrap();
             let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());

@@ -87,8 +87,18 @@ impl Node {
     /// Starts `kibar run`, whose log is the file `log`.
     pub fn start(&self, line: &str) -> Running {
         let log = File::create(self.path("log")).unwrap();
-        let child = self.command(BINARY).arg("run").args(line.split_whitespace()).stdout(Stdio::null()).stderr(log).spawn().unwrap();
-        until("start", || self.read("log").contains("started") && self.read("log").contains("not signed") || self.read("log").contains("public="));
+        let child = self
+            .command(BINARY)
+            .arg("run")
+            .args(line.split_whitespace())
+            .stdout(Stdio::null())
+            .stderr(log)
+            .spawn()
+            .unwrap();
+        until("start", || {
+            self.read("log").contains("started") && self.read("log").contains("not signed")
+                || self.read("log").contains("public=")
+        });
         let address: Value = serde_json::from_str(&self.read("data/node.json")).unwrap();
         Running { child, api: address["address"].as_str().unwrap().into() }
     }
@@ -120,7 +130,8 @@ impl Drop for Running {
 /// The status, and the whole response. HTTP/1.0 keeps the body unchunked.
 pub fn http(address: &str, request: &str, headers: &str, body: &str) -> (u16, String) {
     let (mut stream, mut response) = (TcpStream::connect(address).unwrap(), String::new());
-    let length = if headers.contains("Content-Length") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let length =
+        if headers.contains("Content-Length") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
     write!(stream, "{request} HTTP/1.0\r\nHost: {address}\r\n{headers}{length}\r\n{body}").unwrap();
     let _ = stream.read_to_string(&mut response);
     (response[9..12].parse().unwrap(), response)

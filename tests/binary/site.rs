@@ -23,11 +23,13 @@ pub struct Site {
 }
 
 pub fn answer(status: &str, headers: &str, body: impl AsRef<[u8]>) -> Vec<u8> {
-    [format!("HTTP/1.1 {status}\r\n{headers}Content-Length: {}\r\n\r\n", body.as_ref().len()).as_bytes(), body.as_ref()].concat()
+    [format!("HTTP/1.1 {status}\r\n{headers}Content-Length: {}\r\n\r\n", body.as_ref().len()).as_bytes(), body.as_ref()]
+        .concat()
 }
 
 pub fn rss(titles: &[&str]) -> String {
-    let items: String = (0..).zip(titles).map(|(n, title)| format!("<item><title>{title}</title><link>/{n}</link></item>")).collect();
+    let items: String =
+        (0..).zip(titles).map(|(n, title)| format!("<item><title>{title}</title><link>/{n}</link></item>")).collect();
     format!("<rss version='2.0'><channel><title>Sample</title>{items}</channel></rss>")
 }
 
@@ -43,7 +45,10 @@ impl Site {
         #[expect(deprecated, reason = "the provider that the node uses")]
         let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let site = Self::start("127.0.0.1", Some(builder.with_single_cert(vec![made.cert.der().clone()], key).unwrap().into()));
+        let site = Self::start(
+            "127.0.0.1",
+            Some(builder.with_single_cert(vec![made.cert.der().clone()], key).unwrap().into()),
+        );
         (Self { url: format!("https://secure.test:{}", site.address.port()), ..site }, made.cert.pem())
     }
 
@@ -53,7 +58,9 @@ impl Site {
         thread::spawn(move || {
             while let Ok((stream, peer)) = listener.accept() {
                 let _ = match &tls {
-                    Some(tls) => converse(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), peer, &shared),
+                    Some(tls) => {
+                        converse(StreamOwned::new(ServerConnection::new(tls.clone()).unwrap(), stream), peer, &shared)
+                    }
                     None => converse(stream, peer, &shared),
                 };
             }

@@ -10,7 +10,7 @@ use kibar_core::job::{Job, Kind, Outcome, Task, Urgency};
 use kibar_core::parse::list::Listed;
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::records::{Entry, SourceKind, SourceState};
-use kibar_core::robots::{Robots, RobotsCopy};
+use kibar_core::robots::Robots;
 use kibar_core::rule::{Rule, Wait};
 use kibar_core::text::digest;
 use kibar_core::time::DAY;
@@ -68,15 +68,11 @@ impl Engine {
         }
     }
 
-    fn robots_copy(&self, url: &Url) -> Result<Option<RobotsCopy>> {
-        self.node.store.get(&keys::robots(&self.node.config.owner_of(url), &urls::origin(url)))
-    }
-
     /// Why an answer is of no use as a source, if it is not.
     fn objection(&self, fetched: &Fetched) -> Result<Option<String>> {
         let (url, Some(document)) = (&fetched.job.hop.url, document(fetched)) else { return Ok(Some(fetched.cause())) };
         // Only now is it known to be a sitemap, or whose feed it is.
-        let copy = self.robots_copy(url)?.filter(|_| document.kind == SourceKind::Sitemap);
+        let copy = self.node.robots_copy(url)?.filter(|_| document.kind == SourceKind::Sitemap);
         let denial = copy.and_then(|copy| copy.denial(url, Kind::Sitemap, &self.node.config.policy_for(url)));
         let block = || self.node.store.publishers().block(document.site_url.as_ref()?);
         Ok(denial.or_else(block).map(|denial| denial.to_string()))
@@ -110,7 +106,7 @@ impl Engine {
         let (mut candidates, mut objection) = (feeds.clone(), format!("{objection}, and it names no feed"));
         let is_named_news = |url: &Url| ["news", "haber"].iter().any(|word| url.path().to_lowercase().contains(word));
         if feeds.is_empty() && url.path() == "/" {
-            let (page, copy) = (&fetched.job.hop.url, self.robots_copy(&fetched.job.hop.url)?.unwrap_or_default());
+            let (page, copy) = (&fetched.job.hop.url, self.node.robots_copy(&fetched.job.hop.url)?.unwrap_or_default());
             candidates = copy.rules.sitemaps.iter().filter_map(|link| urls::resolve(page, link)).collect();
             candidates.sort_by_key(|url| !is_named_news(url));
         }
@@ -198,7 +194,7 @@ impl Engine {
             usable: error.is_none(),
             error,
             final_url: (*last != url).then(|| last.to_string()),
-            robots: self.robots_copy(last)?.map(|copy| RobotsVerdict::of(&copy.rules, last)),
+            robots: self.node.robots_copy(last)?.map(|copy| RobotsVerdict::of(&copy.rules, last)),
             ..Checked::default()
         };
         if let (Outcome::Answered(response), Some(document)) = (&fetched.outcome, document(&fetched)) {
@@ -272,7 +268,7 @@ impl Engine {
         let url = public_url(url)?;
         let fetched =
             self.inquire(&url, Task::Verdict, &Asking { urgency: Urgency::Preview, credentials: None }).await?;
-        let copy = self.robots_copy(&url)?.filter(|copy| copy.expires_at > self.node.clock.now());
+        let copy = self.node.robots_copy(&url)?.filter(|copy| copy.expires_at > self.node.clock.now());
         let copy = copy.ok_or_else(|| Error::Refused(fetched.cause()))?;
         if let Some(error) = copy.error {
             return Err(Error::Refused(format!("robots.txt is unreachable until {}: {error}", copy.expires_at)));

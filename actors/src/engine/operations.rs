@@ -56,6 +56,10 @@ impl Engine {
         written.map_err(|error| Error::Refused(format!("the backup could not be written: {error}")))
     }
 
+    pub fn is_backup(path: &Path) -> bool {
+        crate::store::is_backup(path)
+    }
+
     /// Fills an empty store from a backup. Cursors from before are no longer valid.
     pub fn restore(folder: Folder, backup: &Path) -> Result<()> {
         folder.restore(backup, new_epoch())

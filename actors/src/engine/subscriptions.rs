@@ -36,16 +36,20 @@ pub(super) fn checked_ref(key: Option<String>) -> Result<String> {
     }
 }
 
-/// The source with this id, or this URL, or that once had it.
 pub(super) fn find(store: &impl Read, source: &str) -> Result<Option<Source>> {
+    Ok(find_all(store, source)?.into_iter().next())
+}
+
+/// The source with this id, or those that have this URL or once had it, the public one first.
+fn find_all(store: &impl Read, source: &str) -> Result<Vec<Source>> {
     if let Ok(id) = source.parse() {
-        return store.get(&keys::source(id));
+        return Ok(Vec::from_iter(store.get(&keys::source(id))?));
     }
     let url = urls::typed(source).map_err(|_| Error::Invalid("this is neither a source's id nor a URL".into()))?;
     let (credentials, url) = (Credentials::read(&url, "").map_err(Error::Invalid)?, urls::bare(url));
     let public = if credentials == Credentials::default() { store.get(&keys::url(&url, None))? } else { None };
-    let id = public.or(store.get(&keys::url(&url, Some(&credentials)))?);
-    Ok(id.map(|id| store.get(&keys::source(id))).transpose()?.flatten())
+    let ids = public.into_iter().chain(store.get(&keys::url(&url, Some(&credentials)))?);
+    ids.filter_map(|id| store.get(&keys::source(id)).transpose()).collect()
 }
 
 pub(super) fn require(store: &impl Read, source: &str) -> Result<Source> {
@@ -88,7 +92,10 @@ impl Engine {
     /// Drops one ref, or with none all of them. A source goes when its last ref does.
     pub async fn remove(&self, source: String, by: Option<String>) -> Result<Removed> {
         let removal = self.writer.write(move |txn| {
-            let source = require(&**txn, &source)?;
+            // One URL may be both a public source and a private one, and then the ref tells which is meant.
+            let holds_ref = |source: &Source| by.as_ref().is_some_and(|by| source.refs.contains(by));
+            let source =
+                find_all(&**txn, &source)?.into_iter().find(holds_ref).map_or_else(|| require(&**txn, &source), Ok)?;
             let (id, mut refs) = (source.id, source.refs.clone());
             refs.retain(|key| by.as_ref().is_some_and(|by| by != key));
             let refs_left = refs.len();
@@ -130,6 +137,7 @@ impl Engine {
     ) -> Result<Vec<SourceView>> {
         let site = urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned();
         let (name, note) = (site.clone(), note.and_then(|note| text::line(&note, limits::SUMMARY_CHARS)));
+        let is_clearing = wish.is_none();
         // The request is stored first: hosts heed it from this moment, however long the sources take to follow.
         let preferred = self.writer.write(move |txn| {
             let (mut publishers, mut preferred) = ((*txn.node.store.publishers()).clone(), None);
@@ -151,7 +159,12 @@ impl Engine {
         });
         let preferred = preferred.await?;
         let is_of_site = move |source: &Source| {
-            Some(source.id) == preferred || source.homes().any(|url| urls::is_within(urls::host_name(url), &site))
+            let was_redirected_here = is_clearing
+                && source.is_blocked_at_a_redirect()
+                && source.error().is_some_and(|error| error.contains(&site));
+            was_redirected_here
+                || Some(source.id) == preferred
+                || source.homes().any(|url| urls::is_within(urls::host_name(url), &site))
         };
         let mut affected = Vec::new();
         for chunk in self.read(|node| select(node, is_of_site)).await?.chunks(if purge { 1 } else { SOURCES_PER_BATCH })

@@ -12,12 +12,13 @@ use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, Sp
 use kibar_core::host::backoff::{Backoff, is_refusal};
 use kibar_core::host::{Ended, Host, Start, Turn};
 use kibar_core::http::Failure;
-use kibar_core::job::{Job, Lane, Outcome, Sent, Task, Urgency};
+use kibar_core::job::{Job, Lane, Outcome, Sent, Task};
 use kibar_core::rule::{Rule, Wait};
 use kibar_core::time::{HOUR, MINUTE, Time};
 use kibar_core::urls;
 use narrate::Narrator;
 
+use crate::clock::on_tick;
 use crate::error::Result;
 use crate::fetch::{Done, Fetch};
 use crate::gate::{Gate, Permit};
@@ -49,7 +50,7 @@ pub struct HostActor {
     handled: u64,
     timer: Option<SpawnHandle>,
     /// Whether it waits at the gate on behalf of a person, if it waits there.
-    at_gate: Option<bool>,
+    at_gate: Option<(bool, SpawnHandle)>,
     /// The lane whose first job is being worked on: a panic costs that job.
     working_on: Option<Lane>,
 }
@@ -124,7 +125,7 @@ impl HostActor {
                 Turn::Send(start) => {
                     self.working_on = Some(start.lane);
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
-                    let (person_waits, is_slow) = (job.urgency != Urgency::Scheduled, self.machine.state.is_slow);
+                    let (person_waits, is_slow) = (job.has_person_waiting(), self.machine.state.is_slow);
                     panics::trip("host", &job.hop.url);
                     let brief = brief::prepare(&node, job)?;
                     self.working_on = None;
@@ -143,7 +144,7 @@ impl HostActor {
                 }
                 Turn::Wait(wait) => {
                     self.narrator.waits(&node, &self.name, wait, self.machine.queued());
-                    self.wake_in(wait.until.since(around.now).min(HOUR), ctx);
+                    self.wake_in(on_tick(wait.until).since(around.now).min(HOUR), ctx);
                 }
                 Turn::Idle if self.unsettled == 0 && self.at_gate.is_none() => {
                     self.timer.take().map(|timer| ctx.cancel_future(timer));
@@ -166,24 +167,25 @@ impl HostActor {
 
     fn queue_at_gate(&mut self, is_slow: bool, person_waits: bool, ctx: &mut Context<Self>) {
         // A person does not queue behind this host's own wait for a probe, or for a slow host's permit.
-        if self.at_gate >= Some(person_waits) {
+        if self.at_gate.is_some_and(|(for_person, _)| for_person || !person_waits) {
             return;
         }
-        self.at_gate = Some(person_waits);
+        self.at_gate.take().map(|(_, earlier)| ctx.cancel_future(earlier));
         log::log!(self.shared.node.trace_level(&self.name), host = self.name.as_str(), is_slow; "waits for a permit");
         let shared = self.shared.clone();
         let admission = async move { shared.gate.admit(is_slow, person_waits).await };
-        ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
+        let waiting = ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
             this.at_gate = None;
             this.step(ctx, |this| {
                 let Err(wait) = admitted else { return Ok(admitted.ok()) };
                 let is_serving = this.shared.node.mode == Mode::Serve;
-                for job in this.machine.take_all(|job| !is_serving || job.urgency != Urgency::Scheduled) {
+                for job in this.machine.take_all(|job| !is_serving || job.has_person_waiting()) {
                     this.end(job, Outcome::Postponed(wait));
                 }
                 Ok(None)
             });
         }));
+        self.at_gate = Some((person_waits, waiting));
     }
 
     fn send(&mut self, start: Start, brief: brief::Brief, permit: Permit, ctx: &mut Context<Self>) {
@@ -219,7 +221,7 @@ impl HostActor {
         stats.in_flight -= 1;
         stats.count_request(&sent, now);
         drop(stats);
-        if self.shared.gate.excuses(&self.name, &outcome) && job.urgency == Urgency::Scheduled {
+        if self.shared.gate.excuses(&self.name, &outcome) && !job.has_person_waiting() {
             outcome = Outcome::Postponed(Wait::new(now + policy.interval.0.min(5 * MINUTE), Rule::Offline));
         }
         let is_refusal = status.is_some_and(|status| is_refusal(status, job.kind, &policy));

@@ -89,9 +89,9 @@ impl Dialer {
             )));
         }
         let stream = match self.settings.proxy.as_deref() {
-            None => connect(addresses, from).await?,
+            None => self.connect(addresses, from).await?,
             Some(proxy) => {
-                let mut stream = connect(self.resolve(proxy).await?, from).await?;
+                let mut stream = self.connect(self.resolve(proxy).await?, from).await?;
                 if self.plain_proxy(url).is_none() {
                     tunnel(&mut stream, proxy, addresses[0]).await?;
                 }
@@ -103,7 +103,13 @@ impl Dialer {
 
     /// A connection to a server that the operator named, which needs neither the guard nor the proxy.
     pub async fn open_own(&self, url: &Url) -> Result<Box<dyn Connection>, Failure> {
-        self.secure(connect(self.resolve(url).await?, None).await?, url).await
+        self.secure(self.connect(self.resolve(url).await?, None).await?, url).await
+    }
+
+    /// It gives up before the fetch would, so that a network which drops packets shows as one that cannot connect.
+    async fn connect(&self, addresses: Vec<SocketAddr>, from: Option<IpAddr>) -> Result<TcpStream, Failure> {
+        let first = tokio::time::timeout(self.settings.timeout.0 * 2 / 3, connect_to_any(addresses, from)).await;
+        first.unwrap_or_else(|_| Err(Failure::Connect("the host does not respond (network.timeout)".into())))
     }
 
     async fn resolve(&self, url: &Url) -> Result<Vec<SocketAddr>, Failure> {
@@ -166,7 +172,7 @@ impl Dialer {
     }
 }
 
-async fn connect(addresses: Vec<SocketAddr>, from: Option<IpAddr>) -> Result<TcpStream, Failure> {
+async fn connect_to_any(addresses: Vec<SocketAddr>, from: Option<IpAddr>) -> Result<TcpStream, Failure> {
     let attempt = async |(place, address): (u32, SocketAddr)| {
         if place > 0 {
             tokio::time::sleep(HEAD_START * place).await;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kibar_core::host::backoff::Backoff;
 use kibar_core::job::Outcome;
-use kibar_core::robots::{Robots, RobotsAnswer};
+use kibar_core::robots::{Robots, RobotsAnswer, RobotsCopy};
 use kibar_core::rule::Rule;
 use kibar_core::time::days;
 use kibar_core::urls;
@@ -52,6 +52,11 @@ impl Txn<'_> {
         let (host, origin, config) = (self.node.config.owner_of(&url), urls::origin(&url), &self.node.config);
         let (answer, file) = match (std::mem::take(&mut fetched.parsed), &fetched.outcome) {
             (_, Outcome::Postponed(wait)) => {
+                let hop = &fetched.job.hop;
+                if hop.count > 0 && config.owner_of(&hop.url) == host {
+                    let copy = self.get(&keys::robots(&host, &origin))?.unwrap_or_default();
+                    self.put(keys::robots(&host, &origin), &RobotsCopy { resume: Some(hop.clone()), ..copy })?;
+                }
                 self.followups.push(Followup::Tell(host, ToHost::Robots(url, Err(*wait))));
                 return Ok(());
             }

@@ -41,7 +41,7 @@ impl Txn<'_> {
         let (is_archive, window_start) = (source.last_good_poll.is_none(), self.window_start(source));
         let listed = self.list_children(source, children, is_archive, window_start)?;
         if listing.is_whole {
-            self.drop_children(source, |key, _| !listed.contains(&key))?;
+            self.drop_children(source, &listed)?;
         }
         self.ask_children(source)?;
         self.take_in_urls(source, items, listing, is_archive, window_start)
@@ -56,22 +56,29 @@ impl Txn<'_> {
         window_start: Time,
     ) -> Result<Intake> {
         let undated = items.iter().filter(|item| item.date().is_none()).map(|item| item.keys.link);
-        let appeared = self.remember(source.id, undated)?;
+        // Later ones are known by their entries, and one that this poll has no room for must stay new.
+        let appeared = self.unremembered(source.id, undated, is_archive)?;
         let admits =
             |item: &Item| sitemap::admits(item.date(), window_start, !is_archive && appeared.contains(&item.keys.link));
         self.take_in(source, items, listing, admits)
     }
 
-    /// Remembers these digests, and returns the ones that are new. A full memory takes in none.
-    fn remember(&mut self, source: SourceId, digests: impl Iterator<Item = u64>) -> Result<HashSet<u64>> {
+    /// The digests that are new, which it then keeps if it is to `remember`. To a full memory none is new.
+    fn unremembered(
+        &mut self,
+        source: SourceId,
+        digests: impl Iterator<Item = u64>,
+        remember: bool,
+    ) -> Result<HashSet<u64>> {
         let (mut buckets, mut appeared) = (BTreeMap::<u64, Vec<u64>>::new(), HashSet::new());
         digests.for_each(|digest| buckets.entry(digest % BUCKETS).or_default().push(digest));
         for (bucket, mut digests) in buckets {
             let key = keys::remembered(source).number(bucket);
             let mut remembered = self.get(&key)?.unwrap_or_default();
             digests.retain(|digest| remembered.binary_search(digest).is_err());
-            if !digests.is_empty() && remembered.len() < REMEMBERED_URLS / BUCKETS as usize {
-                appeared.extend(&digests);
+            digests.retain(|_| remembered.len() < REMEMBERED_URLS / BUCKETS as usize);
+            appeared.extend(&digests);
+            if remember && !digests.is_empty() {
                 remembered.extend(digests);
                 remembered.sort_unstable();
                 self.put(key, &remembered)?;
@@ -89,7 +96,7 @@ impl Txn<'_> {
         window_start: Time,
     ) -> Result<HashSet<u64>> {
         let listed: HashSet<u64> = children.iter().map(|(url, _)| digest(url.as_str())).collect();
-        let appeared = self.remember(source.id, listed.iter().copied())?;
+        let appeared = self.unremembered(source.id, listed.iter().copied(), true)?;
         for (url, modified) in children.into_iter().filter(|(url, _)| *url != source.url) {
             let key = digest(url.as_str());
             let stored = self.get(&keys::children(source.id).number(key))?;
@@ -105,25 +112,22 @@ impl Txn<'_> {
         Ok(listed)
     }
 
-    /// Forgets some children, and returns the others.
-    fn drop_children(&mut self, source: &mut Source, goes: impl Fn(u64, &Child) -> bool) -> Result<Vec<Child>> {
-        let children =
-            self.all(&keys::children(source.id))?.into_iter().map(|(_, child)| (digest(child.url.as_str()), child));
-        let (going, kept): (BTreeMap<_, _>, BTreeMap<_, _>) = children.partition(|(key, child)| goes(*key, child));
-        going.keys().for_each(|key| self.delete(keys::children(source.id).number(*key)));
-        if !going.is_empty() {
-            self.unlist(source, |document| going.contains_key(&document))?;
-        }
-        Ok(kept.into_values().collect())
+    /// Forgets the children that the index no longer lists.
+    fn drop_children(&mut self, source: &mut Source, listed: &HashSet<u64>) -> Result<()> {
+        let stored = self.all(&keys::children(source.id))?.into_iter().map(|(_, child)| digest(child.url.as_str()));
+        let going: HashSet<u64> = stored.filter(|key| !listed.contains(key)).collect();
+        going.iter().for_each(|key| self.delete(keys::children(source.id).number(*key)));
+        if going.is_empty() { Ok(()) } else { self.unlist(source, |document| going.contains(&document)) }
     }
 
     /// Queues the children that this poll reads. An index that is itself unchanged still has them read.
-    pub(super) fn ask_children(&mut self, source: &mut Source) -> Result<()> {
+    pub(super) fn ask_children(&mut self, source: &Source) -> Result<()> {
         if source.kind != Some(SourceKind::Sitemap) {
             return Ok(());
         }
         let window_start = self.window_start(source);
-        let mut children = self.drop_children(source, |_, child| !child.is_recent(window_start))?;
+        let children = self.all(&keys::children(source.id))?.into_iter().map(|(_, child)| child);
+        let mut children = children.filter(|child| child.is_recent(window_start)).collect();
         sitemap::children_to_read(&mut children, self.now);
         for (place, child) in (0..).zip(children) {
             let task = Task::Child(source.id, digest(child.url.as_str()));

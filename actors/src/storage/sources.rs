@@ -159,9 +159,9 @@ impl Txn<'_> {
     pub(super) fn move_source(&mut self, source: &mut Source, to: Url) -> Result<()> {
         let key = keys::url(&to, source.credentials.as_ref());
         if let Some(other) = self.get(&key)?.filter(|other| *other != source.id) {
-            // Two sources that point at each other must not both be held.
+            // It gives way only to a source that is polled itself.
             source.same_as =
-                self.get(&keys::source(other))?.filter(|other| other.same_as.is_none()).map(|other| other.id);
+                self.get(&keys::source(other))?.filter(|other| other.stopped().is_none()).map(|other| other.id);
             return Ok(());
         }
         source.former_urls.retain(|former| *former != to);
@@ -173,6 +173,9 @@ impl Txn<'_> {
     pub fn heed(&mut self, id: SourceId, publishers: &Publishers, purge: bool) -> Result<Option<Source>> {
         let source = self.update_source(id, |txn, source| {
             source.heed(publishers);
+            if source.is_blocked_at_a_redirect() {
+                source.refresh(txn.now);
+            }
             if source.stopped().is_some() {
                 txn.leave_hub(source)?;
             }

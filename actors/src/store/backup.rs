@@ -31,6 +31,13 @@ impl Store {
     }
 }
 
+/// Whether a file begins like a backup. An empty one does.
+pub fn is_backup(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(FIRST_LINE.len() as u64).read_to_end(&mut start));
+    read.is_ok() && FIRST_LINE.as_bytes().starts_with(&start)
+}
+
 fn read(path: &Path, mut found: impl FnMut(Vec<u8>, Vec<u8>) -> Result<()>) -> Result<()> {
     let refuse = |why: String| Error::Refused(format!("{}: {why}", path.display()));
     let damaged = |error: io::Error| refuse(format!("the backup is damaged ({error})"));

@@ -10,6 +10,7 @@ pub mod keys;
 pub mod values;
 mod verify;
 
+pub use backup::is_backup;
 pub use batch::Batch;
 pub use db::{KNOWN_PER_CHUNK, Read, Store};
 pub use export::Export;

@@ -142,7 +142,7 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
     assert!(world.web.paths("a.test").is_empty() && world.web.paths("burner").is_empty() && world.entries().is_empty());
     world.command(async |engine| engine.publisher("a.test", None, None, false).await.unwrap());
     world.run_for(HOUR);
-    assert_eq!(world.titles(), ["One"]);
+    assert_eq!((world.titles(), world.web.paths("//a.test/feed").is_empty()), (vec!["One".to_owned()], false));
 }
 
 #[test]
@@ -162,4 +162,20 @@ fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
         Vec::from_iter(world.sources().iter().map(|s| s.state())),
         [SourceState::Held, SourceState::Held, SourceState::Active]
     );
+}
+
+#[test]
+fn first_add_leaves_no_icon_asking_for_robots_txt_over_and_over() {
+    let world = World::new("policy.icons = true\npolicy.quick_add = false");
+    world.subscribe([world.web.serve("http://busy.test/", Reply::status(429).with("retry-after", 600))]);
+    world.web.serve("http://site.test/robots.txt", Reply::redirect(301, "http://busy.test/robots.txt"));
+    world.serve(async |engine| {
+        sleep(5 * SECOND).await;
+        engine
+            .add(&world.web.serve("http://a.test/", feed("<link>http://site.test/</link>")), None, Vec::new(), None)
+            .await
+            .unwrap();
+        sleep(HOUR).await;
+    });
+    assert_eq!(world.web.paths("site.test")[..2], ["/robots.txt", "/favicon.ico"]);
 }

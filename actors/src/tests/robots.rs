@@ -81,3 +81,16 @@ fn robots_unreachable_allows_what_the_last_good_copy_did_not_forbid() {
     world.round(false);
     assert_eq!(world.web.paths("a.test"), ["/robots.txt", "/feed1", "/robots.txt", "/feed1"]);
 }
+
+#[test]
+fn robots_cache_goes_on_from_a_redirect_that_a_round_could_not_wait_for() {
+    let world = World::new("policy.profile = 'aggregator'");
+    world.robots("www.a.test", "User-agent: *\nCrawl-delay: 300");
+    world.web.serve("http://a.test/robots.txt", Reply::redirect(301, "http://www.a.test/robots.txt"));
+    for host in ["www.a.test"; 2].into_iter().chain(["a.test"; 5]) {
+        world.feeds(host, 1);
+        world.round(false);
+        world.pass(15 * MINUTE);
+    }
+    assert_eq!((world.web.paths("//a.test/robots").len(), world.web.paths("//a.test/feed").is_empty()), (1, false));
+}

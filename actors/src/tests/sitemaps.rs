@@ -65,3 +65,28 @@ fn sitemaps_of_an_index_are_read_ten_a_poll_least_recently_read_first() {
     world.round(true);
     assert_eq!(paths(&world), ["/news"]);
 }
+
+#[test]
+fn sitemaps_keep_a_quiet_childs_entries_and_take_its_news_when_it_wakes() {
+    let world = World::new("storage.keep = '5d'");
+    for rows in [&[("/a", Some(world.now()))][..], &[("/a", Some(world.now())), ("/undated", None)]] {
+        world.web.serve("http://a.test/child", urls(rows));
+        world.subscribe([world
+            .web
+            .serve(SITEMAP, listing("sitemapindex", "sitemap", &[("/child", Some(world.now()))]))]);
+        world.run_for(8 * DAY);
+    }
+    assert_eq!((paths(&world), world.entries()[0].id.number), (vec!["/a".to_owned(), "/undated".to_owned()], 1));
+}
+
+#[test]
+fn robots_pages_stops_a_source_that_turns_out_to_be_a_sitemap() {
+    let world = World::new("");
+    world.robots("a.test", "User-agent: *\nDisallow: /");
+    world.subscribe([world.web.serve(SITEMAP, urls(&[("/new", Some(world.now()))]))]);
+    world.run_for(2 * DAY);
+    assert_eq!(
+        (world.web.paths(SITEMAP).len(), paths(&world).len(), world.sources()[0].state()),
+        (1, 0, SourceState::Blocked)
+    );
+}

@@ -220,6 +220,8 @@ impl Host {
             return Verdict::Denied(denial);
         }
         let delay_of = |origin: &str| self.robots.get(origin)?.rules.crawl_delay;
+        let resumed = copy.and_then(|copy| copy.resume.as_ref()).filter(|_| robots_first);
+        let origin = resumed.map_or(origin, |hop| urls::origin(&hop.url));
         let HostState { pace, backoff, .. } = &self.state;
         let demands = Demands {
             kind: if robots_first { Kind::Robots } else { job.kind },
@@ -248,9 +250,11 @@ impl Host {
 
     /// The request to send now. [`Self::finish`] must follow.
     pub fn start(&mut self, start: Start, now: Time) -> Option<Job> {
-        let job = if start.robots_first { self.first(start.lane)?.robots(now) } else { self.take(start.lane)? };
+        let mut job = if start.robots_first { self.first(start.lane)?.robots(now) } else { self.take(start.lane)? };
         if start.robots_first {
-            self.awaited_robots.insert(urls::origin(&job.hop.url));
+            let origin = urls::origin(&job.hop.url);
+            job.hop = self.robots.get(&origin).and_then(|copy| copy.resume.clone()).unwrap_or(job.hop);
+            self.awaited_robots.insert(origin);
         }
         self.in_flight = true;
         self.turns_since_page = if job.kind.is_page_or_icon() { 0 } else { self.turns_since_page.saturating_add(1) };
@@ -278,7 +282,7 @@ pub struct Ended {
 
 fn is_too_long(job: &Job, wait: Wait, around: &Around) -> bool {
     let left = wait.until.since(around.now);
-    if job.lane() == Lane::People || job.kind == Kind::Robots && job.urgency != Urgency::Scheduled {
+    if job.has_person_waiting() {
         return left > PERSON_WAITS;
     }
     let Some(began) = around.round_began else { return false };

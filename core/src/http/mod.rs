@@ -184,7 +184,9 @@ impl Credentials {
             let scheme = line.split_once(' ').map(|(scheme, _)| scheme.to_ascii_lowercase());
             let (name, value) = match (scheme.as_deref(), line.split_once(':')) {
                 (Some("bearer" | "basic"), _) => ("authorization".to_owned(), line.to_owned()),
-                (_, Some((name, value))) if value.starts_with(' ') => (name.to_ascii_lowercase(), value.trim().into()),
+                (_, Some((name, value))) if value.starts_with(' ') || is_named_like_a_header(name) => {
+                    (name.to_ascii_lowercase(), value.trim().into())
+                }
                 (_, Some(_)) => ("authorization".to_owned(), basic(line.as_bytes())),
                 _ => return Err(problem("must read `Name: value`, `Bearer TOKEN` or `user:password`")),
             };
@@ -205,6 +207,12 @@ impl Credentials {
     pub fn headers(&self) -> impl Iterator<Item = Header> {
         self.0.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes()))
     }
+}
+
+/// Tells `X-Key:secret` from `user:password`.
+fn is_named_like_a_header(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("x-") || ["authorization", "cookie", "-token", "-key"].iter().any(|end| name.ends_with(end))
 }
 
 fn basic(pair: &[u8]) -> String {
@@ -243,7 +251,7 @@ mod tests {
         assert_eq!(read("http://a:b%40@a.test/", ""), authorization("Basic YTpiQA=="));
         assert_eq!(read("http://a.test/", "a:b@\r\n"), authorization("Basic YTpiQA=="));
         assert_eq!(read("http://a.test/", "Bearer x:y"), authorization("Bearer x:y"));
-        assert_eq!(read("http://a.test/", "X-Key: 1"), Ok(vec![("x-key".into(), "1".into())]));
+        assert_eq!(read("http://a.test/", "X-Key:1"), Ok(vec![("x-key".into(), "1".into())]));
         assert!(read("http://a.test/", "User-Agent: Browser").unwrap_err().contains("user-agent"));
     }
 }

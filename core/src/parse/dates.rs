@@ -68,12 +68,25 @@ pub fn parse(text: &str, zone: Zone) -> Option<Time> {
     is_real.then(|| Time::from_secs(seconds))
 }
 
+/// A zone that is named by its place, whose offset depends on the season.
+fn place(word: &str) -> Option<Zone> {
+    let name = match word.trim_matches(['[', ']', '(', ')']) {
+        "ET" => "America/New_York",
+        "CT" => "America/Chicago",
+        "MT" => "America/Denver",
+        "PT" => "America/Los_Angeles",
+        name => Some(name).filter(|name| name.contains('/'))?,
+    };
+    name.parse().ok()
+}
+
 fn loose(text: &str, zone: Zone) -> Option<i64> {
+    let zone = text.rsplit(' ').next().and_then(place).unwrap_or(zone);
     let text: String = text::fold(text).replace('−', "-").nfd().filter(char::is_ascii).collect();
     let text = with_separators(text.split('(').next()?.replace("a.m.", "am").replace("p.m.", "pm"));
-    let (place, [mut hour, minute, second]) = clock(&text).unwrap_or((text.len()..text.len(), [0; 3]));
-    let (offset, after) = offset(&text[place.end..]);
-    let rest = format!("{} {after}", &text[..place.start]);
+    let (clock, [mut hour, minute, second]) = clock(&text).unwrap_or((text.len()..text.len(), [0; 3]));
+    let (offset, after) = offset(&text[clock.end..]);
+    let rest = format!("{} {after}", &text[..clock.start]);
     let words = || rest.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
     match words().find(|word| matches!(*word, "am" | "pm")).filter(|_| hour <= 12) {
         Some("am") => hour %= 12,
@@ -158,9 +171,10 @@ fn day(text: &str, month: Option<usize>) -> Option<NaiveDate> {
             (day, month, year) => (year, month, day),
         },
     };
+    let is_short = numbers.iter().all(|number| number.len() <= 2);
     let year = match year {
-        0..70 if !year_first => year + 2000,
-        70..100 if !year_first => year + 1900,
+        0..70 if is_short => year + 2000,
+        70..100 if is_short => year + 1900,
         1900..=9999 => year,
         _ => return None,
     };
@@ -200,6 +214,8 @@ mod tests {
             "mar, 05 mar 2024 11:00:00 CET",
             "Di, 05 Mär 2024 11:00:00 +0100",
             "1709632800",
+            "2024-03-05 13:00 Europe/Istanbul",
+            "Mar 5, 2024 5:00 ET",
         ] {
             assert_eq!(read(text).as_deref(), Some("2024-03-05T10:00:00Z"), "{text}");
         }
@@ -223,7 +239,15 @@ mod tests {
 
     #[test]
     fn what_is_no_date_or_is_ambiguous_is_none() {
-        for text in ["", "some time last spring", "31.02.2024", "05/03/2024", "0001-01-01T00:00:00Z", "1970-01-01"] {
+        for text in [
+            "",
+            "some time last spring",
+            "31.02.2024",
+            "05/03/2024",
+            "0001-01-01T00:00:00Z",
+            "1970-01-01",
+            "Mon, 30 Nov -0001 00:00:00 +0000",
+        ] {
             assert_eq!(read(text), None, "{text}");
         }
         assert_eq!(read("03/25/2024"), read("25/03/2024"));

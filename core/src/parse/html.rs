@@ -144,8 +144,7 @@ impl Scan {
         thread_local! {
             static CLEANER: RefCell<ammonia::Builder<'static>> = RefCell::new(cleaner());
         }
-        // Every relative link grows by the base's length, so a long base counts as its origin.
-        let base = if base.as_str().len() > 512 { urls::on_origin(base, "/") } else { urls::bare(base.clone()) };
+        let base = urls::as_base(base);
         let clean = CLEANER.with_borrow_mut(|cleaner| {
             cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim()).to_string()
         });

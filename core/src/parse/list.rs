@@ -38,7 +38,9 @@ pub fn read(file: &[u8], mut found: impl FnMut(usize, Listed)) -> Result<(), Str
                 let comment =
                     line.match_indices('#').find(|(at, _)| *at == 0 || line[..*at].ends_with(char::is_whitespace));
                 let url = line[..comment.map_or(line.len(), |(at, _)| at)].trim_end();
-                if !url.is_empty() {
+                // A row from a spreadsheet has its URL in one of its cells.
+                let cells: Vec<_> = url.split('\t').filter(|cell| cell.contains("://")).collect();
+                for url in if cells.is_empty() { vec![url] } else { cells }.into_iter().filter(|url| !url.is_empty()) {
                     found(number, Listed { url: url.into(), ..Listed::default() });
                 }
             }
@@ -62,11 +64,16 @@ fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
                 let url = tag.get("xmlUrl").or_else(|| is_feed.then(|| tag.get("url").unwrap_or_default()));
                 if let Some(url) = &url {
                     let tags = open.iter().take(CATEGORIES).flatten().cloned().collect();
-                    found(line, Listed { url: url.to_string(), title: name(&tag, TITLE_CHARS), tags });
+                    found(line, Listed { url: url.replace(' ', "%20"), title: name(&tag, TITLE_CHARS), tags });
                 }
                 if !tag.is_empty {
                     open.push(name(&tag, NAME_CHARS).filter(|_| url.is_none()));
                 }
+            }
+            // What is left of an outline that was cut off is no URL, and is reported as such.
+            Token::Text(cut) if cut.starts_with("<outline") => {
+                (line, counted) = (line + text[counted..start].matches('\n').count(), start);
+                found(line, Listed { url: cut.into(), ..Listed::default() });
             }
             Token::Close(name) if name.eq_ignore_ascii_case("outline") => _ = open.pop(),
             _ => {}

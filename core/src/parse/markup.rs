@@ -6,6 +6,8 @@ use memchr::{memchr, memchr2, memmem};
 
 use crate::limits::ATTRIBUTES;
 
+const CDATA: &str = "<![CDATA[";
+
 #[derive(Clone, Copy, Debug)]
 pub enum Token<'a> {
     /// With its entities as written. A `<` that starts no tag is text.
@@ -30,11 +32,14 @@ pub struct Tokens<'a> {
     pub at: usize,
     /// Quotes were found unbalanced up to here, and are not trusted before it. So nothing is scanned over and over.
     blind_until: usize,
+    /// Where the next `]]>` and `-->` were last found, or the text's length if there is none.
+    ends: [usize; 2],
+    last_opened: &'a str,
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, blind_until: 0 }
+        Self { text, at: 0, blind_until: 0, ends: [0; 2], last_opened: "" }
     }
 
     pub fn left(&self) -> usize {
@@ -55,17 +60,30 @@ impl<'a> Tokens<'a> {
         &rest[..end]
     }
 
-    fn until(&mut self, skip: usize, end: &str) -> &'a str {
-        let rest = &self.text[self.at + skip..];
-        let length = memmem::find(rest.as_bytes(), end.as_bytes()).unwrap_or(rest.len());
-        self.at = (self.at + skip + length + end.len()).min(self.text.len());
-        &rest[..length]
+    fn next_end(&mut self, which: usize, from: usize) -> usize {
+        if self.ends[which] < from {
+            let found = memmem::find(&self.text.as_bytes()[from..], ["]]>", "-->"][which].as_bytes());
+            self.ends[which] = found.map_or(self.text.len(), |length| from + length);
+        }
+        self.ends[which]
+    }
+
+    /// A section that never ends, or runs into the next one, ends with its element.
+    fn cdata(&mut self) -> Token<'a> {
+        let start = self.at + CDATA.len();
+        let end = self.next_end(0, start);
+        let text = &self.text[start..end];
+        let unclosed =
+            memmem::find(text.as_bytes(), CDATA.as_bytes()).or((end == self.text.len()).then_some(text.len()));
+        let cut = unclosed.and_then(|length| text[..length].find(&format!("</{}>", self.last_opened)));
+        self.at = cut.map_or((end + 3).min(self.text.len()), |length| start + length);
+        Token::CData(&text[..cut.unwrap_or(text.len())])
     }
 
     /// Where the `>` of the tag whose attributes start at `start` is.
     fn tag_end(&mut self, start: usize) -> Option<usize> {
         let (bytes, mut at, mut after_equals) = (self.text.as_bytes(), start, false);
-        while start >= self.blind_until {
+        while at >= self.blind_until {
             match bytes.get(at) {
                 Some(b'>') => return Some(at),
                 Some(&quote @ (b'"' | b'\'')) if after_equals => {
@@ -87,11 +105,11 @@ impl<'a> Tokens<'a> {
 
     fn markup(&mut self) -> Option<Token<'a>> {
         let (start, rest) = (self.at, &self.text[self.at..]);
-        if rest.starts_with("<![CDATA[") {
-            return Some(Token::CData(self.until(9, "]]>")));
+        if rest.starts_with(CDATA) {
+            return Some(self.cdata());
         }
         if rest.starts_with("<!--") {
-            self.until(2, "-->");
+            self.at = Some(self.next_end(1, start + 2) + 3).filter(|&end| end <= self.text.len())?;
             return Some(Token::Other(self.since(start)));
         }
         let (opener, named) = match rest.as_bytes().get(1)? {
@@ -107,6 +125,7 @@ impl<'a> Tokens<'a> {
         let from = self.text.len() - after.len();
         let end = self.tag_end(from)?;
         self.at = end + 1;
+        self.last_opened = name;
         let attributes = self.text[from..end].trim_end();
         Some(match (opener, attributes.strip_suffix('/')) {
             (b'/', _) => Token::Close(name),

@@ -19,6 +19,7 @@ use url::Url;
 use crate::config::Zone;
 use crate::http::{Failure, Head, body};
 use crate::limits::PAGE_BYTES;
+use crate::urls;
 
 /// How far into a body its root element is looked for.
 const ROOT_WITHIN: usize = 64 * 1024;
@@ -82,7 +83,7 @@ pub fn is_sitemap(head: &Head, raw: &[u8]) -> bool {
 
 /// Reads the body of a source's response.
 pub fn source(head: &Head, raw: &[u8], origin: Origin) -> Result<Document, NotASource> {
-    let (content_type, Origin { url, zone, .. }) = (head.text("content-type"), origin);
+    let (content_type, url, zone) = (head.text("content-type"), &urls::as_base(origin.url), origin.zone);
     // Most bodies are inflated and decoded once. Only a long one is looked at before it is taken whole.
     let limit = origin.max_feed_size.min(PAGE_BYTES);
     let (mut bytes, is_long) = match body::whole(head, raw, limit) {
@@ -110,7 +111,7 @@ pub fn source(head: &Head, raw: &[u8], origin: Origin) -> Result<Document, NotAS
     };
     let mut document = read.map_err(NotASource::Other)?;
     document.repairs.extend((has_bad_bytes && !is_long).then_some(Repair::BadBytes));
-    let link = |relation| crate::urls::resolve(url, head.link(relation)?);
+    let link = |relation| urls::resolve(url, head.link(relation)?);
     (document.hub, document.topic) = (link("hub").or(document.hub), link("self").or(document.topic));
     Ok(document)
 }

@@ -159,7 +159,8 @@ impl Page {
             let lower = |name| link.attr(name).unwrap_or_default().to_ascii_lowercase();
             let (kind, href) = (lower("type"), lower("href"));
             let is_feed = ["rss+xml", "atom+xml", "rdf+xml", "feed+json"].iter().any(|feed| kind.contains(feed))
-                || kind == "application/json" && href.contains("feed");
+                || kind == "application/json" && href.contains("feed")
+                || kind.ends_with("/xml");
             let url = urls::resolve(&self.base, link.attr("href")?)?;
             let is_comments = href.contains("comments") || lower("title").contains("comments");
             (is_feed && lower("rel").split_whitespace().any(|rel| rel == "alternate")).then_some((is_comments, url))

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Group, Robots};
 use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
-use crate::job::Kind;
+use crate::job::{Hop, Kind};
 use crate::rule::{Denial, Rule};
 use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time};
 
@@ -36,12 +36,14 @@ pub struct RobotsCopy {
     pub failures: u32,
     /// Why the last attempt failed, if it did.
     pub error: Option<String>,
+    /// The redirect within the host at which a single round had to stop. The next request goes on from there.
+    pub resume: Option<Hop>,
 }
 
 impl RobotsCopy {
     /// The **robots-cache** rule, and the retries of **robots-unreachable**.
     pub fn update(&mut self, answer: RobotsAnswer, policy: &Policy, now: Time, jitter: Jitter) {
-        self.read_at = now;
+        (self.read_at, self.resume) = (now, None);
         match answer {
             RobotsAnswer::Rules(rules) => {
                 // A copy must outlast the delay after its own request, or nothing else would ever be fetched.

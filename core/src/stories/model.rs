@@ -49,7 +49,7 @@ fn figures(text: &str) -> HashSet<String> {
 fn is_link(word: &str, sources: &str) -> bool {
     let word = word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
     let name = word.split('/').next().unwrap_or_default();
-    let is_domain = name.contains('.') && psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known());
+    let is_domain = crate::urls::registrable(name).is_some_and(|(_, is_real)| is_real);
     word.contains("://") || word.starts_with("www.") || is_domain && (name != word || !sources.contains(name))
 }
 

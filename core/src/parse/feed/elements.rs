@@ -106,8 +106,11 @@ impl<'a> Elements<'a> {
     /// Reads to the end of the element that `tag` opened. With `is_xhtml`, text is never taken for escaped HTML.
     pub fn content(&mut self, tag: &Tag, is_xhtml: bool) -> Content {
         let mut content = Content::default();
+        if tag.is_empty {
+            return content;
+        }
         let (mut same_name, mut depth, mut first_tag) = (0, usize::from(is_xhtml), None);
-        while !tag.is_empty {
+        loop {
             let before = self.tokens.clone();
             let (name, step) = match self.tokens.next() {
                 Some(Token::Text(text)) if depth == 0 => {

@@ -11,7 +11,7 @@ use url::Url;
 use super::elements::Elements;
 use super::notes::{Notes, Tidied, author_name, is_playable};
 use crate::config::Zone;
-use crate::limits::{CATEGORIES, ITEMS};
+use crate::limits::{CATEGORIES, ENTITY_EXPANSION_BYTES, FEED_GROWTH, ITEMS};
 use crate::parse::document::Repair;
 use crate::parse::markup::{Tag, Token, Tokens, escape_into, local, unescape};
 use crate::parse::{dates, html};
@@ -76,6 +76,9 @@ impl<'a> Tidier<'a> {
                 },
                 _ => {}
             }
+            if self.tidied.text.len() > FEED_GROWTH * self.elements.tokens.at + 2 * ENTITY_EXPANSION_BYTES {
+                return Err("its links or entities make it many times its size".into());
+            }
             if self.tidied.items.len() > ITEMS {
                 return Err(format!("it has more than {ITEMS} items"));
             }
@@ -128,7 +131,7 @@ impl<'a> Tidier<'a> {
     }
 
     fn base_of(&self, tag: &Tag) -> Option<Url> {
-        urls::resolve(self.base(), &tag.get("xml:base")?)
+        urls::resolve(self.base(), &tag.get("xml:base")?).as_ref().map(urls::as_base)
     }
 
     fn inherit(&mut self, tag: &Tag) {

@@ -92,6 +92,27 @@ fn an_odd_field_costs_that_field_and_an_odd_item_that_item() {
 }
 
 #[test]
+fn an_unclosed_comment_or_cdata_costs_no_other_item() {
+    for odd in ["<!-- x", "<![CDATA[x]>"] {
+        let items = format!(
+            "<item><title>1</title><description>{odd}</description></item><item><title><![CDATA[2]]></title></item>"
+        );
+        assert_eq!(titles(rss(&items)), ["1", "2"]);
+    }
+}
+
+#[test]
+fn a_long_base_cannot_multiply_a_feeds_size() {
+    let feed = |base: usize, count| {
+        format!("<rss xml:base='/{}/'><item>{}</item></rss>", "a".repeat(base), "<enclosure url='e'/>".repeat(count))
+    };
+    assert_eq!(entries(feed(3000, 1))[0].enclosures[0].url, "http://site.test/e");
+    let many =
+        feed(400, 300).replace("</item>", &format!("</item><item>{}", "<enclosure url='e'/>".repeat(300)).repeat(50));
+    assert!(read_as("", many).unwrap_err().to_string().contains("many times its size"));
+}
+
+#[test]
 fn a_broken_tail_keeps_the_whole_items() {
     for body in [
         "<rss><channel><item><title>1</title></item><item><title>2</ti",
