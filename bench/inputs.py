@@ -24,10 +24,16 @@ INPUTS: dict[str, Callable[[int], str | tuple[str, str]]] = {
     "Nested HTML": lambda n: html("<div><b>" * 12_000 * n),
     "Unclosed elements": lambda n: rss("<x>a" * 200_000 * n),
     "Unbalanced quotes": lambda n: rss("<a b=\"<a c='" * 100_000 * n),
-    "Entities": lambda n: "<!DOCTYPE rss [<!ENTITY e 'eeeeeeee'>]>" + rss(f"<description>{'&e;&eacute;&' * 8000 * n}</description>", 10),
+    "Entities": lambda n: (
+        "<!DOCTYPE rss [<!ENTITY e 'eeeeeeee'>]>" + rss(f"<description>{'&e;&eacute;&' * 8000 * n}</description>", 10)
+    ),
     "Attributes": lambda n: html("<p " + " ".join(f"a{k}=1" for k in range(10_000 * n)) + ">"),
-    "Nested JSON": lambda n: '{"title": "T", "items": [{"title": "T", "x": ' + "[" * 500_000 * n + "]" * 500_000 * n + "}]}",
-    "Sitemap URLs": lambda n: f"<urlset>{''.join(f'<url><loc>/{TEXT[2:11] * 20}/{k}</loc></url>' for k in range(5000 * n))}</urlset>",
+    "Nested JSON": lambda n: (
+        '{"title": "T", "items": [{"title": "T", "x": ' + "[" * 500_000 * n + "]" * 500_000 * n + "}]}"
+    ),
+    "Sitemap URLs": lambda n: (
+        f"<urlset>{''.join(f'<url><loc>/{TEXT[2:11] * 20}/{k}</loc></url>' for k in range(5000 * n))}</urlset>"
+    ),
     "robots.txt wildcards": lambda n: (rss(""), "User-agent: Kibar\n" + f"Disallow: /{'*a' * 20}b\n" * 900 * n),
 }
 bodies: dict[str, bytes] = {}
@@ -44,7 +50,19 @@ def cost(made: str | tuple[str, str], port: int) -> str:
     with Node() as node:
         node.configure('policy.page_gap = "0s"')
         node.subscribe([f"http://127.0.3.1:{port}/{'a' * 2000}"])
-        sh("env", "RUST_LOG=off", "/usr/bin/time", "-o", "usage", "-f", "%U %S %M", KIBAR, "run", "--once", cwd=node.folder)
+        sh(
+            "env",
+            "RUST_LOG=off",
+            "/usr/bin/time",
+            "-o",
+            "usage",
+            "-f",
+            "%U %S %M",
+            KIBAR,
+            "run",
+            "--once",
+            cwd=node.folder,
+        )
         assert '"active"' in node.call("sources", "--json")
         user, system, kib = map(float, (node.folder / "usage").read_text().split())
     return f"{sum(map(len, bodies.values())) / 1e6:.2f} MB: {user + system:.2f} s, {kib * 1024 / 1e6:.0f} MB"

@@ -66,6 +66,16 @@ with Node() as node, ThreadingHTTPServer(("127.0.3.1", 0), Feeds) as server:
     apply(whole, node.call("export"))
     urls = [record["url"] for record in whole.values() if record["type"] == "entry"]
     lost, repeated = FEEDS * posts - len(set(urls)), len(urls) - len(set(urls))
-    print(json.dumps({"kills": kills, "entries": len(urls), "lost": lost, "repeated": repeated,
-                      "consumer_agrees": followed == whole, "verify": node.call("verify")}))
+    print(
+        json.dumps(
+            {
+                "kills": kills,
+                "entries": len(urls),
+                "lost": lost,
+                "repeated": repeated,
+                "consumer_agrees": followed == whole,
+                "verify": node.call("verify"),
+            }
+        )
+    )
     sys.exit(bool(lost or repeated or followed != whole))

@@ -24,5 +24,8 @@ with tempfile.TemporaryDirectory() as workload:
             print(f"| wrk, a new connection for each 304 | | {row['wrk_new_connection']['per_cpu_s']:,} | | |")
             continue
         assert row["valid"], row
-        print(f"| {row['peer']} ({row['version']}) | {FEEDS / row['cold_cpu_s']:,.0f} | {FEEDS / row['warm_cpu_s']:,.0f} "
-              f"| {row['rss_mb']:.0f} | {row['disk_mb']:.0f} |", flush=True)
+        print(
+            f"| {row['peer']} ({row['version']}) | {FEEDS / row['cold_cpu_s']:,.0f} | {FEEDS / row['warm_cpu_s']:,.0f} "
+            f"| {row['rss_mb']:.0f} | {row['disk_mb']:.0f} |",
+            flush=True,
+        )

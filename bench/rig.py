@@ -37,13 +37,34 @@ def origin(folder: Path, address: str, changed: int = 5, tls: bool = False) -> I
     home = folder / address
     home.mkdir()
     if tls:
-        sh("openssl", "req", "-batch", "-x509",
-           "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=bench", "-days", "1",
-           "-addext", "subjectAltName=DNS:*.bench.test", "-addext", "basicConstraints=CA:FALSE",
-           "-keyout", home / "key.pem", "-out", folder / "cert.pem")
+        sh(
+            "openssl",
+            "req",
+            "-batch",
+            "-x509",
+            "-newkey",
+            "ec",
+            "-pkeyopt",
+            "ec_paramgen_curve:P-256",
+            "-nodes",
+            "-subj",
+            "/CN=bench",
+            "-days",
+            "1",
+            "-addext",
+            "subjectAltName=DNS:*.bench.test",
+            "-addext",
+            "basicConstraints=CA:FALSE",
+            "-keyout",
+            home / "key.pem",
+            "-out",
+            folder / "cert.pem",
+        )
     keys = f"ssl_certificate {folder}/cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3;" if tls else ""
-    items = "".join(f"<item><title>Post {name}</title><link>http://$host$uri/{name}</link>"
-                    f"<description>{TEXT}</description></item>" for name in ("$request_id", "b", "a"))
+    items = "".join(
+        f"<item><title>Post {name}</title><link>http://$host$uri/{name}</link><description>{TEXT}</description></item>"
+        for name in ("$request_id", "b", "a")
+    )
     (home / "nginx.conf").write_text(f"""
         daemon off; pid nginx.pid; worker_rlimit_nofile 20000; events {{ worker_connections 16000; }}
         http {{
@@ -60,7 +81,9 @@ def origin(folder: Path, address: str, changed: int = 5, tls: bool = False) -> I
                 }}
             }}
         }}""")
-    nginx = subprocess.Popen(["/usr/sbin/nginx", "-p", home, "-c", "nginx.conf", "-e", "error.log"], start_new_session=True)
+    nginx = subprocess.Popen(
+        ["/usr/sbin/nginx", "-p", home, "-c", "nginx.conf", "-e", "error.log"], start_new_session=True
+    )
     try:
         until((home / "nginx.pid").exists, 10)
         yield port, home / "access.log", nginx.pid
@@ -80,8 +103,10 @@ class Node(ExitStack):
 
     def configure(self, settings: str = "", names: dict[str, str] | None = None) -> None:
         """Commands read config.toml. The node's own file also has the table that stands in for DNS."""
-        text = ('policy.pages = "never"\npolicy.icons = false\nnetwork.allow_private = ["127.0.0.0/8"]\n'
-                f'api.listen = "127.0.0.1:0"\napi.token = "{TOKEN}"\n{settings}\n')
+        text = (
+            'policy.pages = "never"\npolicy.icons = false\nnetwork.allow_private = ["127.0.0.0/8"]\n'
+            f'api.listen = "127.0.0.1:0"\napi.token = "{TOKEN}"\n{settings}\n'
+        )
         table = "".join(f'"{name}" = "{address}"\n' for name, address in (names or {}).items())
         (self.folder / "config.toml").write_text(text)
         (self.folder / "node.toml").write_text(f"{text}[network.resolve]\n{table}")
@@ -96,7 +121,9 @@ class Node(ExitStack):
     def start(self, *args: str) -> None:
         (self.folder / "data/node.json").unlink(missing_ok=True)
         with (self.folder / "node.log").open("a") as log:
-            self.process = subprocess.Popen([KIBAR, "--config", "node.toml", "run", *args], cwd=self.folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(
+                [KIBAR, "--config", "node.toml", "run", *args], cwd=self.folder, stdout=log, stderr=log
+            )
         self.pid = self.process.pid
         self.callback(self.process.kill)
 

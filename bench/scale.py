@@ -22,7 +22,10 @@ def timed_ms(work: Callable[[], object]) -> int:
 def measure(sources: int, tls: bool) -> dict[str, float]:
     with Node() as node, origin(node.folder, "127.0.3.1", tls=tls) as (port, log, _):
         names = [f"h{n}.bench.test" for n in range(sources // 10)]
-        node.configure('policy.interval = "2h"\n' + ('network.ca_file = "cert.pem"' if tls else ""), dict.fromkeys(names, "127.0.3.1"))
+        node.configure(
+            'policy.interval = "2h"\n' + ('network.ca_file = "cert.pem"' if tls else ""),
+            dict.fromkeys(names, "127.0.3.1"),
+        )
         urls = [f"http{'s' * tls}://{name}:{port}/{n}" for n in range(10) for name in names]
         start = time.monotonic()
         node.subscribe(urls)
@@ -49,7 +52,10 @@ def measure(sources: int, tls: bool) -> dict[str, float]:
         found["changes_ms"] = timed_ms(lambda: node.get("/v1/changes?limit=1000"))
         until(lambda: node.requests("feed") >= 0.9 * sources or time.monotonic() - start > 45, step=0.5)
         polls, seconds = node.requests("feed") - polls, time.monotonic() - start
-        found["polls_per_s"], found["cpu_us_per_poll"] = round(polls / seconds), round((node.cpu_s() - cpu) / polls * 1e6)
+        found["polls_per_s"], found["cpu_us_per_poll"] = (
+            round(polls / seconds),
+            round((node.cpu_s() - cpu) / polls * 1e6),
+        )
         found["share_304"] = round(node.requests("not_modified") / node.requests("feed"), 2)
         found["peak_mb"], found["disk_mb"] = max(peak, node.memory_mb()), node.status()["store_bytes"] // 10**6
         return found
@@ -58,16 +64,28 @@ def measure(sources: int, tls: bool) -> dict[str, float]:
 def plot(rows: list[dict[str, float]], path: Path) -> None:
     """Two small charts against the number of sources, which is on a scale of its own steps."""
     parts = []
-    for left, (field, title) in zip((20, 380), [("cpu_us_per_poll", "CPU per poll, µs"), ("peak_mb", "Peak memory, MB")], strict=True):
+    for left, (field, title) in zip(
+        (20, 380), [("cpu_us_per_poll", "CPU per poll, µs"), ("peak_mb", "Peak memory, MB")], strict=True
+    ):
         top = max(row[field] for row in rows)
-        points = [(left + 40 + 240 * n / max(len(rows) - 1, 1), 170 - 110 * row[field] / top) for n, row in enumerate(rows)]
-        parts.append(f'<text x="{left + 160}" y="22" font-weight="bold">{title}</text><path d="M{left} 170h320" stroke="#999"/>')
-        parts.append(f'<polyline fill="none" stroke="#0b6b74" stroke-width="2" points="{" ".join(f"{x:.0f},{y:.0f}" for x, y in points)}"/>')
+        points = [
+            (left + 40 + 240 * n / max(len(rows) - 1, 1), 170 - 110 * row[field] / top) for n, row in enumerate(rows)
+        ]
+        parts.append(
+            f'<text x="{left + 160}" y="22" font-weight="bold">{title}</text><path d="M{left} 170h320" stroke="#999"/>'
+        )
+        parts.append(
+            f'<polyline fill="none" stroke="#0b6b74" stroke-width="2" points="{" ".join(f"{x:.0f},{y:.0f}" for x, y in points)}"/>'
+        )
         for (x, y), row in zip(points, rows, strict=True):
-            parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4" fill="#0b6b74"/><text x="{x:.0f}" y="{y - 10:.0f}">{row[field]:,}</text>'
-                         f'<text x="{x:.0f}" y="190">{row["sources"]:,}</text>')
-    path.write_text('<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 220" font-family="sans-serif" font-size="13" text-anchor="middle">'
-                    f'<rect width="720" height="220" fill="#fff"/>{"".join(parts)}<text x="360" y="210">sources</text></svg>\n')
+            parts.append(
+                f'<circle cx="{x:.0f}" cy="{y:.0f}" r="4" fill="#0b6b74"/><text x="{x:.0f}" y="{y - 10:.0f}">{row[field]:,}</text>'
+                f'<text x="{x:.0f}" y="190">{row["sources"]:,}</text>'
+            )
+    path.write_text(
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 720 220" font-family="sans-serif" font-size="13" text-anchor="middle">'
+        f'<rect width="720" height="220" fill="#fff"/>{"".join(parts)}<text x="360" y="210">sources</text></svg>\n'
+    )
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::cadence::{self, Hints, Rhythm};
 use crate::config::Policy;
-use crate::host::backoff::LONGEST_RETRY_AFTER;
+use crate::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
 use crate::http::{Credentials, Validators};
 use crate::ids::{IconId, SourceId};
 use crate::job::{Hop, Job, Kind, Task};
@@ -86,7 +86,7 @@ pub struct Polled<'a> {
     pub now: Time,
     pub wall: Time,
     pub round_began: Option<Time>,
-    pub slowdown: u32,
+    pub refusals: &'a Refusals,
     pub jitter: Jitter,
 }
 
@@ -261,7 +261,7 @@ impl Source {
         } else {
             (cadence::interval(&self.rhythm, &self.hints, fresh_for, policy, wall), Rule::Cadence)
         };
-        let wait = wait * polled.slowdown;
+        let wait = polled.refusals.stretch(wait, now);
         self.next = Wait::new(now + polled.jitter.stretch(wait), rule);
         // cron does not start two runs exactly an interval apart.
         self.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);

@@ -11,6 +11,7 @@ use kibar_core::config::Config;
 use listeners::Listeners;
 use log::{error, info, warn};
 use progress::Progress;
+pub use progress::Summary;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::connection::{Connection, Holder, find_holder};
@@ -39,10 +40,15 @@ impl Run {
         &self,
         config: Config,
         import: impl AsyncFnOnce(&Connection) -> Result<()>,
-    ) -> Result<progress::Summary> {
+    ) -> Result<Summary> {
         let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
         let path = config.storage.path.clone();
-        let Holder::We(folder) = find_holder(&path).await? else {
+        let mut stop_signal = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+        let holder = tokio::select! {
+            holder = find_holder(&path) => holder?,
+            () = stop_signal() => return Ok(Summary::default()),
+        };
+        let Holder::We(folder) = holder else {
             bail!("a node is already running on {}; other commands will talk to it", path.display());
         };
         let engine = Engine::open(config, folder, if self.once { Mode::Round } else { Mode::Serve }).await?;
@@ -51,8 +57,7 @@ impl Run {
         let worked = tokio::select! {
             worked = self.work(&engine, &path, &listeners, &progress, import) => worked,
             fatal = engine.failure() => Err(fatal.into()),
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
+            () = stop_signal() => Ok(()),
         };
         listeners.withdraw();
         let stopped = engine.stop().await;
@@ -101,5 +106,3 @@ impl Run {
         }
     }
 }
-
-pub use progress::Summary;

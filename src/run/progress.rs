@@ -12,7 +12,7 @@ use crate::logging::PROGRESS;
 const SUMMARY_EVERY: Duration = Duration::from_mins(5);
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Summary {
     pub seconds: f64,
     pub polls: u64,

@@ -39,5 +39,7 @@ def test_every_request_and_the_directory_verify(node, site, form, agent):
     asked = SimpleNamespace(method="GET", url=f"https://bot.test{path}", headers={})
     response = SimpleNamespace(status_code=200, url=asked.url, headers=directory.headers, request=asked)
     for number, key_id in enumerate(key_ids, 1):
-        [verified] = verifier.verify(response, expect_tag="http-message-signatures-directory", expect_label=f"sig{number}")
+        [verified] = verifier.verify(
+            response, expect_tag="http-message-signatures-directory", expect_label=f"sig{number}"
+        )
         assert verified.parameters["keyid"] == key_id

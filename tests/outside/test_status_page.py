@@ -7,8 +7,15 @@ import subprocess
 
 
 def rendered(url, profile):
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-             "--disable-component-update", "--disable-sync", *["--no-sandbox"] * (os.geteuid() == 0)]
+    quiet = [
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ]
     command = ["chromium", "--headless", *quiet, f"--user-data-dir={profile}", "--dump-dom", url]
     return subprocess.run(command, check=True, capture_output=True, text=True, timeout=90).stdout
 

@@ -24,16 +24,14 @@ impl Txn<'_> {
         let Some(before) = self.get(&keys::source(id))? else { return Ok(None) };
         let (node, mut source, mut intake) = (self.node, before.clone(), None);
         let (publishers, policy) = (node.store.publishers(), node.config.policy_for(&source.url));
-        let (now, slowdown) = fetched
-            .trip
-            .as_ref()
-            .map_or((self.now, 1), |trip| (trip.ended, trip.state.backoff.host.slowdown(trip.ended)));
+        let now = fetched.trip.as_ref().map_or(self.now, |trip| trip.ended);
+        let refusals = &fetched.trip.as_ref().map(|trip| trip.state.backoff.host.clone()).unwrap_or_default();
         let polled = Polled {
             policy: &policy,
             now,
             wall: self.wall,
             round_began: node.round_began(),
-            slowdown,
+            refusals,
             jitter: node.jitter(),
         };
         let (cause, parsed) = (fetched.cause_if_bad(), std::mem::take(&mut fetched.parsed));

@@ -41,6 +41,15 @@ impl Refusals {
         1 << self.doublings(now)
     }
 
+    /// A source's interval under the slowdown, which goes on halving while the source waits.
+    pub fn stretch(&self, interval: Duration, now: Time) -> Duration {
+        let once_halved_to = |doublings: u32| {
+            let halved_at = self.last_refused + CALM * (self.doublings - doublings);
+            (interval * (1 << doublings)).max(halved_at.since(now))
+        };
+        (0..=self.doublings(now)).map(once_halved_to).min().unwrap_or(interval)
+    }
+
     fn refused(&mut self, url: u64, retry_after: Option<Duration>, now: Time, jitter: Jitter) {
         let only_this_url = self.urls.contains(&(url, true));
         self.urls.retain(|(other, _)| *other != url);

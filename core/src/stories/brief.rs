@@ -11,7 +11,7 @@ pub const BULLET_CHARS: usize = 240;
 /// A brief is made from at most this many entries.
 pub const ENTRIES_READ: usize = 24;
 /// How much a sentence's likeness to one that is already chosen counts against it.
-const REDUNDANCY_WEIGHT: f32 = 1.5;
+const REDUNDANCY_WEIGHT: f32 = 3.0;
 
 /// Whether a story that `sites` cover needs a brief, when its last one was made for `briefed_sites`.
 pub fn is_due(sites: usize, briefed_sites: u32) -> bool {

@@ -63,10 +63,12 @@ pub fn read_answer(body: &[u8], entries: &[Entry]) -> Result<Brief, &'static str
     }
     let lines =
         content.rsplit("</think>").next().unwrap_or(content).lines().map(str::trim).filter(|line| !line.is_empty());
-    let unmarked = lines.map(|line| {
-        ["- ", "* ", "•", "– ", "1. ", "2. ", "3. "].iter().find_map(|mark| line.strip_prefix(mark)).unwrap_or(line)
-    });
-    let bullets: Vec<_> = unmarked.filter_map(|line| text::line(line, BULLET_CHARS + 1)).collect();
+    const MARKS: [&str; 8] = ["- ", "* ", "•", "– ", "1. ", "2. ", "3. ", "4. "];
+    let marked: Vec<_> =
+        lines.clone().filter_map(|line| MARKS.iter().find_map(|mark| line.strip_prefix(mark))).collect();
+    // Beside marked lines, any other is the model's chatter.
+    let bullets: Vec<_> = if marked.is_empty() { lines.collect() } else { marked };
+    let bullets: Vec<_> = bullets.into_iter().filter_map(|line| text::line(line, BULLET_CHARS + 1)).collect();
     let bullets: [String; 3] = bullets.try_into().map_err(|_| "it is not three bullets")?;
 
     let said = entries.iter().flat_map(|entry| [&entry.title, &entry.summary]).flatten();

@@ -103,7 +103,10 @@ fn a_models_answer_is_checked() {
             &reports(),
         )
     };
-    assert_eq!(read("1. Ferries stopped.\n\n2. Winds hit 70.\n3. 1200 waited.").unwrap().bullets[2], "1200 waited.");
+    assert_eq!(
+        read("Here it is:\n1. Ferries stopped.\n\n2. Winds hit 70.\n3. 1200 waited.").unwrap().bullets[2],
+        "1200 waited."
+    );
     for (last, fault) in [
         ("", "three bullets"),
         ("- 12 drowned.", "figure"),
@@ -112,7 +115,7 @@ fn a_models_answer_is_checked() {
         ("- See http://a.test/x", "link"),
         ("- <b>Now</b>", "markup"),
         ("- One.", "repeats"),
-        (&"word ".repeat(60), "too long"),
+        (&format!("- {}", "word ".repeat(60)), "too long"),
     ] {
         assert!(read(&format!("- One.\n- Two.\n{last}")).unwrap_err().contains(fault), "{last}");
     }

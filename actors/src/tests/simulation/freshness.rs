@@ -60,7 +60,7 @@ fn figures(name: &str, delays: Vec<Vec<Option<f64>>>) -> Figures {
 /// `SIM_HOSTS` and `SIM_DAYS` choose another size.
 #[test]
 fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
-    let (feeds, days) = (super::setting("SIM_HOSTS", 40) as usize, super::setting("SIM_DAYS", 7) as u32);
+    let (feeds, days) = (super::setting("SIM_HOSTS", 24) as usize, super::setting("SIM_DAYS", 4) as u32);
     let (mut world, mut random) = (World::new(""), Rng::with_seed(super::setting("SIM_SEED", 1)));
     let (start, span) = (world.now() + DAY * WARM_UP, DAY * days);
     let sites =

@@ -116,13 +116,20 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// `SIM_SEED`, `SIM_HOSTS` and `SIM_DAYS` choose another run.
-#[test]
-fn simulation_breaks_no_promise() {
+fn breaks_no_promise(profile: (&str, Promises)) {
     let (seed, hosts, days) = (setting("SIM_SEED", 1), setting("SIM_HOSTS", 16), setting("SIM_DAYS", 8));
-    for profile in PROFILES {
-        let violations = simulate(seed, hosts as usize, days as u32, profile, HONEST);
-        assert!(violations.is_empty(), "SIM_SEED={seed} with {:?}: {violations:#?}", profile.0);
-    }
+    let violations = simulate(seed, hosts as usize, days as u32, profile, HONEST);
+    assert!(violations.is_empty(), "SIM_SEED={seed}: {violations:#?}");
+}
+
+#[test]
+fn a_reader_breaks_no_promise() {
+    breaks_no_promise(PROFILES[0]);
+}
+
+#[test]
+fn an_aggregator_breaks_no_promise() {
+    breaks_no_promise(PROFILES[1]);
 }
 
 #[test]
