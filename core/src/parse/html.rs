@@ -146,8 +146,12 @@ impl Scan {
         }
         let base = urls::as_base(base);
         let clean = CLEANER.with_borrow_mut(|cleaner| {
-            cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim()).to_string()
+            // A reader is taken in small pieces. Given one long string, the tokenizer searches all the rest at each `&`.
+            cleaner
+                .url_relative(ammonia::UrlRelative::RewriteWithBase(base))
+                .clean_from_reader(self.bounded.trim().as_bytes())
         });
+        let clean = clean.ok()?.to_string();
         (!clean.trim().is_empty()).then_some(clean)
     }
 }
