@@ -73,6 +73,7 @@ fn broken_and_oversized_answers_fail_with_their_cause() {
         ),
         (answer("302 Found", "Location: file:///etc/hostname\r\n", ""), "no http(s) URL"),
         (b"SSH-2.0\r\n".to_vec(), "not HTTP"),
+        (b"HTTP/1.1 028\n\n".to_vec(), "not HTTP"),
     ] {
         let error = node.exits(1, &format!("check {}", site.serve("/feed", answer))).1;
         assert!(error.contains(words), "{error}");

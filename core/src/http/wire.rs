@@ -38,6 +38,7 @@ pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {
             Err(error) => return Err(format!("it is not HTTP ({error})")),
         }
         match response.code.unwrap_or_default() {
+            0..100 => return Err("it is not HTTP (invalid status)".into()),
             100..200 => {}
             status => return rewrite(status, response.headers).map(|head| Some([&head, &received[start..]].concat())),
         }
