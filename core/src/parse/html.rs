@@ -11,6 +11,7 @@ use crate::urls;
 
 /// HTML reopens these in every later block, so each one left open multiplies the work.
 const MOST_OPEN_FORMATTING: usize = 8;
+const LONGEST_TEXT: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
@@ -54,6 +55,7 @@ pub struct Scan {
     pub image: Option<Url>,
     /// The same fragment with known tags only, balanced and of bounded depth: ammonia is quadratic in nesting.
     bounded: String,
+    last_break: usize,
     open: Vec<(&'static str, Class)>,
 }
 
@@ -70,11 +72,7 @@ impl Scan {
             match token {
                 Token::Text(text) | Token::CData(text) => {
                     scan.text.push_str(&if text.contains('&') { htmlize::unescape(text) } else { text.into() });
-                    scan.bounded.push_str(&if text.contains('<') {
-                        text.replace('<', "&lt;").into()
-                    } else {
-                        Cow::from(text)
-                    });
+                    scan.write_text(text);
                 }
                 Token::Open(tag) => match class_of(tag.name) {
                     Some((name, Class::Hidden)) if !tag.is_empty => _ = tokens.raw_until_close(name),
@@ -111,7 +109,7 @@ impl Scan {
         let is_kept = |key: &str| name != "img" || !key.eq_ignore_ascii_case("src");
         let attributes = tag.attributes().filter(|(key, _)| is_kept(key)).map(|(key, value)| (key, unescape(value)));
         for (key, value) in image.map(|source| ("src", source)).into_iter().chain(attributes) {
-            if key == "href" || key == "src" || value.len() <= URL_BYTES {
+            if value.len() <= URL_BYTES {
                 self.bounded.extend([" ", key, "=\""]);
                 escape_into(&mut self.bounded, &value);
                 self.bounded.push('"');
@@ -120,6 +118,22 @@ impl Scan {
         self.bounded.push('>');
         if tag.is_empty && class != Class::Void {
             self.close(name, class);
+        }
+    }
+
+    /// The sanitiser searches all the rest of a text for each character that it escapes. Comments, which it drops, keep
+    /// the texts short.
+    fn write_text(&mut self, text: &str) {
+        if self.bounded.len() + text.len() < self.last_break + LONGEST_TEXT && !text.contains('<') {
+            return self.bounded.push_str(text);
+        }
+        for c in text.chars() {
+            let may_be_in_entity = c.is_ascii_alphanumeric() || matches!(c, '#' | ';');
+            if self.bounded.len() >= self.last_break + LONGEST_TEXT && !may_be_in_entity {
+                self.bounded.push_str("<!---->");
+                self.last_break = self.bounded.len();
+            }
+            if c == '<' { self.bounded.push_str("&lt;") } else { self.bounded.push(c) }
         }
     }
 
@@ -146,12 +160,8 @@ impl Scan {
         }
         let base = urls::as_base(base);
         let clean = CLEANER.with_borrow_mut(|cleaner| {
-            // A reader is taken in small pieces. Given one long string, the tokenizer searches all the rest at each `&`.
-            cleaner
-                .url_relative(ammonia::UrlRelative::RewriteWithBase(base))
-                .clean_from_reader(self.bounded.trim().as_bytes())
+            cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim()).to_string()
         });
-        let clean = clean.ok()?.to_string();
         (!clean.trim().is_empty()).then_some(clean)
     }
 }

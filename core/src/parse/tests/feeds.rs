@@ -207,6 +207,12 @@ fn content_is_sanitised_with_absolute_urls() {
 }
 
 #[test]
+fn a_long_text_comes_through_the_sanitiser_unchanged() {
+    let text = "&amp;&nbsp;ş".repeat(2000);
+    assert_eq!(content(&text), text);
+}
+
+#[test]
 fn deep_nesting_is_flattened_and_keeps_its_text() {
     let deep = content(&format!("{}text", "<div><b>".repeat(50_000)));
     assert!(deep.contains("text") && deep.len() < 2000, "{}", deep.len());
