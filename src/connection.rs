@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use awc::{Client, ClientRequest, SendClientRequest};
 use futures_util::StreamExt;
 use kibar_actors::{Engine, Folder, Mode};
@@ -121,30 +121,31 @@ impl Connection {
         serde_json::from_slice(&body).context("the node's answer cannot be read; is it another version of Kibar?")
     }
 
-    /// Gives each line of an export to `each`. The last is the cursor.
-    pub async fn export(&self, since: Option<Cursor>, mut each: impl FnMut(Line) -> Result<()>) -> Result<()> {
-        let node = match self {
-            Self::Local(engine) => return engine.export(since, None).await?.try_for_each(|line| each(line?)),
-            Self::Remote(node) => node,
+    /// Gives each line of an export to `each`. The last is the cursor, which it also returns.
+    pub async fn export(&self, since: Option<Cursor>, mut each: impl FnMut(Line) -> Result<()>) -> Result<Cursor> {
+        let mut end = None;
+        let mut each = |line: Line| {
+            end = if let Record::Cursor { cursor } = line.record { Some(cursor) } else { None };
+            each(line)
         };
-        let path = format!("/v1/export{}", since.map(|since| format!("?since={since}")).unwrap_or_default());
-        let (mut pending, mut is_whole) = (Vec::new(), false);
-        let split = |chunk: &[u8]| {
-            for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
-                pending.extend(piece);
-                if piece.ends_with(b"\n") {
-                    let line: Line = serde_json::from_slice(&std::mem::take(&mut pending))?;
-                    is_whole = matches!(line.record, Record::Cursor { .. });
-                    each(line)?;
-                }
+        match self {
+            Self::Local(engine) => engine.export(since, None).await?.try_for_each(|line| each(line?))?,
+            Self::Remote(node) => {
+                let path = format!("/v1/export{}", since.map(|since| format!("?since={since}")).unwrap_or_default());
+                let mut pending = Vec::new();
+                let split = |chunk: &[u8]| {
+                    for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+                        pending.extend(piece);
+                        if piece.ends_with(b"\n") {
+                            each(serde_json::from_slice(&std::mem::take(&mut pending))?)?;
+                        }
+                    }
+                    Ok(())
+                };
+                node.read(node.request(awc::http::Method::GET, &path).send(), split).await?;
             }
-            Ok(())
-        };
-        node.read(node.request(awc::http::Method::GET, &path).send(), split).await?;
-        if !is_whole {
-            bail!("the node broke the export off");
         }
-        Ok(())
+        end.context("the node broke the export off")
     }
 
     pub async fn backup(&self, mut file: &File) -> Result<()> {

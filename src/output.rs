@@ -43,6 +43,11 @@ impl Output {
         if self.json { self.objects(&[report]) } else { self.say(report.lines()) }
     }
 
+    /// Tells of something that has been done.
+    pub fn done(self, object: serde_json::Value, sentence: String) -> Result<()> {
+        if self.json { self.objects(&[object]) } else { self.say([sentence]) }
+    }
+
     pub fn table<R: Row>(self, rows: &[R]) -> Result<()> {
         if self.json {
             return self.objects(rows);

@@ -6,6 +6,7 @@
 //!
 //! This crate is the inside of the `kibar` program and is not published.
 
+mod agenda;
 mod clock;
 mod engine;
 mod error;

@@ -81,6 +81,12 @@ pub enum Parsed {
     Icon(Icon),
 }
 
+impl Parsed {
+    pub fn document(&self) -> Option<&Document> {
+        if let Self::Document(document, _) = self { Some(document) } else { None }
+    }
+}
+
 impl Fetched {
     pub fn new(host: Option<String>, job: Job, outcome: Outcome) -> Self {
         Self { host, job, outcome, trip: None, parsed: Parsed::Nothing, _permit: None }

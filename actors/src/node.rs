@@ -5,8 +5,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kibar_core::config::Config;
 use kibar_core::host::{Around, Host};
+use kibar_core::job::Kind;
+use kibar_core::parse::Document;
 use kibar_core::publisher::Publishers;
+use kibar_core::records::SourceKind;
 use kibar_core::robots::RobotsCopy;
+use kibar_core::rule::Denial;
 use kibar_core::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
 use kibar_core::urls;
@@ -87,6 +91,14 @@ impl Node {
 
     pub fn robots_copy(&self, url: &Url) -> Result<Option<RobotsCopy>> {
         self.store.get(&keys::robots(&self.config.owner_of(url), &urls::origin(url)))
+    }
+
+    /// A source that was fetched under the rule for feeds may turn out to be a sitemap that robots.txt forbids.
+    pub fn denial_of_sitemap(&self, url: &Url, document: &Document) -> Result<Option<Denial>> {
+        if document.kind != SourceKind::Sitemap {
+            return Ok(None);
+        }
+        Ok(self.robots_copy(url)?.and_then(|copy| copy.denial(url, Kind::Sitemap, &self.config.policy_for(url))))
     }
 
     /// Gives the state machine the stored robots.txt that speaks for `url`, if it lacks one.

@@ -9,7 +9,7 @@ use kibar_core::http::{Failure, Head, body};
 use kibar_core::job::{Job, Kind, Outcome, Task};
 use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES, ROBOTS_BYTES};
 use kibar_core::parse::page::Extent;
-use kibar_core::parse::{self, Origin, page};
+use kibar_core::parse::{self, Provenance, page};
 use kibar_core::robots::Robots;
 use kibar_core::{icon, urls};
 
@@ -97,13 +97,14 @@ impl Parser {
         }
         // Relative links must not carry a private URL's secret into the exports.
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
-        let origin = Origin { url, zone: config.zone_for(url), max_feed_size: config.network.max_feed_size.0 as usize };
-        let mut document = match parse::source(head, raw, origin) {
+        let from =
+            Provenance { url, zone: config.zone_for(url), max_feed_size: config.network.max_feed_size.0 as usize };
+        let mut document = match parse::source(head, raw, from) {
             Ok(document) => Box::new(document),
             Err(what) => return Ok(Parsed::NotASource(what)),
         };
         // Storage decides what is new. This only spares its thread the sanitising of what surely will be.
-        let known = source.map(|id| store.known(id)).transpose()?.unwrap_or_default();
+        let known = source.map(|id| store.fingerprints(id)).transpose()?.unwrap_or_default();
         let known: HashSet<u64> = known.iter().map(|known| known.digest).collect();
         let mut changed: Vec<_> = document.items.iter_mut().filter(|item| !known.contains(&item.digest)).collect();
         changed.sort_by_key(|item| std::cmp::Reverse(item.date()));

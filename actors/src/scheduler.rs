@@ -10,6 +10,7 @@ use kibar_core::job::{Job, Lane, Task};
 use kibar_core::time::{SECOND, Time};
 use tokio::sync::oneshot;
 
+use crate::agenda::{Agenda, Slot};
 use crate::clock::on_tick;
 use crate::error::Result;
 use crate::host::{HostActor, Shared};
@@ -23,8 +24,8 @@ const SLICE: usize = 256;
 pub struct Scheduler {
     shared: Rc<Shared>,
     storage: Recipient<Sweep>,
-    /// When a source is due, and whether it goes ahead of its stored time. A stale place is passed over when it comes up.
-    heap: BinaryHeap<Reverse<(Time, SourceId, bool)>>,
+    /// A stale slot is passed over when it comes up.
+    heap: BinaryHeap<Reverse<Slot>>,
     polling: HashSet<SourceId>,
     hosts: HashMap<String, Running>,
     inquiries: HashMap<u64, oneshot::Sender<Box<Fetched>>>,
@@ -53,11 +54,6 @@ pub enum Order {
     Tell(String, ToHost),
     /// Answer when nothing is due and no host is running.
     AwaitQuiet(oneshot::Sender<()>),
-}
-
-pub struct Agenda {
-    pub sources: Vec<Reverse<(Time, SourceId, bool)>>,
-    pub lanes: Vec<(String, Lane)>,
 }
 
 /// Sends nothing more, and answers when all that was sent is stored.
@@ -124,7 +120,7 @@ impl Scheduler {
         }
         let mut stats = locked(&node.stats);
         (stats.scheduled, stats.queued, stats.hosts) = (self.heap.len(), self.polling.len(), self.hosts.len());
-        if self.hosts.is_empty() && !self.is_sweeping && self.heap.peek().is_none_or(|Reverse((at, ..))| *at > now) {
+        if self.hosts.is_empty() && !self.is_sweeping && self.heap.peek().is_none_or(|Reverse(slot)| slot.at > now) {
             self.await_quiet.drain(..).for_each(|waiter| _ = waiter.send(()));
         }
     }
@@ -133,7 +129,7 @@ impl Scheduler {
     fn dispatch(&mut self, now: Time, ctx: &mut Context<Self>) -> Result<Option<Time>> {
         let node = self.shared.node.clone();
         for _ in 0..SLICE {
-            let Some(&Reverse((at, id, is_early))) = self.heap.peek() else { return Ok(None) };
+            let Some(&Reverse(Slot { at, source: id, is_early })) = self.heap.peek() else { return Ok(None) };
             if at > now {
                 return Ok(Some(on_tick(at)));
             } else if self.shared.gate.is_crowded() {
@@ -153,7 +149,7 @@ impl Scheduler {
     fn schedule(&mut self, id: SourceId, at: Time) {
         let node = &self.shared.node;
         if self.is_crawling && (node.mode == Mode::Serve || at <= node.clock.now()) {
-            self.heap.push(Reverse((at, id, false)));
+            self.heap.push(Reverse(Slot { at, source: id, is_early: false }));
         }
     }
 
@@ -212,8 +208,8 @@ impl Handler<Order> for Scheduler {
 
     fn handle(&mut self, order: Order, ctx: &mut Context<Self>) {
         match order {
-            Order::Crawl(Agenda { sources, lanes }) => {
-                self.heap.append(&mut sources.into());
+            Order::Crawl(Agenda { slots, lanes, .. }) => {
+                self.heap.append(&mut slots.into_iter().map(Reverse).collect());
                 self.next_sweep = Some(Time::default());
                 // Sources go first, so that a host knows of its polls when it picks its first turn.
                 self.advance(ctx);

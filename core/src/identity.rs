@@ -34,7 +34,7 @@ mod fixed {
 
 /// What a source remembers of one stored entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Known {
+pub struct Fingerprint {
     pub number: u64,
     /// Of the entry's latest change, under which it is stored.
     pub seq: u64,
@@ -75,7 +75,7 @@ pub fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Option<Keys
 }
 
 /// For each item, the index of the known entry that it is. No entry is matched twice, and stronger keys match first.
-pub fn recognise(items: &[Keys], known: &[Known]) -> Vec<Option<usize>> {
+pub fn recognise(items: &[Keys], known: &[Fingerprint]) -> Vec<Option<usize>> {
     let (mut matches, mut taken) = (vec![None; items.len()], vec![false; known.len()]);
     let keys: [fn(&Keys) -> u64; 3] = [|keys| keys.guid, |keys| keys.link, |keys| keys.title_and_date];
     for key in keys {

@@ -1,26 +1,19 @@
 //! Carrying out a command.
 
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
-
 use anyhow::{Result, bail, ensure};
 use kibar_actors::Engine;
 use kibar_actors::views::{Imported, Paged, SourceView};
 use kibar_core::config::Config;
-use kibar_core::limits::API_PAGE;
-use kibar_core::parse::list::Opml;
-use kibar_core::records::Record;
 use serde_json::json;
 
-use super::args::{Cli, Command, Export, Format, Publisher, StoreCommand};
+use super::args::{Cli, Command, Publisher, StoreCommand};
+use super::export::export;
 use super::import::{self, List, Tally};
 use super::offline;
+use super::paging::pages;
 use super::rows::LinkedStatus;
-use crate::api::operations::{self as api, Listing, Operation};
+use crate::api::operations as api;
 use crate::connection::{Connection, Holder, find_holder};
-use crate::export::database::{self, Database};
-use crate::export::write_line;
-use crate::failure::usage;
 use crate::output::{Output, remark};
 use crate::run::Run;
 use crate::web::status::PageKey;
@@ -63,8 +56,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
                 bail!("a node is running on {}; stop it first", path.display())
             };
             Engine::restore(folder, &file)?;
-            done(
-                out,
+            out.done(
                 json!({"data": path}),
                 format!("Restored into {}. Consumers must start again without a cursor.", path.display()),
             )
@@ -74,10 +66,6 @@ pub async fn execute(cli: Cli) -> Result<()> {
         Command::Config => offline::config(&config?, out),
         Command::Completions { shell } => offline::completions(shell),
     }
-}
-
-fn done(out: Output, object: serde_json::Value, sentence: String) -> Result<()> {
-    if out.json { out.objects(&[object]) } else { out.say([sentence]) }
 }
 
 async fn connected(config: Config, work: impl AsyncFnOnce(&Connection) -> Result<()>) -> Result<()> {
@@ -168,7 +156,7 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
             let file = files::begin(&path)?;
             node.backup(file.as_file()).await?;
             files::finish(file, &path)?;
-            done(out, json!({"file": path}), format!("Wrote {}.", path.display()))
+            out.done(json!({"file": path}), format!("Wrote {}.", path.display()))
         }
         StoreCommand::Verify(verify) => {
             let verified = node.call(verify).await?;
@@ -179,81 +167,9 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
     }
 }
 
-/// Prints a listing page by page, up to its own limit or else `default_limit`.
-async fn pages<T, L>(
-    node: &Connection,
-    mut listing: L,
-    default_limit: usize,
-    print: impl Fn(&[T]) -> Result<()>,
-) -> Result<()>
-where
-    L: Listing + Operation<Reply = Paged<T>>,
-{
-    let given = *listing.paging().0;
-    let mut left = given.unwrap_or(default_limit);
-    loop {
-        *listing.paging().0 = Some(left.min(API_PAGE));
-        let Paged { items, next } = node.call(listing.clone()).await?;
-        print(&items)?;
-        left -= items.len();
-        if next.is_some() && left == 0 && given.is_none() {
-            remark("There are more; see --limit.");
-        }
-        if next.is_none() || left == 0 {
-            return Ok(());
-        }
-        *listing.paging().1 = next;
-    }
-}
-
 fn affected(sources: Paged<SourceView>, out: Output) -> Result<()> {
     if sources.items.is_empty() {
         remark("warning: no source belongs to this site. The change is kept, but check the name.");
     }
     out.table(&sources.items)
-}
-
-async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
-    let (path, mut cursor) = (path.filter(|path| format == Format::Sled || path.as_os_str() != "-"), None);
-    let mut note = |record: &Record| cursor = if let Record::Cursor { cursor } = record { Some(*cursor) } else { None };
-    if let Some(path) = path.as_ref().filter(|_| format == Format::Sled) {
-        let database = Database::create(path, since)?;
-        let written = node.export(since, |line| database.add(&line).map(|()| note(&line.record))).await;
-        written.and(database.close()).inspect_err(|_| drop(std::fs::remove_dir_all(database::hidden_name(path))))?;
-        database::reveal(path)?;
-    } else {
-        // A device or a pipe is written in place, since renaming would replace it.
-        let in_place = path.as_ref().filter(|path| path.exists() && !path.is_file());
-        let file = path.as_deref().filter(|_| in_place.is_none()).map(files::begin).transpose()?;
-        let mut sink = BufWriter::<Box<dyn Write>>::new(match (&file, in_place) {
-            (Some(file), _) => Box::new(file.as_file().try_clone()?),
-            (_, Some(path)) => {
-                Box::new(std::fs::File::create(path).map_err(|error| anyhow::anyhow!("{}: {error}", path.display()))?)
-            }
-            _ => Box::new(io::stdout()),
-        });
-        match (format, since) {
-            (Format::Opml, Some(_)) => return Err(usage("OPML cannot tell of deletions, so it has no --since")),
-            (Format::Opml, None) => sink.write_all(opml(node).await?.as_bytes())?,
-            _ => node.export(since, |line| Ok(write_line(&mut sink, &line).map(|()| note(&line.record))?)).await?,
-        }
-        sink.flush()?;
-        let Some((file, path)) = file.zip(path.as_ref()) else { return Ok(()) };
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        files::finish(file, path)?;
-    }
-    let next = cursor.map(|cursor| format!(" The next export can use --since {cursor}")).unwrap_or_default();
-    done(out, json!({"file": path, "cursor": cursor}), format!("Wrote {}.{next}", path.unwrap_or_default().display()))
-}
-
-async fn opml(node: &Connection) -> Result<String> {
-    let opml = std::cell::RefCell::new(Opml::default());
-    let all =
-        api::ListSources { state: None, trouble: false, host: None, tag: None, search: None, limit: None, after: None };
-    let add = |sources: &[SourceView]| {
-        sources.iter().for_each(|source| opml.borrow_mut().add(source.record.clone()));
-        Ok(())
-    };
-    pages(node, all, usize::MAX, add).await?;
-    Ok(opml.into_inner().finish())
 }

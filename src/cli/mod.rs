@@ -2,9 +2,10 @@
 
 mod args;
 mod commands;
+mod export;
 mod import;
 mod offline;
-
+mod paging;
 mod rows;
 
 pub use args::Cli;

@@ -52,7 +52,7 @@ pub fn publish(dir: &Path, config: &Config, out: Output) -> Result<()> {
     for (name, text) in files {
         let path = dir.join(name);
         fs::create_dir_all(dir).and_then(|()| fs::write(&path, text)).with_context(|| path.display().to_string())?;
-        if out.json { out.objects(&[json!({"file": path})]) } else { out.say([format!("Wrote {}.", path.display())]) }?;
+        out.done(json!({"file": path}), format!("Wrote {}.", path.display()))?;
     }
     Ok(())
 }

@@ -1,7 +1,5 @@
 //! Starting the actors, and stopping them.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
@@ -10,9 +8,10 @@ use std::time::Duration;
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
 use kibar_core::config::Config;
 use kibar_core::signing::Signer;
-use kibar_core::time::{HOUR, Time};
+use kibar_core::time::HOUR;
 use tokio::sync::{Semaphore, oneshot, watch};
 
+use crate::agenda::Agenda;
 use crate::clock::{Clock, wall_clock};
 use crate::error::{Error, Result};
 use crate::gate::Gate;
@@ -21,10 +20,10 @@ use crate::messages::Fetched;
 use crate::net::{Network, Transport};
 use crate::node::{Mode, Node, load_signer, random_bytes};
 use crate::parser::{Parser, Parsers};
-use crate::scheduler::{Agenda, Drain, Order, Scheduler};
+use crate::scheduler::{Drain, Order, Scheduler};
 use crate::silence;
 use crate::storage::{Storage, Writer};
-use crate::store::{Folder, Store, keys};
+use crate::store::{Folder, Store};
 use crate::stories::{Finish, Stories};
 
 /// How long a stop waits for the requests under way.
@@ -134,10 +133,10 @@ impl Engine {
         }
         self.before_sending().await?;
         self.scheduler.send(Order::Begin).await?;
-        let (agenda, strays) = self.read(move |node| agenda(node, forced)).await?;
+        let agenda = self.read(move |node| Agenda::read(node, forced)).await?;
         let now = self.node.clock.now();
-        let due = agenda.sources.iter().filter(|Reverse((at, ..))| *at <= now).count();
-        for host in strays {
+        let due = agenda.slots.iter().filter(|slot| slot.at <= now).count();
+        for host in agenda.strays.clone() {
             self.writer.write(move |txn| txn.rehome(&host)).await?;
         }
         self.read(silence::report).await?;
@@ -233,31 +232,4 @@ impl Engine {
 
 pub(super) fn new_epoch() -> u64 {
     u64::from_le_bytes(random_bytes()).max(1)
-}
-
-/// What the store says is to be done, and the names under which jobs wait that another actor now owns.
-fn agenda(node: &Node, forced: bool) -> Result<(Agenda, BTreeSet<String>)> {
-    let (now, publishers, is_round) = (node.clock.now(), node.store.publishers(), node.mode == Mode::Round);
-    let (mut agenda, mut strays) = (Agenda { sources: Vec::new(), lanes: Vec::new() }, BTreeSet::new());
-    for source in node.store.scan(&keys::sources()) {
-        let (_, source) = source?;
-        let Some(due) = source.due(&publishers) else { continue };
-        let is_early = (forced || is_round) && source.is_due_early(&publishers, forced, now);
-        let at: Time = if is_early { due.until.min(now) } else { due.until };
-        if !is_round || at <= now {
-            agenda.sources.push(Reverse((at, source.id, is_early)));
-        }
-    }
-    // One job of each lane is enough, so the scan leaps from lane to lane.
-    let mut from = keys::queues();
-    while let Some((key, job)) = node.store.scan_from(&from).next().transpose()? {
-        let host = key.names().next().unwrap_or_default().to_owned();
-        from = keys::lane(&host, job.lane()).number(u64::MAX).number(u64::MAX).number(0);
-        if node.config.owner_of(&job.hop.url) == host {
-            agenda.lanes.push((host, job.lane()))
-        } else {
-            _ = strays.insert(host)
-        }
-    }
-    Ok((agenda, strays))
 }

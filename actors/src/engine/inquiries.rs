@@ -7,9 +7,9 @@ use kibar_core::host::PERSON_WAITS;
 use kibar_core::http::Credentials;
 use kibar_core::identity;
 use kibar_core::job::{Job, Kind, Outcome, Task, Urgency};
+use kibar_core::parse::NotASource;
 use kibar_core::parse::list::Listed;
-use kibar_core::parse::{Document, NotASource};
-use kibar_core::records::{Entry, SourceKind, SourceState};
+use kibar_core::records::{Entry, SourceState};
 use kibar_core::robots::Robots;
 use kibar_core::rule::{Rule, Wait};
 use kibar_core::text::digest;
@@ -19,7 +19,8 @@ use tokio::sync::oneshot;
 use url::Url;
 
 use super::handle::Engine;
-use super::subscriptions::{checked_ref, find, public_url};
+use super::lookup::{find, public_url};
+use super::subscriptions::checked_ref;
 use super::views::{Added, Checked, ImportStatus, RobotsVerdict};
 use crate::error::{Error, Result};
 use crate::messages::{Fetched, Followup, Parsed};
@@ -45,10 +46,6 @@ struct Asking {
     credentials: Option<Credentials>,
 }
 
-fn document(fetched: &Fetched) -> Option<&Document> {
-    if let Parsed::Document(document, _) = &fetched.parsed { Some(document) } else { None }
-}
-
 impl Engine {
     /// Has the host's actor send one request ahead of its queue, and follows it through its redirects.
     async fn inquire(&self, url: &Url, task: fn(u64) -> Task, asking: &Asking) -> Result<Box<Fetched>> {
@@ -70,10 +67,11 @@ impl Engine {
 
     /// Why an answer is of no use as a source, if it is not.
     fn objection(&self, fetched: &Fetched) -> Result<Option<String>> {
-        let (url, Some(document)) = (&fetched.job.hop.url, document(fetched)) else { return Ok(Some(fetched.cause())) };
+        let (url, Some(document)) = (&fetched.job.hop.url, fetched.parsed.document()) else {
+            return Ok(Some(fetched.cause()));
+        };
         // Only now is it known to be a sitemap, or whose feed it is.
-        let copy = self.node.robots_copy(url)?.filter(|_| document.kind == SourceKind::Sitemap);
-        let denial = copy.and_then(|copy| copy.denial(url, Kind::Sitemap, &self.node.config.policy_for(url)));
+        let denial = self.node.denial_of_sitemap(url, document)?;
         let block = || self.node.store.publishers().block(document.site_url.as_ref()?);
         Ok(denial.or_else(block).map(|denial| denial.to_string()))
     }
@@ -121,7 +119,7 @@ impl Engine {
                 Ok(Found::Fetched(_, fetched))
                     if feeds.is_empty()
                         && !is_named_news(&candidate)
-                        && document(&fetched).is_some_and(|d| !d.is_news_sitemap()) => {}
+                        && fetched.parsed.document().is_some_and(|d| !d.is_news_sitemap()) => {}
                 Ok(found) => return Ok(found),
                 Err((why, _)) => {
                     objection =
@@ -176,7 +174,7 @@ impl Engine {
             self.quiet().await?;
         }
         let (store, status) = (&self.node.store, if is_new { ImportStatus::Added } else { ImportStatus::Known });
-        let entries = store.known(source.id)?.len();
+        let entries = store.fingerprints(source.id)?.len();
         Ok(Added { source: store.get(&keys::source(source.id))?.unwrap_or(source).record(), status, entries })
     }
 
@@ -197,7 +195,7 @@ impl Engine {
             robots: self.node.robots_copy(last)?.map(|copy| RobotsVerdict::of(&copy.rules, last)),
             ..Checked::default()
         };
-        if let (Outcome::Answered(response), Some(document)) = (&fetched.outcome, document(&fetched)) {
+        if let (Outcome::Answered(response), Some(document)) = (&fetched.outcome, fetched.parsed.document()) {
             let header = |name| response.head.bytes(name).map(|value| String::from_utf8_lossy(value).into_owned());
             (checked.etag, checked.last_modified) = (header("etag"), header("last-modified"));
             (checked.format, checked.title) = (Some(document.format.clone()), document.title.clone());

@@ -11,7 +11,7 @@ use kibar_core::time::Time;
 use kibar_core::{text, urls};
 
 use super::handle::Engine;
-use super::subscriptions::require;
+use super::lookup::require;
 use super::views::{HostView, Paged, RobotsView, SourceView, Status};
 use crate::error::{Error, Result};
 use crate::node::{Mode, Node, locked};
@@ -87,9 +87,10 @@ impl Engine {
         let search = filter.search.as_deref().map(text::fold);
         self.read(move |node| {
             let (store, publishers) = (&node.store, node.store.publishers());
-            let sources: Box<dyn Iterator<Item = Result<Option<Source>>>> = if filter.in_trouble
-                || filter.state.is_some_and(SourceState::is_trouble)
-            {
+            let sources: Box<dyn Iterator<Item = Result<Option<Source>>>> = if let Some(owner) = &owner {
+                let ids = store.sources_near(owner)?.split_off(&SourceId { number: start });
+                Box::new(ids.into_iter().map(|id| store.get(&keys::source(id))))
+            } else if filter.in_trouble || filter.state.is_some_and(SourceState::is_trouble) {
                 Box::new(
                     store.scan_from(&keys::troubled_sources().number(start)).map(|id| store.get(&keys::source(id?.1))),
                 )
@@ -104,6 +105,7 @@ impl Engine {
                         .any(|text| text::fold(text).contains(words))
                 };
                 filter.state.is_none_or(|state| source.state() == state)
+                    && (!filter.in_trouble || source.state().is_trouble())
                     && owner.as_ref().is_none_or(|owner| node.config.owner_of(&source.url) == *owner)
                     && filter.tag.as_ref().is_none_or(|tag| source.tags.contains(tag))
                     && search.as_ref().is_none_or(mentions)
@@ -168,7 +170,7 @@ impl Engine {
                 });
                 return page(entries, limit);
             };
-            let mut known = store.known(require(store, &source)?.id)?;
+            let mut known = store.fingerprints(require(store, &source)?.id)?;
             known.sort_by_key(|known| Reverse((known.date, known.number)));
             let start = after.map_or(0, |after| {
                 known.iter().position(|known| known.number == after).map_or(known.len(), |at| at + 1)

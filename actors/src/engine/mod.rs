@@ -1,10 +1,13 @@
 //! The [`Engine`]: every command, as a method over the actors.
 
+mod callbacks;
 mod handle;
 mod inquiries;
 mod looks;
-mod operations;
+mod lookup;
+mod publishers;
 mod subscriptions;
+mod upkeep;
 pub mod views;
 mod why;
 

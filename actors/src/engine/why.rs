@@ -9,7 +9,7 @@ use kibar_core::urls;
 use url::Url;
 
 use super::handle::Engine;
-use super::subscriptions::{find, public_url};
+use super::lookup::{find, public_url};
 use super::views::Why;
 use crate::error::Result;
 use crate::store::values::Page;

@@ -1,7 +1,7 @@
 //! The host actor: a thin shell that carries out what [`kibar_core::host::Host`] decides.
 
-mod brief;
 mod narrate;
+mod request;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -127,10 +127,10 @@ impl HostActor {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
                     let (person_waits, is_slow) = (job.has_person_waiting(), self.machine.state.is_slow);
                     panics::trip("host", &job.hop.url);
-                    let brief = brief::prepare(&node, job)?;
+                    let extras = request::prepare(&node, job)?;
                     self.working_on = None;
-                    match brief.map(|brief| (brief, permit.take().or_else(|| self.shared.gate.try_admit(is_slow)))) {
-                        Ok((brief, Some(permit))) => self.send(start, brief, permit, ctx),
+                    match extras.map(|extras| (extras, permit.take().or_else(|| self.shared.gate.try_admit(is_slow)))) {
+                        Ok((extras, Some(permit))) => self.send(start, extras, permit, ctx),
                         Ok((_, None)) => self.queue_at_gate(is_slow, person_waits, ctx),
                         Err(outcome) => {
                             self.end_first(start.lane, outcome);
@@ -188,7 +188,7 @@ impl HostActor {
         self.at_gate = Some((person_waits, waiting));
     }
 
-    fn send(&mut self, start: Start, brief: brief::Brief, permit: Permit, ctx: &mut Context<Self>) {
+    fn send(&mut self, start: Start, extras: request::Extras, permit: Permit, ctx: &mut Context<Self>) {
         let (node, now) = (&self.shared.node, self.shared.node.clock.now());
         let Some(job) = self.machine.start(start, now) else { return };
         self.narrator.sends(node, &self.name, &job, start.timed_by.rule, self.machine.queued());
@@ -198,7 +198,7 @@ impl HostActor {
             stats.count_lag(now.since(job.due.until.max(node.clock.began())), now);
         }
         drop(stats);
-        let request = brief::request(node, &job, brief);
+        let request = request::build(node, &job, extras);
         Fetch::new(&job, request, &node.config, self.shared.transport.clone(), ctx.address().recipient()).start();
         self.lanes_out.insert(job.lane());
         self.in_flight = Some(Box::new(Flight { job, began: now, timed_by: start.timed_by.rule, permit }));

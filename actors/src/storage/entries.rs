@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use kibar_core::cadence::Rhythm;
-use kibar_core::identity::{self, Known, ROOT};
+use kibar_core::identity::{self, Fingerprint, ROOT};
 use kibar_core::ids::EntryId;
 use kibar_core::limits::NEW_ENTRIES;
 use kibar_core::parse::Item;
@@ -16,7 +16,7 @@ use super::txn::Txn;
 use crate::error::Result;
 use crate::node::locked;
 use crate::store::values::Change;
-use crate::store::{KNOWN_PER_CHUNK, Read, keys};
+use crate::store::{FINGERPRINTS_PER_CHUNK, Read, keys};
 
 /// How a document's items are taken in.
 #[derive(Clone, Copy)]
@@ -29,8 +29,8 @@ pub struct Listing {
 
 /// What a document changes. It is written after its source, so that the source comes first in an export.
 pub struct Intake {
-    before: Vec<Known>,
-    known: Vec<Known>,
+    before: Vec<Fingerprint>,
+    known: Vec<Fingerprint>,
     /// With their places in `known`.
     changed: Vec<(usize, Entry)>,
 }
@@ -44,9 +44,9 @@ impl Txn<'_> {
         listing: Listing,
         admits: impl Fn(&Item) -> bool,
     ) -> Result<Intake> {
-        let (before, store_content) = (self.known(source.id)?, self.node.config.policy.store_content);
+        let (before, store_content) = (self.fingerprints(source.id)?, self.node.config.policy.store_content);
         let matches = identity::recognise(&Vec::from_iter(items.iter().map(|item| item.keys)), &before);
-        let was_listed = |known: &Known| known.listed_in == Some(listing.document);
+        let was_listed = |known: &Fingerprint| known.listed_in == Some(listing.document);
         let overlaps = matches.iter().flatten().any(|&at| was_listed(&before[at]));
         let is_feed = source.kind == Some(SourceKind::Feed);
         if is_feed && listing.is_whole && !overlaps && !items.is_empty() && before.iter().any(was_listed) {
@@ -84,7 +84,7 @@ impl Txn<'_> {
             let filled = self.want_page(source, &mut entry)?;
             let (date, first_seen, listed_in) = (entry.date(), entry.first_seen, Some(listing.document));
             changed.push((known.len(), entry));
-            known.push(Known { number: id.number, seq: 0, keys, digest, date, first_seen, listed_in, filled });
+            known.push(Fingerprint { number: id.number, seq: 0, keys, digest, date, first_seen, listed_in, filled });
         }
 
         let lists = known.iter().filter(|known| is_feed && known.listed_in == Some(ROOT)).count();
@@ -105,37 +105,37 @@ impl Txn<'_> {
         let added = (known.len() - before.len()) as u64;
         self.meta.counts.entries += added;
         locked(&self.node.stats).new_entries += added;
-        self.write_known(source, &before, &known)
+        self.write_fingerprints(source, &before, &known)
     }
 
     /// Writes the chunks that differ.
-    fn write_known(&mut self, source: &Source, before: &[Known], after: &[Known]) -> Result<()> {
-        fn chunks(known: &[Known]) -> std::collections::BTreeMap<u64, &[Known]> {
-            let of = |known: &Known| known.number / KNOWN_PER_CHUNK;
+    fn write_fingerprints(&mut self, source: &Source, before: &[Fingerprint], after: &[Fingerprint]) -> Result<()> {
+        fn chunks(known: &[Fingerprint]) -> std::collections::BTreeMap<u64, &[Fingerprint]> {
+            let of = |known: &Fingerprint| known.number / FINGERPRINTS_PER_CHUNK;
             known.chunk_by(|a, b| of(a) == of(b)).map(|chunk| (of(&chunk[0]), chunk)).collect()
         }
         let mut before = chunks(before);
         for (number, chunk) in chunks(after) {
             if before.remove(&number) != Some(chunk) {
-                self.put(keys::known(source.id).number(number), &chunk.to_vec())?;
+                self.put(keys::fingerprints(source.id).number(number), &chunk.to_vec())?;
             }
         }
-        before.into_keys().for_each(|number| self.delete(keys::known(source.id).number(number)));
+        before.into_keys().for_each(|number| self.delete(keys::fingerprints(source.id).number(number)));
         Ok(())
     }
 
     /// Marks the entries of the documents that `is_dropped` as no longer listed.
     pub(super) fn unlist(&mut self, source: &mut Source, is_dropped: impl Fn(u64) -> bool) -> Result<()> {
-        let before = self.known(source.id)?;
+        let before = self.fingerprints(source.id)?;
         let mut known = before.clone();
         known.iter_mut().for_each(|known| _ = known.listed_in.take_if(|document| is_dropped(*document)));
         source.oldest_unlisted = oldest_unlisted(&known);
-        self.write_known(source, &before, &known)
+        self.write_fingerprints(source, &before, &known)
     }
 
     /// Lets a page fill a stored entry. `fill` says whether it changed anything.
     pub(super) fn fill_entry(&mut self, id: EntryId, fill: impl FnOnce(&mut Entry) -> bool) -> Result<()> {
-        let key = keys::known(id.source_id()).number(id.number / KNOWN_PER_CHUNK);
+        let key = keys::fingerprints(id.source_id()).number(id.number / FINGERPRINTS_PER_CHUNK);
         let mut chunk = self.get(&key)?.unwrap_or_default();
         let Some(known) = chunk.iter_mut().find(|known| known.number == id.number) else { return Ok(()) };
         let Some(Change::Entry(mut entry)) = self.change(known.seq)?.cloned() else { return Ok(()) };
@@ -151,9 +151,9 @@ impl Txn<'_> {
         &mut self,
         source: &mut Source,
         reason: DeleteReason,
-        goes: impl Fn(&Known) -> bool,
+        goes: impl Fn(&Fingerprint) -> bool,
     ) -> Result<()> {
-        let before = self.known(source.id)?;
+        let before = self.fingerprints(source.id)?;
         let (going, kept): (Vec<_>, Vec<_>) = before.iter().cloned().partition(goes);
         for known in going {
             let id = EntryId { source: source.id.number, number: known.number };
@@ -166,7 +166,7 @@ impl Txn<'_> {
             self.meta.counts.entries -= 1;
         }
         source.oldest_unlisted = oldest_unlisted(&kept);
-        self.write_known(source, &before, &kept)
+        self.write_fingerprints(source, &before, &kept)
     }
 
     /// Deletes the entries that are older than `storage.keep` and that the source no longer lists.
@@ -189,6 +189,6 @@ impl Txn<'_> {
     }
 }
 
-fn oldest_unlisted(known: &[Known]) -> Option<Time> {
+fn oldest_unlisted(known: &[Fingerprint]) -> Option<Time> {
     known.iter().filter(|known| known.listed_in.is_none()).map(|known| known.first_seen).min()
 }

@@ -35,6 +35,8 @@ use crate::panics;
 const GATHER_FOR: Duration = Duration::from_millis(25);
 /// Each result weighs one, and one more for each item that it holds in memory.
 const GATHER_WEIGHT: usize = 256;
+/// Sources that a command changes in one batch, so that fetch results get their turn in between.
+pub const SOURCES_PER_BATCH: usize = 512;
 
 pub struct Storage {
     node: Arc<Node>,
@@ -103,7 +105,7 @@ impl Handler<Fetched> for Storage {
         }
         let is_urgent =
             fetched.job.urgency != Urgency::Scheduled || fetched.trip.as_ref().is_some_and(|trip| trip.is_refusal);
-        self.weight += 1 + if let Parsed::Document(document, _) = &fetched.parsed { document.items.len() } else { 0 };
+        self.weight += 1 + fetched.parsed.document().map_or(0, |document| document.items.len());
         self.gathered.push(fetched);
         // Each holds a permit, so waiting for more than half of those would hold up fetching.
         let holds_many = 2 * self.gathered.len() >= self.node.config.network.max_in_flight.get().into();

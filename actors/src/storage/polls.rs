@@ -3,13 +3,11 @@
 use kibar_core::http::{Head, Validators};
 use kibar_core::identity::ROOT;
 use kibar_core::ids::SourceId;
-use kibar_core::job::{Kind, Outcome};
+use kibar_core::job::Outcome;
 use kibar_core::parse::Document;
 use kibar_core::records::SourceKind;
-use kibar_core::rule::Denial;
 use kibar_core::source::{Polled, Source};
 use kibar_core::time::Time;
-use url::Url;
 
 use super::entries::{Intake, Listing};
 use super::txn::Txn;
@@ -35,7 +33,9 @@ impl Txn<'_> {
             jitter: node.jitter(),
         };
         let (cause, parsed) = (fetched.cause_if_bad(), std::mem::take(&mut fetched.parsed));
-        if let Some(denial) = self.denial_of_sitemap(&fetched.job.hop.url, &parsed)? {
+        if let Some(document) = parsed.document()
+            && let Some(denial) = node.denial_of_sitemap(&fetched.job.hop.url, document)?
+        {
             (source.kind, fetched.outcome) = (Some(SourceKind::Sitemap), Outcome::Denied(denial));
         }
         source.heed(&publishers);
@@ -44,9 +44,7 @@ impl Txn<'_> {
             (Outcome::Postponed(wait), _) if fetched.trip.is_some() => source.postpone(*wait),
             (Outcome::Postponed(_), _) => {}
             (Outcome::Denied(denial), _) => source.denied(denial.clone(), &policy, now),
-            (Outcome::Answered(response), None)
-                if before.last_good_poll.is_some() || matches!(parsed, Parsed::Document(..)) =>
-            {
+            (Outcome::Answered(response), None) if before.last_good_poll.is_some() || parsed.document().is_some() => {
                 let head = &response.head;
                 intake = self.read_answer(&mut source, head, parsed)?;
                 let fresh_for = head.freshness(self.wall).unwrap_or_default();
@@ -82,15 +80,6 @@ impl Txn<'_> {
         }
         intake.map_or(Ok(()), |intake| self.write_intake(&source, intake))?;
         Ok(source.due(&publishers).map(|due| due.until))
-    }
-
-    /// A source that was fetched under the rule for feeds may turn out to be a sitemap that robots.txt forbids.
-    fn denial_of_sitemap(&self, url: &Url, parsed: &Parsed) -> Result<Option<Denial>> {
-        if !matches!(parsed, Parsed::Document(document, _) if document.kind == SourceKind::Sitemap) {
-            return Ok(None);
-        }
-        let copy = self.node.robots_copy(url)?;
-        Ok(copy.and_then(|copy| copy.denial(url, Kind::Sitemap, &self.node.config.policy_for(url))))
     }
 
     fn read_answer(&mut self, source: &mut Source, head: &Head, parsed: Parsed) -> Result<Option<Intake>> {

@@ -36,6 +36,11 @@ impl Txn<'_> {
                 self.put(keys::troubled_sources().number(id.number), &id)?;
             }
         }
+        let original_before = before.and_then(|before| before.same_as);
+        if original_before != source.same_as {
+            original_before.into_iter().for_each(|original| self.delete(keys::doubles(original).number(id.number)));
+            source.same_as.map_or(Ok(()), |original| self.put(keys::doubles(original).number(id.number), &id))?;
+        }
         let oldest_before = before.and_then(|before| before.oldest_unlisted);
         if oldest_before != source.oldest_unlisted {
             oldest_before.into_iter().for_each(|oldest| self.delete(keys::expiry(oldest, id)));
@@ -134,6 +139,7 @@ impl Txn<'_> {
     pub fn remove_source(&mut self, mut source: Source) -> Result<()> {
         let id = source.id;
         source.oldest_unlisted.into_iter().for_each(|oldest| self.delete(keys::expiry(oldest, id)));
+        source.same_as.into_iter().for_each(|original| self.delete(keys::doubles(original).number(id.number)));
         self.uncount(id, source.state());
         self.delete_entries(&mut source, DeleteReason::Removed, |_| true)?;
         self.leave_hub(&mut source)?;
@@ -146,9 +152,9 @@ impl Txn<'_> {
         self.delete_all(&keys::children(id))?;
         self.delete_all(&keys::remembered(id))?;
         // A source that was held as this one's double is now the only one with that URL.
-        for (_, other) in self.all(&keys::troubled_sources())? {
-            self.update_source(other, |_, other| {
-                other.same_as.take_if(|same| *same == id);
+        for (_, double) in self.all(&keys::doubles(id))? {
+            self.update_source(double, |_, double| {
+                double.same_as = None;
                 Ok(())
             })?;
         }

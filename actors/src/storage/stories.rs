@@ -51,7 +51,7 @@ impl Txn<'_> {
         }
         for (entry, outlet) in joined {
             // An entry may have been deleted since it was grouped.
-            if self.known_entry(entry)?.is_some()
+            if self.fingerprint(entry)?.is_some()
                 && self.get(&keys::story_of(entry))?.is_none()
                 && !story.entries.contains(&entry)
             {
@@ -112,7 +112,7 @@ impl Txn<'_> {
 
     fn outlet_among(&mut self, entries: &[EntryId], site: Option<&str>) -> Result<Option<Outlet>> {
         for id in entries {
-            if let Some(known) = self.known_entry(*id)?
+            if let Some(known) = self.fingerprint(*id)?
                 && let Some(Change::Entry(entry)) = self.change(known.seq)?
                 && let Some(outlet) = Outlet::of(entry).filter(|outlet| Some(outlet.name.as_str()) == site)
             {

@@ -1,10 +1,11 @@
 //! The open database, and reading from it.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use kibar_core::identity::Known;
+use kibar_core::identity::Fingerprint;
 use kibar_core::ids::{EntryId, SourceId, StoryId};
 use kibar_core::publisher::Publishers;
 use kibar_core::records::{Entry, Story};
@@ -18,7 +19,7 @@ use super::values::{Block, Change, Meta, StoryMark};
 use crate::error::Result;
 
 /// How many of a source's entries share one value of fingerprints.
-pub const KNOWN_PER_CHUNK: u64 = 256;
+pub const FINGERPRINTS_PER_CHUNK: u64 = 256;
 
 type Pair = sled::Result<(sled::IVec, sled::IVec)>;
 
@@ -51,12 +52,12 @@ pub trait Read {
     fn all<V: DeserializeOwned>(&self, prefix: &Key<V>) -> Result<Vec<(Key<V>, V)>>;
 
     /// A source's fingerprints, in the order in which its entries arrived.
-    fn known(&self, source: SourceId) -> Result<Vec<Known>> {
-        Ok(self.all(&keys::known(source))?.into_iter().flat_map(|(_, chunk)| chunk).collect())
+    fn fingerprints(&self, source: SourceId) -> Result<Vec<Fingerprint>> {
+        Ok(self.all(&keys::fingerprints(source))?.into_iter().flat_map(|(_, chunk)| chunk).collect())
     }
 
-    fn known_entry(&self, id: EntryId) -> Result<Option<Known>> {
-        let chunk = self.get(&keys::known(id.source_id()).number(id.number / KNOWN_PER_CHUNK))?;
+    fn fingerprint(&self, id: EntryId) -> Result<Option<Fingerprint>> {
+        let chunk = self.get(&keys::fingerprints(id.source_id()).number(id.number / FINGERPRINTS_PER_CHUNK))?;
         Ok(chunk.into_iter().flatten().find(|known| known.number == id.number))
     }
 }
@@ -143,6 +144,11 @@ impl Store {
         self.db.scan_prefix(&prefix.0).count()
     }
 
+    /// In order, the sources that are or once were at a host or below it. A host's actor owns no other.
+    pub fn sources_near(&self, owner: &str) -> Result<BTreeSet<SourceId>> {
+        self.scan(&keys::urls_within(owner.trim_start_matches("*."))).map(|found| Ok(found?.1)).collect()
+    }
+
     /// The block that would hold the change with this `seq`.
     pub(super) fn block(&self, seq: u64) -> Result<Option<(u64, Block)>> {
         let found = self.scan_from(&keys::blocks().number(seq)).next().transpose()?;
@@ -180,7 +186,7 @@ impl Store {
     /// It may move while it is looked for, and is then looked for again.
     pub fn entry_by_id(&self, id: EntryId) -> Result<Option<Entry>> {
         let mut tried = None;
-        while let Some(known) = self.known_entry(id)?.filter(|known| tried.replace(known.seq) != Some(known.seq)) {
+        while let Some(known) = self.fingerprint(id)?.filter(|known| tried.replace(known.seq) != Some(known.seq)) {
             if let Some(entry) = self.entry(known.seq)? {
                 return Ok(Some(entry));
             }

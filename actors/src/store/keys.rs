@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use kibar_core::http::Credentials;
-use kibar_core::identity::Known;
+use kibar_core::identity::Fingerprint;
 use kibar_core::ids::{EntryId, IconId, SourceId, StoryId};
 use kibar_core::job::{Job, Lane, Sent};
 use kibar_core::publisher::Publishers;
@@ -13,6 +13,7 @@ use kibar_core::source::Source;
 use kibar_core::stories::model::Budget;
 use kibar_core::text::digest;
 use kibar_core::time::Time;
+use kibar_core::urls;
 use kibar_core::websub::Subscription;
 use ring::digest::{Context, SHA256};
 use url::Url;
@@ -80,6 +81,11 @@ pub fn source(id: SourceId) -> Key<Source> {
     sources().number(id.number)
 }
 
+/// The URLs at a name and its subdomains. Names are written backwards, so that those lie together.
+pub fn urls_within(name: &str) -> Key<SourceId> {
+    name.rsplit('.').fold(Key::raw("u"), Key::name)
+}
+
 /// A private source is its URL together with its credentials.
 pub fn url(url: &Url, credentials: Option<&Credentials>) -> Key<SourceId> {
     let mut hash = Context::new(&SHA256);
@@ -88,12 +94,17 @@ pub fn url(url: &Url, credentials: Option<&Credentials>) -> Key<SourceId> {
         hash.update(b"\0");
         credentials.headers().for_each(|(name, value)| hash.update(&[name.as_bytes(), b":", &value, b"\0"].concat()));
     }
-    Key::raw("u").bytes(&hash.finish().as_ref()[..16])
+    urls_within(urls::host_name(url)).name("").bytes(&hash.finish().as_ref()[..16])
 }
 
 /// The sources that are failing, blocked, held or gone.
 pub fn troubled_sources() -> Key<SourceId> {
     Key::raw("b")
+}
+
+/// Followed by a source's number: those that are held because they moved to the URL of `original`.
+pub fn doubles(original: SourceId) -> Key<SourceId> {
+    Key::raw("d").number(original.number)
 }
 
 /// The sources that have unlisted entries, by the age of the oldest.
@@ -106,7 +117,7 @@ pub fn expiry(oldest: Time, id: SourceId) -> Key<SourceId> {
 }
 
 /// Followed by a chunk's number.
-pub fn known(source: SourceId) -> Key<Vec<Known>> {
+pub fn fingerprints(source: SourceId) -> Key<Vec<Fingerprint>> {
     Key::raw("f").number(source.number)
 }
 

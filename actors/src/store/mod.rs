@@ -12,6 +12,6 @@ mod verify;
 
 pub use backup::is_backup;
 pub use batch::Batch;
-pub use db::{KNOWN_PER_CHUNK, Read, Store};
+pub use db::{FINGERPRINTS_PER_CHUNK, Read, Store};
 pub use export::Export;
 pub use folder::Folder;

@@ -25,12 +25,12 @@ impl Store {
             last = seq;
             let (latest, count) = match change {
                 Change::Source(id) => (self.get(&keys::source(id))?.map(|source| source.seq), &mut announced),
-                Change::Entry(entry) => (self.known_entry(entry.id)?.map(|known| known.seq), &mut counts.entries),
+                Change::Entry(entry) => (self.fingerprint(entry.id)?.map(|known| known.seq), &mut counts.entries),
                 Change::Icon(icon) => (self.get(&keys::icon(icon.id))?.map(|icon| icon.seq), &mut counts.icons),
                 Change::Story(story) => {
                     for &entry in &story.entries {
                         let is_whole =
-                            self.known_entry(entry)?.is_some() && self.get(&keys::story_of(entry))? == Some(story.id);
+                            self.fingerprint(entry)?.is_some() && self.get(&keys::story_of(entry))? == Some(story.id);
                         check(is_whole, &|| format!("story {} has lost entry {entry}", story.id));
                     }
                     (self.get(&keys::story(story.id))?.map(|mark| mark.seq), &mut counts.stories)
@@ -47,9 +47,11 @@ impl Store {
             *counts.sources.entry(source.state()).or_default() += 1;
             let found = self.get(&keys::url(&source.url, source.credentials.as_ref()))?;
             check(found == Some(id), &|| format!("source {id} is not found by its URL"));
+            let as_double = source.same_as.map(|original| self.get(&keys::doubles(original).number(id.number)));
+            check(as_double.transpose()? != Some(None), &|| format!("source {id} is not listed as a double"));
             let has_icon = source.icon.map(|icon| self.get(&keys::icon(icon))).transpose()?;
             check(has_icon.is_none_or(|icon| icon.is_some()), &|| format!("source {id} has lost its icon"));
-            for known in self.known(id)? {
+            for known in self.fingerprints(id)? {
                 remembered += 1;
                 let entry = EntryId { source: id.number, number: known.number };
                 check(known.number <= source.last_entry_number, &|| format!("entry {entry} would be numbered again"));

@@ -9,7 +9,7 @@ use kibar_core::records::{BriefMethod, Entry, Outlet};
 use kibar_core::stories::{Grouper, Grown, Headline, WINDOW, brief};
 use kibar_core::time::{HOUR, Time};
 
-use super::writer::{ModelWriter, reports};
+use super::model::{Model, reports};
 use crate::error::Result;
 use crate::node::Node;
 use crate::storage::{Growth, Writer};
@@ -21,7 +21,7 @@ const CHANGES_PER_BATCH: usize = 20_000;
 pub struct Desk {
     node: Arc<Node>,
     writer: Writer,
-    model: Option<Rc<ModelWriter>>,
+    model: Option<Rc<Model>>,
     /// Built from the store when it is first needed.
     grouper: Option<Grouper>,
     seq: u64,
@@ -29,7 +29,7 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub fn new(node: Arc<Node>, writer: Writer, model: Option<Rc<ModelWriter>>) -> Self {
+    pub fn new(node: Arc<Node>, writer: Writer, model: Option<Rc<Model>>) -> Self {
         Self { node, writer, model, grouper: None, seq: 0, last_bookmark: Time::default() }
     }
 

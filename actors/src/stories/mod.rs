@@ -1,7 +1,7 @@
 //! The stories actor. It follows the change sequence on a thread of its own, so crawling never waits for it.
 
 mod desk;
-mod writer;
+mod model;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
 use desk::Desk;
+use model::Model;
 use tokio::sync::Mutex;
-use writer::ModelWriter;
 
 use crate::error::Result;
 use crate::net::Transport;
@@ -23,7 +23,7 @@ const GATHER_FOR: Duration = Duration::from_secs(2);
 pub struct Stories {
     node: Arc<Node>,
     desk: Rc<Mutex<Desk>>,
-    model: Option<Rc<ModelWriter>>,
+    model: Option<Rc<Model>>,
 }
 
 /// Answers when all that is stored has been grouped and briefed, as far as the model's budget goes.
@@ -33,8 +33,7 @@ pub struct Finish;
 
 impl Stories {
     pub fn new(node: Arc<Node>, writer: Writer, transport: Option<Rc<dyn Transport>>) -> Self {
-        let model =
-            transport.and_then(|transport| ModelWriter::new(node.clone(), writer.clone(), transport)).map(Rc::new);
+        let model = transport.and_then(|transport| Model::new(node.clone(), writer.clone(), transport)).map(Rc::new);
         Self { desk: Rc::new(Desk::new(node.clone(), writer, model.clone()).into()), node, model }
     }
 }

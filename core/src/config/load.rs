@@ -4,7 +4,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::Config;
+use super::sections::Config;
 
 impl Config {
     /// Reads a file's text. An error names the line, and never quotes it, since it may hold a secret.

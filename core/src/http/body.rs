@@ -4,7 +4,8 @@ use std::io::{self, Read};
 
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
 
-use super::{Failure, Head};
+use super::failure::Failure;
+use super::response::Head;
 use crate::config::Size;
 
 const GZIP: &[u8] = b"\x1f\x8b";

@@ -37,7 +37,7 @@ pub enum NotASource {
 
 /// Where a body came from, and how it is to be read.
 #[derive(Clone, Copy)]
-pub struct Origin<'a> {
+pub struct Provenance<'a> {
     pub url: &'a Url,
     pub zone: Zone,
     pub max_feed_size: usize,
@@ -82,16 +82,16 @@ pub fn is_sitemap(head: &Head, raw: &[u8]) -> bool {
 }
 
 /// Reads the body of a source's response.
-pub fn source(head: &Head, raw: &[u8], origin: Origin) -> Result<Document, NotASource> {
-    let (content_type, url, zone) = (head.text("content-type"), &urls::as_base(origin.url), origin.zone);
+pub fn source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, NotASource> {
+    let (content_type, url, zone) = (head.text("content-type"), &urls::as_base(from.url), from.zone);
     // Most bodies are inflated and decoded once. Only a long one is looked at before it is taken whole.
-    let limit = origin.max_feed_size.min(PAGE_BYTES);
+    let limit = from.max_feed_size.min(PAGE_BYTES);
     let (mut bytes, is_long) = match body::whole(head, raw, limit) {
         Err(Failure::TooLarge(_)) => (body::start(head, raw, PAGE_BYTES)?, true),
         whole => (whole?, false),
     };
     if is_long && matches!(shape(&charset::decode(content_type, &bytes).0), Shape::Xml(_) | Shape::Json) {
-        bytes = body::whole(head, raw, origin.max_feed_size)?;
+        bytes = body::whole(head, raw, from.max_feed_size)?;
     }
     let (text, has_bad_bytes) = charset::decode(content_type, &bytes);
     let read = match shape(&text) {

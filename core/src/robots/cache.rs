@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Group, Robots};
+use super::rules::{Group, Robots};
 use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
 use crate::job::{Hop, Kind};
 use crate::rule::{Denial, Rule};

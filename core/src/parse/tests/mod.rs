@@ -18,7 +18,7 @@ fn head(content_type: &str) -> Head {
 }
 
 fn read_as(content_type: &str, body: impl AsRef<[u8]>) -> Result<Document, NotASource> {
-    source(&head(content_type), body.as_ref(), Origin { url: &url(), zone: Zone::UTC, max_feed_size: 20_000_000 })
+    source(&head(content_type), body.as_ref(), Provenance { url: &url(), zone: Zone::UTC, max_feed_size: 20_000_000 })
 }
 
 fn read(body: impl AsRef<[u8]>) -> Document {

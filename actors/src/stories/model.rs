@@ -26,7 +26,7 @@ use crate::store::{Read, keys};
 
 const ANSWER_BYTES: usize = 1_000_000;
 
-pub struct ModelWriter {
+pub struct Model {
     node: Arc<Node>,
     writer: Writer,
     transport: Rc<dyn Transport>,
@@ -49,7 +49,7 @@ pub fn reports(node: &Node, story: &Story) -> Result<Vec<Entry>> {
     Ok(entries)
 }
 
-impl ModelWriter {
+impl Model {
     pub fn new(node: Arc<Node>, writer: Writer, transport: Rc<dyn Transport>) -> Option<Self> {
         let mut endpoint = node.config.stories.endpoint.as_deref()?.clone();
         let base = endpoint.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();

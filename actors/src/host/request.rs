@@ -12,14 +12,15 @@ use crate::node::{Node, random_bytes};
 use crate::store::values::{Page, SiteIcon};
 use crate::store::{Read, keys};
 
+/// What a task adds to the headers that every request has.
 #[derive(Default)]
-pub struct Brief {
+pub struct Extras {
     headers: Vec<Header>,
     form: Option<String>,
 }
 
 /// What goes with the job's request, or how the job ends if it is not sent after all.
-pub fn prepare(node: &Node, job: &Job) -> Result<std::result::Result<Brief, Outcome>> {
+pub fn prepare(node: &Node, job: &Job) -> Result<std::result::Result<Extras, Outcome>> {
     let (store, publishers, policy) = (&node.store, node.store.publishers(), node.config.policy_for(&job.hop.url));
     let live = |id: SourceId| -> Result<_> {
         let source = store.get(&keys::source(id))?;
@@ -29,10 +30,10 @@ pub fn prepare(node: &Node, job: &Job) -> Result<std::result::Result<Brief, Outc
         }))
     };
     let any_live = |ids: Vec<SourceId>| -> Result<_> {
-        Ok(ids.into_iter().find_map(|id| live(id).transpose()).transpose()?.map(|_| Brief::default()))
+        Ok(ids.into_iter().find_map(|id| live(id).transpose()).transpose()?.map(|_| Extras::default()))
     };
-    let with = |headers: Vec<Header>| Brief { headers, form: None };
-    let brief = match job.task {
+    let with = |headers: Vec<Header>| Extras { headers, form: None };
+    let extras = match job.task {
         Task::Poll(id) => match live(id)? {
             Some(source) if job.hop.count == 0 && source.floor(&publishers).until > node.clock.now() => {
                 return Ok(Err(Outcome::Postponed(source.floor(&publishers))));
@@ -55,18 +56,18 @@ pub fn prepare(node: &Node, job: &Job) -> Result<std::result::Result<Brief, Outc
         },
         Task::Hub(token) => {
             let public = node.config.public.url.as_ref().filter(|_| node.config.websub.enabled);
-            store.get(&keys::subscription(token))?.zip(public).map(|(subscription, public)| Brief {
+            store.get(&keys::subscription(token))?.zip(public).map(|(subscription, public)| Extras {
                 headers: vec![("Content-Type".into(), b"application/x-www-form-urlencoded".into())],
                 form: Some(subscription.form(public, token)),
             })
         }
-        Task::Robots(_) | Task::Inquiry(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Brief::default()),
+        Task::Robots(_) | Task::Inquiry(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Extras::default()),
     };
-    Ok(brief.ok_or_else(|| Outcome::Denied(Denial::new(Rule::Scope, "nothing wants it any more", None))))
+    Ok(extras.ok_or_else(|| Outcome::Denied(Denial::new(Rule::Scope, "nothing wants it any more", None))))
 }
 
 /// The request itself: the rules **user-agent** and **signature**. Signing is done now, for each hop anew.
-pub fn request(node: &Node, job: &Job, brief: Brief) -> Request {
+pub fn build(node: &Node, job: &Job, extras: Extras) -> Request {
     let accept = match job.kind {
         Kind::Feed | Kind::Sitemap => {
             "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"
@@ -82,9 +83,9 @@ pub fn request(node: &Node, job: &Job, brief: Brief) -> Request {
         node.signer.iter().flat_map(|signer| signer.request(&job.hop.url, node.clock.wall(), &random_bytes::<64>()));
     let mut headers: Vec<Header> =
         own.into_iter().chain(signed).map(|(name, value)| (name.into(), value.into())).collect();
-    // The brief may be that of a job whose robots.txt is being fetched first.
-    let brief = if job.kind == Kind::Robots { Brief::default() } else { brief };
-    headers.extend(brief.headers);
+    // The extras may be those of a job whose robots.txt is being fetched first.
+    let extras = if job.kind == Kind::Robots { Extras::default() } else { extras };
+    headers.extend(extras.headers);
     headers.extend(job.credentials.iter().filter(|_| job.hop.at_home).flat_map(|credentials| credentials.headers()));
-    Request { url: job.hop.url.clone(), headers, body: brief.form, is_interactive: job.urgency == Urgency::FirstAdd }
+    Request { url: job.hop.url.clone(), headers, body: extras.form, is_interactive: job.urgency == Urgency::FirstAdd }
 }

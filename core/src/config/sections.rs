@@ -1,0 +1,165 @@
+//! The sections of `config.toml`, with their defaults.
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::policy::{HostTable, Policy};
+use super::values::{
+    BotName, BotVersion, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token, WebUrl, Zone,
+};
+use crate::time::{MINUTE, SECOND, days};
+use crate::urls;
+
+/// Defines a section from a table of `key: type = default`.
+macro_rules! section {
+    ($name:ident { $($key:ident: $type:ty $(= $default:expr)?),+ $(,)? }) => {
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $(pub $key: $type,)+ }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: section!(@default $($default)?),)+ }
+            }
+        }
+    };
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+}
+
+section!(Config {
+    bot: Bot,
+    policy: Policy,
+    hosts: BTreeMap<HostPattern, HostTable>,
+    network: Network,
+    storage: Storage,
+    export: Export,
+    stories: Stories,
+    websub: Websub,
+    api: Api,
+    public: Public,
+});
+
+section!(Bot {
+    name: BotName = "Kibar".parse().expect("a valid name"),
+    version: BotVersion = "1.0".parse().expect("a valid version"),
+    url: Option<WebUrl>,
+    contact: Option<String>,
+    addresses: Vec<Range>,
+    signing_keys: Vec<PathBuf>,
+    signature_agent: SignatureAgent = SignatureAgent::String,
+    no_ai_training: bool,
+});
+
+section!(Network {
+    allow_private: Vec<Range>,
+    resolve: BTreeMap<DomainName, IpAddr>,
+    timeout: Period = Period(30 * SECOND),
+    max_in_flight: NonZeroU16 = NonZeroU16::new(256).expect("not zero"),
+    max_feed_size: Size = Size(20_000_000),
+    bind: Option<IpAddr>,
+    interactive_bind: Option<IpAddr>,
+    ca_file: Option<PathBuf>,
+    proxy: Option<ProxyUrl>,
+});
+
+section!(Storage {
+    path: PathBuf = "data".into(),
+    keep: Span = Span(days(90)),
+    min_free: Size = Size(500_000_000),
+    cache: Size = Size(16_000_000),
+});
+
+section!(Export {
+    dir: Option<PathBuf>,
+    every: Period = Period(5 * MINUTE),
+    keep: Period = Period(days(7)),
+});
+
+section!(Stories {
+    enabled: bool,
+    endpoint: Option<WebUrl>,
+    model: Option<String>,
+    key_env: String = "KIBAR_MODEL_KEY".into(),
+    calls_per_hour: NonZeroU32 = NonZeroU32::new(60).expect("not zero"),
+    timeout: Period = Period(MINUTE),
+});
+
+section!(Websub { enabled: bool });
+
+section!(Api {
+    listen: SocketAddr = (Ipv4Addr::LOCALHOST, 7878).into(),
+    token: Option<Token>,
+});
+
+section!(Public {
+    listen: Option<SocketAddr>,
+    url: Option<WebUrl>,
+});
+
+/// The two spellings of the Signature-Agent header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SignatureAgent {
+    String,
+    Dictionary,
+}
+
+impl Bot {
+    /// The **user-agent** rule.
+    pub fn user_agent(&self) -> String {
+        let url = self.url.as_ref().map(|url| format!(" (+{url})")).unwrap_or_default();
+        format!("{}/{}{url}", self.name, self.version)
+    }
+}
+
+impl Config {
+    /// The tables that match a host, the most general first.
+    fn tables(&self, host: &str) -> Vec<(&str, &HostTable)> {
+        let matches =
+            |pattern: &str| pattern.strip_prefix("*.").map_or(pattern == host, |site| urls::is_within(host, site));
+        let tables = self.hosts.iter().map(|(pattern, table)| (pattern.as_str(), table));
+        let mut tables: Vec<_> = tables.filter(|(pattern, _)| matches(pattern)).collect();
+        tables.sort_by_key(|(pattern, _)| (!pattern.starts_with('*'), pattern.len()));
+        tables
+    }
+
+    /// The name of the actor that owns a host: the host's own, or the pattern of a `shared` table.
+    pub fn owner(&self, host: &str) -> String {
+        self.tables(host).into_iter().find(|(_, table)| table.shared).map_or(host, |(pattern, _)| pattern).to_owned()
+    }
+
+    pub fn owner_of(&self, url: &Url) -> String {
+        self.owner(urls::host_name(url))
+    }
+
+    pub fn policy_for(&self, url: &Url) -> Policy {
+        self.tables(urls::host_name(url)).into_iter().fold(self.policy, |policy, (_, table)| policy.with(table))
+    }
+
+    pub fn zone_for(&self, url: &Url) -> Zone {
+        self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.zone).unwrap_or(Zone::UTC)
+    }
+
+    /// The same settings without the API token and the passwords in URLs.
+    pub fn without_secrets(&self) -> Self {
+        fn hide<T: std::str::FromStr>(url: &Url) -> Option<T> {
+            let mut url = url.clone();
+            if url.password().is_some() || !url.username().is_empty() {
+                let _ = (url.set_username("hidden"), url.set_password(None));
+            }
+            url.set_query(url.query().map(|_| "hidden"));
+            url.as_str().parse().ok()
+        }
+        let mut shown = self.clone();
+        shown.api.token = shown.api.token.and_then(|_| "(hidden)".parse().ok());
+        shown.network.proxy = shown.network.proxy.and_then(|url| hide(&url));
+        shown.stories.endpoint = shown.stories.endpoint.and_then(|url| hide(&url));
+        shown
+    }
+}

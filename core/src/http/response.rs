@@ -1,0 +1,111 @@
+//! A response, and what its headers mean.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::time::{Time, days};
+
+/// A header's name and its value, which need not be text.
+pub type Header = (String, Vec<u8>);
+
+/// A response's status and headers. The names are in lower case.
+#[derive(Clone, Debug, Default)]
+pub struct Head {
+    pub status: u16,
+    pub headers: Vec<Header>,
+}
+
+impl Head {
+    fn all(&self, name: &'static str) -> impl Iterator<Item = &[u8]> {
+        self.headers.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_slice())
+    }
+
+    pub fn bytes(&self, name: &'static str) -> Option<&[u8]> {
+        self.all(name).next()
+    }
+
+    pub fn text(&self, name: &'static str) -> Option<&str> {
+        str::from_utf8(self.bytes(name)?).ok().map(str::trim)
+    }
+
+    /// The members of a header that is a list, over all its lines.
+    pub fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.all(name).filter_map(|value| str::from_utf8(value).ok()).flat_map(|value| value.split(',')).map(str::trim)
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn is_redirect(&self) -> bool {
+        matches!(self.status, 301 | 302 | 303 | 307 | 308)
+    }
+
+    /// The time until a date header, by the site's own clock if it gave one.
+    fn until(&self, name: &'static str, wall: Time) -> Option<Duration> {
+        let read = |name| {
+            let text = self.text(name)?;
+            let strict = httpdate::parse_http_date(text).ok().and_then(|date| date.duration_since(UNIX_EPOCH).ok());
+            let lenient = || Some(Time::from_secs(chrono::DateTime::parse_from_rfc2822(text).ok()?.timestamp()));
+            strict.map(|since| Time::default() + since).or_else(lenient)
+        };
+        Some(read(name)?.since(read("date").unwrap_or(wall)))
+    }
+
+    /// Retry-After, on the statuses where it asks us to stay away. Zero asks nothing.
+    pub fn retry_after(&self, wall: Time) -> Option<Duration> {
+        let text = self.text("retry-after").filter(|_| matches!(self.status, 403 | 429 | 503))?;
+        seconds(text).or_else(|| self.until("retry-after", wall)).filter(|wait| !wait.is_zero())
+    }
+
+    /// How long the site says that the body stays fresh.
+    pub fn freshness(&self, wall: Time) -> Option<Duration> {
+        let directives = || self.list("cache-control").map(str::to_ascii_lowercase);
+        if directives().any(|directive| directive == "no-cache" || directive == "no-store") {
+            return None;
+        }
+        let max_age = directives().find_map(|directive| seconds(directive.strip_prefix("max-age=")?.trim_matches('"')));
+        let age = self.text("age").and_then(seconds).unwrap_or_default();
+        Some(max_age.or_else(|| self.until("expires", wall))?.saturating_sub(age))
+    }
+
+    /// The target of the first Link header with this relation.
+    pub fn link(&self, relation: &str) -> Option<&str> {
+        self.list("link").find_map(|link| {
+            let (target, parameters) = link.strip_prefix('<')?.split_once('>')?;
+            let mut relations = parameters.split_once("rel=")?.1.split(';').next()?.trim_matches('"').split(' ');
+            relations.any(|rel| rel.eq_ignore_ascii_case(relation)).then_some(target)
+        })
+    }
+}
+
+fn seconds(text: &str) -> Option<Duration> {
+    let number = text.parse::<f64>().ok().filter(|_| text.starts_with(|c: char| c.is_ascii_digit()))?;
+    Some(Duration::from_secs_f64(number.min(days(36_500).as_secs_f64())))
+}
+
+#[derive(Clone, Debug)]
+pub struct Response {
+    pub head: Head,
+    /// As it was sent, perhaps compressed. Empty unless the status is a success.
+    pub body: Vec<u8>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::time::{HOUR, MINUTE};
+
+    fn head(status: u16, headers: &[(&str, &str)]) -> Head {
+        Head { status, headers: headers.iter().map(|(k, v)| (k.to_string(), v.as_bytes().to_vec())).collect() }
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_by_the_sites_own_clock() {
+        let wait = |headers| head(429, headers).retry_after(Time::from_secs(0));
+        assert_eq!(wait(&[("retry-after", "120")]), Some(2 * MINUTE));
+        let dated = [("retry-after", "Tue, 05 Mar 2024 11:00:00 GMT"), ("date", "Tue, 05 Mar 2024 10:00:00 GMT")];
+        assert_eq!(wait(&dated), Some(HOUR));
+        assert_eq!(wait(&[("retry-after", "99999999999999999999999")]), Some(days(36_500)));
+        assert_eq!([wait(&[("retry-after", "-5")]), wait(&[("retry-after", "soon")])], [None, None]);
+    }
+}

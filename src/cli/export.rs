@@ -1,0 +1,81 @@
+//! `kibar export`.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use kibar_core::ids::Cursor;
+use kibar_core::parse::list::Opml;
+use serde_json::json;
+
+use super::args::{Export, Format};
+use super::paging::pages;
+use crate::api::operations::ListSources;
+use crate::connection::Connection;
+use crate::export::database::{self, Database};
+use crate::export::write_line;
+use crate::failure::usage;
+use crate::files;
+use crate::output::Output;
+
+pub async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
+    if format == Format::Opml && since.is_some() {
+        return Err(usage("OPML cannot tell of deletions, so it has no --since"));
+    }
+    let Some(path) = path.filter(|path| format == Format::Sled || path.as_os_str() != "-") else {
+        return write_text(node, format, since, io::stdout()).await.map(drop);
+    };
+    let cursor = if format == Format::Sled {
+        Some(write_database(node, since, &path).await?)
+    } else if path.exists() && !path.is_file() {
+        // A device or a pipe is written in place, since renaming would replace it.
+        let device = File::create(&path).with_context(|| path.display().to_string())?;
+        return write_text(node, format, since, device).await.map(drop);
+    } else {
+        let file = files::begin(&path)?;
+        let cursor = write_text(node, format, since, file.as_file()).await?;
+        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
+        files::finish(file, &path).map(|()| cursor)?
+    };
+    let next = cursor.map(|cursor| format!(" The next export can use --since {cursor}")).unwrap_or_default();
+    out.done(json!({"file": path, "cursor": cursor}), format!("Wrote {}.{next}", path.display()))
+}
+
+async fn write_database(node: &Connection, since: Option<Cursor>, path: &Path) -> Result<Cursor> {
+    let database = Database::create(path, since)?;
+    let written = node.export(since, |line| database.add(&line)).await;
+    let closed = database.close();
+    let whole = written.and_then(|cursor| closed.map(|()| cursor));
+    let cursor = whole.inspect_err(|_| drop(fs::remove_dir_all(database::hidden_name(path))))?;
+    database::reveal(path).map(|()| cursor)
+}
+
+/// Returns the next cursor, which OPML lacks.
+async fn write_text(
+    node: &Connection,
+    format: Format,
+    since: Option<Cursor>,
+    to: impl Write,
+) -> Result<Option<Cursor>> {
+    let mut to = BufWriter::new(to);
+    let cursor = match format {
+        Format::Opml => to.write_all(opml(node).await?.as_bytes()).map(|()| None)?,
+        _ => Some(node.export(since, |line| Ok(write_line(&mut to, &line)?)).await?),
+    };
+    to.flush()?;
+    Ok(cursor)
+}
+
+async fn opml(node: &Connection) -> Result<String> {
+    let mut opml = Opml::default();
+    let all =
+        ListSources { state: None, trouble: false, host: None, tag: None, search: None, limit: None, after: None };
+    pages(node, all, usize::MAX, |sources| {
+        sources.iter().for_each(|source| opml.add(source.record.clone()));
+        Ok(())
+    })
+    .await?;
+    Ok(opml.finish())
+}
