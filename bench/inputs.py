@@ -27,6 +27,7 @@ INPUTS: dict[str, Callable[[int], str | tuple[str, str]]] = {
     "Entities": lambda n: (
         "<!DOCTYPE rss [<!ENTITY e 'eeeeeeee'>]>" + rss(f"<description>{'&e;&eacute;&' * 8000 * n}</description>", 10)
     ),
+    "Text astray in a table": lambda n: html("<table>" + ("&amp;" * 100 + "<tr><td>a</td></tr>") * 190 * n),
     "Attributes": lambda n: html("<p " + " ".join(f"a{k}=1" for k in range(10_000 * n)) + ">"),
     "Nested JSON": lambda n: (
         '{"title": "T", "items": [{"title": "T", "x": ' + "[" * 500_000 * n + "]" * 500_000 * n + "}]}"

@@ -13,6 +13,7 @@ mod error;
 mod fetch;
 mod gate;
 mod host;
+mod inbox;
 mod messages;
 mod net;
 mod node;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use actix::{Actor, Addr, Context, Handler, Recipient};
+use actix::{Actor, Addr, Context, Handler};
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::job::{Job, Kind, Outcome, Task};
 use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES, ROBOTS_BYTES};
@@ -14,6 +14,7 @@ use kibar_core::robots::Robots;
 use kibar_core::{icon, urls};
 
 use crate::error::Result;
+use crate::inbox::Inbox;
 use crate::messages::{Fetched, Parsed};
 use crate::node::Node;
 use crate::panics;
@@ -21,7 +22,7 @@ use crate::store::{Read, keys};
 
 pub struct Parser {
     pub node: Arc<Node>,
-    pub storage: Recipient<Fetched>,
+    pub storage: Inbox,
     /// The bodies that it has been given and not finished.
     pub load: Arc<AtomicUsize>,
 }
@@ -57,7 +58,7 @@ impl Handler<Fetched> for Parser {
             }
         }
         self.load.fetch_sub(1, Ordering::Relaxed);
-        self.storage.do_send(fetched);
+        self.storage.put(fetched);
     }
 }
 

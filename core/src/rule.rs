@@ -100,6 +100,7 @@ impl From<Wait> for Denial {
             Rule::Offline => "this node seems to be offline",
             Rule::MinFree => "the disk has less free space than storage.min_free",
             Rule::RobotsCache => "robots.txt has to be read first",
+            Rule::Sitemaps => "an index's children are read after its polls, ten at a time and only while recent",
             _ => "it waits for its turn",
         };
         Self::new(wait.rule, reason, Some(wait.until))

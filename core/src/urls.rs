@@ -26,7 +26,7 @@ pub fn registrable(name: &str) -> Option<(&str, bool)> {
 
 /// The scheme, name and port, which is what a robots.txt speaks for.
 pub fn origin(url: &Url) -> String {
-    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPort])
+    [url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]].concat()
 }
 
 /// The URL with this path on the same origin.

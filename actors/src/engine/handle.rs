@@ -16,6 +16,7 @@ use crate::clock::{Clock, wall_clock};
 use crate::error::{Error, Result};
 use crate::gate::Gate;
 use crate::host::Shared;
+use crate::inbox::Inbox;
 use crate::messages::Fetched;
 use crate::net::{Network, Transport};
 use crate::node::{Mode, Node, load_signer, random_bytes};
@@ -75,19 +76,22 @@ impl Engine {
         let thread =
             |is_wanted: bool| if has_threads && is_wanted { Arbiter::new().handle() } else { Arbiter::current() };
         let scheduler = Context::<Scheduler>::new();
-        let storage = Storage::new(node.clone(), scheduler.address().recipient());
+        let (gathered, permits) = (Arc::default(), node.config.network.max_in_flight.get().into());
+        let storage =
+            Storage { node: node.clone(), scheduler: scheduler.address().recipient(), gathered: Arc::clone(&gathered) };
         let storage = Storage::start_in_arbiter(&thread(true), |_| storage);
+        let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits };
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PARSERS);
         let parsers = (0..if mode == Mode::Command { 1 } else { cores }).map(|_| {
             let load = Arc::<AtomicUsize>::default();
-            let parser = Parser { node: node.clone(), storage: storage.clone().recipient(), load: load.clone() };
+            let parser = Parser { node: node.clone(), storage: inbox.clone(), load: load.clone() };
             (Parser::start_in_arbiter(&thread(mode != Mode::Command), |_| parser), load)
         });
         let parsers = Parsers(parsers.collect());
-        let (to_parsers, to_storage) = (parsers.clone(), storage.clone());
+        let to_parsers = parsers.clone();
         let pass_on = Box::new(move |fetched: Fetched| match fetched.status() {
             Some(200..300) => to_parsers.parse(fetched),
-            _ => to_storage.do_send(fetched),
+            _ => inbox.put(fetched),
         });
         let shared = Rc::new(Shared {
             node: node.clone(),

@@ -3,8 +3,10 @@
 use kibar_core::config::Pages;
 use kibar_core::host::{Around, Verdict};
 use kibar_core::job::{Job, Kind, Task};
+use kibar_core::records::SourceState;
 use kibar_core::rule::{Denial, Rule, Wait};
 use kibar_core::source::Source;
+use kibar_core::text::digest;
 use kibar_core::urls;
 use url::Url;
 
@@ -24,8 +26,30 @@ impl Engine {
     pub fn why(&self, url: &str) -> Result<Why> {
         match find(&self.node.store, url)? {
             Some(source) => self.why_source(&source),
-            None => self.why_page(public_url(url)?),
+            None => {
+                let url = public_url(url)?;
+                self.why_child(&url)?.map_or_else(|| self.why_page(url), Ok)
+            }
         }
+    }
+
+    /// The verdict on a child of one of its host's sitemap indexes, if it is one.
+    fn why_child(&self, url: &Url) -> Result<Option<Why>> {
+        let (store, key) = (&self.node.store, digest(url.as_str()));
+        for id in store.sources_near(urls::host_name(url))? {
+            let Some(child) = store.get(&keys::children(id).number(key))? else { continue };
+            let Some(index) = store.get(&keys::source(id))? else { continue };
+            let mut why = Why { url: urls::shown(url, index.is_private()), ..self.why_source(&index)? };
+            if let Some(at) = why.next_at.filter(|_| why.allowed) {
+                let turn = Wait::new(if child.is_queued { self.node.clock.now() } else { at }, Rule::Sitemaps);
+                let due = turn.or_longer(Wait::new(child.not_before, Rule::SourceBackoff));
+                let job = Job::new(Task::Child(id, key), Kind::Sitemap, url.clone(), due);
+                why = self.judge(&Job { credentials: index.credentials, ..job })?;
+            }
+            why.reason = format!("it is a child of the sitemap index {id}; {}", why.reason);
+            return Ok(Some(why));
+        }
+        Ok(None)
     }
 
     fn why_source(&self, source: &Source) -> Result<Why> {
@@ -36,7 +60,7 @@ impl Engine {
         why.url = source.shown_url();
         if let Some(error) = source.error().filter(|_| why.allowed) {
             // It was stopped at a redirect, which its own URL knows nothing of.
-            why.allowed = source.state() != kibar_core::records::SourceState::Blocked;
+            why.allowed = source.state() != SourceState::Blocked;
             why.reason = format!("{}; its last poll ended in: {error}", why.reason);
         }
         Ok(why)

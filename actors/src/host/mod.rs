@@ -123,16 +123,20 @@ impl HostActor {
             let around = node.around(&publishers);
             match self.machine.next(&around) {
                 Turn::Send(start) => {
-                    self.working_on = Some(start.lane);
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
                     let (person_waits, is_slow) = (job.has_person_waiting(), self.machine.state.is_slow);
+                    let Some(admitted) = permit.take().or_else(|| self.shared.gate.try_admit(is_slow)) else {
+                        self.queue_at_gate(is_slow, person_waits, ctx);
+                        return Ok(());
+                    };
+                    self.working_on = Some(start.lane);
                     panics::trip("host", &job.hop.url);
-                    let extras = request::prepare(&node, job)?;
+                    let prepared = request::prepare(&node, job)?;
                     self.working_on = None;
-                    match extras.map(|extras| (extras, permit.take().or_else(|| self.shared.gate.try_admit(is_slow)))) {
-                        Ok((extras, Some(permit))) => self.send(start, extras, permit, ctx),
-                        Ok((_, None)) => self.queue_at_gate(is_slow, person_waits, ctx),
+                    match prepared {
+                        Ok(extras) => self.send(start, extras, admitted, ctx),
                         Err(outcome) => {
+                            permit = Some(admitted);
                             self.end_first(start.lane, outcome);
                             continue;
                         }

@@ -13,12 +13,11 @@ mod sweep;
 mod txn;
 mod websub;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, Recipient};
 use kibar_core::http::Failure;
-use kibar_core::job::{Outcome, Urgency};
+use kibar_core::job::Outcome;
 use kibar_core::rule::{Rule, Wait};
 use kibar_core::time::MINUTE;
 pub use sources::Subscribed;
@@ -27,22 +26,18 @@ use tokio::sync::oneshot;
 pub use txn::Txn;
 
 use crate::error::{Error, Result};
+use crate::inbox::{Collect, Gathered};
 use crate::messages::{Fetched, Followups, Parsed, Sweep};
-use crate::node::Node;
+use crate::node::{Node, locked};
 use crate::panics;
 
-/// sled writes to the disk for every batch, so results that arrive close together share one.
-const GATHER_FOR: Duration = Duration::from_millis(25);
-/// Each result weighs one, and one more for each item that it holds in memory.
-const GATHER_WEIGHT: usize = 256;
 /// Sources that a command changes in one batch, so that fetch results get their turn in between.
 pub const SOURCES_PER_BATCH: usize = 512;
 
 pub struct Storage {
-    node: Arc<Node>,
-    scheduler: Recipient<Followups>,
-    gathered: Vec<Fetched>,
-    weight: usize,
+    pub node: Arc<Node>,
+    pub scheduler: Recipient<Followups>,
+    pub gathered: Arc<Mutex<Gathered>>,
 }
 
 impl Actor for Storage {
@@ -50,13 +45,13 @@ impl Actor for Storage {
 }
 
 impl Storage {
-    pub fn new(node: Arc<Node>, scheduler: Recipient<Followups>) -> Self {
-        Self { node, scheduler, gathered: Vec::new(), weight: 0 }
+    fn settle_gathered(&self) {
+        let gathered = std::mem::take(&mut *locked(&self.gathered));
+        gathered.into_batches().for_each(|results| self.settle(results));
     }
 
-    fn settle_gathered(&mut self) {
-        let (mut results, mut at) = (std::mem::take(&mut self.gathered), 0);
-        self.weight = 0;
+    fn settle(&self, mut results: Vec<Fetched>) {
+        let mut at = 0;
         let mut settle_all = |results: &mut [Fetched]| {
             let each = |txn: &mut Txn| {
                 (0..).zip(results).try_for_each(|(place, fetched)| {
@@ -96,21 +91,14 @@ impl Storage {
     }
 }
 
-impl Handler<Fetched> for Storage {
+impl Handler<Collect> for Storage {
     type Result = ();
 
-    fn handle(&mut self, fetched: Fetched, ctx: &mut Context<Self>) {
-        if self.gathered.is_empty() {
-            ctx.run_later(GATHER_FOR, |this, _| this.settle_gathered());
-        }
-        let is_urgent =
-            fetched.job.urgency != Urgency::Scheduled || fetched.trip.as_ref().is_some_and(|trip| trip.is_refusal);
-        self.weight += 1 + fetched.parsed.document().map_or(0, |document| document.items.len());
-        self.gathered.push(fetched);
-        // Each holds a permit, so waiting for more than half of those would hold up fetching.
-        let holds_many = 2 * self.gathered.len() >= self.node.config.network.max_in_flight.get().into();
-        if is_urgent || holds_many || self.weight >= GATHER_WEIGHT {
+    fn handle(&mut self, Collect(after): Collect, ctx: &mut Context<Self>) {
+        if after.is_zero() {
             self.settle_gathered();
+        } else {
+            ctx.run_later(after, |this, _| this.settle_gathered());
         }
     }
 }

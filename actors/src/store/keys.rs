@@ -28,6 +28,11 @@ impl<V> Key<V> {
         Self(bytes.into(), PhantomData)
     }
 
+    /// The start of the keys of one table, with room for the rest.
+    fn table(letter: u8) -> Self {
+        Self(Vec::with_capacity(64), PhantomData).bytes([letter])
+    }
+
     fn bytes(mut self, bytes: impl AsRef<[u8]>) -> Self {
         self.0.extend(bytes.as_ref());
         self
@@ -66,15 +71,15 @@ impl<V> Key<V> {
 }
 
 pub fn meta() -> Key<Meta> {
-    Key::raw("m")
+    Key::table(b'm')
 }
 
 pub fn publishers() -> Key<Publishers> {
-    Key::raw("p")
+    Key::table(b'p')
 }
 
 pub fn sources() -> Key<Source> {
-    Key::raw("s")
+    Key::table(b's')
 }
 
 pub fn source(id: SourceId) -> Key<Source> {
@@ -83,7 +88,7 @@ pub fn source(id: SourceId) -> Key<Source> {
 
 /// The URLs at a name and its subdomains. Names are written backwards, so that those lie together.
 pub fn urls_within(name: &str) -> Key<SourceId> {
-    name.rsplit('.').fold(Key::raw("u"), Key::name)
+    name.rsplit('.').fold(Key::table(b'u'), Key::name)
 }
 
 /// A private source is its URL together with its credentials.
@@ -99,17 +104,17 @@ pub fn url(url: &Url, credentials: Option<&Credentials>) -> Key<SourceId> {
 
 /// The sources that are failing, blocked, held or gone.
 pub fn troubled_sources() -> Key<SourceId> {
-    Key::raw("b")
+    Key::table(b'b')
 }
 
 /// Followed by a source's number: those that are held because they moved to the URL of `original`.
 pub fn doubles(original: SourceId) -> Key<SourceId> {
-    Key::raw("d").number(original.number)
+    Key::table(b'd').number(original.number)
 }
 
 /// The sources that have unlisted entries, by the age of the oldest.
 pub fn expiries() -> Key<SourceId> {
-    Key::raw("o")
+    Key::table(b'o')
 }
 
 pub fn expiry(oldest: Time, id: SourceId) -> Key<SourceId> {
@@ -118,16 +123,16 @@ pub fn expiry(oldest: Time, id: SourceId) -> Key<SourceId> {
 
 /// Followed by a chunk's number.
 pub fn fingerprints(source: SourceId) -> Key<Vec<Fingerprint>> {
-    Key::raw("f").number(source.number)
+    Key::table(b'f').number(source.number)
 }
 
 /// Followed by the last `seq` that a block was written with.
 pub fn blocks() -> Key<Block> {
-    Key::raw("c")
+    Key::table(b'c')
 }
 
 pub fn hosts() -> Key<HostRecord> {
-    Key::raw("h")
+    Key::table(b'h')
 }
 
 pub fn host(name: &str) -> Key<HostRecord> {
@@ -136,16 +141,16 @@ pub fn host(name: &str) -> Key<HostRecord> {
 
 /// Followed by a host's name: until when it is paused or slowed.
 pub fn troubled_hosts() -> Key<Time> {
-    Key::raw("a")
+    Key::table(b'a')
 }
 
 /// Followed by a chunk's place in the ring.
 pub fn journal(host: &str) -> Key<Vec<Sent>> {
-    Key::raw("j").name(host)
+    Key::table(b'j').name(host)
 }
 
 pub fn robots_of(host: &str) -> Key<RobotsCopy> {
-    Key::raw("r").name(host)
+    Key::table(b'r').name(host)
 }
 
 pub fn robots(host: &str, origin: &str) -> Key<RobotsCopy> {
@@ -154,11 +159,11 @@ pub fn robots(host: &str, origin: &str) -> Key<RobotsCopy> {
 
 /// The file itself, which only people read.
 pub fn robots_file(host: &str, origin: &str) -> Key<Vec<u8>> {
-    Key::raw("R").name(host).name(origin)
+    Key::table(b'R').name(host).name(origin)
 }
 
 pub fn queues() -> Key<Job> {
-    Key::raw("q")
+    Key::table(b'q')
 }
 
 pub fn lane(host: &str, lane: Lane) -> Key<Job> {
@@ -172,7 +177,7 @@ pub fn queued(host: &str, job: &Job) -> Key<Job> {
 }
 
 pub fn timers() -> Key<Timer> {
-    Key::raw("t")
+    Key::table(b't')
 }
 
 pub fn timer(at: Time, timer: &Timer) -> Key<Timer> {
@@ -180,46 +185,46 @@ pub fn timer(at: Time, timer: &Timer) -> Key<Timer> {
 }
 
 pub fn page(key: u64) -> Key<Page> {
-    Key::raw("g").number(key)
+    Key::table(b'g').number(key)
 }
 
 pub fn preview(key: u64) -> Key<Preview> {
-    Key::raw("v").number(key)
+    Key::table(b'v').number(key)
 }
 
 pub fn site_icon(origin: &str) -> Key<SiteIcon> {
-    Key::raw("i").name(origin)
+    Key::table(b'i').name(origin)
 }
 
 pub fn icon(id: IconId) -> Key<IconUse> {
-    Key::raw("k").bytes(id.hash.to_be_bytes())
+    Key::table(b'k').bytes(id.hash.to_be_bytes())
 }
 
 /// Followed by the digest of a child's URL.
 pub fn children(source: SourceId) -> Key<Child> {
-    Key::raw("x").number(source.number)
+    Key::table(b'x').number(source.number)
 }
 
 /// Followed by a bucket's number: the sorted digests of a sitemap's undated URLs, and of its children.
 pub fn remembered(source: SourceId) -> Key<Vec<u64>> {
-    Key::raw("y").number(source.number)
+    Key::table(b'y').number(source.number)
 }
 
 pub fn subscription(token: u128) -> Key<Subscription> {
-    Key::raw("w").bytes(token.to_be_bytes())
+    Key::table(b'w').bytes(token.to_be_bytes())
 }
 
 /// For each hour of the stories' window, the `seq` up to which entries had been grouped.
 pub fn bookmarks() -> Key<Vec<(Time, u64)>> {
-    Key::raw("n")
+    Key::table(b'n')
 }
 
 pub fn model_budget() -> Key<Budget> {
-    Key::raw("l")
+    Key::table(b'l')
 }
 
 pub fn stories() -> Key<StoryMark> {
-    Key::raw("z")
+    Key::table(b'z')
 }
 
 pub fn story(id: StoryId) -> Key<StoryMark> {
@@ -227,5 +232,5 @@ pub fn story(id: StoryId) -> Key<StoryMark> {
 }
 
 pub fn story_of(entry: EntryId) -> Key<StoryId> {
-    Key::raw("e").number(entry.source).number(entry.number)
+    Key::table(b'e').number(entry.source).number(entry.number)
 }

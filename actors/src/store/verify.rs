@@ -77,19 +77,19 @@ impl Store {
 
     /// Reads the tables that have no invariant but their form.
     fn other_tables(&self) -> [Result<u64>; 8] {
-        fn table<V>(key: Key<V>) -> Key<V> {
+        fn whole<V>(key: Key<V>) -> Key<V> {
             Key::raw(&key.0[..1])
         }
         let source = Default::default();
         [
-            self.readable(table(keys::robots_of(""))),
-            self.readable(table(keys::journal(""))),
-            self.readable(table(keys::page(0))),
-            self.readable(table(keys::preview(0))),
-            self.readable(table(keys::site_icon(""))),
-            self.readable(table(keys::children(source))),
-            self.readable(table(keys::remembered(source))),
-            self.readable(table(keys::subscription(0))),
+            self.readable(whole(keys::robots_of(""))),
+            self.readable(whole(keys::journal(""))),
+            self.readable(whole(keys::page(0))),
+            self.readable(whole(keys::preview(0))),
+            self.readable(whole(keys::site_icon(""))),
+            self.readable(whole(keys::children(source))),
+            self.readable(whole(keys::remembered(source))),
+            self.readable(whole(keys::subscription(0))),
         ]
     }
 }

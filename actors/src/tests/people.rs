@@ -2,6 +2,7 @@ use kibar_core::config::Span;
 use kibar_core::publisher::Wish;
 
 use super::*;
+use crate::SourceFilter;
 use crate::views::Added;
 
 fn add(world: &World, url: &str, private: Option<&str>) -> Result<Added, String> {
@@ -120,6 +121,32 @@ fn egress_is_interactive_for_add_and_check_alone() {
     world.command(async |engine| (engine.check(&checked).await.unwrap(), engine.preview(&previewed).await.unwrap()));
     world.round(true);
     assert_eq!(world.web.select("feed", |seen| seen.request.is_interactive), [true, true, false, false]);
+}
+
+#[test]
+fn a_hosts_sources_are_listed_page_by_page_and_follow_a_move() {
+    let world = World::new("hosts.'*.blogs.test'.shared = true");
+    ["a.test", "www.a.test:81", "news.a.test", "aa.test", "x.blogs.test", "blogs.test"]
+        .into_iter()
+        .for_each(|host| world.feeds(host, 1));
+    world.web.serve("http://b.test/moved", feed(""));
+    world.subscribe([world.web.serve("http://a.test/old", Reply::redirect(301, "http://b.test/moved"))]);
+    (0..3).for_each(|_| world.round(true));
+    let listed = |host: &str| {
+        world.command(async |engine| {
+            let (mut ids, mut after) = (Vec::new(), None);
+            loop {
+                let filter = SourceFilter { host: Some(host.into()), ..SourceFilter::default() };
+                let page = engine.sources(filter, after, 1).await.unwrap();
+                ids.extend(page.items.iter().map(|source| source.record.id.number));
+                after = page.next;
+                if after.is_none() {
+                    return ids;
+                }
+            }
+        })
+    };
+    assert_eq!(["a.test", "y.blogs.test", "b.test"].map(listed), [vec![1, 2], vec![5, 6], vec![7]]);
 }
 
 #[test]

@@ -80,6 +80,22 @@ fn sitemaps_keep_a_quiet_childs_entries_and_take_its_news_when_it_wakes() {
 }
 
 #[test]
+fn why_explains_the_children_of_an_index() {
+    let world = World::new("policy.max_interval = '15m'");
+    world.robots("a.test", "User-agent: *\nDisallow: /closed");
+    world.web.serve("http://a.test/well", urls(&[]));
+    world.web.serve("http://a.test/busy", Reply::status(503).with("retry-after", 7200));
+    let rows = [("/well", None), ("/busy", None), ("/closed", None)];
+    world.subscribe([world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &rows))]);
+    world.round(false);
+    let whys = world.command(async |engine| rows.map(|(path, _)| engine.why(&format!("http://a.test{path}")).unwrap()));
+    assert!(whys.iter().all(|why| why.reason.contains("child of the sitemap index s1")), "{whys:?}");
+    assert_eq!((whys[0].rule, whys[0].next_at), (Rule::Sitemaps, Some(world.sources()[0].next.until)));
+    assert!(whys[1].next_at > Some(world.now() + HOUR));
+    assert_eq!((whys[2].allowed, whys[2].rule), (false, Rule::RobotsPages));
+}
+
+#[test]
 fn robots_pages_stops_a_source_that_turns_out_to_be_a_sitemap() {
     let world = World::new("");
     world.robots("a.test", "User-agent: *\nDisallow: /");

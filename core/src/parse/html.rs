@@ -12,6 +12,8 @@ use crate::urls;
 /// HTML reopens these in every later block, so each one left open multiplies the work.
 const MOST_OPEN_FORMATTING: usize = 8;
 const LONGEST_TEXT: usize = 4096;
+/// An element that the sanitiser drops. It parts a text wherever HTML moves that text to, as a comment would not.
+const BREAK: &str = "<x></x>";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
@@ -121,16 +123,20 @@ impl Scan {
         }
     }
 
-    /// The sanitiser searches all the rest of a text for each character that it escapes. Comments, which it drops, keep
-    /// the texts short.
+    /// The sanitiser searches all the rest of a text for each character that it escapes. Breaks keep the texts short.
     fn write_text(&mut self, text: &str) {
+        // HTML joins all the text that strays between a table's cells into one.
+        let is_astray = matches!(self.open.last(), Some(("table" | "thead" | "tbody" | "tfoot" | "tr", _)));
+        if is_astray && !text.trim_ascii().is_empty() {
+            self.bounded.push_str(BREAK);
+        }
         if self.bounded.len() + text.len() < self.last_break + LONGEST_TEXT && !text.contains('<') {
             return self.bounded.push_str(text);
         }
         for c in text.chars() {
             let may_be_in_entity = c.is_ascii_alphanumeric() || matches!(c, '#' | ';');
             if self.bounded.len() >= self.last_break + LONGEST_TEXT && !may_be_in_entity {
-                self.bounded.push_str("<!---->");
+                self.bounded.push_str(BREAK);
                 self.last_break = self.bounded.len();
             }
             if c == '<' { self.bounded.push_str("&lt;") } else { self.bounded.push(c) }

@@ -221,6 +221,11 @@ pub fn unescape_into<'e>(plain: &mut String, mut text: &str, mut unusual: impl F
     while let Some(at) = memchr(b'&', text.as_bytes()) {
         plain.push_str(&text[..at]);
         text = &text[at..];
+        if let Some((c, rest)) = surrogate_pair(text) {
+            plain.push(c);
+            text = rest;
+            continue;
+        }
         let length = text.bytes().skip(1).take(32).take_while(|b| b.is_ascii_alphanumeric() || *b == b'#').count();
         let Some(entity) = text.get(..length + 2).filter(|entity| length > 0 && entity.ends_with(';')) else {
             unusual("");
@@ -243,6 +248,19 @@ pub fn unescape_into<'e>(plain: &mut String, mut text: &str, mut unusual: impl F
         text = &text[entity.len()..];
     }
     plain.push_str(text);
+}
+
+/// Some generators write an emoji as two entities, one for each of its UTF-16 units.
+fn surrogate_pair(text: &str) -> Option<(char, &str)> {
+    fn unit(text: &str) -> Option<(u16, &str)> {
+        let text = text.strip_prefix("&#")?;
+        let (number, rest) = (text.get(..5)?, text.get(5..)?.strip_prefix(';')?);
+        let unit = number.strip_prefix(['x', 'X']).map_or_else(|| number.parse(), |hex| u16::from_str_radix(hex, 16));
+        Some((unit.ok()?, rest))
+    }
+    let (high, rest) = unit(text).filter(|(high, _)| (0xd800..0xdc00).contains(high))?;
+    let (low, rest) = unit(rest)?;
+    Some((char::decode_utf16([high, low]).next()?.ok()?, rest))
 }
 
 /// Appends text so that it stays text, in an element or in a double-quoted attribute.

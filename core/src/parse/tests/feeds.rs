@@ -146,6 +146,12 @@ fn declared_entities_are_expanded_once_and_no_further() {
 }
 
 #[test]
+fn an_emoji_may_be_written_as_two_surrogate_entities() {
+    let title = "<item><title>&#55357;&#56832; &#xD83D;&#xde00; &#55357;!</title></item>";
+    assert_eq!(titles(rss(title)), ["😀 😀 \u{fffd}!"]);
+}
+
+#[test]
 fn the_link_is_the_page_and_is_always_a_web_address() {
     let links = "<link rel='self' href='/s'/><link type='application/pdf' href='/p'/><link xml:base='/x/' href='a'/>";
     assert_eq!(atom_entry(links).url.unwrap(), "http://site.test/x/a");
@@ -204,6 +210,12 @@ fn content_is_sanitised_with_absolute_urls() {
     assert_eq!(entry.content.unwrap(), "<p>One &amp; <b>two</b></p><p>three</p>");
     assert_eq!(entry.summary.unwrap(), "One & two three");
     assert_eq!(atom_entry("<content>1 &lt; 2\nso</content>").content.unwrap(), "1 &lt; 2<br>so");
+}
+
+#[test]
+fn text_astray_in_a_table_comes_before_it() {
+    let html = "<table> <tr>a &amp; <td>b</td></tr>c</table>";
+    assert_eq!(content(html), "a &amp; c<table> <tbody><tr><td>b</td></tr></tbody></table>");
 }
 
 #[test]
