@@ -11,7 +11,7 @@ use crate::config::Policy;
 use crate::time::{DAY, HOUR, MINUTE, Time};
 
 /// The interval of a source that posts once an hour.
-pub const HOURLY_SOURCE: Duration = Duration::from_mins(45);
+const HOURLY_SOURCE: Duration = Duration::from_mins(45);
 /// How many of the latest entries tell the rhythm.
 const SAMPLE: usize = 200;
 /// Entries' worth of belief that all hours of the day are alike.
@@ -57,7 +57,7 @@ impl Rhythm {
     }
 
     /// Entries an hour, over the whole day. A silence that the past rate cannot explain lowers it.
-    pub fn rate(&self, now: Time) -> f64 {
+    pub(crate) fn rate(&self, now: Time) -> f64 {
         let hours = |since: Time| now.since(since).as_secs_f64() / 3600.0;
         let overall = self.count() / hours(self.oldest).max(1.0);
         let silence = (hours(self.newest) - 16.0).max(0.0);
@@ -75,7 +75,7 @@ impl Rhythm {
     }
 
     /// The wait before any bounds, for a node at which an hourly source is polled every `hourly`.
-    pub fn wait(&self, now: Time, hourly: Duration, longest: Duration) -> Duration {
+    pub(crate) fn wait(&self, now: Time, hourly: Duration, longest: Duration) -> Duration {
         let (rate, mut waited, mut owed) = (self.rate(now), Duration::ZERO, hourly.as_secs_f64());
         // While the source keeps to its pace, its window must not turn over between two polls.
         let turnover = self.turnover.filter(|&span| now.since(self.newest) < (4 * span).max(2 * DAY));

@@ -13,7 +13,7 @@ use crate::time::days;
 use crate::urls;
 
 pub const ICON_REMEMBERED: Duration = days(30);
-pub const ICON_PATHS: [&str; 3] = ["/favicon.ico", "/apple-touch-icon.png", "/apple-touch-icon-precomposed.png"];
+const ICON_PATHS: [&str; 3] = ["/favicon.ico", "/apple-touch-icon.png", "/apple-touch-icon-precomposed.png"];
 
 /// The origin whose feeds share one icon, and the URLs to try in order.
 pub fn candidates(source: &Source) -> (String, Vec<Url>) {

@@ -55,7 +55,7 @@ pub const ROOT: u64 = 0;
 
 /// Blanks the guids and links that several items share, and returns `None` for each item that repeats an earlier one.
 /// An item is given with whether it has a date.
-pub fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Option<Keys>> {
+pub(crate) fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Option<Keys>> {
     let mut seen = HashSet::new();
     let items: Vec<_> = items.map(|(keys, dated)| seen.insert(keys).then_some((keys, dated))).collect();
     let (mut guids, mut links) = (HashMap::<u64, u32>::new(), HashMap::<u64, u32>::new());

@@ -30,7 +30,7 @@ impl Kind {
         matches!(self, Self::Feed | Self::Sitemap)
     }
 
-    pub fn is_page_or_icon(self) -> bool {
+    pub(crate) fn is_page_or_icon(self) -> bool {
         matches!(self, Self::Page | Self::Icon)
     }
 
@@ -104,7 +104,7 @@ pub struct Hop {
 }
 
 impl Hop {
-    pub fn first(url: Url) -> Self {
+    pub(crate) fn first(url: Url) -> Self {
         Self { url: urls::bare(url), count: 0, permanent: true, at_home: true }
     }
 
@@ -145,7 +145,7 @@ impl Job {
     }
 
     /// The request for the robots.txt that speaks for this job.
-    pub fn robots(&self, now: Time) -> Self {
+    pub(crate) fn robots(&self, now: Time) -> Self {
         let url = urls::on_origin(&self.hop.url, "/robots.txt");
         let job = Self::new(Task::Robots(url.clone()), Kind::Robots, url, Wait::new(now, Rule::RobotsCache));
         Self { urgency: if self.has_person_waiting() { self.urgency } else { Urgency::Scheduled }, ..job }

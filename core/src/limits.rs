@@ -1,36 +1,36 @@
 //! Every bound on input. `docs/limits.md` says what happens past each.
 
-pub const URL_BYTES: usize = 4096;
-pub const BASE_BYTES: usize = 512;
+pub(crate) const URL_BYTES: usize = 4096;
+pub(crate) const BASE_BYTES: usize = 512;
 /// How many times its own size a feed may become, beyond two megabytes, when its links and entities are spelled out.
-pub const FEED_GROWTH: usize = 6;
-pub const REDIRECTS: u8 = 5;
+pub(crate) const FEED_GROWTH: usize = 6;
+pub(crate) const REDIRECTS: u8 = 5;
 pub const HEAD_BYTES: usize = 64 * 1024;
-pub const HEADERS: usize = 512;
-pub const VALIDATOR_BYTES: usize = 1024;
+pub(crate) const HEADERS: usize = 512;
+pub(crate) const VALIDATOR_BYTES: usize = 1024;
 
 pub const ROBOTS_BYTES: usize = 500 * 1024;
-pub const ROBOTS_SITEMAPS: usize = 50;
+pub(crate) const ROBOTS_SITEMAPS: usize = 50;
 pub const PAGE_BYTES: usize = 1_000_000;
-pub const PAGE_TAGS: usize = 1000;
+pub(crate) const PAGE_TAGS: usize = 1000;
 pub const ICON_BYTES: usize = 512 * 1024;
 pub const SITEMAP_BYTES: usize = 50 * 1024 * 1024;
-pub const SITEMAP_URLS: usize = 50_000;
+pub(crate) const SITEMAP_URLS: usize = 50_000;
 pub const REMEMBERED_URLS: usize = 1_000_000;
 
-pub const ITEMS: usize = 50_000;
+pub(crate) const ITEMS: usize = 50_000;
 pub const NEW_ENTRIES: usize = 1000;
-pub const ENTITIES: usize = 64;
-pub const ENTITY_EXPANSION_BYTES: usize = 1_000_000;
-pub const ATTRIBUTES: usize = 64;
-pub const NESTING: usize = 64;
-pub const CONTENT_BYTES: usize = 1_000_000;
+pub(crate) const ENTITIES: usize = 64;
+pub(crate) const ENTITY_EXPANSION_BYTES: usize = 1_000_000;
+pub(crate) const ATTRIBUTES: usize = 64;
+pub(crate) const NESTING: usize = 64;
+pub(crate) const CONTENT_BYTES: usize = 1_000_000;
 pub const TITLE_CHARS: usize = 1000;
 pub const SUMMARY_CHARS: usize = 1000;
 pub const SHORT_SUMMARY_CHARS: usize = 300;
 pub const NAME_CHARS: usize = 200;
 pub const CATEGORIES: usize = 50;
-pub const ENCLOSURES: usize = 20;
+pub(crate) const ENCLOSURES: usize = 20;
 
 pub const LIST_BYTES: u64 = 500_000_000;
 pub const API_BODY_BYTES: usize = 16_000_000;

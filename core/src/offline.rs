@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::time::Time;
 
-pub const HOSTS_IN_A_ROW: usize = 50;
+const HOSTS_IN_A_ROW: usize = 50;
 pub const PROBE_EVERY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]

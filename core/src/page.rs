@@ -15,8 +15,8 @@ use crate::time::{HOUR, Jitter, Ladder, MINUTE, Time, days};
 
 /// The **page-permanent** rule.
 pub const FAILURE_REMEMBERED: Duration = days(30);
-pub const PAGE_RETRY: Ladder = Ladder { first: Duration::from_secs(30), cap: MINUTE.saturating_mul(2) };
-pub const PAGE_REST: Duration = HOUR;
+const PAGE_RETRY: Ladder = Ladder { first: Duration::from_secs(30), cap: MINUTE.saturating_mul(2) };
+const PAGE_REST: Duration = HOUR;
 const QUICK_RETRIES: u8 = 3;
 
 /// What a page says about itself.

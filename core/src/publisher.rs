@@ -56,7 +56,7 @@ impl Publishers {
     }
 
     /// The wishes of every site that `url` lies in.
-    pub fn wishes<'a>(&'a self, url: &'a Url) -> impl Iterator<Item = (&'a str, &'a Wish)> {
+    pub(crate) fn wishes<'a>(&'a self, url: &'a Url) -> impl Iterator<Item = (&'a str, &'a Wish)> {
         let sites = std::iter::successors(Some(host_name(url)), |name| Some(name.split_once('.')?.1));
         sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |request| (site, &request.wish)))
     }
@@ -67,7 +67,7 @@ impl Publishers {
     }
 
     /// The shortest interval and the shortest gap that the publishers of `url` allow.
-    pub fn pace(&self, url: &Url) -> (Duration, Duration) {
+    pub(crate) fn pace(&self, url: &Url) -> (Duration, Duration) {
         self.wishes(url).fold(Default::default(), |pace, (_, wish)| match wish {
             Wish::Slow { interval, gap } => (pace.0.max(interval.0), pace.1.max(gap.unwrap_or_default().0)),
             _ => pace,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
+/// The store holds a rule as its place in this list, so a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
@@ -15,7 +16,6 @@ pub enum Rule {
     RobotsPages,
     RobotsFeeds,
     RobotsUnreachable,
-    OneAtATime,
     Gap,
     CrawlDelay,
     Order,
@@ -30,7 +30,6 @@ pub enum Rule {
     HostDown,
     Offline,
     PageOnce,
-    PageFields,
     PagePermanent,
     PageTransient,
     PageRefused,

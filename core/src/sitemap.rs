@@ -7,7 +7,7 @@ use crate::config::Policy;
 use crate::http::Validators;
 use crate::time::Time;
 
-pub const CHILDREN_PER_POLL: usize = 10;
+const CHILDREN_PER_POLL: usize = 10;
 
 /// The oldest date that counts as recent, by the wall clock.
 pub fn window_start(last_good_poll: Option<Time>, policy: &Policy, wall: Time) -> Time {

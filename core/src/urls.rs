@@ -19,7 +19,7 @@ pub fn is_within(name: &str, site: &str) -> bool {
 /// The registrable domain of a name, like `news.com.tr` for `spor.news.com.tr`, and whether
 /// its suffix is a real one. This is the one call into the suffix list, which is slow to compile at each use.
 #[inline(never)]
-pub fn registrable(name: &str) -> Option<(&str, bool)> {
+pub(crate) fn registrable(name: &str) -> Option<(&str, bool)> {
     let domain = psl::domain(name.as_bytes())?;
     Some((name.get(name.len() - domain.as_bytes().len()..)?, domain.suffix().is_known()))
 }
@@ -64,7 +64,7 @@ pub fn resolve(base: &Url, link: &str) -> Option<Url> {
 }
 
 /// The URL as a base for links. Every relative link grows by its base, so a long one counts as its origin.
-pub fn as_base(url: &Url) -> Url {
+pub(crate) fn as_base(url: &Url) -> Url {
     if url.as_str().len() > BASE_BYTES { on_origin(url, "/") } else { bare(url.clone()) }
 }
 
@@ -137,7 +137,7 @@ fn key(url: &Url, fragment: Option<&str>) -> u64 {
 }
 
 /// Equal for two links to one article, whatever their scheme, `www.` and tracking parameters.
-pub fn link_key(url: &Url) -> u64 {
+pub(crate) fn link_key(url: &Url) -> u64 {
     key(url, url.fragment())
 }
 

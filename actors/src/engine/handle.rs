@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
 use kibar_core::config::Config;
+use kibar_core::rule::Rule;
 use kibar_core::signing::Signer;
 use kibar_core::time::HOUR;
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -66,7 +67,7 @@ impl Engine {
         let (meta, Parts { clock, transport, seed, has_threads }) = (store.meta(), parts);
         let recovered_at = if meta.is_open { clock.now() } else { meta.recovered_at.min(clock.now()) };
         if meta.is_open {
-            log::warn!(rule = "restart"; "the last stop was not clean, so each host first waits one full gap");
+            log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
         }
         let (signer, jitter) = (load_signer(&config)?, Mutex::new(fastrand::Rng::with_seed(seed)));
         let (fatal, stats, traced, queued) = Default::default();

@@ -3,6 +3,7 @@
 use kibar_core::ids::SourceId;
 use kibar_core::parse::list::Listed;
 use kibar_core::publisher::{Request, Wish};
+use kibar_core::rule::Rule;
 use kibar_core::source::Source;
 use kibar_core::{limits, text, urls};
 
@@ -64,10 +65,10 @@ fn record(txn: &mut Txn, host: &str, wish: Option<Wish>, note: Option<String>) -
                 preferred = Some(txn.subscribe(public_url(url.as_str())?, None, &Listed::default(), "")?.source.id);
             }
             let request = Request { wish, at: txn.wall, note };
-            log::info!(host, rule = "publisher", request = PublisherView::of(host, &request).request; "request applied");
+            log::info!(host, rule:% = Rule::Publisher, request = PublisherView::of(host, &request).request; "request applied");
             publishers.set(host, request);
         }
-        None if publishers.clear(host) => log::info!(host, rule = "publisher", note; "requests cleared"),
+        None if publishers.clear(host) => log::info!(host, rule:% = Rule::Publisher, note; "requests cleared"),
         None => return Err(Error::NotFound(format!("{host} has no requests; `kibar publisher list` shows all"))),
     }
     txn.must_flush = true;

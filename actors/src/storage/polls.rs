@@ -6,6 +6,7 @@ use kibar_core::ids::SourceId;
 use kibar_core::job::Outcome;
 use kibar_core::parse::Document;
 use kibar_core::records::SourceKind;
+use kibar_core::rule::Rule;
 use kibar_core::source::{Polled, Source};
 use kibar_core::time::Time;
 
@@ -121,7 +122,7 @@ impl Txn<'_> {
         let document = match std::mem::take(&mut fetched.parsed) {
             Parsed::Document(document, _) if document.kind == SourceKind::Feed => document,
             _ => {
-                log::info!(host, source:% = id, rule = "websub", error = cause; "delivery dropped");
+                log::info!(host, source:% = id, rule:% = Rule::Websub, error = cause; "delivery dropped");
                 return Ok(());
             }
         };

@@ -71,11 +71,11 @@ impl Policy {
     }
 
     /// The part of a Crawl-delay that every request waits, sources included.
-    pub fn capped(&self, delay: Option<Duration>) -> Duration {
+    pub(crate) fn capped(&self, delay: Option<Duration>) -> Duration {
         delay.unwrap_or_default().min(self.feed_delay_cap.0.unwrap_or(Duration::MAX))
     }
 
-    pub fn with(self, table: &HostTable) -> Self {
+    pub(crate) fn with(self, table: &HostTable) -> Self {
         Self {
             interval: table.interval.unwrap_or(self.interval),
             max_interval: table.max_interval.unwrap_or(self.max_interval),

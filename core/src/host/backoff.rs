@@ -42,7 +42,7 @@ impl Refusals {
     }
 
     /// A source's interval under the slowdown, which goes on halving while the source waits.
-    pub fn stretch(&self, interval: Duration, now: Time) -> Duration {
+    pub(crate) fn stretch(&self, interval: Duration, now: Time) -> Duration {
         let once_halved_to = |doublings: u32| {
             let halved_at = self.last_refused + CALM * (self.doublings - doublings);
             (interval * (1 << doublings)).max(halved_at.since(now))
@@ -117,12 +117,12 @@ impl Backoff {
         self.pause().until.max(self.pages.paused_until).max(slowed(&self.host)).max(slowed(&self.pages))
     }
 
-    pub fn floor(&self, job: &Job) -> Option<Time> {
+    pub(crate) fn floor(&self, job: &Job) -> Option<Time> {
         let url = || digest(job.hop.url.as_str());
         self.floors.iter().find(|(other, _)| *other == url()).map(|(_, until)| *until)
     }
 
-    pub fn record(
+    pub(crate) fn record(
         &mut self,
         job: &Job,
         outcome: &Outcome,

@@ -24,9 +24,9 @@ use crate::urls;
 /// The longest wait that a person is asked to sit through.
 pub const PERSON_WAITS: Duration = Duration::from_secs(30);
 /// The longest gap that a single round sits out.
-pub const ROUND_WAITS: Duration = Duration::from_mins(2);
+const ROUND_WAITS: Duration = Duration::from_mins(2);
 /// How long a page may wait for its first attempt.
-pub const PAGE_WAITS: Duration = days(7);
+const PAGE_WAITS: Duration = days(7);
 /// A host that takes this long over a request is slow, and competes only for the slow hosts' share of the permits.
 const SLOW_ANSWER: Duration = Duration::from_secs(5);
 

@@ -29,7 +29,7 @@ impl Failure {
     }
 
     /// Whether the network or the server failed, so that a later attempt may do better.
-    pub fn is_network(&self) -> bool {
+    pub(crate) fn is_network(&self) -> bool {
         !matches!(self, Self::Forbidden(_) | Self::TooLarge(_) | Self::Panic)
     }
 }

@@ -28,7 +28,7 @@ impl Head {
     }
 
     /// The members of a header that is a list, over all its lines.
-    pub fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
+    pub(crate) fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
         self.all(name).filter_map(|value| str::from_utf8(value).ok()).flat_map(|value| value.split(',')).map(str::trim)
     }
 
@@ -69,7 +69,7 @@ impl Head {
     }
 
     /// The target of the first Link header with this relation.
-    pub fn link(&self, relation: &str) -> Option<&str> {
+    pub(crate) fn link(&self, relation: &str) -> Option<&str> {
         self.list("link").find_map(|link| {
             let (target, parameters) = link.strip_prefix('<')?.split_once('>')?;
             let mut relations = parameters.split_once("rel=")?.1.split(';').next()?.trim_matches('"').split(' ');

@@ -125,7 +125,7 @@ impl Page {
         Self { base: base.unwrap_or_else(|| url.clone()), tags }
     }
 
-    pub fn whole(html: &str, url: &Url) -> Self {
+    pub(crate) fn whole(html: &str, url: &Url) -> Self {
         Self::parse(&html[..html.floor_char_boundary(PAGE_BYTES)], url, Extent { head_only: false, whole_head: true })
     }
 
@@ -139,7 +139,7 @@ impl Page {
         })
     }
 
-    pub fn facts(&self) -> PageFacts {
+    pub(crate) fn facts(&self) -> PageFacts {
         const IMAGES: &[&str] =
             &["og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"];
         let line = |names, limit| self.metas(names).find_map(|value| text::line(&unescape(value), limit));
@@ -154,7 +154,7 @@ impl Page {
     }
 
     /// The feeds that it names, with those of comments last.
-    pub fn feeds(&self) -> Vec<Url> {
+    pub(crate) fn feeds(&self) -> Vec<Url> {
         let links = self.tags.find(Name("link")).filter_map(|link| {
             let lower = |name| link.attr(name).unwrap_or_default().to_ascii_lowercase();
             let (kind, href) = (lower("type"), lower("href"));

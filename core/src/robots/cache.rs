@@ -73,7 +73,7 @@ impl RobotsCopy {
     }
 
     /// As [`Self::denial`], but only a group that names the bot counts.
-    pub fn denial_by_name(&self, url: &Url, rule: Rule) -> Option<Denial> {
+    pub(crate) fn denial_by_name(&self, url: &Url, rule: Rule) -> Option<Denial> {
         self.denial_by_line(url, rule).filter(|_| self.rules.group == Group::Named)
     }
 

@@ -118,7 +118,7 @@ impl Robots {
         self.paths.iter().find(|rule| matches(&rule.pattern, &target))
     }
 
-    pub fn forbidding(&self, url: &Url) -> Option<&PathRule> {
+    pub(crate) fn forbidding(&self, url: &Url) -> Option<&PathRule> {
         self.deciding(url).filter(|rule| !rule.allow)
     }
 }

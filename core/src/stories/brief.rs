@@ -6,8 +6,8 @@ use super::terms::{Term, terms};
 use crate::records::{Brief, BriefMethod, Entry};
 use crate::text;
 
-pub const SITES_FOR_A_BRIEF: usize = 3;
-pub const BULLET_CHARS: usize = 240;
+const SITES_FOR_A_BRIEF: usize = 3;
+pub(crate) const BULLET_CHARS: usize = 240;
 /// A brief is made from at most this many entries.
 pub const ENTRIES_READ: usize = 24;
 /// How much a sentence's likeness to one that is already chosen counts against it.
