@@ -45,7 +45,7 @@ impl Time {
     }
 
     /// The hour of the day in UTC.
-    pub(crate) fn hour(self) -> usize {
+    pub fn hour(self) -> usize {
         (self.secs().rem_euclid(86_400) / 3600) as usize
     }
 
