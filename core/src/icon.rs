@@ -17,9 +17,10 @@ const ICON_PATHS: [&str; 3] = ["/favicon.ico", "/apple-touch-icon.png", "/apple-
 
 /// The origin whose feeds share one icon, and the URLs to try in order.
 pub fn candidates(source: &Source) -> (String, Vec<Url>) {
-    let site = source.site_url.as_ref().unwrap_or(&source.url);
+    let site = &source.site.as_ref().and_then(|site| site.url.parse().ok()).unwrap_or_else(|| source.url.clone());
     // An icon's URL is exported, and one that a private feed declares may hold its secret.
-    let declared = source.declared_icon.clone().filter(|_| !source.is_private()).map(urls::bare);
+    let declared =
+        source.declared_icon.as_ref().filter(|_| !source.is_private()).and_then(|url| url.parse().ok()).map(urls::bare);
     let usual = ICON_PATHS.map(|path| urls::on_origin(site, path));
     let usual = usual.into_iter().filter(|url| Some(url) != declared.as_ref());
     (urls::origin(site), declared.clone().into_iter().chain(usual).collect())

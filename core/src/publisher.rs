@@ -10,7 +10,6 @@ use url::Url;
 use crate::config::Span;
 use crate::rule::{Denial, Rule};
 use crate::time::Time;
-use crate::urls::host_name;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -55,20 +54,20 @@ impl Publishers {
         self.0.iter().flat_map(|(site, requests)| requests.iter().map(move |request| (site.as_str(), request)))
     }
 
-    /// The wishes of every site that `url` lies in.
-    pub(crate) fn wishes<'a>(&'a self, url: &'a Url) -> impl Iterator<Item = (&'a str, &'a Wish)> {
-        let sites = std::iter::successors(Some(host_name(url)), |name| Some(name.split_once('.')?.1));
+    /// The wishes of every site that `host` lies in.
+    pub(crate) fn wishes<'a>(&'a self, host: &'a str) -> impl Iterator<Item = (&'a str, &'a Wish)> {
+        let sites = std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1));
         sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |request| (site, &request.wish)))
     }
 
-    pub fn block(&self, url: &Url) -> Option<Denial> {
-        let (site, _) = self.wishes(url).find(|(_, wish)| **wish == Wish::Block)?;
+    pub fn block(&self, host: &str) -> Option<Denial> {
+        let (site, _) = self.wishes(host).find(|(_, wish)| **wish == Wish::Block)?;
         Some(Denial::new(Rule::Publisher, format!("the publisher of {site} asked us not to read it"), None))
     }
 
-    /// The shortest interval and the shortest gap that the publishers of `url` allow.
-    pub(crate) fn pace(&self, url: &Url) -> (Duration, Duration) {
-        self.wishes(url).fold(Default::default(), |pace, (_, wish)| match wish {
+    /// The shortest interval and the shortest gap that the publishers of `host` allow.
+    pub(crate) fn pace(&self, host: &str) -> (Duration, Duration) {
+        self.wishes(host).fold(Default::default(), |pace, (_, wish)| match wish {
             Wish::Slow { interval, gap } => (pace.0.max(interval.0), pace.1.max(gap.unwrap_or_default().0)),
             _ => pace,
         })

@@ -37,8 +37,9 @@ pub struct Source {
     /// Unknown until it has been read.
     pub kind: Option<SourceKind>,
     pub title: Option<String>,
-    pub site_url: Option<Url>,
-    pub declared_icon: Option<Url>,
+    // URLs that few polls need are kept as text, since parsing them would be most of the cost of reading a source.
+    pub(crate) site: Option<Site>,
+    pub declared_icon: Option<String>,
     pub icon: Option<IconId>,
     pub icon_known_until: Time,
 
@@ -46,7 +47,7 @@ pub struct Source {
     pub rhythm: Rhythm,
     pub hints: Hints,
     /// The WebSub hub that it names, and its topic there.
-    pub hub: Option<(Url, Url)>,
+    pub hub: Option<(String, String)>,
     /// The token of its subscription at that hub.
     pub subscription: Option<u128>,
     /// Until when a WebSub hub has promised to push its changes.
@@ -79,6 +80,13 @@ pub struct Source {
     pub oldest_unlisted: Option<Time>,
 }
 
+/// The site that a source says it belongs to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    pub(crate) url: String,
+    host: String,
+}
+
 /// The circumstances in which a poll ended.
 #[derive(Clone, Copy)]
 pub struct Polled<'a> {
@@ -102,7 +110,7 @@ impl Source {
             tags: Vec::new(),
             kind: None,
             title: None,
-            site_url: None,
+            site: None,
             declared_icon: None,
             icon: None,
             icon_known_until: Time::default(),
@@ -137,6 +145,12 @@ impl Source {
 
     pub fn shown_url(&self) -> String {
         urls::shown(&self.url, self.is_private())
+    }
+
+    /// A private source's link to its site may hold its secret, so only the origin is kept.
+    pub fn set_site(&mut self, url: Url) {
+        let url = if self.is_private() { urls::on_origin(&url, "/") } else { url };
+        self.site = Some(Site { host: urls::host_name(&url).into(), url: url.into() });
     }
 
     pub fn state(&self) -> SourceState {
@@ -179,7 +193,7 @@ impl Source {
             url: self.shown_url(),
             kind: self.kind.unwrap_or(SourceKind::Feed),
             title: self.title.clone(),
-            site_url: self.site_url.as_ref().map(Url::to_string),
+            site_url: self.site.as_ref().map(|site| site.url.clone()),
             icon: self.icon,
             tags: self.tags.clone(),
             state: self.state(),
@@ -189,16 +203,16 @@ impl Source {
         }
     }
 
-    /// Its own URL and its site's: a publisher speaks for it through either.
-    pub fn homes(&self) -> impl Iterator<Item = &Url> {
-        std::iter::once(&self.url).chain(&self.site_url)
+    /// Its own host and its site's: a publisher speaks for it through either.
+    pub fn homes(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(urls::host_name(&self.url)).chain(self.site.as_ref().map(|site| site.host.as_str()))
     }
 
     /// Brings its state in line with the publishers' requests.
     pub fn heed(&mut self, publishers: &Publishers) {
-        let blocked = self.homes().find_map(|url| publishers.block(url));
+        let blocked = self.homes().find_map(|host| publishers.block(host));
         let held = || {
-            self.homes().flat_map(|url| publishers.wishes(url)).find_map(|(site, wish)| match wish {
+            self.homes().flat_map(|host| publishers.wishes(host)).find_map(|(site, wish)| match wish {
                 Wish::Prefer { url } if *url != self.url && !self.former_urls.contains(url) => {
                     Some((SourceState::Held, format!("the publisher of {site} asked us to use only {url}")))
                 }
@@ -215,7 +229,7 @@ impl Source {
 
     /// The waits that neither `--now` nor `refresh` shortens.
     pub fn floor(&self, publishers: &Publishers) -> Wait {
-        let asked = self.homes().map(|url| publishers.pace(url).0).max().unwrap_or_default();
+        let asked = self.homes().map(|host| publishers.pace(host).0).max().unwrap_or_default();
         let slowed = self.last_poll.filter(|_| !asked.is_zero()).map_or(Time::default(), |at| at + asked);
         Wait::new(self.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
     }

@@ -72,7 +72,7 @@ impl Engine {
         };
         // Only now is it known to be a sitemap, or whose feed it is.
         let denial = self.node.denial_of_sitemap(url, document)?;
-        let block = || self.node.store.publishers().block(document.site_url.as_ref()?);
+        let block = || self.node.store.publishers().block(urls::host_name(document.site_url.as_ref()?));
         Ok(denial.or_else(block).map(|denial| denial.to_string()))
     }
 
@@ -221,7 +221,7 @@ impl Engine {
             }
         }
         let url = public_url(url)?;
-        if let Some(denial) = store.publishers().block(&url) {
+        if let Some(denial) = store.publishers().block(urls::host_name(&url)) {
             return Err(Error::Refused(denial.to_string()));
         }
         let (key, now, policy) = (digest(url.as_str()), self.node.clock.now(), self.node.config.policy_for(&url));

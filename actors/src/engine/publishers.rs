@@ -36,7 +36,7 @@ impl Engine {
                 && source.error().is_some_and(|error| error.contains(&site));
             was_redirected_here
                 || Some(source.id) == preferred
-                || source.homes().any(|url| urls::is_within(urls::host_name(url), &site))
+                || source.homes().any(|host| urls::is_within(host, &site))
         };
         let (ids, mut affected) = (self.read(|node| select(node, is_of_site)).await?, Vec::new());
         for chunk in ids.chunks(if purge { 1 } else { SOURCES_PER_BATCH }) {

@@ -93,12 +93,12 @@ impl Txn<'_> {
         };
         source.kind = Some(document.kind);
         source.title = document.title.take().or(source.title.take());
-        source.site_url = document.site_url.take().or(source.site_url.take());
-        if source.is_private() {
-            source.site_url = source.site_url.take().map(|site| kibar_core::urls::on_origin(&site, "/"));
+        if let Some(url) = document.site_url.take() {
+            source.set_site(url);
         }
-        (source.declared_icon, source.hints) = (document.icon.take(), document.hints.clone());
-        source.hub = document.hub.take().map(|hub| (hub, document.topic.take().unwrap_or(source.url.clone())));
+        (source.declared_icon, source.hints) = (document.icon.take().map(String::from), document.hints.clone());
+        source.hub =
+            document.hub.take().map(|hub| (hub.into(), document.topic.take().unwrap_or(source.url.clone()).into()));
         // Only now may it turn out to be the feed of a site that has asked not to be read.
         source.heed(&self.node.store.publishers());
         if source.stopped().is_some() {

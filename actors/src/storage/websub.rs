@@ -17,7 +17,8 @@ use crate::store::{Read, keys};
 impl Txn<'_> {
     /// After a good poll: subscribes at the hub that the source names, and leaves one that it no longer names.
     pub(super) fn want_hub(&mut self, source: &mut Source) -> Result<()> {
-        let wanted = source.hub.clone().filter(|_| self.node.config.websub.enabled && !source.is_private());
+        let named = source.hub.as_ref().filter(|_| self.node.config.websub.enabled && !source.is_private());
+        let wanted = named.and_then(|(hub, topic)| hub.parse().ok().zip(topic.parse().ok()));
         let current = source.subscription.map(|token| self.get(&keys::subscription(token))).transpose()?.flatten();
         if current.map(|current| (current.hub, current.topic)) == wanted {
             return Ok(());

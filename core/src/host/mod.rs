@@ -227,7 +227,7 @@ impl Host {
             kind: if robots_first { Kind::Robots } else { job.kind },
             policy: &policy,
             crawl_delay: if quick { None } else { delay_of(&origin).max(delay_of(&pace.origin)) },
-            publisher_gap: around.publishers.pace(url).1,
+            publisher_gap: around.publishers.pace(urls::host_name(url)).1,
             recovered_at: around.recovered_at,
         };
         let mut wait = pace.gap(&demands, backoff, now).or_longer(backoff.pause());
@@ -243,7 +243,7 @@ impl Host {
         let is_stale_page =
             job.kind == Kind::Page && job.due.rule == Rule::Order && job.due.until + PAGE_WAITS < around.now;
         let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(around.now));
-        (around.publishers.block(&job.hop.url))
+        (around.publishers.block(urls::host_name(&job.hop.url)))
             .or_else(|| floor.map(|until| Wait::new(until, Rule::RetryAfter).into()))
             .or_else(|| is_stale_page.then(|| Denial::new(Rule::Round, "the page waited a week for its turn", None)))
     }
