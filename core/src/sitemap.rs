@@ -33,11 +33,13 @@ pub struct Child {
     pub covered_until: Time,
     pub failures: u32,
     pub not_before: Time,
+    /// Why its last turn gave nothing.
+    pub error: Option<String>,
 }
 
 impl Child {
     pub fn new(url: Url, modified: Option<Time>, is_archive: bool, window_start: Time) -> Self {
-        let (validators, is_queued, last_asked, failures, not_before) = Default::default();
+        let (validators, is_queued, last_asked, failures, not_before, error) = Default::default();
         Self {
             url,
             modified,
@@ -48,6 +50,7 @@ impl Child {
             covered_until: window_start,
             failures,
             not_before,
+            error,
         }
     }
 

@@ -105,7 +105,7 @@ operations! {
         /// Only those that are failing, blocked, held or gone
         #[arg(long)] #[serde(default)]
         trouble: bool,
-        /// Only those of this host
+        /// Only those of this host; *.HOST takes in its subdomains
         #[arg(long)]
         host: Option<String>,
         /// Only those with this tag
@@ -189,7 +189,10 @@ operations! {
         url: String,
         /// Another token than the bot's name
         agent: Option<String>,
-    } -> RobotsVerdict = |engine| engine.robots(&url, agent.as_deref()).await;
+        /// Read robots.txt again, and obey the new copy from now on
+        #[serde(default)]
+        fresh: bool,
+    } -> RobotsVerdict = |engine| engine.robots(&url, agent.as_deref(), fresh).await;
 
     /// Log every decision of one host's actor, on the running node
     Post "/v1/trace" Trace {

@@ -128,6 +128,9 @@ pub struct Robots {
     /// Another token than the bot's name
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
+    /// Read the site's robots.txt again, and obey the new copy from now on
+    #[arg(long, conflicts_with = "file")]
+    pub fresh: bool,
     #[arg(required = true, value_name = "URL")]
     pub urls: Vec<String>,
 }

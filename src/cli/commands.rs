@@ -1,9 +1,13 @@
 //! Carrying out a command.
 
+use std::collections::HashSet;
+use std::path::Path;
+
 use anyhow::{Result, bail, ensure};
 use kibar_actors::Engine;
-use kibar_actors::views::{Imported, Paged, SourceView};
+use kibar_actors::views::{HostView, Imported, Paged, SourceView};
 use kibar_core::config::Config;
+use kibar_core::urls;
 use serde_json::json;
 
 use super::args::{Cli, Command, Publisher, StoreCommand};
@@ -27,14 +31,11 @@ pub async fn execute(cli: Cli) -> Result<()> {
     match cli.command {
         Command::Demo => demo::run(out).await,
         Command::Run(args) => run(args, config?, out).await,
-        // A mistyped folder must not pass for an empty store that is sound, or replace a good backup.
-        Command::OnStore(StoreCommand::Backup { .. } | StoreCommand::Verify(_))
-            if let Ok(config) = &config
-                && !config.storage.path.exists() =>
-        {
-            bail!("there is no store at {}", config.storage.path.display())
+        Command::OnStore(command) => {
+            let config = config?;
+            notice_missing_store(&command, &config.storage.path)?;
+            connected(config, async |node| on_store(command, node, out).await).await
         }
-        Command::OnStore(command) => connected(config?, async |node| on_store(command, node, out).await).await,
         Command::Robots(robots) => match (&robots.file, &robots.agent) {
             (Some(file), agent) => {
                 offline::robots(file, agent.as_ref().unwrap_or(&config?.bot.name), &robots.urls, out)
@@ -42,8 +43,10 @@ pub async fn execute(cli: Cli) -> Result<()> {
             (None, agent) => {
                 connected(config?, async |node| {
                     let mut verdicts = Vec::new();
+                    let mut origins = HashSet::new();
                     for url in &robots.urls {
-                        verdicts.push(node.call(api::Robots { url: url.clone(), agent: agent.clone() }).await?);
+                        let fresh = robots.fresh && origins.insert(urls::typed(url).map(|url| urls::origin(&url)));
+                        verdicts.push(node.call(api::Robots { url: url.clone(), agent: agent.clone(), fresh }).await?);
                     }
                     out.table(&verdicts)
                 })
@@ -66,6 +69,18 @@ pub async fn execute(cli: Cli) -> Result<()> {
         Command::Config => offline::config(&config?, out),
         Command::Completions { shell } => offline::completions(shell),
     }
+}
+
+/// A mistyped folder must not pass for an empty store, or replace a good backup.
+fn notice_missing_store(command: &StoreCommand, path: &Path) -> Result<()> {
+    use StoreCommand::*;
+    match command {
+        _ if path.exists() => {}
+        Import { .. } | Add { .. } | Check(_) | Preview(_) => {}
+        Backup { .. } | Verify(_) => bail!("there is no store at {}", path.display()),
+        _ => remark(&format!("warning: there is no store at {} yet, so this begins an empty one", path.display())),
+    }
+    Ok(())
 }
 
 async fn connected(config: Config, work: impl AsyncFnOnce(&Connection) -> Result<()>) -> Result<()> {
@@ -128,14 +143,20 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         }
         StoreCommand::Sources(list) => pages(node, list, usize::MAX, |rows| out.table(rows)).await,
         StoreCommand::Hosts { list: api::ListHosts { host: Some(host), .. }, reset: true } => {
-            out.table(&[node.call(api::ResetHost { host }).await?])
+            hosts(&[node.call(api::ResetHost { host }).await?], out)
         }
-        StoreCommand::Hosts { list, .. } => pages(node, list, usize::MAX, |rows| out.table(rows)).await,
+        StoreCommand::Hosts { list, .. } => pages(node, list, usize::MAX, |rows| hosts(rows, out)).await,
         StoreCommand::Entries(list) => pages(node, list, glance, |rows| out.table(rows)).await,
         StoreCommand::Stories(list) => {
             pages(node, list, glance, |stories| stories.iter().try_for_each(|story| out.report(story))).await
         }
-        StoreCommand::Requests(list) => out.table(&node.call(list).await?.items),
+        StoreCommand::Requests(list) => {
+            let sent = node.call(list).await?.items;
+            if sent.is_empty() && !out.json {
+                remark("No request is on record. Each subdomain is a host of its own; `kibar hosts` lists them.");
+            }
+            out.table(&sent)
+        }
         StoreCommand::Why(why) => out.report(&node.call(why).await?),
         StoreCommand::Trace(_) if matches!(node, Connection::Local(_)) => {
             bail!("no node is running; start one with `kibar run --trace-host HOST`")
@@ -145,17 +166,17 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Publisher(Publisher::Block(request)) => affected(node.call(request).await?, out),
         StoreCommand::Publisher(Publisher::Slow(request)) => affected(node.call(request).await?, out),
         StoreCommand::Publisher(Publisher::Prefer(request)) => affected(node.call(request).await?, out),
-        StoreCommand::Publisher(Publisher::Clear(request)) => affected(node.call(request).await?, out),
+        StoreCommand::Publisher(Publisher::Clear(request)) => out.table(&node.call(request).await?.items),
         StoreCommand::Export(args) => export(args, node, out).await,
         StoreCommand::Backup { file: path } => {
+            let draft = files::Draft::private(&path)?;
             ensure!(
                 !path.exists() || Engine::is_backup(&path),
                 "{} exists and is no backup, so it is not replaced",
                 path.display()
             );
-            let file = files::begin(&path)?;
-            node.backup(file.as_file()).await?;
-            files::finish(file, &path)?;
+            node.backup(draft.file()).await?;
+            draft.finish()?;
             out.done(json!({"file": path}), format!("Wrote {}.", path.display()))
         }
         StoreCommand::Verify(verify) => {
@@ -165,6 +186,13 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
             Ok(())
         }
     }
+}
+
+fn hosts(hosts: &[HostView], out: Output) -> Result<()> {
+    for host in hosts.iter().filter(|host| host.last_request.is_none() && host.queued == 0 && !out.json) {
+        remark(&format!("Nothing has been sent to {}; check the name.", host.host));
+    }
+    out.table(hosts)
 }
 
 fn affected(sources: Paged<SourceView>, out: Output) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -17,30 +16,36 @@ use crate::connection::Connection;
 use crate::export::database::{self, Database};
 use crate::export::write_line;
 use crate::failure::usage;
-use crate::files;
+use crate::files::Draft;
 use crate::output::Output;
 
 pub async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
-    if format == Format::Opml && since.is_some() {
-        return Err(usage("OPML cannot tell of deletions, so it has no --since"));
-    }
-    let Some(path) = path.filter(|path| format == Format::Sled || path.as_os_str() != "-") else {
-        return write_text(node, format, since, io::stdout()).await.map(drop);
+    let path = match (format, path.filter(|path| path.as_os_str() != "-")) {
+        (Format::Opml, _) if since.is_some() => {
+            return Err(usage("OPML cannot tell of deletions, so it has no --since"));
+        }
+        (Format::Sled, None) => return Err(usage("a sled export is a folder, so --out must name one")),
+        (_, None) => return write_text(node, format, since, io::stdout()).await.map(drop),
+        (_, Some(path)) => path,
     };
     let cursor = if format == Format::Sled {
         Some(write_database(node, since, &path).await?)
-    } else if path.exists() && !path.is_file() {
-        // A device or a pipe is written in place, since renaming would replace it.
-        let device = File::create(&path).with_context(|| path.display().to_string())?;
-        return write_text(node, format, since, device).await.map(drop);
+    } else if is_stream(&path) {
+        let stream = File::options().append(true).open(&path).with_context(|| path.display().to_string())?;
+        return write_text(node, format, since, stream).await.map(drop);
     } else {
-        let file = files::begin(&path)?;
-        let cursor = write_text(node, format, since, file.as_file()).await?;
-        file.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
-        files::finish(file, &path).map(|()| cursor)?
+        let draft = Draft::ordinary(&path)?;
+        let cursor = write_text(node, format, since, draft.file()).await?;
+        draft.finish().map(|()| cursor)?
     };
     let next = cursor.map(|cursor| format!(" The next export can use --since {cursor}")).unwrap_or_default();
     out.done(json!({"file": path, "cursor": cursor}), format!("Wrote {}.{next}", path.display()))
+}
+
+/// Whether it is a device, a pipe or a name for an open descriptor, which are written in place.
+fn is_stream(path: &Path) -> bool {
+    let leads_to_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|name| path.starts_with(name));
+    leads_to_a_descriptor || path.exists() && !path.is_file()
 }
 
 async fn write_database(node: &Connection, since: Option<Cursor>, path: &Path) -> Result<Cursor> {

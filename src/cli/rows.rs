@@ -6,7 +6,7 @@ use kibar_core::job::Sent;
 use kibar_core::records::{Entry, Story};
 
 use crate::api::operations::{Tracing, Verified};
-use crate::output::{Report, Row};
+use crate::output::{Report, Row, counted};
 use crate::run::Summary;
 
 fn text(value: &Option<impl ToString>) -> String {
@@ -41,9 +41,12 @@ impl Row for HostView {
     fn cells(&self) -> Vec<String> {
         let pause = self.paused_until.map(|until| format!("{until} ({})", text(&self.rule)));
         let pause = pause.or(self.pages_paused_until.map(|until| format!("{until} (pages)")));
-        let robots = self.robots.iter().map(|robots| match &robots.error {
-            Some(error) => format!("unreachable: {error}"),
-            None => format!("group {}, until {}", robots.group, robots.expires_at),
+        let robots = self.robots.iter().map(|robots| {
+            let origin = if self.robots.len() > 1 { format!("{} ", robots.origin) } else { String::new() };
+            match &robots.error {
+                Some(error) => format!("{origin}unreachable: {error}"),
+                None => format!("{origin}group {}, until {}", robots.group, robots.expires_at),
+            }
         });
         let (slowdown, delay) = (format!("{}x", self.slowdown), text(&seconds(self.crawl_delay)));
         vec![
@@ -134,7 +137,7 @@ impl Report for Added {
         let Self { source, status, entries } = self;
         let done = if *status == ImportStatus::Added { "Added" } else { "Already subscribed to" };
         let title = source.title.as_ref().map(|title| format!("{title}, ")).unwrap_or_default();
-        vec![format!("{done} {} as {} ({title}{entries} entries).", source.url, source.id)]
+        vec![format!("{done} {} as {} ({title}{}).", source.url, source.id, counted(entries, "entry", "entries"))]
     }
 }
 
@@ -175,7 +178,7 @@ impl Report for Checked {
             let delay = seconds(robots.crawl_delay).map(|delay| format!(", Crawl-delay {delay}"));
             format!(
                 "{} (group {}): {}{}",
-                if robots.allowed { "allowed" } else { "disallowed" },
+                if robots.allowed { "allowed" } else { "forbidden" },
                 robots.group,
                 robots.reason,
                 text(&delay)
@@ -215,8 +218,11 @@ impl Report for LinkedStatus {
         let (status, counts) = (&self.status, &self.status.counts);
         let states: Vec<_> = counts.sources.iter().map(|(state, count)| format!("{count} {state}")).collect();
         let work = format!(
-            "{} requests sent, {} in flight, {} polls queued, lag {:.1}s",
-            status.requests, status.in_flight, status.queued, status.lag_seconds
+            "{} sent, {} in flight, {} queued, lag {:.1}s",
+            counted(status.requests, "request", "requests"),
+            status.in_flight,
+            counted(status.queued, "poll", "polls"),
+            status.lag_seconds
         );
         fields([
             ("node", status.started.map_or("not running".into(), |started| format!("running since {started}"))),
@@ -226,10 +232,10 @@ impl Report for LinkedStatus {
             (
                 "stored",
                 format!(
-                    "{} entries, {} icons, {} stories in {}",
-                    counts.entries,
-                    counts.icons,
-                    counts.stories,
+                    "{}, {}, {} in {}",
+                    counted(counts.entries, "entry", "entries"),
+                    counted(counts.icons, "icon", "icons"),
+                    counted(counts.stories, "story", "stories"),
                     DecimalBytes(status.store_bytes)
                 ),
             ),
@@ -244,7 +250,10 @@ impl Report for Summary {
     fn lines(&self) -> Vec<String> {
         let Self { seconds, polls, requests, not_modified, failed_polls, new_entries, bytes } = self;
         let mut lines = vec![format!(
-            "{polls} polls in {seconds} s: {new_entries} new entries, {not_modified} unchanged, {failed_polls} failed or blocked ({requests} requests, {}).",
+            "{} in {seconds} s: {}, {not_modified} unchanged, {failed_polls} failed or blocked ({}, {}).",
+            counted(polls, "poll", "polls"),
+            counted(new_entries, "new entry", "new entries"),
+            counted(requests, "request", "requests"),
             DecimalBytes(*bytes)
         )];
         lines.extend((*failed_polls > 0).then(|| "`kibar sources --trouble` says why.".into()));

@@ -62,9 +62,8 @@ fn style(template: &str) -> ProgressStyle {
 impl Progress {
     /// The bar hides itself when standard error is no terminal.
     pub fn start(engine: &Engine) -> Self {
-        let bar = PROGRESS
-            .get_or_init(|| ProgressBar::no_length().with_style(style("{spinner} {pos} polls, {wide_msg}")))
-            .clone();
+        let bar =
+            PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style("{spinner} polls {pos}, {msg}"))).clone();
         let (began, watched, drawn) = (Instant::now(), engine.clone(), bar.clone());
         let reporter = actix_rt::spawn(async move {
             let mut next_summary = SUMMARY_EVERY;
@@ -73,7 +72,7 @@ impl Progress {
                 let stats = watched.stats();
                 drawn.set_position(stats.polls);
                 drawn.set_message(format!(
-                    "{} new entries, {} requests, {} hosts at work",
+                    "new entries {}, requests {}, busy hosts {}",
                     stats.new_entries,
                     stats.request_count(),
                     stats.hosts
@@ -90,7 +89,7 @@ impl Progress {
     /// Turns the spinner into a bar, for a round of this many polls.
     pub fn expect(&self, polls: usize) {
         self.bar.set_length(polls as u64);
-        self.bar.set_style(style("[{bar:24}] {pos}/{len} polls, {wide_msg}"));
+        self.bar.set_style(style("[{bar:16}] polls {pos}/{len}, {msg}"));
     }
 
     pub fn finish(self) -> Summary {

@@ -2,6 +2,9 @@
 #[path = "../../examples/reader.rs"]
 mod reader;
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+
 use crate::node::Node;
 use crate::site::Site;
 
@@ -36,13 +39,27 @@ fn a_sled_export_has_its_trees_and_never_overwrites() {
 }
 
 #[test]
+fn an_export_goes_through_a_link_and_keeps_a_files_permissions() {
+    let node = Node::new("");
+    assert!(node.exits(0, "export").1.contains("no store at"));
+    node.write("real", "old");
+    fs::set_permissions(node.path("real"), Permissions::from_mode(0o600)).unwrap();
+    symlink("real", node.path("link")).unwrap();
+    node.run("export --out link");
+    assert!(node.path("link").is_symlink() && node.read("real").contains("cursor"));
+    assert_eq!(node.path("real").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert!(node.exits(1, "backup data").1.contains("not a regular file"));
+    node.exits(2, "export --format sled --out -");
+}
+
+#[test]
 fn restore_refuses_a_damaged_backup_and_a_store_with_data() {
     let (site, node) = (Site::new(), Node::new(""));
     node.run(&format!("add {}", site.feed("/a", &["One"])));
     let running = node.start("");
     node.run("backup copy");
     drop(running);
-    let copy = std::fs::read(node.path("copy")).unwrap();
+    let copy = fs::read(node.path("copy")).unwrap();
     let mut flipped = copy.clone();
     flipped[copy.len() / 2] ^= 1;
     for damaged in [&flipped[..], &copy[..copy.len() - 2], b"notes"] {

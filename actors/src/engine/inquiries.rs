@@ -261,9 +261,14 @@ impl Engine {
         entries.collect()
     }
 
-    /// The RFC 9309 verdict for the bot, or for another `agent`. robots.txt is fetched unless the copy is fresh.
-    pub async fn robots(&self, url: &str, agent: Option<&str>) -> Result<RobotsVerdict> {
+    /// The RFC 9309 verdict for the bot, or for another `agent`. robots.txt is fetched if the copy has expired, which
+    /// `fresh` makes it do.
+    pub async fn robots(&self, url: &str, agent: Option<&str>, fresh: bool) -> Result<RobotsVerdict> {
         let url = public_url(url)?;
+        if fresh {
+            let url = url.clone();
+            self.writer.write(move |txn| txn.expire_robots(url)).await?;
+        }
         let fetched =
             self.inquire(&url, Task::Verdict, &Asking { urgency: Urgency::Preview, credentials: None }).await?;
         let copy = self.node.robots_copy(&url)?.filter(|copy| copy.expires_at > self.node.clock.now());

@@ -33,5 +33,9 @@ pub(super) fn find_all(store: &impl Read, source: &str) -> Result<Vec<Source>> {
 }
 
 pub(super) fn require(store: &impl Read, source: &str) -> Result<Source> {
-    find(store, source)?.ok_or_else(|| Error::NotFound("there is no such source; `kibar sources` lists them".into()))
+    find(store, source)?.ok_or_else(no_such_source)
+}
+
+pub(super) fn no_such_source() -> Error {
+    Error::NotFound("there is no such source; `kibar sources` lists them".into())
 }

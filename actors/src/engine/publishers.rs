@@ -65,11 +65,17 @@ fn record(txn: &mut Txn, host: &str, wish: Option<Wish>, note: Option<String>) -
                 preferred = Some(txn.subscribe(public_url(url.as_str())?, None, &Listed::default(), "")?.source.id);
             }
             let request = Request { wish, at: txn.wall, note };
-            log::info!(host, rule:% = Rule::Publisher, request = PublisherView::of(host, &request).request; "request applied");
+            log::info!(host, rule:% = Rule::Publisher, request = PublisherView::of(host, &request).request; "publisher's request applied");
             publishers.set(host, request);
         }
-        None if publishers.clear(host) => log::info!(host, rule:% = Rule::Publisher, note; "requests cleared"),
-        None => return Err(Error::NotFound(format!("{host} has no requests; `kibar publisher list` shows all"))),
+        None if publishers.clear(host) => {
+            log::info!(host, rule:% = Rule::Publisher, note; "publisher's requests cleared")
+        }
+        None => {
+            return Err(Error::NotFound(format!(
+                "the publisher of {host} has asked for nothing; see `kibar publisher list`"
+            )));
+        }
     }
     txn.must_flush = true;
     txn.followups.push(Followup::TellAll);

@@ -2,6 +2,7 @@
 
 use kibar_core::config::Pages;
 use kibar_core::host::{Around, Verdict};
+use kibar_core::ids::SourceId;
 use kibar_core::job::{Job, Kind, Task};
 use kibar_core::records::SourceState;
 use kibar_core::rule::{Denial, Rule, Wait};
@@ -11,7 +12,7 @@ use kibar_core::urls;
 use url::Url;
 
 use super::handle::Engine;
-use super::lookup::{find, public_url};
+use super::lookup::{find, no_such_source, public_url};
 use super::views::Why;
 use crate::error::Result;
 use crate::store::values::Page;
@@ -26,6 +27,7 @@ impl Engine {
     pub fn why(&self, url: &str) -> Result<Why> {
         match find(&self.node.store, url)? {
             Some(source) => self.why_source(&source),
+            None if url.parse::<SourceId>().is_ok() => Err(no_such_source()),
             None => {
                 let url = public_url(url)?;
                 self.why_child(&url)?.map_or_else(|| self.why_page(url), Ok)
@@ -33,23 +35,25 @@ impl Engine {
         }
     }
 
-    /// The verdict on a child of one of its host's sitemap indexes, if it is one.
+    /// The verdict on a child of a sitemap index, if the URL is one.
     fn why_child(&self, url: &Url) -> Result<Option<Why>> {
         let (store, key) = (&self.node.store, digest(url.as_str()));
-        for id in store.sources_near(urls::host_name(url))? {
-            let Some(child) = store.get(&keys::children(id).number(key))? else { continue };
-            let Some(index) = store.get(&keys::source(id))? else { continue };
-            let mut why = Why { url: urls::shown(url, index.is_private()), ..self.why_source(&index)? };
-            if let Some(at) = why.next_at.filter(|_| why.allowed) {
-                let turn = Wait::new(if child.is_queued { self.node.clock.now() } else { at }, Rule::Sitemaps);
-                let due = turn.or_longer(Wait::new(child.not_before, Rule::SourceBackoff));
-                let job = Job::new(Task::Child(id, key), Kind::Sitemap, url.clone(), due);
-                why = self.judge(&Job { credentials: index.credentials, ..job })?;
-            }
-            why.reason = format!("it is a child of the sitemap index {id}; {}", why.reason);
-            return Ok(Some(why));
+        let Some((_, id)) = store.first(&keys::indexes_of(key))? else { return Ok(None) };
+        let Some((index, child)) = store.get(&keys::source(id))?.zip(store.get(&keys::children(id).number(key))?)
+        else {
+            return Ok(None);
+        };
+        let mut why = Why { url: urls::shown(url, index.is_private()), ..self.why_source(&index)? };
+        if let Some(at) = why.next_at.filter(|_| why.allowed) {
+            let turn = Wait::new(if child.is_queued { self.node.clock.now() } else { at }, Rule::Sitemaps);
+            let due = turn.or_longer(Wait::new(child.not_before, Rule::SourceBackoff));
+            let job = Job::new(Task::Child(id, key), Kind::Sitemap, url.clone(), due);
+            why = self.judge(&Job { credentials: index.credentials, ..job })?;
         }
-        Ok(None)
+        why.reason = format!("it is a child of the sitemap index {id}; {}", why.reason);
+        why.reason
+            .extend(child.error.filter(|_| why.allowed).map(|error| format!("; its last turn ended in: {error}")));
+        Ok(Some(why))
     }
 
     fn why_source(&self, source: &Source) -> Result<Why> {

@@ -94,6 +94,19 @@ impl Txn<'_> {
         Ok(())
     }
 
+    /// Ends the life of a good copy. The wait after a failed attempt is never shortened.
+    pub fn expire_robots(&mut self, url: Url) -> Result<()> {
+        let host = self.node.config.owner_of(&url);
+        let key = keys::robots(&host, &urls::origin(&url));
+        let Some(mut copy) = self.get(&key)?.filter(|copy| copy.error.is_none() && copy.expires_at > self.now) else {
+            return Ok(());
+        };
+        copy.expires_at = self.now;
+        self.put(key, &copy)?;
+        self.followups.push(Followup::Tell(host, ToHost::Robots(url, Ok(Box::new(copy)))));
+        Ok(())
+    }
+
     /// Lifts a host's pause and slowdown.
     pub fn reset_host(&mut self, host: &str) -> Result<()> {
         let Some(mut record) = self.get(&keys::host(host))? else { return Ok(()) };

@@ -73,7 +73,7 @@ impl Txn<'_> {
         if fetched.status() == Some(410) {
             // If it comes back, it must be read whole to list its entries again.
             source.validators = Validators::default();
-            self.delete_all(&keys::children(id))?;
+            self.forget_children(id, |_| true)?;
             self.unlist(&mut source, |_| true)?;
         }
         if source != before {

@@ -9,7 +9,7 @@ use kibar_core::job::{Job, Kind, Outcome, Task};
 use kibar_core::limits::REMEMBERED_URLS;
 use kibar_core::parse::Item;
 use kibar_core::records::SourceKind;
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::rule::{Denial, Rule, Wait};
 use kibar_core::sitemap::{self, Child};
 use kibar_core::source::{SOURCE_BACKOFF, Source};
 use kibar_core::text::digest;
@@ -107,6 +107,7 @@ impl Txn<'_> {
             };
             if stored.as_ref() != Some(&child) && (stored.is_some() || child.is_recent(window_start)) {
                 self.put(keys::children(source.id).number(key), &child)?;
+                self.put(keys::indexes_of(key).number(source.id.number), &source.id)?;
             }
         }
         Ok(listed)
@@ -114,10 +115,19 @@ impl Txn<'_> {
 
     /// Forgets the children that the index no longer lists.
     fn drop_children(&mut self, source: &mut Source, listed: &HashSet<u64>) -> Result<()> {
-        let stored = self.all(&keys::children(source.id))?.into_iter().map(|(_, child)| digest(child.url.as_str()));
-        let going: HashSet<u64> = stored.filter(|key| !listed.contains(key)).collect();
-        going.iter().for_each(|key| self.delete(keys::children(source.id).number(*key)));
+        let going = self.forget_children(source.id, |key| !listed.contains(&key))?;
         if going.is_empty() { Ok(()) } else { self.unlist(source, |document| going.contains(&document)) }
+    }
+
+    /// Returns the keys of those that went.
+    pub(super) fn forget_children(&mut self, index: SourceId, goes: impl Fn(u64) -> bool) -> Result<HashSet<u64>> {
+        let stored = self.all(&keys::children(index))?.into_iter().map(|(_, child)| digest(child.url.as_str()));
+        let going: HashSet<u64> = stored.filter(|key| goes(*key)).collect();
+        for &key in &going {
+            self.delete(keys::children(index).number(key));
+            self.delete(keys::indexes_of(key).number(index.number));
+        }
+        Ok(going)
     }
 
     /// Queues the children that this poll reads. An index that is itself unchanged still has them read.
@@ -152,11 +162,18 @@ impl Txn<'_> {
         let (mut source, mut intake) = (before.clone(), None);
         let window_start = self.window_start(&source).min(child.covered_until);
         (child.last_asked, child.is_queued) = (self.now, false);
+        let (host, url) = (fetched.host.as_deref(), fetched.job.shown_url());
         match (fetched.cause_if_bad(), &fetched.outcome) {
             _ if source.stopped().is_some() => {}
-            (_, Outcome::Denied(denial)) => child.not_before = denial.until.unwrap_or_default(),
+            (_, Outcome::Denied(Denial { rule, reason, until })) => {
+                child.not_before = until.unwrap_or_default();
+                if child.error.replace(reason.clone()).as_ref() != Some(reason) {
+                    let until = until.map(|until| until.to_string());
+                    log::info!(host, source:% = id, url, rule:%, until, error = reason.as_str(); "child sitemap blocked");
+                }
+            }
             (None, Outcome::Answered(response)) => {
-                (child.failures, child.covered_until) = (0, self.wall);
+                (child.failures, child.error, child.covered_until) = (0, None, self.wall);
                 match std::mem::take(&mut fetched.parsed) {
                     // An index within an index is against the protocol, and its children are left alone.
                     Parsed::Document(document, digest) => {
@@ -175,8 +192,9 @@ impl Txn<'_> {
                 let asked = fetched.retry_after().unwrap_or_default().min(LONGEST_RETRY_AFTER);
                 child.not_before =
                     self.now + self.node.jitter().stretch(SOURCE_BACKOFF.step(child.failures).max(asked));
-                let (host, url, until) = (fetched.host.as_deref(), fetched.job.shown_url(), child.not_before);
+                let until = child.not_before;
                 log::info!(host, source:% = id, url, rule:% = Rule::SourceBackoff, until:%, error; "child sitemap failing");
+                child.error = error;
             }
         }
         self.put(keys::children(id).number(key), &child)?;

@@ -149,7 +149,7 @@ impl Txn<'_> {
             self.delete(keys::url(url, source.credentials.as_ref()));
         }
         self.delete(keys::source(id));
-        self.delete_all(&keys::children(id))?;
+        self.forget_children(id, |_| true)?;
         self.delete_all(&keys::remembered(id))?;
         // A source that was held as this one's double is now the only one with that URL.
         for (_, double) in self.all(&keys::doubles(id))? {
@@ -188,7 +188,7 @@ impl Txn<'_> {
             if purge {
                 txn.delete_entries(source, DeleteReason::Withdrawn, |_| true)?;
                 source.validators = Validators::default();
-                txn.delete_all(&keys::children(id))?;
+                txn.forget_children(id, |_| true)?;
             }
             Ok(())
         })?;

@@ -205,6 +205,11 @@ pub fn children(source: SourceId) -> Key<Child> {
     Key::table(b'x').number(source.number)
 }
 
+/// Followed by a source's number: the indexes that have the child with this digest.
+pub fn indexes_of(child: u64) -> Key<SourceId> {
+    Key::table(b'X').number(child)
+}
+
 /// Followed by a bucket's number: the sorted digests of a sitemap's undated URLs, and of its children.
 pub fn remembered(source: SourceId) -> Key<Vec<u64>> {
     Key::table(b'y').number(source.number)

@@ -146,7 +146,10 @@ fn a_hosts_sources_are_listed_page_by_page_and_follow_a_move() {
             }
         })
     };
-    assert_eq!(["a.test", "y.blogs.test", "b.test"].map(listed), [vec![1, 2], vec![5, 6], vec![7]]);
+    assert_eq!(
+        ["a.test", "*.a.test", "y.blogs.test", "b.test"].map(listed),
+        [vec![1, 2], vec![1, 2, 3], vec![5, 6], vec![7]]
+    );
 }
 
 #[test]

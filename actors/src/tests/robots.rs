@@ -83,6 +83,25 @@ fn robots_unreachable_allows_what_the_last_good_copy_did_not_forbid() {
 }
 
 #[test]
+fn robots_cache_gives_way_to_an_operator_but_not_after_a_failure() {
+    let world = World::new("");
+    world.feeds("a.test", 1);
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        world.robots("a.test", "User-agent: Kibar\nDisallow: /");
+        for fresh in [false, true] {
+            assert_eq!(engine.robots("http://a.test/feed0", None, fresh).await.unwrap().allowed, !fresh);
+        }
+        sleep(2 * HOUR).await;
+        world.web.serve("http://a.test/robots.txt", Reply::status(503));
+        for _ in 0..2 {
+            assert!(engine.robots("http://a.test/", None, true).await.is_err());
+        }
+    });
+    assert_eq!(world.web.paths(""), ["/robots.txt", "/feed0", "/robots.txt", "/robots.txt"]);
+}
+
+#[test]
 fn robots_cache_goes_on_from_a_redirect_that_a_round_could_not_wait_for() {
     let world = World::new("policy.profile = 'aggregator'");
     world.robots("www.a.test", "User-agent: *\nCrawl-delay: 300");
