@@ -1,31 +1,57 @@
 #!/usr/bin/env python3
 """Kibar beside its peers on 2,000 feeds and 500 hosts, in one sitting. Needs root. Prints a Markdown table.
 
-Usage: peers.py [kibar] [scrapy] [aiohttp] [miniflux] [limit]
+The peers take turns, and each figure is the median of the runs, with their range for the rates.
 """
 
+import argparse
 import json
 import os
 import sys
 import tempfile
+from collections import defaultdict
+from statistics import median
 
 from harness import HERE, sh
 
 FEEDS = 2000
+PEERS = ["kibar", "scrapy", "aiohttp", "miniflux", "limit"]
 
-with tempfile.TemporaryDirectory() as workload:
-    os.chmod(workload, 0o755)
-    sh(sys.executable, HERE / "workload.py", workload)
+
+def measure(peer: str, workload: str) -> tuple[str, dict[str, float]]:
+    output = sh(sys.executable, HERE / f"run_{peer}.py", workload, *["--pool"] * (peer == "miniflux"))
+    row = json.loads(output.splitlines()[-1])
+    if peer == "limit":
+        return "wrk, a new connection for each 304", {"warm": row["wrk_new_connection"]["per_cpu_s"]}
+    assert row["valid"], row
+    rates = {name: FEEDS / row[f"{name}_cpu_s"] for name in ("cold", "warm")}
+    return f"{row['peer']} ({row['version']})", {**rates, "memory": row["rss_mb"], "disk": row["disk_mb"]}
+
+
+def cell(runs: list[dict[str, float]], field: str) -> str:
+    values = [run[field] for run in runs if field in run]
+    if not values:
+        return ""
+    spread = f" ({min(values):,.0f}–{max(values):,.0f})" if field in ("cold", "warm") and len(values) > 1 else ""
+    return f"{median(values):,.0f}{spread}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", nargs="*", default=PEERS, help=f"some of: {', '.join(PEERS)}")
+    parser.add_argument("--runs", type=int, default=3)
+    args, found = parser.parse_args(), defaultdict(list)
+    with tempfile.TemporaryDirectory() as workload:
+        os.chmod(workload, 0o755)
+        sh(sys.executable, HERE / "workload.py", workload)
+        for peer in args.peers * args.runs:
+            name, figures = measure(peer, workload)
+            print(name, figures, file=sys.stderr)
+            found[name].append(figures)
     print("| | Cold feeds/CPU-s | Warm feeds/CPU-s | Peak MB | Disk MB |\n|---|---|---|---|---|")
-    for peer in sys.argv[1:] or ["kibar", "scrapy", "aiohttp", "miniflux", "limit"]:
-        output = sh(sys.executable, HERE / f"run_{peer}.py", workload, *["--pool"] * (peer == "miniflux"))
-        row = json.loads(output.splitlines()[-1])
-        if peer == "limit":
-            print(f"| wrk, a new connection for each 304 | | {row['wrk_new_connection']['per_cpu_s']:,} | | |")
-            continue
-        assert row["valid"], row
-        print(
-            f"| {row['peer']} ({row['version']}) | {FEEDS / row['cold_cpu_s']:,.0f} | {FEEDS / row['warm_cpu_s']:,.0f} "
-            f"| {row['rss_mb']:.0f} | {row['disk_mb']:.0f} |",
-            flush=True,
-        )
+    for name, runs in found.items():
+        print(f"| {name} | {' | '.join(cell(runs, field) for field in ('cold', 'warm', 'memory', 'disk'))} |")
+
+
+if __name__ == "__main__":
+    main()
