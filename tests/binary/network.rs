@@ -25,6 +25,23 @@ fn https_needs_a_trusted_certificate_and_no_close_notify() {
 }
 
 #[test]
+fn https_offers_the_cheapest_key_exchange_first() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://secure.test:{}/feed", listener.local_addr().unwrap().port());
+    let first_offer = thread::spawn(move || {
+        let (mut client, mut acceptor) = (listener.accept().unwrap().0, rustls::server::Acceptor::default());
+        while acceptor.read_tls(&mut client).unwrap() > 0 {
+            if let Ok(Some(hello)) = acceptor.accept() {
+                return hello.client_hello().named_groups().map(|groups| groups[0]);
+            }
+        }
+        None
+    });
+    Node::new(SECURE).exits(1, &format!("check {url}"));
+    assert_eq!(first_offer.join().unwrap(), Some(rustls::NamedGroup::X25519));
+}
+
+#[test]
 fn answers_that_awc_alone_would_misread_give_their_entries() {
     let (site, node) = (Site::new(), Node::new(""));
     let body = |name: &str| rss(&[name]);

@@ -14,6 +14,7 @@ use kibar_core::config::Config;
 use kibar_core::http::{Failure, basic_of};
 use kibar_core::{address, limits};
 use rustls::client::Resumption;
+use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::{ClientConfig, RootCertStore};
@@ -158,7 +159,10 @@ impl Dialer {
                 deprecated,
                 reason = "ring lacks post-quantum key exchange, but the other provider is a fork of OpenSSL"
             )]
-            let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+            let mut provider = rustls::crypto::ring::default_provider();
+            // The default begins with P-384, which costs us and the site many times as much for each connection.
+            provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+            let builder = ClientConfig::builder_with_provider(provider.into());
             let builder = builder.with_safe_default_protocol_versions().expect("ring has these versions");
             let mut config = builder.with_root_certificates(roots).with_no_client_auth();
             config.alpn_protocols = vec![b"http/1.1".to_vec()];
