@@ -21,9 +21,6 @@ use crate::error::Result;
 /// How many of a source's entries share one value of fingerprints.
 pub const FINGERPRINTS_PER_CHUNK: u64 = 256;
 
-/// sled reuses space only after a flush, so a busy store stays smaller with these close together.
-const FLUSH_EVERY_MS: u64 = 200;
-
 type Pair = sled::Result<(sled::IVec, sled::IVec)>;
 
 /// Any thread may read. Only the storage actor writes.
@@ -78,8 +75,7 @@ impl Read for Store {
 impl Store {
     pub fn open(folder: Folder, cache_bytes: u64) -> Result<Self> {
         folder.remove_torn_snapshots()?;
-        let config = sled::Config::new().path(folder.database()).cache_capacity(cache_bytes.max(1 << 20));
-        let db = config.flush_every_ms(Some(FLUSH_EVERY_MS)).open()?;
+        let db = sled::Config::new().path(folder.database()).cache_capacity(cache_bytes.max(1 << 20)).open()?;
         let (meta, publishers, flushed_seq) = Default::default();
         let store = Self(Arc::new(Open { db, meta, publishers, flushed_seq, folder }));
         store.meta.send_replace(store.get(&keys::meta())?.unwrap_or_default());
