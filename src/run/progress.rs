@@ -72,7 +72,7 @@ impl Progress {
                 let stats = watched.stats();
                 drawn.set_position(stats.polls);
                 drawn.set_message(format!(
-                    "new entries {}, requests {}, busy hosts {}",
+                    "entries {}, requests {}, hosts {}",
                     stats.new_entries,
                     stats.request_count(),
                     stats.hosts
