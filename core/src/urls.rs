@@ -16,6 +16,11 @@ pub fn is_within(name: &str, site: &str) -> bool {
     name.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
 }
 
+/// Whether a host is the one that `pattern` names, or with `*.site` lies within that site.
+pub fn fits(host: &str, pattern: &str) -> bool {
+    pattern.strip_prefix("*.").map_or(pattern == host, |site| is_within(host, site))
+}
+
 /// The registrable domain of a name, like `news.com.tr` for `spor.news.com.tr`, and whether
 /// its suffix is a real one. This is the one call into the suffix list, which is slow to compile at each use.
 #[inline(never)]

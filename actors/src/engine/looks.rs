@@ -104,13 +104,9 @@ impl Engine {
                         .flatten()
                         .any(|text| text::fold(text).contains(words))
                 };
-                let is_at = |owner: &String| match owner.strip_prefix("*.") {
-                    Some(site) => urls::is_within(urls::host_name(&source.url), site),
-                    None => urls::host_name(&source.url) == owner,
-                };
                 filter.state.is_none_or(|state| source.state() == state)
                     && (!filter.in_trouble || source.state().is_trouble())
-                    && owner.as_ref().is_none_or(is_at)
+                    && owner.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
                     && filter.tag.as_ref().is_none_or(|tag| source.tags.contains(tag))
                     && search.as_ref().is_none_or(mentions)
             };

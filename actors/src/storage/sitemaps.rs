@@ -107,7 +107,9 @@ impl Txn<'_> {
             };
             if stored.as_ref() != Some(&child) && (stored.is_some() || child.is_recent(window_start)) {
                 self.put(keys::children(source.id).number(key), &child)?;
-                self.put(keys::indexes_of(key).number(source.id.number), &source.id)?;
+                if stored.is_none() {
+                    self.put(keys::indexes_of(key).number(source.id.number), &source.id)?;
+                }
             }
         }
         Ok(listed)

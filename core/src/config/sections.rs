@@ -121,10 +121,8 @@ impl Bot {
 impl Config {
     /// The tables that match a host, the most general first.
     fn tables(&self, host: &str) -> Vec<(&str, &HostTable)> {
-        let matches =
-            |pattern: &str| pattern.strip_prefix("*.").map_or(pattern == host, |site| urls::is_within(host, site));
         let tables = self.hosts.iter().map(|(pattern, table)| (pattern.as_str(), table));
-        let mut tables: Vec<_> = tables.filter(|(pattern, _)| matches(pattern)).collect();
+        let mut tables: Vec<_> = tables.filter(|(pattern, _)| urls::fits(host, pattern)).collect();
         tables.sort_by_key(|(pattern, _)| (!pattern.starts_with('*'), pattern.len()));
         tables
     }
