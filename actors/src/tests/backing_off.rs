@@ -65,6 +65,27 @@ fn refusal_by_one_url_alone_escalates_only_its_own_backoff() {
 }
 
 #[test]
+fn refusal_counts_for_the_host_again_once_the_url_has_given_another_answer() {
+    for answer in [Reply::redirect(302, "http://b.test/feed"), Reply::status(404)] {
+        let world = World::new(STEADY);
+        let odd = world.web.serve("http://a.test/odd", Reply::status(429));
+        world.web.serve("http://b.test/feed", feed(""));
+        world.subscribe([odd.clone()]);
+        world.feeds("a.test", 1);
+        world.round(false);
+        world.web.serve(&odd, answer);
+        world.run_for(8 * HOUR);
+        let slowdown = || world.command(async |engine| engine.host("a.test").await.unwrap().slowdown);
+        assert_eq!(slowdown(), 1);
+
+        world.web.serve(&odd, Reply::status(429));
+        world.command(async |engine| engine.refresh(odd.clone()).await.unwrap());
+        world.round(false);
+        assert_eq!(slowdown(), 2);
+    }
+}
+
+#[test]
 fn refusal_by_403_pauses_the_host_for_a_source_and_only_pages_for_a_page() {
     let world = World::new("policy.profile = 'aggregator'\npolicy.pages = 'new'");
     world.web.serve("http://a.test/1", Reply::status(403));

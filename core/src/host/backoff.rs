@@ -66,12 +66,16 @@ impl Refusals {
         self.paused_until = self.paused_until.max(now + jitter.stretch(pause));
     }
 
-    fn succeeded(&mut self, url: u64) {
+    /// A URL that has given any other answer no longer keeps refusing, so its next refusal counts for the whole host.
+    fn forget(&mut self, url: u64) {
+        self.urls.retain(|(other, _)| *other != url);
+    }
+
+    fn succeeded(&mut self) {
         self.in_a_row = 0;
-        self.urls.retain_mut(|(other, outlived)| {
-            *outlived = true;
-            *other != url
-        });
+        for (_, another_succeeded) in &mut self.urls {
+            *another_succeeded = true;
+        }
     }
 }
 
@@ -142,6 +146,10 @@ impl Backoff {
         if let Some(asked) = asked.filter(|_| !matches!(job.kind, Kind::Page | Kind::Robots)) {
             remember(&mut self.floors, (url, now + asked.min(LONGEST_RETRY_AFTER)));
         }
+        if status.is_some_and(|status| !is_refusal(status, job.kind, policy)) {
+            self.host.forget(url);
+            self.pages.forget(url);
+        }
         match status {
             Some(403) if job.kind == Kind::Page && policy.slow_on_403 => self.pages.refused(url, asked, now, jitter),
             Some(status) if is_refusal(status, job.kind, policy) => self.host.refused(url, asked, now, jitter),
@@ -153,9 +161,9 @@ impl Backoff {
             Some(status) => {
                 (self.down_pauses, self.failed) = (0, Vec::new());
                 if status < 300 || status == 304 {
-                    self.host.succeeded(url);
+                    self.host.succeeded();
                     if job.kind == Kind::Page {
-                        self.pages.succeeded(url);
+                        self.pages.succeeded();
                     }
                 }
             }
