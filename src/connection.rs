@@ -11,8 +11,8 @@ use awc::{Client, ClientRequest, SendClientRequest};
 use futures_util::StreamExt;
 use kibar_actors::{Engine, Folder, Mode};
 use kibar_core::config::Config;
-use kibar_core::ids::Cursor;
-use kibar_core::records::{Line, Record};
+use kibar_core::model::ids::Cursor;
+use kibar_core::model::records::{Line, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::api::operations::{Method, Operation};

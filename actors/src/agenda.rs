@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kibar_core::ids::SourceId;
-use kibar_core::job::Lane;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::Lane;
 use kibar_core::time::Time;
 
 use crate::error::Result;

@@ -7,8 +7,8 @@ use actix::{Actor, AsyncContext, Context, Message, Recipient, WrapFuture};
 use futures_util::{FutureExt, TryStreamExt};
 use kibar_core::config::{Config, Period, Size};
 use kibar_core::http::{Failure, Head, Response};
-use kibar_core::job::{Job, Kind, Outcome};
 use kibar_core::limits::{ICON_BYTES, PAGE_BYTES, ROBOTS_BYTES, SITEMAP_BYTES};
+use kibar_core::model::job::{Job, Kind, Outcome};
 use kibar_core::parse::page::{Extent, Watch};
 use kibar_core::{parse, urls};
 
@@ -20,14 +20,14 @@ use crate::panics;
 pub struct Done(pub Outcome);
 
 pub struct Fetch {
-    work: Option<(Request, Appetite)>,
+    work: Option<(Request, BodyLimit)>,
     timeout: Period,
     transport: Rc<dyn Transport>,
     host: Recipient<Done>,
 }
 
 /// How much of a body is wanted.
-enum Appetite {
+enum BodyLimit {
     Nothing,
     /// Past the first limit only a sitemap may go on, to its own.
     Source(usize),
@@ -44,15 +44,15 @@ impl Fetch {
         transport: Rc<dyn Transport>,
         host: Recipient<Done>,
     ) -> Self {
-        let appetite = match job.kind {
-            Kind::Feed | Kind::Sitemap => Appetite::Source(config.network.max_feed_size.0 as usize),
+        let body_limit = match job.kind {
+            Kind::Feed | Kind::Sitemap => BodyLimit::Source(config.network.max_feed_size.0 as usize),
             // One byte more shows whether the last line was cut.
-            Kind::Robots => Appetite::FirstBytes(ROBOTS_BYTES + 1),
-            Kind::Page => Appetite::Page(Watch::new(Extent::of(&config.policy_for(&job.hop.url)))),
-            Kind::Icon => Appetite::AtMost(ICON_BYTES),
-            Kind::Hub => Appetite::Nothing,
+            Kind::Robots => BodyLimit::FirstBytes(ROBOTS_BYTES + 1),
+            Kind::Page => BodyLimit::Page(Watch::new(Extent::of(&config.policy_for(&job.hop.url)))),
+            Kind::Icon => BodyLimit::AtMost(ICON_BYTES),
+            Kind::Hub => BodyLimit::Nothing,
         };
-        Self { work: Some((request, appetite)), timeout: config.network.timeout, transport, host }
+        Self { work: Some((request, body_limit)), timeout: config.network.timeout, transport, host }
     }
 }
 
@@ -61,13 +61,13 @@ impl Actor for Fetch {
 
     /// Nobody keeps the actor's address, so it stops when this is done.
     fn started(&mut self, ctx: &mut Context<Self>) {
-        let Some((request, appetite)) = self.work.take() else { return };
+        let Some((request, body_limit)) = self.work.take() else { return };
         let (transport, host, timeout) = (self.transport.clone(), self.host.clone(), self.timeout);
         let name = urls::host_name(&request.url).to_owned();
         let fetch = async move {
             panics::trip("fetch", &request.url);
             let (head, body) = transport.send(request).await?;
-            let body = if head.is_success() { read(&head, body, appetite).await? } else { Vec::new() };
+            let body = if head.is_success() { read(&head, body, body_limit).await? } else { Vec::new() };
             Ok(Response { head, body })
         };
         let report = async move {
@@ -84,21 +84,21 @@ impl Actor for Fetch {
     }
 }
 
-async fn read(head: &Head, mut body: Body, mut appetite: Appetite) -> Result<Vec<u8>, Failure> {
+async fn read(head: &Head, mut body: Body, mut body_limit: BodyLimit) -> Result<Vec<u8>, Failure> {
     let mut raw = Vec::new();
     loop {
-        let keep = match &mut appetite {
-            Appetite::Nothing => Some(0),
-            Appetite::Source(limit) if raw.len() > *limit && parse::is_sitemap(head, &raw) => {
-                appetite = Appetite::AtMost(SITEMAP_BYTES);
+        let keep = match &mut body_limit {
+            BodyLimit::Nothing => Some(0),
+            BodyLimit::Source(limit) if raw.len() > *limit && parse::is_sitemap(head, &raw) => {
+                body_limit = BodyLimit::AtMost(SITEMAP_BYTES);
                 continue;
             }
-            Appetite::Source(limit) | Appetite::AtMost(limit) if raw.len() > *limit => {
+            BodyLimit::Source(limit) | BodyLimit::AtMost(limit) if raw.len() > *limit => {
                 return Err(Failure::TooLarge(Size(*limit as u64)));
             }
-            Appetite::FirstBytes(limit) => (raw.len() >= *limit).then_some(*limit),
-            Appetite::Page(watch) => watch.has_enough(head, &raw).then_some(PAGE_BYTES),
-            Appetite::Source(_) | Appetite::AtMost(_) => None,
+            BodyLimit::FirstBytes(limit) => (raw.len() >= *limit).then_some(*limit),
+            BodyLimit::Page(watch) => watch.has_enough(head, &raw).then_some(PAGE_BYTES),
+            BodyLimit::Source(_) | BodyLimit::AtMost(_) => None,
         };
         if let Some(length) = keep {
             raw.truncate(length);

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kibar_core::job::Outcome;
-use kibar_core::offline::{Connectivity, PROBE_EVERY};
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::model::job::Outcome;
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::politeness::offline::{Connectivity, PROBE_EVERY};
 use kibar_core::time::{SECOND, Time};
 use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 

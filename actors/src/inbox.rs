@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use actix::{Message, Recipient};
-use kibar_core::job::Urgency;
+use kibar_core::model::job::Urgency;
 
 use crate::messages::Fetched;
 use crate::node::locked;

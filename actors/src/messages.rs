@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use actix::Message;
-use kibar_core::host::HostState;
-use kibar_core::ids::SourceId;
-use kibar_core::job::{Job, Lane, Outcome, Sent};
-use kibar_core::page::PageFacts;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Lane, Outcome, Sent};
+use kibar_core::model::records::Icon;
+use kibar_core::model::rule::Wait;
 use kibar_core::parse::{Document, NotASource};
-use kibar_core::records::Icon;
-use kibar_core::robots::{Robots, RobotsCopy};
-use kibar_core::rule::Wait;
+use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::robots::{Robots, RobotsCopy};
+use kibar_core::sources::page::PageFacts;
 use kibar_core::time::Time;
 use url::Url;
 
@@ -120,7 +120,7 @@ impl Fetched {
             },
             (Outcome::Failed(failure), _) => failure.to_string(),
             (Outcome::Denied(denial), _) => denial.to_string(),
-            (Outcome::Postponed(wait), _) => kibar_core::rule::Denial::from(*wait).to_string(),
+            (Outcome::Postponed(wait), _) => kibar_core::model::rule::Denial::from(*wait).to_string(),
         }
     }
 }

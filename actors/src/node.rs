@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use kibar_core::config::Config;
-use kibar_core::host::{Around, Host};
-use kibar_core::job::Kind;
+use kibar_core::model::job::Kind;
+use kibar_core::model::records::SourceKind;
+use kibar_core::model::rule::Denial;
 use kibar_core::parse::Document;
-use kibar_core::publisher::Publishers;
-use kibar_core::records::SourceKind;
-use kibar_core::robots::RobotsCopy;
-use kibar_core::rule::Denial;
-use kibar_core::signing::{Key, Signer};
+use kibar_core::politeness::host::{Host, HostContext};
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::politeness::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
 use kibar_core::urls;
 use ring::rand::{SecureRandom, SystemRandom};
@@ -64,9 +64,9 @@ impl Node {
         (self.mode != Mode::Serve).then(|| self.clock.began())
     }
 
-    pub fn around<'a>(&'a self, publishers: &'a Publishers) -> Around<'a> {
+    pub fn around<'a>(&'a self, publishers: &'a Publishers) -> HostContext<'a> {
         let (now, round_began) = (self.clock.now(), self.round_began());
-        Around { config: &self.config, publishers, now, recovered_at: self.recovered_at, round_began }
+        HostContext { config: &self.config, publishers, now, recovered_at: self.recovered_at, round_began }
     }
 
     /// The level for the decisions about a host.

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use actix::{Actor, Addr, Context, Handler};
 use kibar_core::http::{Failure, Head, body};
-use kibar_core::job::{Job, Kind, Outcome, Task};
 use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES, ROBOTS_BYTES};
+use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::parse::page::Extent;
 use kibar_core::parse::{self, Provenance, page};
-use kibar_core::robots::Robots;
-use kibar_core::{icon, urls};
+use kibar_core::politeness::robots::Robots;
+use kibar_core::{sources::icon, urls};
 
 use crate::error::Result;
 use crate::inbox::Inbox;

@@ -5,8 +5,8 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
-use kibar_core::ids::SourceId;
-use kibar_core::job::{Job, Lane, Task};
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Lane, Task};
 use kibar_core::time::{SECOND, Time};
 use tokio::sync::oneshot;
 

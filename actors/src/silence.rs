@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kibar_core::rule::Denial;
+use kibar_core::model::rule::Denial;
 use kibar_core::time::HOUR;
 use log::info;
 

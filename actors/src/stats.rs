@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use kibar_core::job::{Kind, Sent};
+use kibar_core::model::job::{Kind, Sent};
 use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

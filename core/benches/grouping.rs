@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use kibar_core::ids::EntryId;
-use kibar_core::records::Entry;
+use kibar_core::model::ids::EntryId;
+use kibar_core::model::records::Entry;
 use kibar_core::stories::{Grouper, Headline};
 use kibar_core::text::digest;
 use kibar_core::time::Time;

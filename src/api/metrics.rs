@@ -2,7 +2,7 @@
 
 use kibar_actors::views::Status;
 use kibar_actors::{LAG_BUCKETS, Stats};
-use kibar_core::records::SourceState;
+use kibar_core::model::records::SourceState;
 
 pub fn render(status: &Status, stats: &Stats) -> String {
     let mut text = String::new();

@@ -1,6 +1,6 @@
 //! The OpenAPI description, made from the operations' own types.
 
-use kibar_core::records::Line;
+use kibar_core::model::records::Line;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};

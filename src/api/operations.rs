@@ -4,11 +4,11 @@ use clap::Args;
 use kibar_actors::views::*;
 use kibar_actors::{Engine, Error, Result, SourceFilter};
 use kibar_core::config::{Period, Span};
-use kibar_core::job::Sent;
 use kibar_core::limits::API_PAGE;
+use kibar_core::model::job::Sent;
+use kibar_core::model::records::{Entry, SourceState, Story};
 use kibar_core::parse::list::Listed;
-use kibar_core::publisher::Wish;
-use kibar_core::records::{Entry, SourceState, Story};
+use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::urls;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -267,7 +267,7 @@ operations! {
         /// Who asked, and how
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publisher(&host, Some(Wish::Block), note, purge).await.map(whole);
+    } -> Paged<SourceView> = |engine| engine.publisher(&host, Some(PublisherRequest::Block), note, purge).await.map(whole);
 
     /// Come to this site less often
     Post "/v1/publishers/slow" Slow {
@@ -282,7 +282,7 @@ operations! {
         #[arg(long)]
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.publisher(&host, Some(Wish::Slow { interval: Span(interval.0), gap }), note, false).await.map(whole)
+        engine.publisher(&host, Some(PublisherRequest::Slow { interval: Span(interval.0), gap }), note, false).await.map(whole)
     };
 
     /// Use only this feed of the site, and hold its other sources
@@ -294,7 +294,7 @@ operations! {
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
         let url = urls::typed(&url).map_err(Error::Invalid)?;
-        engine.publisher(&host, Some(Wish::Prefer { url }), note, false).await.map(whole)
+        engine.publisher(&host, Some(PublisherRequest::Prefer { url }), note, false).await.map(whole)
     };
 
     /// Lift all of a site's requests

@@ -7,7 +7,7 @@ use actix_web::HttpResponse;
 use actix_web::web::{Bytes, Data, Query};
 use kibar_actors::{Engine, Error, Export};
 use kibar_core::config::Span;
-use kibar_core::ids::Cursor;
+use kibar_core::model::ids::Cursor;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::mpsc;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use kibar_core::config::Config;
-use kibar_core::ids::Cursor;
+use kibar_core::model::ids::Cursor;
 
 use crate::api::operations as api;
 use crate::failure::usage;

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use kibar_core::ids::Cursor;
+use kibar_core::model::ids::Cursor;
 use kibar_core::parse::list::Opml;
 use serde_json::json;
 

@@ -10,8 +10,8 @@ use kibar_actors::views::RobotsVerdict;
 use kibar_actors::{load_signer, random_bytes, wall_clock};
 use kibar_core::config::Config;
 use kibar_core::limits::LIST_BYTES;
-use kibar_core::robots::Robots;
-use kibar_core::signing::Key;
+use kibar_core::politeness::robots::Robots;
+use kibar_core::politeness::signing::Key;
 use kibar_core::urls;
 use serde_json::json;
 

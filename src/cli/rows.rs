@@ -2,8 +2,8 @@
 
 use indicatif::DecimalBytes;
 use kibar_actors::views::*;
-use kibar_core::job::Sent;
-use kibar_core::records::{Entry, Story};
+use kibar_core::model::job::Sent;
+use kibar_core::model::records::{Entry, Story};
 
 use crate::api::operations::{Tracing, Verified};
 use crate::output::{Report, Row, counted};

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use kibar_core::ids::Cursor;
-use kibar_core::records::{Line, Record};
+use kibar_core::model::ids::Cursor;
+use kibar_core::model::records::{Line, Record};
 
 const FORMAT: &str = "1";
 const TREES: [&str; 7] = ["sources", "entries", "icons", "stories", "deletes", "entries_by_source", "meta"];

@@ -5,7 +5,7 @@ pub mod schedule;
 
 use std::io::{self, Write};
 
-use kibar_core::records::Line;
+use kibar_core::model::records::Line;
 
 pub fn write_line(out: &mut impl Write, line: &Line) -> io::Result<()> {
     serde_json::to_writer(&mut *out, line)?;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kibar_actors::{Engine, Error, wall_clock};
-use kibar_core::ids::Cursor;
-use kibar_core::records::Record;
+use kibar_core::model::ids::Cursor;
+use kibar_core::model::records::Record;
 use kibar_core::time::{SECOND, Time};
 use serde::{Deserialize, Serialize};
 

@@ -1,7 +1,7 @@
 //! The status page's charts, as inline SVG.
 
 use kibar_actors::Minute;
-use kibar_core::job::Sent;
+use kibar_core::model::job::Sent;
 use kibar_core::time::{MINUTE, Time};
 use maud::{Markup, html};
 

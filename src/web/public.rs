@@ -7,8 +7,8 @@ use actix_web::web::{self, Data, Path, Payload, Query};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, guard};
 use kibar_actors::{Engine, random_bytes, wall_clock};
 use kibar_core::http::Head;
-use kibar_core::signing::{DIRECTORY_PATH, DIRECTORY_TYPE};
-use kibar_core::websub::Intent;
+use kibar_core::politeness::signing::{DIRECTORY_PATH, DIRECTORY_TYPE};
+use kibar_core::sources::websub::Intent;
 use url::Position;
 
 use super::{bot, layout};

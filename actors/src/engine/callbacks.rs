@@ -1,9 +1,9 @@
 //! The calls that WebSub hubs make.
 
 use kibar_core::http::{Head, Response};
-use kibar_core::job::{Job, Kind, Outcome, Task};
-use kibar_core::rule::{Rule, Wait};
-use kibar_core::websub::Intent;
+use kibar_core::model::job::{Job, Kind, Outcome, Task};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::sources::websub::Intent;
 
 use super::handle::Engine;
 use crate::error::{Error, Result};

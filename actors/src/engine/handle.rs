@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use actix::{Actor, Addr, Arbiter, AsyncContext, Context};
 use kibar_core::config::Config;
-use kibar_core::rule::Rule;
-use kibar_core::signing::Signer;
+use kibar_core::model::rule::Rule;
+use kibar_core::politeness::signing::Signer;
 use kibar_core::time::HOUR;
 use tokio::sync::{Semaphore, oneshot, watch};
 

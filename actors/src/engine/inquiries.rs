@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use kibar_core::host::PERSON_WAITS;
 use kibar_core::http::Credentials;
-use kibar_core::identity;
-use kibar_core::job::{Job, Kind, Outcome, Task, Urgency};
+use kibar_core::model::job::{Job, Kind, Outcome, Task, Urgency};
+use kibar_core::model::records::{Entry, SourceState};
+use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::parse::NotASource;
 use kibar_core::parse::list::Listed;
-use kibar_core::records::{Entry, SourceState};
-use kibar_core::robots::Robots;
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::politeness::host::PERSON_WAITS;
+use kibar_core::politeness::robots::Robots;
+use kibar_core::sources::identity;
 use kibar_core::text::digest;
 use kibar_core::time::DAY;
 use kibar_core::urls;

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use kibar_core::ids::{Cursor, SourceId, StoryId};
-use kibar_core::job::Sent;
-use kibar_core::records::{Entry, SourceState, Story};
-use kibar_core::source::Source;
+use kibar_core::model::ids::{Cursor, SourceId, StoryId};
+use kibar_core::model::job::Sent;
+use kibar_core::model::records::{Entry, SourceState, Story};
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use kibar_core::{text, urls};
 

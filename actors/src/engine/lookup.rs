@@ -1,7 +1,7 @@
 //! Finding the source that a person means.
 
 use kibar_core::http::{Credentials, basic_of};
-use kibar_core::source::Source;
+use kibar_core::sources::source::Source;
 use kibar_core::urls;
 use url::Url;
 

@@ -1,10 +1,10 @@
 //! Applying what publishers ask for.
 
-use kibar_core::ids::SourceId;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::rule::Rule;
 use kibar_core::parse::list::Listed;
-use kibar_core::publisher::{Request, Wish};
-use kibar_core::rule::Rule;
-use kibar_core::source::Source;
+use kibar_core::politeness::publisher::{PublisherRequest, StandingRequest};
+use kibar_core::sources::source::Source;
 use kibar_core::{limits, text, urls};
 
 use super::handle::Engine;
@@ -21,7 +21,7 @@ impl Engine {
     pub async fn publisher(
         &self,
         site: &str,
-        wish: Option<Wish>,
+        wish: Option<PublisherRequest>,
         note: Option<String>,
         purge: bool,
     ) -> Result<Vec<SourceView>> {
@@ -43,7 +43,8 @@ impl Engine {
             let chunk = chunk.to_vec();
             let batch = self.writer.write(move |txn| {
                 let publishers = txn.node.store.publishers();
-                let sources = chunk.into_iter().filter_map(|id| txn.heed(id, &publishers, purge).transpose());
+                let sources =
+                    chunk.into_iter().filter_map(|id| txn.apply_publisher_requests(id, &publishers, purge).transpose());
                 sources.map(|source| Ok(SourceView::of(&source?, &publishers))).collect::<Result<Vec<_>>>()
             });
             affected.extend(batch.await?);
@@ -57,14 +58,14 @@ impl Engine {
 }
 
 /// Changes a site's standing requests. Returns the source that it prefers, if that is its wish.
-fn record(txn: &mut Txn, host: &str, wish: Option<Wish>, note: Option<String>) -> Result<Option<SourceId>> {
+fn record(txn: &mut Txn, host: &str, wish: Option<PublisherRequest>, note: Option<String>) -> Result<Option<SourceId>> {
     let (mut publishers, mut preferred) = ((*txn.node.store.publishers()).clone(), None);
     match wish {
         Some(wish) => {
-            if let Wish::Prefer { url } = &wish {
+            if let PublisherRequest::Prefer { url } = &wish {
                 preferred = Some(txn.subscribe(public_url(url.as_str())?, None, &Listed::default(), "")?.source.id);
             }
-            let request = Request { wish, at: txn.wall, note };
+            let request = StandingRequest { request: wish, at: txn.wall, note };
             log::info!(host, rule:% = Rule::Publisher, request = PublisherView::of(host, &request).request; "publisher's request applied");
             publishers.set(host, request);
         }

@@ -1,7 +1,7 @@
 //! The commands that change what is subscribed, without fetching.
 
 use kibar_core::parse::list::Listed;
-use kibar_core::source::Source;
+use kibar_core::sources::source::Source;
 use kibar_core::{limits, text};
 use url::Url;
 

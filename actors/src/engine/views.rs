@@ -1,11 +1,11 @@
 //! What commands and routes answer with. These fields are public names.
 
-use kibar_core::ids::SourceId;
-use kibar_core::publisher::{Publishers, Wish};
-use kibar_core::records::SourceRecord;
-use kibar_core::robots::{Group, Robots};
-use kibar_core::rule::Rule;
-use kibar_core::source::Source;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::records::SourceRecord;
+use kibar_core::model::rule::Rule;
+use kibar_core::politeness::publisher::{PublisherRequest, Publishers};
+use kibar_core::politeness::robots::{Group, Robots};
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -178,11 +178,13 @@ pub struct PublisherView {
 }
 
 impl PublisherView {
-    pub(super) fn of(host: &str, request: &kibar_core::publisher::Request) -> Self {
-        let (name, interval, gap, url) = match &request.wish {
-            Wish::Block => ("block", None, None, None),
-            Wish::Slow { interval, gap } => ("slow", Some(interval.to_string()), gap.map(|gap| gap.to_string()), None),
-            Wish::Prefer { url } => ("prefer", None, None, Some(url.to_string())),
+    pub(super) fn of(host: &str, request: &kibar_core::politeness::publisher::StandingRequest) -> Self {
+        let (name, interval, gap, url) = match &request.request {
+            PublisherRequest::Block => ("block", None, None, None),
+            PublisherRequest::Slow { interval, gap } => {
+                ("slow", Some(interval.to_string()), gap.map(|gap| gap.to_string()), None)
+            }
+            PublisherRequest::Prefer { url } => ("prefer", None, None, Some(url.to_string())),
         };
         Self { host: host.into(), request: name.into(), interval, gap, url, at: request.at, note: request.note.clone() }
     }

@@ -1,12 +1,12 @@
 //! `kibar why`: the host's own verdict, in plain words.
 
 use kibar_core::config::Pages;
-use kibar_core::host::{Around, Verdict};
-use kibar_core::ids::SourceId;
-use kibar_core::job::{Job, Kind, Task};
-use kibar_core::records::SourceState;
-use kibar_core::rule::{Denial, Rule, Wait};
-use kibar_core::source::Source;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Kind, Task};
+use kibar_core::model::records::SourceState;
+use kibar_core::model::rule::{Denial, Rule, Wait};
+use kibar_core::politeness::host::{HostContext, Verdict};
+use kibar_core::sources::source::Source;
 use kibar_core::text::digest;
 use kibar_core::urls;
 use url::Url;
@@ -99,8 +99,8 @@ impl Engine {
         let (node, url, publishers) = (&self.node, &job.hop.url, self.node.store.publishers());
         let mut host = node.recall_host(&node.config.owner_of(url))?;
         node.recall_robots(&mut host, url)?;
-        let around = Around { round_began: None, ..node.around(&publishers) };
-        let wait = match host.judge(job, &around) {
+        let context = HostContext { round_began: None, ..node.around(&publishers) };
+        let wait = match host.judge(job, &context) {
             Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
                 Wait::new(until, Rule::RetryAfter)
             }
@@ -109,12 +109,12 @@ impl Engine {
             Verdict::AwaitsRobots => job.due,
         };
         let wait = job.due.or_longer(wait);
-        let when = if wait.until > around.now {
+        let when = if wait.until > context.now {
             Denial::from(wait).reason
         } else {
             "it is due, and goes at its host's next turn".into()
         };
-        let robots = match host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > around.now) {
+        let robots = match host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > context.now) {
             None => "robots.txt will be read first".into(),
             Some(copy) => match (&copy.error, copy.rules.deciding(url)) {
                 (_, Some(line)) if line.allow => format!("robots.txt allows it in {line}"),
@@ -125,7 +125,7 @@ impl Engine {
                 (None, None) => "no line of robots.txt applies".into(),
             },
         };
-        let next_at = Some(wait.until.max(around.now));
+        let next_at = Some(wait.until.max(context.now));
         Ok(Why { url: job.shown_url(), allowed: true, next_at, rule: wait.rule, reason: format!("{when}; {robots}") })
     }
 }

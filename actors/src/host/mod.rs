@@ -1,4 +1,4 @@
-//! The host actor: a thin shell that carries out what [`kibar_core::host::Host`] decides.
+//! The host actor: a thin shell that carries out what [`kibar_core::politeness::host::Host`] decides.
 
 mod narrate;
 mod request;
@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Recipient, SpawnHandle, WrapFuture};
-use kibar_core::host::backoff::{Backoff, is_refusal};
-use kibar_core::host::{Ended, Host, Start, Turn};
 use kibar_core::http::Failure;
-use kibar_core::job::{Job, Lane, Outcome, Sent, Task};
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::model::job::{Job, Lane, Outcome, Sent, Task};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::politeness::host::backoff::{Backoff, is_refusal};
+use kibar_core::politeness::host::{Ended, Host, Start, Turn};
 use kibar_core::time::{HOUR, MINUTE, Time};
 use kibar_core::urls;
 use narrate::Narrator;
@@ -120,8 +120,8 @@ impl HostActor {
         let node = self.shared.node.clone();
         let publishers = node.store.publishers();
         loop {
-            let around = node.around(&publishers);
-            match self.machine.next(&around) {
+            let context = node.around(&publishers);
+            match self.machine.next(&context) {
                 Turn::Send(start) => {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
                     let (person_waits, is_slow) = (job.has_person_waiting(), self.machine.state.is_slow);
@@ -148,7 +148,7 @@ impl HostActor {
                 }
                 Turn::Wait(wait) => {
                     self.narrator.waits(&node, &self.name, wait, self.machine.queued());
-                    self.wake_in(on_tick(wait.until).since(around.now).min(HOUR), ctx);
+                    self.wake_in(on_tick(wait.until).since(context.now).min(HOUR), ctx);
                 }
                 Turn::Idle if self.unsettled == 0 && self.at_gate.is_none() => {
                     self.timer.take().map(|timer| ctx.cancel_future(timer));

@@ -1,9 +1,9 @@
 //! What a host tells the log: each change of its state, and when it is traced every decision.
 
-use kibar_core::host::Host;
-use kibar_core::host::backoff::Backoff;
-use kibar_core::job::{Job, Outcome, Sent};
-use kibar_core::rule::{Denial, Rule, Wait};
+use kibar_core::model::job::{Job, Outcome, Sent};
+use kibar_core::model::rule::{Denial, Rule, Wait};
+use kibar_core::politeness::host::Host;
+use kibar_core::politeness::host::backoff::Backoff;
 use kibar_core::time::{HOUR, Time};
 use log::{info, log, log_enabled};
 

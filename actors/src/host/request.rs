@@ -2,9 +2,9 @@
 
 use kibar_core::config::Pages;
 use kibar_core::http::Header;
-use kibar_core::ids::SourceId;
-use kibar_core::job::{Job, Kind, Outcome, Task, Urgency};
-use kibar_core::rule::{Denial, Rule};
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Kind, Outcome, Task, Urgency};
+use kibar_core::model::rule::{Denial, Rule};
 
 use crate::error::Result;
 use crate::net::Request;
@@ -25,7 +25,7 @@ pub fn prepare(node: &Node, job: &Job) -> Result<std::result::Result<Extras, Out
     let live = |id: SourceId| -> Result<_> {
         let source = store.get(&keys::source(id))?;
         Ok(source.and_then(|mut source| {
-            source.heed(&publishers);
+            source.apply_publisher_requests(&publishers);
             source.stopped().is_none().then_some(source)
         }))
     };

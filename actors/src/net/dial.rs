@@ -12,7 +12,7 @@ use hickory_resolver::config::LookupIpStrategy;
 use ipnet::IpNet;
 use kibar_core::config::Config;
 use kibar_core::http::{Failure, basic_of};
-use kibar_core::{address, limits};
+use kibar_core::{limits, politeness::address};
 use rustls::client::Resumption;
 use rustls::crypto::ring::kx_group;
 use rustls::pki_types::pem::PemObject;

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use kibar_core::cadence::Rhythm;
-use kibar_core::identity::{self, Fingerprint, ROOT};
-use kibar_core::ids::EntryId;
 use kibar_core::limits::NEW_ENTRIES;
-use kibar_core::parse::Item;
-use kibar_core::records::{DeleteReason, Entry, RecordType, SourceKind};
-use kibar_core::rule::Rule;
-use kibar_core::source::Source;
+use kibar_core::model::ids::EntryId;
+use kibar_core::model::records::{DeleteReason, Entry, RecordType, SourceKind};
+use kibar_core::model::rule::Rule;
+use kibar_core::parse::ParsedItem;
+use kibar_core::politeness::cadence::Rhythm;
+use kibar_core::sources::identity::{self, Fingerprint, ROOT};
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 
 use super::txn::Txn;
@@ -40,9 +40,9 @@ impl Txn<'_> {
     pub(super) fn take_in(
         &mut self,
         source: &mut Source,
-        items: Vec<Item>,
+        items: Vec<ParsedItem>,
         listing: Listing,
-        admits: impl Fn(&Item) -> bool,
+        admits: impl Fn(&ParsedItem) -> bool,
     ) -> Result<Intake> {
         let (before, store_content) = (self.fingerprints(source.id)?, self.node.config.policy.store_content);
         let matches = identity::recognise(&Vec::from_iter(items.iter().map(|item| item.keys)), &before);

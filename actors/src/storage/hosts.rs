@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use kibar_core::host::backoff::Backoff;
-use kibar_core::job::Outcome;
-use kibar_core::robots::{Robots, RobotsAnswer, RobotsCopy};
-use kibar_core::rule::Rule;
+use kibar_core::model::job::Outcome;
+use kibar_core::model::rule::Rule;
+use kibar_core::politeness::host::backoff::Backoff;
+use kibar_core::politeness::robots::{Robots, RobotsAnswer, RobotsCopy};
 use kibar_core::time::days;
 use kibar_core::urls;
 use log::{info, log};

@@ -1,11 +1,11 @@
 //! Site icons: one search for all the feeds of a site, and one stored copy of each image.
 
-use kibar_core::icon::{self, ICON_REMEMBERED};
-use kibar_core::ids::{IconId, SourceId};
-use kibar_core::job::{Job, Kind, Outcome, Task, Urgency};
-use kibar_core::records::{DeleteReason, Icon, RecordType};
-use kibar_core::rule::{Rule, Wait};
-use kibar_core::source::Source;
+use kibar_core::model::ids::{IconId, SourceId};
+use kibar_core::model::job::{Job, Kind, Outcome, Task, Urgency};
+use kibar_core::model::records::{DeleteReason, Icon, RecordType};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::sources::icon::{self, ICON_REMEMBERED};
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use url::Url;
 

@@ -17,8 +17,8 @@ use std::sync::{Arc, Mutex};
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, Recipient};
 use kibar_core::http::Failure;
-use kibar_core::job::Outcome;
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::model::job::Outcome;
+use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::time::MINUTE;
 pub use sources::Subscribed;
 pub use stories::Growth;

@@ -1,10 +1,10 @@
 //! Article pages: the queue of waiting ones, and the memory of those that were read or failed.
 
-use kibar_core::job::{Job, Kind, Outcome, Task};
-use kibar_core::page::{self, Attempts, FAILURE_REMEMBERED};
-use kibar_core::records::{Entry, SourceKind};
-use kibar_core::rule::{Rule, Wait};
-use kibar_core::source::Source;
+use kibar_core::model::job::{Job, Kind, Outcome, Task};
+use kibar_core::model::records::{Entry, SourceKind};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::sources::page::{self, Attempts, FAILURE_REMEMBERED};
+use kibar_core::sources::source::Source;
 use kibar_core::urls;
 use url::Url;
 

@@ -1,13 +1,13 @@
 //! What a poll, or a hub's delivery, does to its source.
 
 use kibar_core::http::{Head, Validators};
-use kibar_core::identity::ROOT;
-use kibar_core::ids::SourceId;
-use kibar_core::job::Outcome;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::Outcome;
+use kibar_core::model::records::SourceKind;
+use kibar_core::model::rule::Rule;
 use kibar_core::parse::Document;
-use kibar_core::records::SourceKind;
-use kibar_core::rule::Rule;
-use kibar_core::source::{Polled, Source};
+use kibar_core::sources::identity::ROOT;
+use kibar_core::sources::source::{Polled, Source};
 use kibar_core::time::Time;
 
 use super::entries::{Intake, Listing};
@@ -39,7 +39,7 @@ impl Txn<'_> {
         {
             (source.kind, fetched.outcome) = (Some(SourceKind::Sitemap), Outcome::Denied(denial));
         }
-        source.heed(&publishers);
+        source.apply_publisher_requests(&publishers);
         match (&fetched.outcome, cause) {
             _ if source.stopped().is_some() => {}
             (Outcome::Postponed(wait), _) if fetched.trip.is_some() => source.postpone(*wait),
@@ -52,7 +52,7 @@ impl Txn<'_> {
                 if let Some(url) = source.succeeded(&fetched.job.hop, head.status, fresh_for, polled) {
                     self.move_source(&mut source, url)?;
                 }
-                source.heed(&publishers);
+                source.apply_publisher_requests(&publishers);
                 if source.stopped().is_none() {
                     self.want_icon(&mut source, fetched.job.urgency)?;
                     self.want_hub(&mut source)?;
@@ -100,7 +100,7 @@ impl Txn<'_> {
         source.hub =
             document.hub.take().map(|hub| (hub.into(), document.topic.take().unwrap_or(source.url.clone()).into()));
         // Only now may it turn out to be the feed of a site that has asked not to be read.
-        source.heed(&self.node.store.publishers());
+        source.apply_publisher_requests(&self.node.store.publishers());
         if source.stopped().is_some() {
             return Ok(None);
         }

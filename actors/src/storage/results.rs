@@ -1,8 +1,8 @@
 //! Settling a job that has ended: its host's state, its redirect, and the task that it was for.
 
 use kibar_core::http::Failure;
-use kibar_core::job::{Job, Lane, Outcome, Task};
-use kibar_core::rule::{Rule, Wait};
+use kibar_core::model::job::{Job, Lane, Outcome, Task};
+use kibar_core::model::rule::{Rule, Wait};
 
 use super::txn::Txn;
 use crate::error::Result;

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kibar_core::host::backoff::LONGEST_RETRY_AFTER;
 use kibar_core::http::Validators;
-use kibar_core::ids::SourceId;
-use kibar_core::job::{Job, Kind, Outcome, Task};
 use kibar_core::limits::REMEMBERED_URLS;
-use kibar_core::parse::Item;
-use kibar_core::records::SourceKind;
-use kibar_core::rule::{Denial, Rule, Wait};
-use kibar_core::sitemap::{self, Child};
-use kibar_core::source::{SOURCE_BACKOFF, Source};
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Kind, Outcome, Task};
+use kibar_core::model::records::SourceKind;
+use kibar_core::model::rule::{Denial, Rule, Wait};
+use kibar_core::parse::ParsedItem;
+use kibar_core::politeness::host::backoff::LONGEST_RETRY_AFTER;
+use kibar_core::sources::sitemap::{self, Child};
+use kibar_core::sources::source::{SOURCE_BACKOFF, Source};
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 use url::Url;
@@ -34,7 +34,7 @@ impl Txn<'_> {
     pub(super) fn take_in_sitemap(
         &mut self,
         source: &mut Source,
-        items: Vec<Item>,
+        items: Vec<ParsedItem>,
         children: Vec<(Url, Option<Time>)>,
         listing: Listing,
     ) -> Result<Intake> {
@@ -50,7 +50,7 @@ impl Txn<'_> {
     fn take_in_urls(
         &mut self,
         source: &mut Source,
-        items: Vec<Item>,
+        items: Vec<ParsedItem>,
         listing: Listing,
         is_archive: bool,
         window_start: Time,
@@ -58,8 +58,9 @@ impl Txn<'_> {
         let undated = items.iter().filter(|item| item.date().is_none()).map(|item| item.keys.link);
         // Later ones are known by their entries, and one that this poll has no room for must stay new.
         let appeared = self.unremembered(source.id, undated, is_archive)?;
-        let admits =
-            |item: &Item| sitemap::admits(item.date(), window_start, !is_archive && appeared.contains(&item.keys.link));
+        let admits = |item: &ParsedItem| {
+            sitemap::admits(item.date(), window_start, !is_archive && appeared.contains(&item.keys.link))
+        };
         self.take_in(source, items, listing, admits)
     }
 

@@ -1,11 +1,11 @@
 //! Subscribing, unsubscribing, and every change to a stored source.
 
 use kibar_core::http::{Credentials, Validators};
-use kibar_core::ids::SourceId;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::records::{DeleteReason, RecordType, SourceState};
 use kibar_core::parse::list::Listed;
-use kibar_core::publisher::Publishers;
-use kibar_core::records::{DeleteReason, RecordType, SourceState};
-use kibar_core::source::Source;
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::sources::source::Source;
 use kibar_core::{limits, text};
 use log::{Level, log};
 use url::Url;
@@ -115,7 +115,7 @@ impl Txn<'_> {
                 self.meta.last_source += 1;
                 let mut source = Source::new(SourceId { number: self.meta.last_source }, url, credentials, self.now);
                 source.title = listed.title.as_ref().and_then(|title| text::line(title, limits::TITLE_CHARS));
-                source.heed(&self.node.store.publishers());
+                source.apply_publisher_requests(&self.node.store.publishers());
                 self.put(key, &source.id)?;
                 self.followups.push(Followup::Due(source.id, self.now));
                 source
@@ -176,9 +176,14 @@ impl Txn<'_> {
     }
 
     /// Brings a source in line with the publishers' requests, which have just changed.
-    pub fn heed(&mut self, id: SourceId, publishers: &Publishers, purge: bool) -> Result<Option<Source>> {
+    pub fn apply_publisher_requests(
+        &mut self,
+        id: SourceId,
+        publishers: &Publishers,
+        purge: bool,
+    ) -> Result<Option<Source>> {
         let source = self.update_source(id, |txn, source| {
-            source.heed(publishers);
+            source.apply_publisher_requests(publishers);
             if source.is_blocked_at_a_redirect() {
                 source.refresh(txn.now);
             }

@@ -1,7 +1,7 @@
 //! Stored stories: growing and merging them, briefing them, and following their entries' deletion.
 
-use kibar_core::ids::{EntryId, StoryId};
-use kibar_core::records::{Brief, DeleteReason, Entry, Outlet, RecordType, Story};
+use kibar_core::model::ids::{EntryId, StoryId};
+use kibar_core::model::records::{Brief, DeleteReason, Entry, Outlet, RecordType, Story};
 
 use super::txn::Txn;
 use crate::error::Result;

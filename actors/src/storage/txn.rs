@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-use kibar_core::job::Job;
-use kibar_core::records::{Delete, DeleteReason, RecordType};
+use kibar_core::model::job::Job;
+use kibar_core::model::records::{Delete, DeleteReason, RecordType};
 use kibar_core::time::{Time, days};
 
 use crate::error::Result;

@@ -1,10 +1,10 @@
 //! WebSub subscriptions: taking them out, renewing them and ending them.
 
-use kibar_core::job::{Job, Kind, Task};
-use kibar_core::rule::{Rule, Wait};
-use kibar_core::source::Source;
+use kibar_core::model::job::{Job, Kind, Task};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::sources::source::Source;
+use kibar_core::sources::websub::{Intent, Subscription, Verified};
 use kibar_core::time::Time;
-use kibar_core::websub::{Intent, Subscription, Verified};
 use log::info;
 
 use super::txn::Txn;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kibar_core::publisher::Publishers;
+use kibar_core::politeness::publisher::Publishers;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -5,10 +5,10 @@ use std::fs::File;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use kibar_core::identity::Fingerprint;
-use kibar_core::ids::{EntryId, SourceId, StoryId};
-use kibar_core::publisher::Publishers;
-use kibar_core::records::{Entry, Story};
+use kibar_core::model::ids::{EntryId, SourceId, StoryId};
+use kibar_core::model::records::{Entry, Story};
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::sources::identity::Fingerprint;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use kibar_core::ids::{Cursor, SourceId};
-use kibar_core::records::{Line, Record};
+use kibar_core::model::ids::{Cursor, SourceId};
+use kibar_core::model::records::{Line, Record};
 
 use super::db::{Read, Store};
 use super::keys;

@@ -3,18 +3,18 @@
 use std::marker::PhantomData;
 
 use kibar_core::http::Credentials;
-use kibar_core::identity::Fingerprint;
-use kibar_core::ids::{EntryId, IconId, SourceId, StoryId};
-use kibar_core::job::{Job, Lane, Sent};
-use kibar_core::publisher::Publishers;
-use kibar_core::robots::RobotsCopy;
-use kibar_core::sitemap::Child;
-use kibar_core::source::Source;
+use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId};
+use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::sources::identity::Fingerprint;
+use kibar_core::sources::sitemap::Child;
+use kibar_core::sources::source::Source;
+use kibar_core::sources::websub::Subscription;
 use kibar_core::stories::model::Budget;
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 use kibar_core::urls;
-use kibar_core::websub::Subscription;
 use ring::digest::{Context, SHA256};
 use url::Url;
 

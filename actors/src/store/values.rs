@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use kibar_core::host::HostState;
-use kibar_core::ids::{EntryId, IconId, SourceId};
-use kibar_core::job::{Job, Sent};
-use kibar_core::page::{Attempts, PageFacts, Wanted};
-use kibar_core::records::{Delete, Entry, Icon, SourceState, Story};
-use kibar_core::rule::Wait;
+use kibar_core::model::ids::{EntryId, IconId, SourceId};
+use kibar_core::model::job::{Job, Sent};
+use kibar_core::model::records::{Delete, Entry, Icon, SourceState, Story};
+use kibar_core::model::rule::Wait;
+use kibar_core::politeness::host::HostState;
+use kibar_core::sources::page::{Attempts, PageFacts, Wanted};
 use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! The store's invariants.
 
-use kibar_core::ids::EntryId;
+use kibar_core::model::ids::EntryId;
 
 use super::db::{Read, Store};
 use super::keys::{self, Key};

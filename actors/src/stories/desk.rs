@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kibar_core::ids::StoryId;
-use kibar_core::records::{BriefMethod, Entry, Outlet};
+use kibar_core::model::ids::StoryId;
+use kibar_core::model::records::{BriefMethod, Entry, Outlet};
 use kibar_core::stories::{Grouper, Grown, Headline, WINDOW, brief};
 use kibar_core::time::{HOUR, Time};
 
@@ -18,7 +18,7 @@ use crate::store::{Read, keys};
 
 const CHANGES_PER_BATCH: usize = 20_000;
 
-pub struct Desk {
+pub struct StoryWorker {
     node: Arc<Node>,
     writer: Writer,
     model: Option<Rc<Model>>,
@@ -28,7 +28,7 @@ pub struct Desk {
     last_bookmark: Time,
 }
 
-impl Desk {
+impl StoryWorker {
     pub fn new(node: Arc<Node>, writer: Writer, model: Option<Rc<Model>>) -> Self {
         Self { node, writer, model, grouper: None, seq: 0, last_bookmark: Time::default() }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
-use desk::Desk;
+use desk::StoryWorker;
 use model::Model;
 use tokio::sync::Mutex;
 
@@ -22,7 +22,7 @@ const GATHER_FOR: Duration = Duration::from_secs(2);
 
 pub struct Stories {
     node: Arc<Node>,
-    desk: Rc<Mutex<Desk>>,
+    desk: Rc<Mutex<StoryWorker>>,
     model: Option<Rc<Model>>,
 }
 
@@ -34,7 +34,7 @@ pub struct Finish;
 impl Stories {
     pub fn new(node: Arc<Node>, writer: Writer, transport: Option<Rc<dyn Transport>>) -> Self {
         let model = transport.and_then(|transport| Model::new(node.clone(), writer.clone(), transport)).map(Rc::new);
-        Self { desk: Rc::new(Desk::new(node.clone(), writer, model.clone()).into()), node, model }
+        Self { desk: Rc::new(StoryWorker::new(node.clone(), writer, model.clone()).into()), node, model }
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use kibar_core::http::{Failure, basic_of};
-use kibar_core::ids::StoryId;
-use kibar_core::records::{Entry, Outlet, Story};
+use kibar_core::model::ids::StoryId;
+use kibar_core::model::records::{Entry, Outlet, Story};
 use kibar_core::stories::{brief, model};
 use kibar_core::time::Time;
 use kibar_core::urls;

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 
-use kibar_core::ids::Cursor;
+use kibar_core::model::ids::Cursor;
+use kibar_core::model::records::{Line, Record};
 use kibar_core::parse::list::Listed;
-use kibar_core::records::{Line, Record};
 
 use super::*;
 use crate::{Engine, Error, Export};

@@ -17,8 +17,8 @@ mod world;
 
 use std::time::Duration;
 
-use kibar_core::records::SourceState;
-use kibar_core::rule::Rule;
+use kibar_core::model::records::SourceState;
+use kibar_core::model::rule::Rule;
 use kibar_core::time::{DAY, HOUR, MINUTE, SECOND};
 use tokio::time::sleep;
 use web::{Reply, feed, item, page};

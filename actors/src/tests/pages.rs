@@ -2,7 +2,7 @@ use super::*;
 use crate::store::values::Change;
 
 const POST: &str = "http://a.test/post";
-const FACTS: &str = "<title>From the page</title><meta name=description content=About><meta name=author content=Desk>\
+const FACTS: &str = "<title>From the page</title><meta name=description content=About><meta name=author content=StoryWorker>\
                      <meta name=twitter:image content=/a.jpg>";
 
 /// A world with one entry, whose page gives `reply`.
@@ -26,7 +26,7 @@ fn page_once_serves_every_source_and_survives_an_edit() {
 
 #[test]
 fn page_fields_fill_only_what_the_source_left_empty() {
-    for (pages, author) in [("missing-image", None), ("new", Some("Desk"))] {
+    for (pages, author) in [("missing-image", None), ("new", Some("StoryWorker"))] {
         let world = with_page(&format!("policy.pages = '{pages}'"), page(FACTS));
         world.round(false);
         let entry = world.entries().remove(0);

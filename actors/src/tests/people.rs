@@ -1,5 +1,5 @@
 use kibar_core::config::Span;
-use kibar_core::publisher::Wish;
+use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
 use crate::SourceFilter;
@@ -164,7 +164,7 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
         .serve("http://short.test/", Reply::redirect(302, "http://a.test/feed").taking(20 * SECOND))]);
     world.serve(async |engine| {
         sleep(10 * SECOND).await;
-        assert_eq!(engine.publisher("A.test", Some(Wish::Block), None, true).await.unwrap().len(), 6);
+        assert_eq!(engine.publisher("A.test", Some(PublisherRequest::Block), None, true).await.unwrap().len(), 6);
         world.web.seen.borrow_mut().clear();
         sleep(HOUR).await;
     });
@@ -179,10 +179,10 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
 fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
     let world = World::new("");
     world.feeds("a.test", 2);
-    let slow = Wish::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
-    let prefer = Wish::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
-    [slow, prefer].into_iter().for_each(|wish| {
-        _ = world.command(async |engine| engine.publisher("a.test", Some(wish), None, false).await.unwrap())
+    let slow = PublisherRequest::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
+    let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
+    [slow, prefer].into_iter().for_each(|request| {
+        _ = world.command(async |engine| engine.publisher("a.test", Some(request), None, false).await.unwrap())
     });
     (0..2).for_each(|_| world.round(true));
     world.run_for(DAY + HOUR);

@@ -1,4 +1,4 @@
-use kibar_core::records::DeleteReason;
+use kibar_core::model::records::DeleteReason;
 
 use super::*;
 use crate::store::values::Change;

@@ -1,5 +1,5 @@
-use kibar_core::publisher::Wish;
-use kibar_core::records::{BriefMethod, Story};
+use kibar_core::model::records::{BriefMethod, Story};
+use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
 use crate::store::values::Change;
@@ -41,7 +41,7 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
         assert_eq!(shape(), expected);
     }
     for (site, expected) in [("site0.test", vec![(1, 2, false)]), ("site1.test", vec![])] {
-        world.command(async |engine| engine.publisher(site, Some(Wish::Block), None, true).await.unwrap());
+        world.command(async |engine| engine.publisher(site, Some(PublisherRequest::Block), None, true).await.unwrap());
         assert_eq!(shape(), expected);
     }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use kibar_core::websub::Intent;
+use kibar_core::sources::websub::Intent;
 use ring::hmac;
 
 use super::*;

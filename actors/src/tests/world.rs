@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use kibar_core::config::Config;
+use kibar_core::model::records::Entry;
 use kibar_core::parse::list::Listed;
-use kibar_core::records::Entry;
-use kibar_core::source::Source;
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use tempfile::TempDir;
 use tokio::time::Instant;

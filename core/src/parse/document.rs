@@ -6,10 +6,10 @@ use std::hash::{Hash, Hasher};
 use url::Url;
 
 use super::html::Scan;
-use crate::cadence::Hints;
-use crate::identity::{self, Keys};
 use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
-use crate::records::{Entry, SourceKind};
+use crate::model::records::{Entry, SourceKind};
+use crate::politeness::cadence::Hints;
+use crate::sources::identity::{self, Keys};
 use crate::text::{self, digest};
 use crate::time::Time;
 use crate::urls;
@@ -28,7 +28,7 @@ pub struct Document {
     pub hub: Option<Url>,
     pub topic: Option<Url>,
     pub hints: Hints,
-    pub items: Vec<Item>,
+    pub items: Vec<ParsedItem>,
     /// The sitemaps that an index lists, with the dates of their last change.
     pub children: Vec<(Url, Option<Time>)>,
     pub repairs: BTreeSet<Repair>,
@@ -88,7 +88,7 @@ pub enum Repair {
 
 /// An item as published. Its HTML is the costly part, and is worked on only if the item is new or changed.
 #[derive(Clone, Debug)]
-pub struct Item {
+pub struct ParsedItem {
     pub keys: Keys,
     pub digest: u64,
     entry: Entry,
@@ -102,7 +102,7 @@ pub(super) struct Html {
     pub base: Url,
 }
 
-impl Item {
+impl ParsedItem {
     pub(super) fn new(mut entry: Entry, url: Option<Url>, html: Option<Html>) -> Self {
         let link = url.as_ref().map_or(0, urls::link_key);
         entry.url = url.map(String::from);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::charset;
 use super::markup::{Tag, Token, Tokens, escape_into};
 use crate::limits::{CATEGORIES, NAME_CHARS, TITLE_CHARS};
-use crate::records::SourceRecord;
+use crate::model::records::SourceRecord;
 use crate::text;
 
 /// One subscription, with its URL as it was written.

@@ -12,7 +12,7 @@ mod sitemap;
 #[cfg(test)]
 mod tests;
 
-pub use document::{Document, Item, Repair};
+pub use document::{Document, ParsedItem, Repair};
 use markup::{Token, Tokens, local};
 use url::Url;
 

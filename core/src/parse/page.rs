@@ -9,7 +9,7 @@ use super::markup::{Token, Tokens, escape_into, unescape};
 use crate::config::{Pages, Policy};
 use crate::http::{Failure, Head, body};
 use crate::limits::{NAME_CHARS, PAGE_BYTES, PAGE_TAGS, SUMMARY_CHARS, TITLE_CHARS};
-use crate::page::PageFacts;
+use crate::sources::page::PageFacts;
 use crate::{text, urls};
 
 /// How much of a page is worth reading.

@@ -9,11 +9,11 @@ use quick_xml::events::Event;
 use url::Url;
 
 use super::dates;
-use super::document::{Document, Item, NEWS_SITEMAP, Repair};
+use super::document::{Document, NEWS_SITEMAP, ParsedItem, Repair};
 use super::markup::unescape;
 use crate::config::{Size, Zone};
 use crate::limits::{CATEGORIES, NAME_CHARS, NESTING, SITEMAP_BYTES, SITEMAP_URLS, TITLE_CHARS, URL_BYTES};
-use crate::records::{Entry, SourceKind};
+use crate::model::records::{Entry, SourceKind};
 use crate::{text, urls};
 
 pub fn read(body: impl Read, encoding: &'static Encoding, url: &Url, zone: Zone) -> Result<Document, String> {
@@ -111,7 +111,7 @@ impl Walk<'_> {
             ("url", "news") => self.document.format = NEWS_SITEMAP.into(),
             (_, "url" | "sitemap") if is_root(parent) => match (std::mem::take(entry), self.link.take()) {
                 (entry, Some(link)) if name == "url" => {
-                    let mut item = Item::new(entry, Some(link), None);
+                    let mut item = ParsedItem::new(entry, Some(link), None);
                     // In a sitemap, only the URL says which page is meant.
                     item.keys.title_and_date = 0;
                     self.document.items.push(item);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::terms::{Term, terms};
-use crate::records::{Brief, BriefMethod, Entry};
+use crate::model::records::{Brief, BriefMethod, Entry};
 use crate::text;
 
 const SITES_FOR_A_BRIEF: usize = 3;

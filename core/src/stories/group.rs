@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::terms::{Term, terms};
-use crate::ids::{EntryId, StoryId};
-use crate::records::Entry;
+use crate::model::ids::{EntryId, StoryId};
+use crate::model::records::Entry;
 use crate::time::{Time, days};
 
 /// The longest time between two entries of a story, and how long a story stays open after its last arrival.

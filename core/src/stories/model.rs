@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::brief::BULLET_CHARS;
 use crate::limits::SHORT_SUMMARY_CHARS;
-use crate::records::{Brief, BriefMethod, Entry};
+use crate::model::records::{Brief, BriefMethod, Entry};
 use crate::text;
 use crate::time::{DAY, HOUR, Jitter, Ladder, Time};
 

@@ -1,8 +1,8 @@
 use std::collections::HashMap;
 
 use super::*;
-use crate::ids::{EntryId, StoryId};
-use crate::records::{BriefMethod, Entry};
+use crate::model::ids::{EntryId, StoryId};
+use crate::model::records::{BriefMethod, Entry};
 use crate::time::{DAY, HOUR, Jitter, Time};
 
 const NOW: Time = Time::from_secs(1_700_000_000);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kibar_core::config::{Config, Policy};
-use kibar_core::signing::DIRECTORY_PATH;
+use kibar_core::politeness::signing::DIRECTORY_PATH;
 use kibar_core::urls;
 use maud::{Markup, html};
 

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 
 use auditor::{AGGREGATOR, Promises, READER};
 use fastrand::Rng;
-use kibar_core::publisher::Wish;
+use kibar_core::politeness::publisher::PublisherRequest;
 use sites::{Site, Sites, moment};
 use stage::{HONEST, Meddling, Stage};
 
@@ -47,7 +47,7 @@ fn simulate(
                 world.skew.store(skew, Ordering::Relaxed);
             }
             if !is_blocked && world.now().since(start) > DAY * days / 2 {
-                engine.publisher(&format!("{BLOCKED}.test"), Some(Wish::Block), None, false).await.unwrap();
+                engine.publisher(&format!("{BLOCKED}.test"), Some(PublisherRequest::Block), None, false).await.unwrap();
                 stage.auditor.borrow_mut().block(BLOCKED, world.now());
                 is_blocked = true;
             }

@@ -11,11 +11,11 @@ use notes::{Notes, Tidied, is_picture};
 use url::Url;
 
 use super::dates;
-use super::document::{Document, Html, Item};
+use super::document::{Document, Html, ParsedItem};
 use super::html::Scan;
 use crate::config::Zone;
 use crate::limits::{CATEGORIES, ENCLOSURES, NAME_CHARS, TITLE_CHARS, URL_BYTES};
-use crate::records::{Enclosure, Entry, SourceKind};
+use crate::model::records::{Enclosure, Entry, SourceKind};
 use crate::time::Time;
 use crate::{text, urls};
 
@@ -63,7 +63,7 @@ struct Inherited<'a> {
     author: Option<String>,
 }
 
-fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<Item> {
+fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedItem> {
     let declared_base = notes.base.as_ref().or(feed.notes.base.as_ref());
     let base = declared_base.unwrap_or(feed.url);
     let resolve = |link: &str| urls::resolve(base, link);
@@ -125,7 +125,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<Item> {
         ..Entry::default()
     };
     let says_something = entry.title.is_some() || url.is_some() || html.is_some() || !entry.enclosures.is_empty();
-    says_something.then(|| Item::new(entry, url, html))
+    says_something.then(|| ParsedItem::new(entry, url, html))
 }
 
 /// Tidying writes every title as HTML.

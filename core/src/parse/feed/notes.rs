@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use url::Url;
 
-use crate::cadence::Hints;
 use crate::parse::document::Repair;
+use crate::politeness::cadence::Hints;
 
 /// A document that feed-rs reads whole, and the notes on it.
 #[derive(Default)]

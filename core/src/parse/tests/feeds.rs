@@ -1,5 +1,5 @@
 use super::*;
-use crate::records::Enclosure;
+use crate::model::records::Enclosure;
 use crate::time::{DAY, HOUR};
 
 fn item(fields: &str) -> Entry {
@@ -8,8 +8,9 @@ fn item(fields: &str) -> Entry {
 }
 
 fn atom_entry(fields: &str) -> Entry {
-    let feed =
-        format!("<feed xml:lang=\"tr\"><author><name>Desk</name></author><entry><id>1</id>{fields}</entry></feed>");
+    let feed = format!(
+        "<feed xml:lang=\"tr\"><author><name>StoryWorker</name></author><entry><id>1</id>{fields}</entry></feed>"
+    );
     entries(feed).remove(0)
 }
 
@@ -175,7 +176,7 @@ fn the_author_is_inherited_and_loses_its_address() {
         assert_eq!(item(&format!("<title>T</title><author>{written}</author>")).author.unwrap(), "Örnek Yazar");
     }
     let entry = atom_entry("<title>T</title><source><author><name>Other</name></author></source>");
-    assert_eq!((entry.author.unwrap().as_str(), entry.language.unwrap().as_str()), ("Desk", "tr"));
+    assert_eq!((entry.author.unwrap().as_str(), entry.language.unwrap().as_str()), ("StoryWorker", "tr"));
 }
 
 #[test]

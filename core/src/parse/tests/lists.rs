@@ -1,6 +1,6 @@
-use crate::ids::SourceId;
+use crate::model::ids::SourceId;
 use crate::parse::list::{self, Opml};
-use crate::source::Source;
+use crate::sources::source::Source;
 
 fn listed(file: impl AsRef<[u8]>) -> Vec<(usize, String, String)> {
     let mut found = Vec::new();

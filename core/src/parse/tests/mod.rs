@@ -7,7 +7,7 @@ mod properties;
 mod sitemaps;
 
 use super::*;
-use crate::records::Entry;
+use crate::model::records::Entry;
 
 fn url() -> Url {
     "http://site.test/blog/feed.xml".parse().unwrap()

@@ -1,7 +1,7 @@
 use super::*;
 use crate::config::Config;
-use crate::page::PageFacts;
 use crate::parse::page::{Extent, Watch};
+use crate::sources::page::PageFacts;
 
 const IMAGE: &str = "<meta name=OG:IMAGE content='a.jpg?x=1&amp;y=2'>";
 

@@ -4,7 +4,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::robots::Robots;
+use crate::politeness::robots::Robots;
 
 /// Pieces that mean something to one of the parsers, in any order.
 fn soup() -> impl Strategy<Value = String> {

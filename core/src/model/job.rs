@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::http::{Credentials, Failure, Head, Response};
-use crate::ids::SourceId;
 use crate::limits::REDIRECTS;
-use crate::rule::{Denial, Rule, Wait};
+use crate::model::ids::SourceId;
+use crate::model::rule::{Denial, Rule, Wait};
 use crate::time::Time;
 use crate::urls;
 
@@ -23,7 +23,7 @@ pub enum Kind {
     Hub,
 }
 
-crate::records::display_as_name!(Kind);
+crate::model::records::display_as_name!(Kind);
 
 impl Kind {
     pub fn is_source(self) -> bool {

@@ -6,8 +6,8 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::ids::SourceId;
-use crate::source::SOURCE_BACKOFF;
+use crate::model::ids::SourceId;
+use crate::sources::source::SOURCE_BACKOFF;
 use crate::time::{Jitter, Time, days};
 
 const LEASE_ASKED: Duration = days(10);

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::rules::{Group, Robots};
 use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
-use crate::job::{Hop, Kind};
-use crate::rule::{Denial, Rule};
+use crate::model::job::{Hop, Kind};
+use crate::model::rule::{Denial, Rule};
 use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time};
 
 pub const ROBOTS_LIFETIME: Duration = DAY;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::Entry;
+use crate::model::records::Entry;
 use crate::time::Time;
 use crate::urls;
 

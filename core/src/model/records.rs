@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Cursor, EntryId, IconId, SourceId, StoryId};
+use crate::model::ids::{Cursor, EntryId, IconId, SourceId, StoryId};
 use crate::time::Time;
 
 /// Prints an enum's variant as its JSON name.

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Policy;
-use crate::job::{Job, Kind, Outcome, Task};
-use crate::rule::{Rule, Wait};
+use crate::model::job::{Job, Kind, Outcome, Task};
+use crate::model::rule::{Rule, Wait};
 use crate::text::digest;
 use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time, days};
 

@@ -14,10 +14,10 @@ use pace::{Demands, Pace};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Config, Policy};
-use crate::job::{Job, Kind, Lane, Outcome, Task, Urgency};
-use crate::publisher::Publishers;
-use crate::robots::RobotsCopy;
-use crate::rule::{Denial, Rule, Wait};
+use crate::model::job::{Job, Kind, Lane, Outcome, Task, Urgency};
+use crate::model::rule::{Denial, Rule, Wait};
+use crate::politeness::publisher::Publishers;
+use crate::politeness::robots::RobotsCopy;
 use crate::time::{Jitter, Time, days};
 use crate::urls;
 
@@ -42,7 +42,7 @@ pub struct HostState {
 
 /// What a host needs to know of the node around it.
 #[derive(Clone, Copy)]
-pub struct Around<'a> {
+pub struct HostContext<'a> {
     pub config: &'a Config,
     pub publishers: &'a Publishers,
     pub now: Time,
@@ -163,7 +163,7 @@ impl Host {
     }
 
     /// The rules **one-at-a-time** and **order**.
-    pub fn next(&self, around: &Around) -> Turn {
+    pub fn next(&self, context: &HostContext) -> Turn {
         use Lane::*;
         if self.in_flight {
             return Turn::Busy;
@@ -174,13 +174,13 @@ impl Host {
         };
         let mut soonest: Option<Wait> = None;
         for (lane, job) in order.into_iter().filter_map(|lane| Some((lane, self.first(lane)?))) {
-            match self.judge(job, around) {
+            match self.judge(job, context) {
                 Verdict::Denied(denial) => return Turn::End(lane, Outcome::Denied(denial)),
                 Verdict::AwaitsRobots => {}
-                Verdict::After { wait, robots_first } if wait.until <= around.now => {
+                Verdict::After { wait, robots_first } if wait.until <= context.now => {
                     return Turn::Send(Start { lane, robots_first, timed_by: job.due.or_longer(wait) });
                 }
-                Verdict::After { wait, .. } if is_too_long(job, wait, around) => {
+                Verdict::After { wait, .. } if is_too_long(job, wait, context) => {
                     return Turn::End(lane, Outcome::Postponed(wait));
                 }
                 Verdict::After { wait, .. } => {
@@ -196,10 +196,10 @@ impl Host {
     }
 
     /// What the rules say about one job, as if it were first in line.
-    pub fn judge(&self, job: &Job, around: &Around) -> Verdict {
-        let (url, now) = (&job.hop.url, around.now);
-        let (origin, policy) = (urls::origin(url), around.config.policy_for(url));
-        if let Some(denial) = self.standing_denial(job, around) {
+    pub fn judge(&self, job: &Job, context: &HostContext) -> Verdict {
+        let (url, now) = (&job.hop.url, context.now);
+        let (origin, policy) = (urls::origin(url), context.config.policy_for(url));
+        if let Some(denial) = self.standing_denial(job, context) {
             return Verdict::Denied(denial);
         }
         let quick = job.urgency == Urgency::FirstAdd && policy.quick_add;
@@ -227,8 +227,8 @@ impl Host {
             kind: if robots_first { Kind::Robots } else { job.kind },
             policy: &policy,
             crawl_delay: if quick { None } else { delay_of(&origin).max(delay_of(&pace.origin)) },
-            publisher_gap: around.publishers.pace(urls::host_name(url)).1,
-            recovered_at: around.recovered_at,
+            publisher_gap: context.publishers.pace(urls::host_name(url)).gap,
+            recovered_at: context.recovered_at,
         };
         let mut wait = pace.gap(&demands, backoff, now).or_longer(backoff.pause());
         if job.kind == Kind::Page {
@@ -239,11 +239,11 @@ impl Host {
     }
 
     /// The denials that need no robots.txt.
-    fn standing_denial(&self, job: &Job, around: &Around) -> Option<Denial> {
+    fn standing_denial(&self, job: &Job, context: &HostContext) -> Option<Denial> {
         let is_stale_page =
-            job.kind == Kind::Page && job.due.rule == Rule::Order && job.due.until + PAGE_WAITS < around.now;
-        let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(around.now));
-        (around.publishers.block(urls::host_name(&job.hop.url)))
+            job.kind == Kind::Page && job.due.rule == Rule::Order && job.due.until + PAGE_WAITS < context.now;
+        let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(context.now));
+        (context.publishers.block(urls::host_name(&job.hop.url)))
             .or_else(|| floor.map(|until| Wait::new(until, Rule::RetryAfter).into()))
             .or_else(|| is_stale_page.then(|| Denial::new(Rule::Round, "the page waited a week for its turn", None)))
     }
@@ -280,16 +280,16 @@ pub struct Ended {
     pub jitter: Jitter,
 }
 
-fn is_too_long(job: &Job, wait: Wait, around: &Around) -> bool {
-    let left = wait.until.since(around.now);
+fn is_too_long(job: &Job, wait: Wait, context: &HostContext) -> bool {
+    let left = wait.until.since(context.now);
     if job.has_person_waiting() {
         return left > PERSON_WAITS;
     }
-    let Some(began) = around.round_began else { return false };
+    let Some(began) = context.round_began else { return false };
     let is_gap = match wait.rule {
         Rule::Gap | Rule::CrawlDelay | Rule::Restart | Rule::Publisher => true,
         // The tail of the run before, when runs come every interval.
-        Rule::Round => wait.until - around.config.policy_for(&job.hop.url).interval.0 < began,
+        Rule::Round => wait.until - context.config.policy_for(&job.hop.url).interval.0 < began,
         _ => false,
     };
     !is_gap || left > ROUND_WAITS

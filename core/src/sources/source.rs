@@ -5,15 +5,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::cadence::{self, Hints, Rhythm};
 use crate::config::Policy;
-use crate::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
 use crate::http::{Credentials, Validators};
-use crate::ids::{IconId, SourceId};
-use crate::job::{Hop, Job, Kind, Task};
-use crate::publisher::{Publishers, Wish};
-use crate::records::{SourceKind, SourceRecord, SourceState};
-use crate::rule::{Denial, Rule, Wait};
+use crate::model::ids::{IconId, SourceId};
+use crate::model::job::{Hop, Job, Kind, Task};
+use crate::model::records::{SourceKind, SourceRecord, SourceState};
+use crate::model::rule::{Denial, Rule, Wait};
+use crate::politeness::cadence::{self, Hints, Rhythm};
+use crate::politeness::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
+use crate::politeness::publisher::{PublisherRequest, Publishers};
 use crate::time::{DAY, Jitter, Ladder, MINUTE, Time};
 use crate::urls;
 
@@ -73,7 +73,7 @@ pub struct Source {
     /// Why robots.txt, or a block on a redirect's target, stopped the last poll.
     denied: Option<Denial>,
     /// What its own publisher's request makes of it.
-    wished: Option<(SourceState, String)>,
+    publisher_stop: Option<(SourceState, String)>,
 
     pub last_entry_number: u64,
     /// When the oldest entry that it no longer lists was first seen.
@@ -133,7 +133,7 @@ impl Source {
             gone: false,
             same_as: None,
             denied: None,
-            wished: None,
+            publisher_stop: None,
             last_entry_number: 0,
             oldest_unlisted: None,
         }
@@ -154,7 +154,7 @@ impl Source {
     }
 
     pub fn state(&self) -> SourceState {
-        match &self.wished {
+        match &self.publisher_stop {
             Some((state, _)) => *state,
             None if self.gone => SourceState::Gone,
             None if self.same_as.is_some() => SourceState::Held,
@@ -178,7 +178,7 @@ impl Source {
 
     /// Why it is not polled at all until someone acts.
     pub fn stopped(&self) -> Option<Denial> {
-        let (rule, reason) = match (&self.wished, self.same_as) {
+        let (rule, reason) = match (&self.publisher_stop, self.same_as) {
             (Some((_, reason)), _) => (Rule::Publisher, reason.clone()),
             _ if self.gone => (Rule::Redirect, "the site says that it is gone for good (HTTP 410)".into()),
             (_, Some(other)) => (Rule::Redirect, format!("it has moved to the URL of source {other}")),
@@ -209,17 +209,17 @@ impl Source {
     }
 
     /// Brings its state in line with the publishers' requests.
-    pub fn heed(&mut self, publishers: &Publishers) {
+    pub fn apply_publisher_requests(&mut self, publishers: &Publishers) {
         let blocked = self.homes().find_map(|host| publishers.block(host));
         let held = || {
-            self.homes().flat_map(|host| publishers.wishes(host)).find_map(|(site, wish)| match wish {
-                Wish::Prefer { url } if *url != self.url && !self.former_urls.contains(url) => {
+            self.homes().flat_map(|host| publishers.requests_for(host)).find_map(|(site, request)| match request {
+                PublisherRequest::Prefer { url } if *url != self.url && !self.former_urls.contains(url) => {
                     Some((SourceState::Held, format!("the publisher of {site} asked us to use only {url}")))
                 }
                 _ => None,
             })
         };
-        self.wished = blocked.map(|denial| (SourceState::Blocked, denial.reason)).or_else(held);
+        self.publisher_stop = blocked.map(|denial| (SourceState::Blocked, denial.reason)).or_else(held);
     }
 
     /// Whether its last poll was redirected to a site that has asked not to be read.
@@ -229,7 +229,7 @@ impl Source {
 
     /// The waits that neither `--now` nor `refresh` shortens.
     pub fn floor(&self, publishers: &Publishers) -> Wait {
-        let asked = self.homes().map(|host| publishers.pace(host).0).max().unwrap_or_default();
+        let asked = self.homes().map(|host| publishers.pace(host).interval).max().unwrap_or_default();
         let slowed = self.last_poll.filter(|_| !asked.is_zero()).map_or(Time::default(), |at| at + asked);
         Wait::new(self.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
     }

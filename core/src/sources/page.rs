@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Pages, Policy};
-use crate::host::backoff::LONGEST_PAUSE;
-use crate::job::Outcome;
 use crate::limits::SHORT_SUMMARY_CHARS;
-use crate::records::{Entry, SourceKind};
-use crate::rule::{Rule, Wait};
+use crate::model::job::Outcome;
+use crate::model::records::{Entry, SourceKind};
+use crate::model::rule::{Rule, Wait};
+use crate::politeness::host::backoff::LONGEST_PAUSE;
 use crate::text;
 use crate::time::{HOUR, Jitter, Ladder, MINUTE, Time, days};
 

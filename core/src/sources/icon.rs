@@ -6,9 +6,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 use url::Url;
 
-use crate::ids::IconId;
-use crate::records::Icon;
-use crate::source::Source;
+use crate::model::ids::IconId;
+use crate::model::records::Icon;
+use crate::sources::source::Source;
 use crate::time::days;
 use crate::urls;
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::backoff::Backoff;
 use crate::config::Policy;
-use crate::job::Kind;
-use crate::rule::{Rule, Wait};
+use crate::model::job::Kind;
+use crate::model::rule::{Rule, Wait};
 use crate::time::Time;
 
 /// A slowdown stretches no gap beyond this, so that a request still fits in the lifetime of a robots.txt.

@@ -1,0 +1,9 @@
+//! What we owe to sites: whether a request may be sent, when, and how it names us.
+
+pub mod address;
+pub mod cadence;
+pub mod host;
+pub mod offline;
+pub mod publisher;
+pub mod robots;
+pub mod signing;

@@ -1,0 +1,78 @@
+//! The **publisher** rule: what publishers have asked of the operator.
+
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::config::Span;
+use crate::model::rule::{Denial, Rule};
+use crate::time::Time;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum PublisherRequest {
+    Block,
+    Slow { interval: Span, gap: Option<Span> },
+    Prefer { url: Url },
+}
+
+/// A request as the operator recorded it. It stands until it is cleared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StandingRequest {
+    pub request: PublisherRequest,
+    pub at: Time,
+    pub note: Option<String>,
+}
+
+/// The shortest times that the publishers of a host allow. Zero is no limit.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RequestedPace {
+    pub interval: Duration,
+    pub gap: Duration,
+}
+
+/// The standing requests of each site. A site may have one of each kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Publishers(BTreeMap<String, Vec<StandingRequest>>);
+
+impl Publishers {
+    pub fn set(&mut self, site: &str, new: StandingRequest) {
+        let standing = self.0.entry(site.to_owned()).or_default();
+        standing.retain(|old| discriminant(&old.request) != discriminant(&new.request));
+        standing.push(new);
+    }
+
+    /// Returns whether there was anything to clear.
+    pub fn clear(&mut self, site: &str) -> bool {
+        self.0.remove(site).is_some()
+    }
+
+    /// Returns every request with its site.
+    pub fn all(&self) -> impl Iterator<Item = (&str, &StandingRequest)> {
+        self.0.iter().flat_map(|(site, standing)| standing.iter().map(move |request| (site.as_str(), request)))
+    }
+
+    /// Returns the requests of every site that `host` lies in, each with its site.
+    pub(crate) fn requests_for<'a>(&'a self, host: &'a str) -> impl Iterator<Item = (&'a str, &'a PublisherRequest)> {
+        let sites = std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1));
+        sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |standing| (site, &standing.request)))
+    }
+
+    pub fn block(&self, host: &str) -> Option<Denial> {
+        let (site, _) = self.requests_for(host).find(|(_, request)| **request == PublisherRequest::Block)?;
+        Some(Denial::new(Rule::Publisher, format!("the publisher of {site} asked us not to read it"), None))
+    }
+
+    pub(crate) fn pace(&self, host: &str) -> RequestedPace {
+        let mut pace = RequestedPace::default();
+        for (_, request) in self.requests_for(host) {
+            if let PublisherRequest::Slow { interval, gap } = request {
+                pace.interval = pace.interval.max(interval.0);
+                pace.gap = pace.gap.max(gap.unwrap_or_default().0);
+            }
+        }
+        pace
+    }
+}

@@ -1,0 +1,8 @@
+//! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
+
+pub mod icon;
+pub mod identity;
+pub mod page;
+pub mod sitemap;
+pub mod source;
+pub mod websub;
