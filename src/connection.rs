@@ -86,21 +86,21 @@ pub async fn find_holder(path: &Path) -> Result<Holder> {
 }
 
 pub enum Connection {
-    Local(Engine),
+    Local(Box<Engine>),
     Remote(Address),
 }
 
 impl Connection {
     pub async fn open(config: Config) -> Result<Self> {
         Ok(match find_holder(&config.storage.path).await? {
-            Holder::We(folder) => Self::Local(Engine::open(config, folder, Mode::Command).await?),
+            Holder::We(folder) => Self::Local(Box::new(Engine::open(config, folder, Mode::Command)?)),
             Holder::Node(address) => Self::Remote(address),
         })
     }
 
     pub async fn close(self) -> Result<()> {
         match self {
-            Self::Local(engine) => Ok(engine.stop().await?),
+            Self::Local(engine) => Ok(engine.lifecycle.stop().await?),
             Self::Remote(_) => Ok(()),
         }
     }
@@ -129,7 +129,7 @@ impl Connection {
             each(line)
         };
         match self {
-            Self::Local(engine) => engine.export(since, None).await?.try_for_each(|line| each(line?))?,
+            Self::Local(engine) => engine.exports.export(since, None).await?.try_for_each(|line| each(line?))?,
             Self::Remote(node) => {
                 let path = format!("/v1/export{}", since.map(|since| format!("?since={since}")).unwrap_or_default());
                 let mut pending = Vec::new();
@@ -150,7 +150,7 @@ impl Connection {
 
     pub async fn backup(&self, mut file: &File) -> Result<()> {
         match self {
-            Self::Local(engine) => Ok(engine.backup(file.try_clone()?).await?),
+            Self::Local(engine) => Ok(engine.maintenance.backup(file.try_clone()?).await?),
             Self::Remote(node) => {
                 node.read(node.request(awc::http::Method::GET, "/v1/backup").send(), |chunk| Ok(file.write_all(chunk)?))
                     .await

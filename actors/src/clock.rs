@@ -18,19 +18,20 @@ pub fn on_tick(time: Time) -> Time {
 
 #[derive(Clone)]
 pub struct Clock {
-    began: (Time, Instant),
+    began: Time,
+    began_instant: Instant,
     wall: Arc<dyn Fn() -> Time + Send + Sync>,
 }
 
 impl Clock {
     pub fn new(wall: impl Fn() -> Time + Send + Sync + 'static) -> Self {
-        Self { began: (wall(), Instant::now()), wall: Arc::new(wall) }
+        Self { began: wall(), began_instant: Instant::now(), wall: Arc::new(wall) }
     }
 
     /// For waits. It is the wall clock as it stood at the start, run on steadily, so that a jump neither ends nor
     /// stretches a running wait (the **restart** rule).
     pub fn now(&self) -> Time {
-        self.began.0 + self.began.1.elapsed()
+        self.began + self.began_instant.elapsed()
     }
 
     /// For dates that are compared with the world's, or shown to it.
@@ -39,6 +40,6 @@ impl Clock {
     }
 
     pub fn began(&self) -> Time {
-        self.began.0
+        self.began
     }
 }

@@ -1,5 +1,7 @@
 //! What can go wrong with a command.
 
+use kibar_core::outcome::lookup::Rejection;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -20,21 +22,29 @@ pub enum Error {
     Stopping,
 }
 
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Self {
-        Self::Store(error.to_string())
+impl From<kibar_store::Error> for Error {
+    fn from(error: kibar_store::Error) -> Self {
+        match error {
+            kibar_store::Error::Refused(why) => Self::Refused(why),
+            kibar_store::Error::StaleCursor(why) => Self::StaleCursor(why),
+            kibar_store::Error::Failed(_) | kibar_store::Error::Damaged(_) => Self::Store(error.to_string()),
+        }
+    }
+}
+
+impl From<Rejection> for Error {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Invalid(why) => Self::Invalid(why),
+            Rejection::NotFound(why) => Self::NotFound(why),
+            Rejection::Refused(why) => Self::Refused(why),
+        }
     }
 }
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Store(error.to_string())
-    }
-}
-
-impl From<postcard::Error> for Error {
-    fn from(error: postcard::Error) -> Self {
-        Self::Store(format!("a stored value cannot be read ({error})"))
     }
 }
 

@@ -6,31 +6,26 @@
 //!
 //! This crate is the inside of the `kibar` program and is not published.
 
-mod agenda;
 mod clock;
+mod crawl;
 mod engine;
 mod error;
-mod fetch;
-mod gate;
-mod host;
-mod inbox;
-mod messages;
+mod lock;
 mod net;
-mod node;
-mod panics;
-mod parser;
-mod scheduler;
-mod silence;
-mod stats;
-mod storage;
-mod store;
+mod observe;
+mod random;
+mod settings;
+mod shutdown;
 mod stories;
 #[cfg(test)]
 mod tests;
 
 pub use clock::wall_clock;
-pub use engine::{Engine, SourceFilter, views};
+pub use engine::{Engine, SourceFilter, restore, views};
 pub use error::{Error, Result};
-pub use node::{Mode, load_signer, random_bytes};
-pub use stats::{LAG_BUCKETS, Minute, Stats};
-pub use store::{Export, Folder};
+pub use kibar_core::model::mode::Mode;
+pub use kibar_store::Export;
+pub use kibar_store::sled::{Folder, is_backup};
+pub use observe::stats::{LAG_BUCKETS, Minute, Stats};
+pub use random::random_bytes;
+pub use settings::load_signer;

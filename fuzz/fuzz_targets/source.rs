@@ -6,7 +6,7 @@ use kibar_core::parse::{self, Provenance};
 pub fn read(start: &str, rest: &[u8]) {
     let from = Provenance { url: &"http://a.test/feed".parse().unwrap(), zone: Zone::UTC, max_feed_size: 1 << 20 };
     match parse::source(&Head::default(), &[start.as_bytes(), rest].concat(), from) {
-        Ok(document) => document.items.into_iter().for_each(|item| drop(item.into_entry(true))),
+        Ok(document) => document.items.into_iter().for_each(|item| drop(item.fields(true))),
         Err(error) => {
             assert!(!error.to_string().starts_with("not a feed: unable to"), "feed-rs refused a tidy feed: {error}")
         }

@@ -95,7 +95,7 @@ pub struct Verified {
 
 operations! {
     /// Show the node's counts and health
-    Get "/v1/status" ShowStatus {} -> Status = |engine| engine.status().await;
+    Get "/v1/status" ShowStatus {} -> Status = |engine| engine.health.status().await;
 
     /// List the sources
     Get "/v1/sources" ListSources {
@@ -121,7 +121,7 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.sources(SourceFilter { state, in_trouble: trouble, host, tag, search }, after, page_size(limit, PAGE)?).await
+        engine.listings.sources(SourceFilter { state, in_trouble: trouble, host, tag, search }, after, page_size(limit, PAGE)?).await
     };
 
     /// List the hosts, with their pauses, pace and robots.txt
@@ -138,12 +138,12 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<HostView> = |engine| match host {
-        Some(host) => Ok(whole(vec![engine.host(&host).await?])),
-        None => engine.hosts(trouble, after, page_size(limit, PAGE)?).await,
+        Some(host) => Ok(whole(vec![engine.hosts.get(&host).await?])),
+        None => engine.hosts.list(trouble, after, page_size(limit, PAGE)?).await,
     };
 
     /// Lift a host's pause and slowdown, and its sources' Retry-After
-    Post "/v1/hosts/reset" ResetHost { host: String, } -> HostView = |engine| engine.reset_host(&host).await;
+    Post "/v1/hosts/reset" ResetHost { host: String, } -> HostView = |engine| engine.hosts.reset(&host).await;
 
     /// List entries: one source's with the newest first, or all with the latest change first
     Get "/v1/entries" ListEntries {
@@ -155,7 +155,7 @@ operations! {
         /// The `next` of the page before
         #[arg(skip)]
         after: Option<String>,
-    } -> Paged<Entry> = |engine| engine.entries(source, after, page_size(limit, PAGE)?).await;
+    } -> Paged<Entry> = |engine| engine.listings.entries(source, after, page_size(limit, PAGE)?).await;
 
     /// List the stories with their briefs, newest first
     Get "/v1/stories" ListStories {
@@ -168,7 +168,7 @@ operations! {
         /// The `next` of the page before
         #[arg(skip)]
         after: Option<String>,
-    } -> Paged<Story> = |engine| engine.stories(min_sites.unwrap_or(0), after, page_size(limit, PAGE)?).await;
+    } -> Paged<Story> = |engine| engine.listings.stories(min_sites.unwrap_or(0), after, page_size(limit, PAGE)?).await;
 
     /// Show what was sent to a host lately
     Get "/v1/requests" ListRequests {
@@ -176,13 +176,13 @@ operations! {
         /// Only as far back as this, like 2h or 7d
         #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
         since: Option<Span>,
-    } -> Paged<Sent> = |engine| engine.requests(&host, since.map(|since| since.0)).map(whole);
+    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).map(whole);
 
     /// Say whether a source or page will be fetched, when, and which rule decides it
     Get "/v1/why" Explain {
         /// A source's URL or id, or a page's URL
         url: String,
-    } -> Why = |engine| engine.why(&url);
+    } -> Why = |engine| engine.explainer.why(&url);
 
     /// Give the verdict of a site's robots.txt on a URL
     Get "/v1/robots" Robots {
@@ -192,7 +192,7 @@ operations! {
         /// Read robots.txt again, and obey the new copy from now on
         #[serde(default)]
         fresh: bool,
-    } -> RobotsVerdict = |engine| engine.robots(&url, agent.as_deref(), fresh).await;
+    } -> RobotsVerdict = |engine| engine.inquiries.robots(&url, agent.as_deref(), fresh).await;
 
     /// Log every decision of one host's actor, on the running node
     Post "/v1/trace" Trace {
@@ -200,7 +200,7 @@ operations! {
         /// Stop tracing it
         #[arg(long)] #[serde(default)]
         off: bool,
-    } -> Tracing = |engine| Ok(Tracing { host: engine.trace(&host, !off)?, tracing: !off });
+    } -> Tracing = |engine| Ok(Tracing { host: engine.hosts.trace(&host, !off)?, tracing: !off });
 
     /// Subscribe to sources without fetching them
     Post "/v1/import" Import {
@@ -211,7 +211,7 @@ operations! {
         by: Option<String>,
     } -> Paged<Imported> = |engine| {
         page_size(Some(sources.len().max(1)), 0).map_err(|_| Error::Invalid(format!("an import has at most {API_PAGE} sources")))?;
-        engine.import(sources, by).await.map(whole)
+        engine.subscriptions.import(sources, by).await.map(whole)
     };
 
     /// Fetch a feed now and subscribe to it; given a web page, find its feed
@@ -231,7 +231,7 @@ operations! {
         auth: Option<String>,
     } -> Added = |engine| match (private, auth) {
         (false, Some(_)) => Err(Error::Invalid("`auth` needs `private`".into())),
-        (_, auth) => engine.add(&url, private.then(|| auth.unwrap_or_default()), tags, by).await,
+        (_, auth) => engine.inquiries.add(&url, private.then(|| auth.unwrap_or_default()), tags, by).await,
     };
 
     /// Unsubscribe from a source and delete its entries
@@ -241,22 +241,22 @@ operations! {
         /// Drop only this ref; the source stays while it has another
         #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
         by: Option<String>,
-    } -> Removed = |engine| engine.remove(source, by).await;
+    } -> Removed = |engine| engine.subscriptions.remove(source, by).await;
 
     /// Poll a source at its host's next turn, even if it is backed off or gone
     Post "/v1/refresh" Refresh {
         /// Its URL or id
         source: String,
-    } -> SourceView = |engine| engine.refresh(source).await;
+    } -> SourceView = |engine| engine.subscriptions.refresh(source).await;
 
     /// Vet a feed without subscribing to it
-    Post "/v1/check" Check { url: String, } -> Checked = |engine| engine.check(&url).await;
+    Post "/v1/check" Check { url: String, } -> Checked = |engine| engine.inquiries.check(&url).await;
 
     /// Show a feed's newest entries without subscribing to it
-    Post "/v1/preview" Preview { url: String, } -> Paged<Entry> = |engine| engine.preview(&url).await.map(whole);
+    Post "/v1/preview" Preview { url: String, } -> Paged<Entry> = |engine| engine.inquiries.preview(&url).await.map(whole);
 
     /// List the publishers' requests
-    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(whole(engine.publishers()));
+    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(whole(engine.publishers.list()));
 
     /// Never read this site
     Post "/v1/publishers/block" Block {
@@ -267,7 +267,7 @@ operations! {
         /// Who asked, and how
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publisher(&host, Some(PublisherRequest::Block), note, purge).await.map(whole);
+    } -> Paged<SourceView> = |engine| engine.publishers.apply(&host, PublisherRequest::Block, note, purge).await.map(whole);
 
     /// Come to this site less often
     Post "/v1/publishers/slow" Slow {
@@ -282,7 +282,7 @@ operations! {
         #[arg(long)]
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.publisher(&host, Some(PublisherRequest::Slow { interval: Span(interval.0), gap }), note, false).await.map(whole)
+        engine.publishers.apply(&host, PublisherRequest::Slow { interval: Span(interval.0), gap }, note, false).await.map(whole)
     };
 
     /// Use only this feed of the site, and hold its other sources
@@ -294,7 +294,7 @@ operations! {
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
         let url = urls::typed(&url).map_err(Error::Invalid)?;
-        engine.publisher(&host, Some(PublisherRequest::Prefer { url }), note, false).await.map(whole)
+        engine.publishers.apply(&host, PublisherRequest::Prefer { url }, note, false).await.map(whole)
     };
 
     /// Lift all of a site's requests
@@ -303,11 +303,11 @@ operations! {
         /// Why, for the log
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publisher(&host, None, note, false).await.map(whole);
+    } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(whole);
 
     /// Check the store's invariants
     Post "/v1/verify" Verify {} -> Verified = |engine| {
-        engine.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
+        engine.maintenance.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
     };
 
     /// Show the node's effective settings, secrets hidden

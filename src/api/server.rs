@@ -80,11 +80,14 @@ fn routes(config: &mut ServiceConfig) {
 }
 
 async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
-    engine.disk_problem().map_or(Ok("ok\n"), |problem| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)))
+    engine
+        .health
+        .disk_problem()
+        .map_or(Ok("ok\n"), |problem| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)))
 }
 
 async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
-    let text = metrics::render(&engine.status().await?, &engine.stats());
+    let text = metrics::render(&engine.health.status().await?, &engine.health.stats());
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
 }
 

@@ -47,19 +47,19 @@ pub struct Backup {}
 pub async fn changes(engine: Data<Engine>, Query(query): Query<Changes>) -> Result<HttpResponse, Problem> {
     let limit = page_size(query.limit, 1000)?;
     if let Some(Span(wait)) = query.wait {
-        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.changed(query.since)).await;
+        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.exports.changed(query.since)).await;
     }
-    Ok(lines(engine.export(query.since, Some(limit)).await?))
+    Ok(lines(engine.exports.export(query.since, Some(limit)).await?))
 }
 
 pub async fn export(engine: Data<Engine>, Query(query): Query<WholeExport>) -> Result<HttpResponse, Problem> {
-    Ok(lines(engine.export(query.since, None).await?))
+    Ok(lines(engine.exports.export(query.since, None).await?))
 }
 
-/// It goes through a file, so that a slow client does not hold up the node's writes.
+/// It goes through a file, which has no name, so that a slow client does not keep the store's snapshot open.
 pub async fn backup(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
     let mut file = tempfile::tempfile_in(engine.data_folder()).map_err(Error::from)?;
-    engine.backup(file.try_clone().map_err(Error::from)?).await?;
+    engine.maintenance.backup(file.try_clone().map_err(Error::from)?).await?;
     Ok(streamed("application/octet-stream", move |out| file.rewind().and_then(|()| io::copy(&mut file, out)).map(drop)))
 }
 

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use kibar_actors::Engine;
 use kibar_actors::views::{HostView, Imported, Paged, SourceView};
 use kibar_core::config::Config;
 use kibar_core::urls;
@@ -58,7 +57,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
             let Holder::We(folder) = find_holder(&path).await? else {
                 bail!("a node is running on {}; stop it first", path.display())
             };
-            Engine::restore(folder, &file)?;
+            kibar_actors::restore(folder, &file)?;
             out.done(
                 json!({"data": path}),
                 format!("Restored into {}. Consumers must start again without a cursor.", path.display()),
@@ -171,7 +170,7 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Backup { file: path } => {
             let draft = files::Draft::private(&path)?;
             ensure!(
-                !path.exists() || Engine::is_backup(&path),
+                !path.exists() || kibar_actors::is_backup(&path),
                 "{} exists and is no backup, so it is not replaced",
                 path.display()
             );

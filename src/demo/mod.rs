@@ -24,30 +24,32 @@ pub async fn run(out: Output) -> Result<()> {
     let config = Config::parse(&format!("{settings}{names}")).map_err(|error| anyhow!(error))?;
     let data = tempfile::tempdir()?;
     let engine =
-        Engine::open(config, Folder::lock(data.path())?.context("the temporary folder is in use")?, Mode::Round)
-            .await?;
+        Engine::open(config, Folder::lock(data.path())?.context("the temporary folder is in use")?, Mode::Round)?;
 
     remark("Crawling sample sites on loopback, at the real pace. This takes about ten seconds.");
     let urls = SITES.map(|(host, path, _)| format!("http://{host}:{port}{path}"));
-    engine.import(urls.iter().map(|url| Listed { url: url.clone(), ..Listed::default() }).collect(), None).await?;
-    engine.crawl(false).await?;
-    engine.quiet().await?;
-    engine.refresh(urls[3].clone()).await?;
-    engine.finish_round().await?;
+    engine
+        .subscriptions
+        .import(urls.iter().map(|url| Listed { url: url.clone(), ..Listed::default() }).collect(), None)
+        .await?;
+    engine.lifecycle.crawl(false).await?;
+    engine.lifecycle.quiet().await?;
+    engine.subscriptions.refresh(urls[3].clone()).await?;
+    engine.lifecycle.finish_round().await?;
 
     if out.json {
-        out.objects(&engine.export(None, None).await?.collect::<Result<Vec<_>, _>>()?)?;
+        out.objects(&engine.exports.export(None, None).await?.collect::<Result<Vec<_>, _>>()?)?;
     } else {
         show(&engine, &urls, port, out).await?;
     }
-    Ok(engine.stop().await?)
+    Ok(engine.lifecycle.stop().await?)
 }
 
 async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Result<()> {
     let mut lines = Vec::new();
     for ((host, _, about), url) in SITES.iter().zip(urls) {
         lines.extend([String::new(), format!("{host}: {about}")]);
-        let requests = engine.requests(host, None)?;
+        let requests = engine.hosts.requests(host, None)?;
         for sent in &requests {
             let (after, path) =
                 (sent.at.since(requests[0].at).as_secs_f64(), sent.url.splitn(4, '/').last().unwrap_or_default());
@@ -57,7 +59,8 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
                 sent.rule
             ));
         }
-        let (why, entries) = (engine.why(url)?, engine.entries(Some(url.clone()), None, 10).await?.items);
+        let (why, entries) =
+            (engine.explainer.why(url)?, engine.listings.entries(Some(url.clone()), None, 10).await?.items);
         lines.extend(
             entries
                 .is_empty()
@@ -69,12 +72,12 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
             lines.push(format!("  => {}{image}", entry.title.unwrap_or_default()));
         }
     }
-    for story in engine.stories(3, None, 10).await?.items {
+    for story in engine.listings.stories(3, None, 10).await?.items {
         let outlets: Vec<_> = story.sources.iter().map(|outlet| outlet.name.as_str()).collect();
         lines.extend([String::new(), format!("One story from {}:", outlets.join(", "))]);
         lines.extend(story.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));
     }
-    let counts = engine.status().await?.counts;
+    let counts = engine.health.status().await?.counts;
     lines.push(String::new());
     lines.push(format!(
         "Entries: {}. Icons: {}. Stories: {}. Next, try: kibar run --once URL",

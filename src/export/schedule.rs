@@ -40,10 +40,10 @@ pub async fn write_next(engine: &Engine) -> Result<()> {
     }
     let at = wall_clock().max(last.as_ref().map_or(Time::default(), |last| last.at + SECOND));
     let mut since = last.map(|last| last.cursor);
-    let export = match engine.export(since, None).await {
+    let export = match engine.exports.export(since, None).await {
         Err(Error::StaleCursor(_)) => {
             since = None;
-            engine.export(None, None).await?
+            engine.exports.export(None, None).await?
         }
         export => export?,
     };

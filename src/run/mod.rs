@@ -51,16 +51,16 @@ impl Run {
         let Holder::We(folder) = holder else {
             bail!("a node is already running on {}; other commands will talk to it", path.display());
         };
-        let engine = Engine::open(config, folder, if self.once { Mode::Round } else { Mode::Serve }).await?;
+        let engine = Engine::open(config, folder, if self.once { Mode::Round } else { Mode::Serve })?;
         let listeners = Listeners::start(&engine, self.once)?;
         let progress = Progress::start(&engine);
         let worked = tokio::select! {
             worked = self.work(&engine, &path, &listeners, &progress, import) => worked,
-            fatal = engine.failure() => Err(fatal.into()),
+            fatal = engine.lifecycle.failure() => Err(fatal.into()),
             () = stop_signal() => Ok(()),
         };
         listeners.withdraw();
-        let stopped = engine.stop().await;
+        let stopped = engine.lifecycle.stop().await;
         let summary = progress.finish();
         worked?;
         stopped?;
@@ -77,8 +77,8 @@ impl Run {
         import: impl AsyncFnOnce(&Connection) -> Result<()>,
     ) -> Result<()> {
         let config = engine.config();
-        import(&Connection::Local(engine.clone())).await?;
-        let sources: u64 = engine.status().await?.counts.sources.values().sum();
+        import(&Connection::Local(Box::new(engine.clone()))).await?;
+        let sources: u64 = engine.health.status().await?.counts.sources.values().sum();
         let (user_agent, api, public) =
             (config.bot.user_agent(), listeners.api, listeners.public.map(|at| at.to_string()));
         info!(version = env!("CARGO_PKG_VERSION"), user_agent, sources, data:% = path.display(), api:%, public; "started");
@@ -88,11 +88,11 @@ impl Run {
         if engine.signer().is_none() {
             info!("requests are not signed; set bot.signing_keys to let sites verify the bot");
         }
-        self.trace_host.iter().try_for_each(|host| engine.trace(host, true).map(drop))?;
-        let due = engine.crawl(self.now).await?;
+        self.trace_host.iter().try_for_each(|host| engine.hosts.trace(host, true).map(drop))?;
+        let due = engine.lifecycle.crawl(self.now).await?;
         if self.once {
             progress.expect(due);
-            engine.finish_round().await?;
+            engine.lifecycle.finish_round().await?;
             return schedule::write_next(engine).await;
         }
         if config.export.dir.is_none() {

@@ -69,7 +69,7 @@ impl Progress {
             let mut next_summary = SUMMARY_EVERY;
             loop {
                 tokio::time::sleep(if drawn.is_hidden() { SUMMARY_EVERY } else { REDRAW_EVERY }).await;
-                let stats = watched.stats();
+                let stats = watched.health.stats();
                 drawn.set_position(stats.polls);
                 drawn.set_message(format!(
                     "entries {}, requests {}, hosts {}",
@@ -95,7 +95,7 @@ impl Progress {
     pub fn finish(self) -> Summary {
         self.reporter.abort();
         self.bar.finish_and_clear();
-        let stats = self.engine.stats();
+        let stats = self.engine.health.stats();
         let summary = Summary::of(&stats, self.began);
         summary.log(&stats, "stopped");
         summary

@@ -55,7 +55,7 @@ async fn directory(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
 }
 
 fn subscription(engine: &Engine, token: &str) -> Option<u128> {
-    u128::from_str_radix(token, 16).ok().filter(|token| engine.has_subscription(*token).unwrap_or(false))
+    u128::from_str_radix(token, 16).ok().filter(|token| engine.callbacks.has_subscription(*token).unwrap_or(false))
 }
 
 async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<Intent>>) -> HttpResponse {
@@ -63,7 +63,7 @@ async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<
         return HttpResponse::NotFound().finish();
     };
     let challenge = intent.challenge.clone();
-    match engine.verify_intent(token, intent).await {
+    match engine.callbacks.verify_intent(token, intent).await {
         Ok(true) => HttpResponse::Ok()
             .content_type("application/octet-stream")
             .insert_header(("X-Content-Type-Options", "nosniff"))
@@ -86,7 +86,7 @@ async fn deliver(engine: Data<Engine>, token: Path<String>, request: HttpRequest
     let headers = request.headers().iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
     let head = Head { status: 200, headers: headers.collect() };
     let signature = head.text("x-hub-signature").unwrap_or_default().to_owned();
-    match engine.deliver(token, &signature, head, body.into()).await {
+    match engine.callbacks.deliver(token, &signature, head, body.into()).await {
         Ok(()) => HttpResponse::Accepted().finish(),
         Err(_) => HttpResponse::ServiceUnavailable().finish(),
     }

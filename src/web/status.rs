@@ -125,8 +125,10 @@ fn host_table(title: &str, hosts: &Paged<HostView>, key: &PageKey) -> Markup {
 }
 
 async fn overview(engine: &Engine, key: &PageKey) -> Result<Markup> {
-    let (status, minutes, now) = (engine.status().await?, Vec::from(engine.stats().minutes), wall_clock());
-    let sources = engine.sources(SourceFilter { in_trouble: true, ..SourceFilter::default() }, None, ROWS).await?;
+    let (status, minutes, now) =
+        (engine.health.status().await?, Vec::from(engine.health.stats().minutes), wall_clock());
+    let sources =
+        engine.listings.sources(SourceFilter { in_trouble: true, ..SourceFilter::default() }, None, ROWS).await?;
     let count = |in_trouble: bool| {
         status.counts.sources.iter().filter(|(state, _)| state.is_trouble() || !in_trouble).map(|(_, n)| n).sum()
     };
@@ -144,16 +146,18 @@ async fn overview(engine: &Engine, key: &PageKey) -> Result<Markup> {
             (charts::bars("Requests a minute, failures in red", "", &minutes, now, |minute| (minute.requests as f64, minute.failures as f64)))
             (charts::bars("Schedule lag", " s", &minutes, now, |minute| (minute.lag, 0.0)))
         }
-        (host_table("Paused or slowed hosts", &engine.hosts(true, None, ROWS).await?, key))
+        (host_table("Paused or slowed hosts", &engine.hosts.list(true, None, ROWS).await?, key))
         (source_table("Sources in trouble", &sources, key))
-        (host_table("All hosts", &engine.hosts(false, None, ROWS).await?, key))
+        (host_table("All hosts", &engine.hosts.list(false, None, ROWS).await?, key))
     })
 }
 
 async fn found(engine: &Engine, key: &PageKey, words: &str) -> Result<Markup> {
-    let sources =
-        engine.sources(SourceFilter { search: Some(words.into()), ..SourceFilter::default() }, None, ROWS).await?;
-    let host = engine.host(words).await.ok().filter(|host| host.last_request.is_some());
+    let sources = engine
+        .listings
+        .sources(SourceFilter { search: Some(words.into()), ..SourceFilter::default() }, None, ROWS)
+        .await?;
+    let host = engine.hosts.get(words).await.ok().filter(|host| host.last_request.is_some());
     Ok(html! {
         @if let Some(host) = host { (host_table("Host", &Paged { items: vec![host], next: None }, key)) }
         (source_table("Sources", &sources, key))
@@ -161,11 +165,16 @@ async fn found(engine: &Engine, key: &PageKey, words: &str) -> Result<Markup> {
 }
 
 async fn host(engine: &Engine, key: &PageKey, name: &str) -> Result<Markup> {
-    let (host, mut requests) = (engine.host(name).await?, engine.requests(name, None)?);
-    let sources =
-        engine.sources(SourceFilter { host: Some(name.into()), ..SourceFilter::default() }, None, ROWS).await?;
-    let verdicts =
-        sources.items.iter().map(|source| engine.why(&source.record.id.to_string())).collect::<Result<_>>()?;
+    let (host, mut requests) = (engine.hosts.get(name).await?, engine.hosts.requests(name, None)?);
+    let sources = engine
+        .listings
+        .sources(SourceFilter { host: Some(name.into()), ..SourceFilter::default() }, None, ROWS)
+        .await?;
+    let verdicts = sources
+        .items
+        .iter()
+        .map(|source| engine.explainer.why(&source.record.id.to_string()))
+        .collect::<Result<_>>()?;
     let timeline = charts::timeline(&requests, wall_clock());
     requests.reverse();
     Ok(html! {
@@ -206,7 +215,7 @@ async fn host(engine: &Engine, key: &PageKey, name: &str) -> Result<Markup> {
 }
 
 async fn stories(engine: &Engine) -> Result<Markup> {
-    let stories = engine.stories(2, None, ROWS).await?.items;
+    let stories = engine.listings.stories(2, None, ROWS).await?.items;
     Ok(html! {
         h2 { "Stories" }
         @if stories.is_empty() { p.faint { "No two sites cover one event yet." } }

@@ -1,46 +1,69 @@
 //! The calls that WebSub hubs make.
 
+use std::sync::Arc;
+
 use kibar_core::http::{Head, Response};
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::model::rule::{Rule, Wait};
-use kibar_core::sources::websub::Intent;
+use kibar_core::outcome::{JobResult, websub};
+use kibar_core::sources::websub::{Intent, Subscription};
+use kibar_store::Store;
+use tokio::sync::{Semaphore, oneshot};
 
-use super::handle::Engine;
+use super::health::Health;
+use crate::clock::Clock;
+use crate::crawl::messages::Finished;
+use crate::crawl::parser::Parsers;
+use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
-use crate::messages::Fetched;
-use crate::store::{Read, keys};
+use crate::settings::Settings;
 
-impl Engine {
+#[derive(Clone)]
+pub struct Callbacks {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
+    pub(super) health: Health,
+    pub(super) writer: Writer,
+    pub(super) parsers: Parsers,
+    /// One for each delivery that may be in memory.
+    pub(super) permits: Arc<Semaphore>,
+}
+
+impl Callbacks {
+    fn subscription(&self, token: u128) -> Result<Option<Subscription>> {
+        Ok(self.store.read(|state| state.subscriptions.get(&token).cloned())?)
+    }
+
     pub fn has_subscription(&self, token: u128) -> Result<bool> {
-        Ok(self.node.config.websub.enabled && self.node.store.get(&keys::subscription(token))?.is_some())
+        Ok(self.settings.config.websub.enabled && self.subscription(token)?.is_some())
     }
 
-    /// Whether we agree to what a hub asks of a callback.
+    /// Returns whether we agree to what a hub asks of a callback.
     pub async fn verify_intent(&self, token: u128, intent: Intent) -> Result<bool> {
-        self.writer.write(move |txn| txn.verify_intent(token, &intent)).await
+        self.writer.apply(move |state, context| websub::verify_intent(state, context, token, &intent)).await
     }
 
-    /// Sends a hub's delivery the way of a poll's answer, if `signature` proves it.
+    /// Treats a hub's delivery like a poll's answer, if `signature` proves it, and waits until it is on the disk.
     pub async fn deliver(&self, token: u128, signature: &str, head: Head, body: Vec<u8>) -> Result<()> {
-        let store = &self.node.store;
-        let Some(subscription) = store.get(&keys::subscription(token))?.filter(|subscription| !subscription.is_leaving)
-        else {
+        let Some(subscription) = self.subscription(token)?.filter(|subscription| !subscription.is_leaving) else {
             return Ok(());
         };
-        let Some(source) = store.get(&keys::source(subscription.source))? else { return Ok(()) };
+        let Some(source) = self.store.source(subscription.source)? else { return Ok(()) };
         if !subscription.is_signed(signature, &body) {
-            let host = self.node.config.owner_of(&source.url);
+            let host = self.settings.config.owner_of(&source.url);
             log::info!(host, source:% = source.id, rule:% = Rule::Websub, error = "it is not signed with our secret"; "delivery dropped");
             return Ok(());
         }
-        if let Some(problem) = self.disk_problem() {
+        if let Some(problem) = self.health.disk_problem() {
             return Err(Error::Store(problem));
         }
-        let permit = self.deliveries.clone().acquire_owned().await.map_err(|_| Error::Stopping)?;
+        let permit = self.permits.clone().acquire_owned().await.map_err(|_| Error::Stopping)?;
         let job =
-            Job::new(Task::Delivery(source.id), Kind::Feed, source.url, Wait::new(self.node.clock.now(), Rule::Websub));
-        let fetched = Fetched::new(None, job, Outcome::Answered(Response { head, body }));
-        self.parsers.parse(Fetched { _permit: Some(permit.into()), ..fetched });
-        Ok(())
+            Job::new(Task::Delivery(source.id), Kind::Feed, source.url, Wait::new(self.clock.now(), Rule::Websub));
+        let result = JobResult::new(None, job, Outcome::Answered(Response { head, body }));
+        let (committed, is_committed) = oneshot::channel();
+        self.parsers.parse(Finished { result, permit: Some(permit.into()), committed: Some(committed) });
+        Ok(is_committed.await?)
     }
 }

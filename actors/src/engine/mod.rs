@@ -1,17 +1,25 @@
-//! The [`Engine`]: every command, as a method over the actors.
+//! The [`Engine`]: a node's life, and every command, grouped by what it is about.
 
+mod assembly;
+mod background;
 mod callbacks;
-mod handle;
+mod discovery;
+mod exports;
+mod health;
+mod hosts;
 mod inquiries;
-mod looks;
-mod lookup;
+mod lifecycle;
+mod listings;
+mod maintenance;
+mod paging;
 mod publishers;
+mod requester;
 mod subscriptions;
-mod upkeep;
 pub mod views;
 mod why;
 
-pub use handle::Engine;
+pub use assembly::Engine;
 #[cfg(test)]
-pub(crate) use handle::Parts;
-pub use looks::SourceFilter;
+pub(crate) use assembly::Environment;
+pub use listings::SourceFilter;
+pub use maintenance::restore;

@@ -1,90 +1,101 @@
 //! Applying what publishers ask for.
 
+use std::sync::Arc;
+
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::rule::Rule;
-use kibar_core::parse::list::Listed;
-use kibar_core::politeness::publisher::{PublisherRequest, StandingRequest};
+use kibar_core::outcome::publishers;
+use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::source::Source;
 use kibar_core::{limits, text, urls};
+use kibar_store::{SourceScope, Store};
 
-use super::handle::Engine;
-use super::lookup::public_url;
+use super::background::in_background;
 use super::views::{PublisherView, SourceView};
+use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
-use crate::messages::Followup;
-use crate::node::Node;
-use crate::storage::{SOURCES_PER_BATCH, Txn};
-use crate::store::keys;
 
-impl Engine {
-    /// Applies a publisher's request, or with `None` clears the site's. Returns the site's sources.
-    pub async fn publisher(
+/// A request is stored first, and hosts keep to it from that moment, however long the sources take to follow.
+#[derive(Clone)]
+pub struct Publishers {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) writer: Writer,
+}
+
+fn typed_site(site: &str) -> Result<String> {
+    Ok(urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned())
+}
+
+fn typed_note(note: Option<String>) -> Option<String> {
+    text::line(&note?, limits::SUMMARY_CHARS)
+}
+
+fn belongs_to(source: &Source, site: &str) -> bool {
+    source.homes().any(|host| urls::is_within(host, site))
+}
+
+impl Publishers {
+    pub fn list(&self) -> Vec<PublisherView> {
+        self.store.publishers().all().map(|(site, request)| PublisherView::of(site, request)).collect()
+    }
+
+    /// Applies a request, and with `purge` withdraws the site's entries. Returns the site's sources.
+    pub async fn apply(
         &self,
         site: &str,
-        wish: Option<PublisherRequest>,
+        request: PublisherRequest,
         note: Option<String>,
         purge: bool,
     ) -> Result<Vec<SourceView>> {
-        let site = urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned();
-        let (name, note) = (site.clone(), note.and_then(|note| text::line(&note, limits::SUMMARY_CHARS)));
-        let is_clearing = wish.is_none();
-        // The request is stored first: hosts heed it from this moment, however long the sources take to follow.
-        let preferred = self.writer.write(move |txn| record(txn, &name, wish, note)).await?;
-        let is_of_site = move |source: &Source| {
-            let was_redirected_here = is_clearing
-                && source.is_blocked_at_a_redirect()
-                && source.error().is_some_and(|error| error.contains(&site));
-            was_redirected_here
-                || Some(source.id) == preferred
-                || source.homes().any(|host| urls::is_within(host, &site))
-        };
-        let (ids, mut affected) = (self.read(|node| select(node, is_of_site)).await?, Vec::new());
-        for chunk in ids.chunks(if purge { 1 } else { SOURCES_PER_BATCH }) {
-            let chunk = chunk.to_vec();
-            let batch = self.writer.write(move |txn| {
-                let publishers = txn.node.store.publishers();
-                let sources =
-                    chunk.into_iter().filter_map(|id| txn.apply_publisher_requests(id, &publishers, purge).transpose());
-                sources.map(|source| Ok(SourceView::of(&source?, &publishers))).collect::<Result<Vec<_>>>()
-            });
-            affected.extend(batch.await?);
+        let site = typed_site(site)?;
+        let note = typed_note(note);
+        let request_name = request.name();
+        let host = site.clone();
+        let recorded = self
+            .writer
+            .write(move |state, context| publishers::record_request(state, context, &host, &request, note.clone()));
+        let preferred = recorded.await?;
+        log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
+        let affected =
+            self.update_sources(move |source| Some(source.id) == preferred || belongs_to(source, &site)).await?;
+        for id in affected.iter().filter(|_| purge).map(|source| source.record.id) {
+            while !self.writer.apply(move |state, context| publishers::purge_some(state, context, id)).await? {}
         }
+        self.writer.sync().await?;
         Ok(affected)
     }
 
-    pub fn publishers(&self) -> Vec<PublisherView> {
-        self.node.store.publishers().all().map(|(site, request)| PublisherView::of(site, request)).collect()
+    /// Clears a site's requests. Returns its sources, and those that were stopped at a redirect to it.
+    pub async fn clear(&self, site: &str, note: Option<String>) -> Result<Vec<SourceView>> {
+        let site = typed_site(site)?;
+        let host = site.clone();
+        self.writer.write(move |state, _| publishers::clear_requests(state, &host)).await?;
+        log::info!(host = site.as_str(), rule:% = Rule::Publisher, note = typed_note(note); "publisher's requests cleared");
+        let affected = self.update_sources(move |source| {
+            let names_site = || source.error().is_some_and(|error| error.contains(&site));
+            belongs_to(source, &site) || source.is_blocked_at_a_redirect() && names_site()
+        });
+        let affected = affected.await?;
+        self.writer.sync().await?;
+        Ok(affected)
     }
-}
 
-/// Changes a site's standing requests. Returns the source that it prefers, if that is its wish.
-fn record(txn: &mut Txn, host: &str, wish: Option<PublisherRequest>, note: Option<String>) -> Result<Option<SourceId>> {
-    let (mut publishers, mut preferred) = ((*txn.node.store.publishers()).clone(), None);
-    match wish {
-        Some(wish) => {
-            if let PublisherRequest::Prefer { url } = &wish {
-                preferred = Some(txn.subscribe(public_url(url.as_str())?, None, &Listed::default(), "")?.source.id);
+    /// Every source is looked at, because one that is hosted elsewhere may belong to the site.
+    async fn update_sources(&self, is_affected: impl Fn(&Source) -> bool + Send + 'static) -> Result<Vec<SourceView>> {
+        let ids = in_background(&self.store, move |store| {
+            let mut ids = Vec::new();
+            for source in store.sources(SourceScope::All, SourceId::default()) {
+                ids.extend(Some(source?).filter(&is_affected).map(|source| source.id));
             }
-            let request = StandingRequest { request: wish, at: txn.wall, note };
-            log::info!(host, rule:% = Rule::Publisher, request = PublisherView::of(host, &request).request; "publisher's request applied");
-            publishers.set(host, request);
+            Ok(ids)
+        });
+        let mut affected = Vec::new();
+        for ids in ids.await?.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            let sources = self.writer.apply(move |state, context| {
+                Vec::from_iter(ids.iter().filter_map(|id| publishers::apply_to_source(state, context, *id)))
+            });
+            affected.extend(sources.await?.iter().map(|source| SourceView::of(source, &self.store.publishers())));
         }
-        None if publishers.clear(host) => {
-            log::info!(host, rule:% = Rule::Publisher, note; "publisher's requests cleared")
-        }
-        None => {
-            return Err(Error::NotFound(format!(
-                "the publisher of {host} has asked for nothing; see `kibar publisher list`"
-            )));
-        }
+        Ok(affected)
     }
-    txn.must_flush = true;
-    txn.followups.push(Followup::TellAll);
-    txn.put_publishers(publishers).map(|()| preferred)
-}
-
-/// Every source is looked at, because one that is hosted elsewhere may belong to the site.
-fn select(node: &Node, belongs: impl Fn(&Source) -> bool) -> Result<Vec<SourceId>> {
-    let sources = node.store.scan(&keys::sources());
-    sources.filter_map(|source| source.map(|(_, source)| belongs(&source).then_some(source.id)).transpose()).collect()
 }

@@ -1,88 +1,101 @@
 //! The commands that change what is subscribed, without fetching.
 
-use kibar_core::parse::list::Listed;
-use kibar_core::sources::source::Source;
-use kibar_core::{limits, text};
-use url::Url;
+use std::sync::Arc;
 
-use super::handle::Engine;
-use super::lookup::{find_all, public_url, require};
+use kibar_core::outcome::commands::{self, NewSource};
+use kibar_core::outcome::lookup::public_url;
+use kibar_core::outcome::{Context, continue_removal};
+use kibar_core::parse::list::Listed;
+use kibar_core::state::State;
+use kibar_core::{limits, text};
+use kibar_store::Store;
+
 use super::views::{ImportStatus, Imported, Removed, SourceView};
+use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
-use crate::storage::SOURCES_PER_BATCH;
+
+#[derive(Clone)]
+pub struct Subscriptions {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) writer: Writer,
+}
 
 /// The empty ref stands for none.
-pub(super) fn checked_ref(key: Option<String>) -> Result<String> {
-    match key {
-        Some(key) if key.is_empty() || key.len() > limits::NAME_CHARS => {
+pub(super) fn checked_ref(reference: Option<String>) -> Result<String> {
+    match reference {
+        Some(reference) if reference.is_empty() || reference.len() > limits::NAME_CHARS => {
             Err(Error::Invalid(format!("a ref has 1 to {} bytes", limits::NAME_CHARS)))
         }
-        key => Ok(key.unwrap_or_default()),
+        reference => Ok(reference.unwrap_or_default()),
     }
 }
 
-impl Engine {
-    /// Subscribes without fetching. There is one answer for each URL, in order.
-    pub async fn import(&self, list: Vec<Listed>, by: Option<String>) -> Result<Vec<Imported>> {
-        let (by, mut imported) = (checked_ref(by)?, Vec::with_capacity(list.len()));
-        for chunk in list.chunks(SOURCES_PER_BATCH) {
-            let (chunk, by) =
-                (Vec::from_iter(chunk.iter().map(|listed| (public_url(&listed.url), listed.clone()))), by.clone());
-            let batch = self.writer.write(move |txn| {
-                let one = |(url, listed): (Result<Url>, Listed)| match url {
-                    Ok(url) => txn.subscribe(url.clone(), None, &listed, &by).map(|subscribed| {
-                        let status = if subscribed.is_new { ImportStatus::Added } else { ImportStatus::Known };
-                        Imported { url: url.into(), id: Some(subscribed.source.id), status, error: None }
-                    }),
-                    Err(error) => {
-                        // What precedes an @ may be a password.
-                        let url = text::line(listed.url.rsplit('@').next().unwrap_or_default(), limits::NAME_CHARS)
-                            .unwrap_or_default();
-                        Ok(Imported { url, id: None, status: ImportStatus::Rejected, error: Some(error.to_string()) })
-                    }
-                };
-                chunk.into_iter().map(one).collect::<Result<Vec<_>>>()
-            });
-            imported.extend(batch.await?);
+/// A line of an import: the source that it names, or the answer that rejects it.
+type Line = std::result::Result<NewSource, Imported>;
+
+fn read_line(listed: &Listed, reference: &str) -> Line {
+    match public_url(&listed.url) {
+        Ok(url) => Ok(NewSource {
+            title: listed.title.clone(),
+            tags: listed.tags.clone(),
+            reference: reference.to_owned(),
+            ..NewSource::public(url)
+        }),
+        Err(error) => {
+            // What precedes an @ may be a password.
+            let shown = listed.url.rsplit('@').next().and_then(|url| text::line(url, limits::NAME_CHARS));
+            let error = Some(error.to_string());
+            Err(Imported { url: shown.unwrap_or_default(), id: None, status: ImportStatus::Rejected, error })
         }
+    }
+}
+
+fn import_line(state: &mut State, context: &Context, line: &Line) -> Imported {
+    match line {
+        Ok(new) => {
+            let subscribed = commands::subscribe(state, context, new);
+            let status = ImportStatus::of(&subscribed);
+            Imported { url: new.url.to_string(), id: Some(subscribed.source.id), status, error: None }
+        }
+        Err(rejected) => rejected.clone(),
+    }
+}
+
+impl Subscriptions {
+    /// Subscribes without fetching. There is one answer for each URL, in order.
+    pub async fn import(&self, list: Vec<Listed>, reference: Option<String>) -> Result<Vec<Imported>> {
+        let reference = checked_ref(reference)?;
+        let mut imported = Vec::with_capacity(list.len());
+        for part in list.chunks(SOURCES_PER_COMMIT) {
+            let lines: Vec<Line> = part.iter().map(|listed| read_line(listed, &reference)).collect();
+            let answers = self.writer.apply(move |state, context| {
+                lines.iter().map(|line| import_line(state, context, line)).collect::<Vec<_>>()
+            });
+            imported.extend(answers.await?);
+        }
+        self.writer.sync().await?;
         Ok(imported)
     }
 
-    /// Drops one ref, or with none all of them. A source goes when its last ref does.
-    pub async fn remove(&self, source: String, by: Option<String>) -> Result<Removed> {
-        let removal = self.writer.write(move |txn| {
-            // One URL may be both a public source and a private one, and then the ref tells which is meant.
-            let holds_ref = |source: &Source| by.as_ref().is_some_and(|by| source.refs.contains(by));
-            let source =
-                find_all(&**txn, &source)?.into_iter().find(holds_ref).map_or_else(|| require(&**txn, &source), Ok)?;
-            let (id, mut refs) = (source.id, source.refs.clone());
-            refs.retain(|key| by.as_ref().is_some_and(|by| by != key));
-            let refs_left = refs.len();
-            if refs_left == source.refs.len() {
-                return Err(Error::NotFound(format!("source {id} has no such ref")));
-            } else if refs_left == 0 {
-                txn.remove_source(source)?;
-            } else {
-                txn.update_source(id, |_, source| {
-                    source.refs = refs;
-                    Ok(())
-                })?;
-            }
-            Ok(Removed { id, removed: refs_left == 0, refs_left })
-        });
-        removal.await
+    /// Drops one ref, or with `None` all of them. A source goes when its last ref does.
+    pub async fn remove(&self, id_or_url: String, reference: Option<String>) -> Result<Removed> {
+        let unsubscribed = self
+            .writer
+            .write(move |state, context| commands::unsubscribe(state, context, &id_or_url, reference.as_ref()))
+            .await?;
+        let id = unsubscribed.id;
+        let mut is_finished = !unsubscribed.is_unfinished;
+        while !is_finished {
+            is_finished = self.writer.apply(move |state, context| continue_removal(state, context, id)).await?;
+        }
+        self.writer.sync().await?;
+        Ok(Removed { id, removed: unsubscribed.refs_left == 0, refs_left: unsubscribed.refs_left })
     }
 
     /// Has a source polled at its host's next turn.
-    pub async fn refresh(&self, source: String) -> Result<SourceView> {
-        let refreshed = self.writer.write(move |txn| {
-            let source = require(&**txn, &source)?;
-            let refreshed = txn.update_source(source.id, |txn, source| {
-                source.refresh(txn.now);
-                source.stopped().map_or(Ok(()), |denial| Err(Error::Refused(denial.to_string())))
-            });
-            Ok(refreshed?.unwrap_or(source))
-        });
-        Ok(SourceView::of(&refreshed.await?, &self.node.store.publishers()))
+    pub async fn refresh(&self, id_or_url: String) -> Result<SourceView> {
+        let source = self.writer.write(move |state, context| commands::refresh(state, context, &id_or_url)).await?;
+        self.writer.sync().await?;
+        Ok(SourceView::of(&source, &self.store.publishers()))
     }
 }

@@ -1,17 +1,19 @@
 //! What commands and routes answer with. These fields are public names.
 
+use kibar_core::http::Head;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::records::SourceRecord;
 use kibar_core::model::rule::Rule;
-use kibar_core::politeness::publisher::{PublisherRequest, Publishers};
-use kibar_core::politeness::robots::{Group, Robots};
+use kibar_core::outcome::commands::Subscribed;
+use kibar_core::parse::Document;
+use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
+use kibar_core::politeness::robots::{Group, Robots, RobotsCopy};
 use kibar_core::sources::source::Source;
-use kibar_core::time::Time;
+use kibar_core::time::{DAY, Time};
+pub use kibar_store::Counts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
-
-pub use crate::store::values::Counts;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "PageOf{T}")]
@@ -78,6 +80,19 @@ pub struct RobotsView {
     pub error: Option<String>,
 }
 
+impl RobotsView {
+    pub(super) fn of(origin: String, copy: RobotsCopy) -> Self {
+        Self {
+            origin,
+            group: copy.rules.group,
+            crawl_delay: copy.rules.crawl_delay.map(|delay| delay.as_secs_f64()),
+            read_at: copy.read_at,
+            expires_at: copy.expires_at,
+            error: copy.error,
+        }
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RobotsVerdict {
     pub url: String,
@@ -113,7 +128,7 @@ pub struct Why {
 }
 
 /// What became of one URL of an import.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     pub url: String,
     pub id: Option<SourceId>,
@@ -127,6 +142,12 @@ pub enum ImportStatus {
     Added,
     Known,
     Rejected,
+}
+
+impl ImportStatus {
+    pub(super) fn of(subscribed: &Subscribed) -> Self {
+        if subscribed.is_new { Self::Added } else { Self::Known }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -165,6 +186,25 @@ pub struct Checked {
     pub repairs: Vec<String>,
 }
 
+impl Checked {
+    /// Fills in what the feed's answer says about it.
+    pub(super) fn describe(&mut self, head: &Head, document: &Document) {
+        let header = |name| head.bytes(name).map(|value| String::from_utf8_lossy(value).into_owned());
+        self.etag = header("etag");
+        self.last_modified = header("last-modified");
+        self.format = Some(document.format.clone());
+        self.title.clone_from(&document.title);
+        self.hub = document.hub.as_ref().map(Url::to_string);
+        self.repairs = document.repairs.iter().map(ToString::to_string).collect();
+        self.entries = document.items.len();
+        let dates = || document.items.iter().filter_map(|item| item.date());
+        self.newest = dates().max();
+        let span = self.newest.zip(dates().min()).map(|(newest, oldest)| newest.since(oldest));
+        let days = span.filter(|span| !span.is_zero()).map(|span| span.div_duration_f64(DAY));
+        self.posts_per_day = days.map(|days| (dates().count() - 1) as f64 / days);
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PublisherView {
     pub host: String,
@@ -178,15 +218,25 @@ pub struct PublisherView {
 }
 
 impl PublisherView {
-    pub(super) fn of(host: &str, request: &kibar_core::politeness::publisher::StandingRequest) -> Self {
-        let (name, interval, gap, url) = match &request.request {
-            PublisherRequest::Block => ("block", None, None, None),
-            PublisherRequest::Slow { interval, gap } => {
-                ("slow", Some(interval.to_string()), gap.map(|gap| gap.to_string()), None)
-            }
-            PublisherRequest::Prefer { url } => ("prefer", None, None, Some(url.to_string())),
+    pub(super) fn of(host: &str, standing: &StandingRequest) -> Self {
+        let mut view = Self {
+            host: host.into(),
+            request: standing.request.name().into(),
+            interval: None,
+            gap: None,
+            url: None,
+            at: standing.at,
+            note: standing.note.clone(),
         };
-        Self { host: host.into(), request: name.into(), interval, gap, url, at: request.at, note: request.note.clone() }
+        match &standing.request {
+            PublisherRequest::Block => {}
+            PublisherRequest::Slow { interval, gap } => {
+                view.interval = Some(interval.to_string());
+                view.gap = gap.map(|gap| gap.to_string());
+            }
+            PublisherRequest::Prefer { url } => view.url = Some(url.to_string()),
+        }
+        view
     }
 }
 

@@ -1,33 +1,47 @@
 //! `kibar why`: the host's own verdict, in plain words.
 
+use std::sync::Arc;
+
 use kibar_core::config::Pages;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Task};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::rule::{Denial, Rule, Wait};
+use kibar_core::outcome::lookup::{find, no_such_source, public_url};
 use kibar_core::politeness::host::{HostContext, Verdict};
 use kibar_core::sources::source::Source;
+use kibar_core::state::rows::Page;
 use kibar_core::text::digest;
+use kibar_core::time::Time;
 use kibar_core::urls;
+use kibar_store::Store;
 use url::Url;
 
-use super::handle::Engine;
-use super::lookup::{find, no_such_source, public_url};
 use super::views::Why;
+use crate::clock::Clock;
+use crate::crawl::host::recall;
 use crate::error::Result;
-use crate::store::values::Page;
-use crate::store::{Read, keys};
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct Explainer {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
+    /// When the node came back from its last unclean stop.
+    pub(super) recovered_at: Time,
+}
 
 fn never(url: String, denial: Denial) -> Why {
     Why { url, allowed: false, next_at: denial.until, rule: denial.rule, reason: denial.reason }
 }
 
-impl Engine {
+impl Explainer {
     /// Whether a source or page will be fetched, when, and what decides it. It sends nothing.
     pub fn why(&self, url: &str) -> Result<Why> {
-        match find(&self.node.store, url)? {
+        match self.store.read(|state| find(state, url))?? {
             Some(source) => self.why_source(&source),
-            None if url.parse::<SourceId>().is_ok() => Err(no_such_source()),
+            None if url.parse::<SourceId>().is_ok() => Err(no_such_source().into()),
             None => {
                 let url = public_url(url)?;
                 self.why_child(&url)?.map_or_else(|| self.why_page(url), Ok)
@@ -37,15 +51,13 @@ impl Engine {
 
     /// The verdict on a child of a sitemap index, if the URL is one.
     fn why_child(&self, url: &Url) -> Result<Option<Why>> {
-        let (store, key) = (&self.node.store, digest(url.as_str()));
-        let Some((_, id)) = store.first(&keys::indexes_of(key))? else { return Ok(None) };
-        let Some((index, child)) = store.get(&keys::source(id))?.zip(store.get(&keys::children(id).number(key))?)
-        else {
-            return Ok(None);
-        };
+        let key = digest(url.as_str());
+        let Some(id) = self.store.index_with_child(key)? else { return Ok(None) };
+        let child = self.store.read(|state| state.children.get(&(id, key)).cloned())?;
+        let Some((index, child)) = self.store.source(id)?.zip(child) else { return Ok(None) };
         let mut why = Why { url: urls::shown(url, index.is_private()), ..self.why_source(&index)? };
         if let Some(at) = why.next_at.filter(|_| why.allowed) {
-            let turn = Wait::new(if child.is_queued { self.node.clock.now() } else { at }, Rule::Sitemaps);
+            let turn = Wait::new(if child.is_queued { self.clock.now() } else { at }, Rule::Sitemaps);
             let due = turn.or_longer(Wait::new(child.not_before, Rule::SourceBackoff));
             let job = Job::new(Task::Child(id, key), Kind::Sitemap, url.clone(), due);
             why = self.judge(&Job { credentials: index.credentials, ..job })?;
@@ -57,7 +69,7 @@ impl Engine {
     }
 
     fn why_source(&self, source: &Source) -> Result<Why> {
-        let Some(due) = source.due(&self.node.store.publishers()) else {
+        let Some(due) = source.due(&self.store.publishers()) else {
             return Ok(never(source.shown_url(), Denial::new(source.rule(), source.error().unwrap_or_default(), None)));
         };
         let mut why = self.judge(&source.job(due))?;
@@ -71,8 +83,9 @@ impl Engine {
     }
 
     fn why_page(&self, url: Url) -> Result<Why> {
-        let (key, now) = (urls::page_key(&url), self.node.clock.now());
-        let page = self.node.store.get(&keys::page(key))?;
+        let key = urls::page_key(&url);
+        let now = self.clock.now();
+        let page = self.store.read(|state| state.pages.get(&key).cloned())?;
         let rest = if let Some(Page::Waiting { rest, .. }) = &page { *rest } else { None };
         let why = self.judge(&Job::new(
             Task::Page(key),
@@ -87,7 +100,7 @@ impl Engine {
             }
             Some(Page::Waiting { .. }) => return Ok(why),
             None if !why.allowed => return Ok(why),
-            None if self.node.config.policy_for(&url).pages == Pages::Never => {
+            None if self.settings.config.policy_for(&url).pages == Pages::Never => {
                 (true, Rule::Scope, "it is not a source, and no pages are read (policy.pages)".into())
             }
             None => (true, Rule::Scope, "nothing forbids it, but it is not a source and no entry waits for it".into()),
@@ -96,10 +109,17 @@ impl Engine {
     }
 
     fn judge(&self, job: &Job) -> Result<Why> {
-        let (node, url, publishers) = (&self.node, &job.hop.url, self.node.store.publishers());
-        let mut host = node.recall_host(&node.config.owner_of(url))?;
-        node.recall_robots(&mut host, url)?;
-        let context = HostContext { round_began: None, ..node.around(&publishers) };
+        let config = &self.settings.config;
+        let url = &job.hop.url;
+        let mut host = recall::host(&*self.store, config, &config.owner_of(url))?;
+        recall::robots(&*self.store, config, &mut host, url)?;
+        let context = HostContext {
+            config,
+            publishers: &self.store.publishers(),
+            now: self.clock.now(),
+            recovered_at: self.recovered_at,
+            round_began: None,
+        };
         let wait = match host.judge(job, &context) {
             Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
                 Wait::new(until, Rule::RetryAfter)

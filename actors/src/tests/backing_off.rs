@@ -22,11 +22,11 @@ fn retry_after_yields_to_no_command_but_a_reset() {
     world.serve(async |engine| {
         sleep(31 * DAY + 3 * DAY).await;
         assert_waits(&world.web.waits(FEED), &[30 * DAY]);
-        engine.refresh(FEED.into()).await.unwrap();
-        assert!(engine.check(FEED).await.unwrap().error.unwrap().contains("retry-after"));
+        engine.subscriptions.refresh(FEED.into()).await.unwrap();
+        assert!(engine.inquiries.check(FEED).await.unwrap().error.unwrap().contains("retry-after"));
         sleep(HOUR).await;
         assert_eq!(world.web.paths(FEED).len(), 2);
-        engine.reset_host("a.test").await.unwrap();
+        engine.hosts.reset("a.test").await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(world.web.paths(FEED).len(), 3);
     });
@@ -39,7 +39,7 @@ fn refusal_pauses_the_whole_host_for_longer_each_time() {
     world.run_for(4 * DAY);
     let ladder: Vec<_> = (0..11).map(|n| 30 * SECOND * (1 << n)).collect();
     assert_waits(&world.web.waits(FEED), &ladder);
-    assert_eq!(world.command(async |engine| engine.host("a.test").await.unwrap().rule), Some(Rule::Refusal));
+    assert_eq!(world.command(async |engine| engine.hosts.get("a.test").await.unwrap().rule), Some(Rule::Refusal));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn refusal_by_one_url_alone_escalates_only_its_own_backoff() {
     world.feeds("a.test", 1);
     world.run_for(DAY);
     assert!(world.web.waits(FEED).iter().all(|wait| *wait < 35 * MINUTE));
-    assert_eq!(world.command(async |engine| engine.host("a.test").await.unwrap().slowdown), 1);
+    assert_eq!(world.command(async |engine| engine.hosts.get("a.test").await.unwrap().slowdown), 1);
 }
 
 #[test]
@@ -75,11 +75,11 @@ fn refusal_counts_for_the_host_again_once_the_url_has_given_another_answer() {
         world.round(false);
         world.web.serve(&odd, answer);
         world.run_for(8 * HOUR);
-        let slowdown = || world.command(async |engine| engine.host("a.test").await.unwrap().slowdown);
+        let slowdown = || world.command(async |engine| engine.hosts.get("a.test").await.unwrap().slowdown);
         assert_eq!(slowdown(), 1);
 
         world.web.serve(&odd, Reply::status(429));
-        world.command(async |engine| engine.refresh(odd.clone()).await.unwrap());
+        world.command(async |engine| engine.subscriptions.refresh(odd.clone()).await.unwrap());
         world.round(false);
         assert_eq!(slowdown(), 2);
     }
@@ -94,7 +94,7 @@ fn refusal_by_403_pauses_the_host_for_a_source_and_only_pages_for_a_page() {
         world.web.serve("http://b.test/", Reply::status(403)),
     ]);
     world.round(false);
-    let [a, b] = ["a.test", "b.test"].map(|host| world.command(async |engine| engine.host(host).await.unwrap()));
+    let [a, b] = ["a.test", "b.test"].map(|host| world.command(async |engine| engine.hosts.get(host).await.unwrap()));
     assert_eq!((a.rule, a.pages_paused_until.is_some(), b.rule), (None, true, Some(Rule::Refusal)));
 }
 
@@ -115,7 +115,7 @@ fn offline_counts_no_failures_and_probes_one_host_every_30_seconds() {
     world.serve(async |engine| {
         sleep(10 * MINUTE).await;
         let probes = world.web.select("", |seen| (seen.at, seen.request.url.origin())).split_off(51);
-        assert!((18..=20).contains(&probes.len()) && engine.stats().is_offline, "{} probes", probes.len());
+        assert!((18..=20).contains(&probes.len()) && engine.health.stats().is_offline, "{} probes", probes.len());
         assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
         assert!(world.sources().iter().filter(|source| source.failures > 0).count() < 50);
         world.web.is_unplugged.set(false);

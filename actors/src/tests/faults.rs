@@ -1,17 +1,18 @@
 use super::*;
 
 #[test]
-fn a_panic_in_a_host_a_fetch_or_a_parser_costs_that_one_poll_and_no_permit() {
+fn a_panic_in_a_host_a_fetch_a_parser_or_storage_costs_that_one_poll_and_no_permit() {
     let world = World::new("network.max_in_flight = 1");
     world.subscribe(
-        ["host", "fetch", "parser"].map(|actor| world.web.serve(&format!("http://a.test/panic/{actor}"), feed(""))),
+        ["host", "fetch", "parser", "storage"]
+            .map(|actor| world.web.serve(&format!("http://a.test/panic/{actor}"), feed(""))),
     );
     world.feeds("a.test", 1);
     world.round(false);
     let errors = Vec::from_iter(
         world.sources().iter().map(|source| source.error().is_some_and(|error| error.contains("fault in Kibar"))),
     );
-    assert_eq!((errors, world.sources()[3].state()), (vec![true, true, true, false], SourceState::Active));
+    assert_eq!((errors, world.sources()[4].state()), (vec![true, true, true, true, false], SourceState::Active));
     assert!(world.web.waits("").iter().all(|wait| *wait >= SECOND));
 }
 
@@ -35,7 +36,7 @@ fn below_min_free_nothing_is_sent() {
     world.feeds("a.test", 1);
     world.config.storage.min_free.0 = u64::MAX;
     world.serve(async |engine| {
-        assert!(engine.check("http://a.test/feed0").await.unwrap().error.unwrap().contains("min_free"));
+        assert!(engine.inquiries.check("http://a.test/feed0").await.unwrap().error.unwrap().contains("min_free"));
         sleep(HOUR).await;
     });
     assert!(world.web.paths("").is_empty() && world.sources()[0].failures == 0);
@@ -46,7 +47,10 @@ fn a_stop_waits_for_the_answer_that_is_under_way() {
     let world = World::new("");
     world.subscribe([world.web.serve("http://a.test/", feed(&item("One", "/1")).taking(8 * SECOND))]);
     world.run_for(2 * SECOND);
-    assert_eq!((world.titles(), world.store.meta().is_open), (vec!["One".to_owned()], false));
+    assert_eq!(
+        (world.titles(), world.store.read(|state| state.run.get(&()).copied()).unwrap().unwrap().is_open),
+        (vec!["One".to_owned()], false)
+    );
 }
 
 #[test]
@@ -55,9 +59,9 @@ fn the_store_levels_off_under_a_steady_load() {
     let calendar = world.web.calendar.clone();
     let news = move |_: &_| feed(&item("News", &format!("http://site{}.test/", calendar.now().secs() / 43_200)));
     world.subscribe([world.web.route("http://a.test/", news)]);
-    let keys = [150, 100].map(|days| {
+    let sizes = [150, 100].map(|days| {
         world.run_for(days * DAY);
-        world.store.count(&crate::store::keys::Key::<()>::raw(""))
+        world.stored_bytes().len()
     });
-    assert!(keys[1] < keys[0] * 105 / 100, "{keys:?}");
+    assert!(sizes[1] < sizes[0] * 105 / 100, "{sizes:?}");
 }

@@ -81,7 +81,7 @@ fn order_is_people_then_sources_with_every_fourth_turn_for_the_newest_page() {
     world.feeds("a.test", 6);
     world.serve(async |engine| {
         sleep(5 * SECOND).await;
-        engine.check(&world.web.serve("http://a.test/person", feed(""))).await.unwrap();
+        engine.inquiries.check(&world.web.serve("http://a.test/person", feed(""))).await.unwrap();
         sleep(MINUTE).await;
     });
     assert_eq!(
@@ -109,7 +109,7 @@ fn round_bounds_the_pages_of_an_interval_and_gives_them_up_after_a_week() {
     assert_eq!(world.web.paths("/post").len(), 4);
     world.pass(8 * DAY);
     world.run_for(HOUR);
-    assert_eq!((world.web.paths("/post").len(), world.store.meta().counts.waiting), (4, 0));
+    assert_eq!((world.web.paths("/post").len(), world.store.summary().counts.waiting), (4, 0));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn restart_shortens_no_wait_and_repeats_no_request() {
 #[test]
 fn restart_after_a_kill_first_waits_a_full_gap() {
     let world = World::new("policy.page_gap = '50s'");
-    world.live_until_killed(Mode::Serve, async |engine| engine.crawl(false).await.unwrap());
+    world.live_until_killed(Mode::Serve, async |engine| engine.lifecycle.crawl(false).await.unwrap());
     let began = world.now();
     world.feeds("a.test", 1);
     world.round(false);

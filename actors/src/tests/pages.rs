@@ -1,5 +1,5 @@
 use super::*;
-use crate::store::values::Change;
+use kibar_store::Change;
 
 const POST: &str = "http://a.test/post";
 const FACTS: &str = "<title>From the page</title><meta name=description content=About><meta name=author content=StoryWorker>\
@@ -85,10 +85,7 @@ fn no_full_text_reaches_the_store_from_a_feed_or_a_page() {
             .iter()
             .all(|entry| entry.content.is_none() && entry.summary.as_ref().unwrap().chars().count() <= 300)
     );
-    let mut backup = tempfile::tempfile().unwrap();
-    world.store.backup(&backup).unwrap();
-    std::io::Seek::seek(&mut backup, std::io::SeekFrom::Start("kibar backup format 1\n".len() as u64)).unwrap();
-    let stored = String::from_utf8_lossy(&zstd::decode_all(backup).unwrap()).into_owned();
+    let stored = String::from_utf8_lossy(&world.stored_bytes()).into_owned();
     assert!(stored.contains("söz söz") && !stored.contains("ENDING"));
 }
 

@@ -7,7 +7,7 @@ use crate::views::Added;
 
 fn add(world: &World, url: &str, private: Option<&str>) -> Result<Added, String> {
     world
-        .command(async |engine| engine.add(url, private.map(String::from), Vec::new(), None).await)
+        .command(async |engine| engine.inquiries.add(url, private.map(String::from), Vec::new(), None).await)
         .map_err(|error| error.to_string())
 }
 
@@ -72,12 +72,12 @@ fn redirect_takes_no_credentials_to_another_origin_and_they_are_shown_nowhere() 
     (0..3).for_each(|_| world.round(true));
     assert_eq!(world.sources()[0].url.host_str(), Some("a.test"));
     let shown = world.command(async |engine| {
-        let export = Vec::from_iter(engine.export(None, None).await.unwrap());
+        let export = Vec::from_iter(engine.exports.export(None, None).await.unwrap());
         format!(
             "{export:?}{:?}{:?}{:?}",
-            engine.requests("a.test", None),
-            engine.requests("b.test", None),
-            engine.why("s1")
+            engine.hosts.requests("a.test", None),
+            engine.hosts.requests("b.test", None),
+            engine.explainer.why("s1")
         )
     });
     assert!(shown.contains("[private]") && !shown.contains("hush"), "{shown}");
@@ -89,13 +89,13 @@ fn check_reports_on_a_feed_and_stores_no_source() {
     let items: String =
         (1..=3).map(|day| format!("<item><title>A & B</title><pubDate>2024-03-0{day}</pubDate></item>")).collect();
     let checked = world.command(async |engine| {
-        engine.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x"))).await.unwrap()
+        engine.inquiries.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x"))).await.unwrap()
     });
     assert_eq!(
         (checked.usable, checked.entries, checked.posts_per_day, checked.etag.as_deref()),
         (true, 3, Some(1.0), Some("x"))
     );
-    assert_eq!((checked.repairs, world.store.meta().seq), (vec!["a bare & or <".to_owned()], 0));
+    assert_eq!((checked.repairs, world.store.summary().seq), (vec!["a bare & or <".to_owned()], 0));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn preview_keeps_the_scheduled_pace_and_is_cached_for_an_interval() {
     let url = world.web.serve("http://a.test/feed", feed(&item("One", "/1")));
     for (wait, requests) in [(0, 1), (14, 1), (2, 2)] {
         world.pass(wait * MINUTE);
-        assert_eq!(world.command(async |engine| engine.preview(&url).await.unwrap()).len(), 1);
+        assert_eq!(world.command(async |engine| engine.inquiries.preview(&url).await.unwrap()).len(), 1);
         assert_eq!(world.web.paths("feed").len(), requests);
     }
     assert_waits(&world.web.waits(""), &[20 * SECOND]);
@@ -118,7 +118,9 @@ fn egress_is_interactive_for_add_and_check_alone() {
     let [added, checked, previewed] =
         ["1", "2", "3"].map(|n| world.web.serve(&format!("http://a.test/feed{n}"), feed("")));
     add(&world, &added, None).unwrap();
-    world.command(async |engine| (engine.check(&checked).await.unwrap(), engine.preview(&previewed).await.unwrap()));
+    world.command(async |engine| {
+        (engine.inquiries.check(&checked).await.unwrap(), engine.inquiries.preview(&previewed).await.unwrap())
+    });
     world.round(true);
     assert_eq!(world.web.select("feed", |seen| seen.request.is_interactive), [true, true, false, false]);
 }
@@ -137,7 +139,7 @@ fn a_hosts_sources_are_listed_page_by_page_and_follow_a_move() {
             let (mut ids, mut after) = (Vec::new(), None);
             loop {
                 let filter = SourceFilter { host: Some(host.into()), ..SourceFilter::default() };
-                let page = engine.sources(filter, after, 1).await.unwrap();
+                let page = engine.listings.sources(filter, after, 1).await.unwrap();
                 ids.extend(page.items.iter().map(|source| source.record.id.number));
                 after = page.next;
                 if after.is_none() {
@@ -164,13 +166,13 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
         .serve("http://short.test/", Reply::redirect(302, "http://a.test/feed").taking(20 * SECOND))]);
     world.serve(async |engine| {
         sleep(10 * SECOND).await;
-        assert_eq!(engine.publisher("A.test", Some(PublisherRequest::Block), None, true).await.unwrap().len(), 6);
+        assert_eq!(engine.publishers.apply("A.test", PublisherRequest::Block, None, true).await.unwrap().len(), 6);
         world.web.seen.borrow_mut().clear();
         sleep(HOUR).await;
     });
     world.run_for(DAY);
     assert!(world.web.paths("a.test").is_empty() && world.web.paths("burner").is_empty() && world.entries().is_empty());
-    world.command(async |engine| engine.publisher("a.test", None, None, false).await.unwrap());
+    world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
     world.run_for(HOUR);
     assert_eq!((world.titles(), world.web.paths("//a.test/feed").is_empty()), (vec!["One".to_owned()], false));
 }
@@ -182,7 +184,7 @@ fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
     let slow = PublisherRequest::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
     let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
     [slow, prefer].into_iter().for_each(|request| {
-        _ = world.command(async |engine| engine.publisher("a.test", Some(request), None, false).await.unwrap())
+        _ = world.command(async |engine| engine.publishers.apply("a.test", request, None, false).await.unwrap())
     });
     (0..2).for_each(|_| world.round(true));
     world.run_for(DAY + HOUR);
@@ -202,6 +204,7 @@ fn first_add_leaves_no_icon_asking_for_robots_txt_over_and_over() {
     world.serve(async |engine| {
         sleep(5 * SECOND).await;
         engine
+            .inquiries
             .add(&world.web.serve("http://a.test/", feed("<link>http://site.test/</link>")), None, Vec::new(), None)
             .await
             .unwrap();

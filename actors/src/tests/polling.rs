@@ -1,7 +1,7 @@
 use kibar_core::model::records::DeleteReason;
 
 use super::*;
-use crate::store::values::Change;
+use kibar_store::Change;
 
 const FEED: &str = "http://a.test/feed";
 
@@ -79,7 +79,7 @@ fn redirect_onto_another_source_holds_it_until_that_one_goes() {
     (0..3).for_each(|_| world.round(true));
     let [double, other] = world.sources().try_into().unwrap();
     assert_eq!((double.state(), double.same_as), (SourceState::Held, Some(other.id)));
-    world.command(async |engine| engine.remove(other.id.to_string(), None).await.unwrap());
+    world.command(async |engine| engine.subscriptions.remove(other.id.to_string(), None).await.unwrap());
     assert_eq!(world.sources()[0].state(), SourceState::Active);
 }
 
@@ -94,7 +94,9 @@ fn redirect_stops_after_five_hops_and_a_410_until_a_refresh() {
     assert_eq!((world.web.paths(FEED).len(), world.sources()[0].error().unwrap()), (6, "more than 5 redirects".into()));
     world.run_for(3 * DAY);
     assert_eq!((world.web.paths("b.test").len(), world.sources()[1].state()), (2, SourceState::Gone));
-    world.command(async |engine| engine.refresh(world.web.serve("http://b.test/", feed(""))).await.unwrap());
+    world.command(async |engine| {
+        engine.subscriptions.refresh(world.web.serve("http://b.test/", feed(""))).await.unwrap()
+    });
     world.round(false);
     assert_eq!(world.sources()[1].state(), SourceState::Active);
 }
@@ -104,9 +106,9 @@ fn identity_survives_edits_rotating_guids_and_tracking_parameters() {
     let world = World::new("");
     let dated = |link| format!("<item><title>C</title><link>{link}</link><pubDate>2024-01-01</pubDate></item>");
     poll(&world, &[dated("/c"), with_guid("b1", "B", "/b?utm_source=1"), with_guid("a", "A", "/a")].concat());
-    let seq = world.store.meta().seq;
+    let seq = world.store.summary().seq;
     poll(&world, &[dated("/c"), with_guid("b2", "B", "/b?utm_source=2"), with_guid("a", "A", "/a")].concat());
-    assert_eq!(world.store.meta().seq, seq, "nothing that a reader sees has changed");
+    assert_eq!(world.store.summary().seq, seq, "nothing that a reader sees has changed");
     poll(&world, &[dated("/moved"), with_guid("b3", "B edited", "/b"), with_guid("a", "A edited", "/a2")].concat());
     assert_eq!(world.titles(), ["C", "A edited", "B edited"]);
 }

@@ -90,12 +90,12 @@ fn robots_cache_gives_way_to_an_operator_but_not_after_a_failure() {
         sleep(MINUTE).await;
         world.robots("a.test", "User-agent: Kibar\nDisallow: /");
         for fresh in [false, true] {
-            assert_eq!(engine.robots("http://a.test/feed0", None, fresh).await.unwrap().allowed, !fresh);
+            assert_eq!(engine.inquiries.robots("http://a.test/feed0", None, fresh).await.unwrap().allowed, !fresh);
         }
         sleep(2 * HOUR).await;
         world.web.serve("http://a.test/robots.txt", Reply::status(503));
         for _ in 0..2 {
-            assert!(engine.robots("http://a.test/", None, true).await.is_err());
+            assert!(engine.inquiries.robots("http://a.test/", None, true).await.is_err());
         }
     });
     assert_eq!(world.web.paths(""), ["/robots.txt", "/feed0", "/robots.txt", "/robots.txt"]);

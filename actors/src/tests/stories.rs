@@ -2,7 +2,7 @@ use kibar_core::model::records::{BriefMethod, Story};
 use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
-use crate::store::values::Change;
+use kibar_store::Change;
 
 const MODEL: &str = "http://model.test/v1/chat/completions";
 const WITH_MODEL: &str = "stories.enabled = true\nstories.endpoint = 'http://model.test/v1'";
@@ -16,7 +16,10 @@ fn cover(world: &World, site: usize) -> String {
 }
 
 fn stories(world: &World) -> Vec<Story> {
-    world.changes().filter_map(|change| if let Change::Story(story) = change { Some(story) } else { None }).collect()
+    world
+        .changes()
+        .filter_map(|change| if let Change::Story(story) = change { Some(story.record()) } else { None })
+        .collect()
 }
 
 fn answer(content: &str) -> Reply {
@@ -41,7 +44,7 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
         assert_eq!(shape(), expected);
     }
     for (site, expected) in [("site0.test", vec![(1, 2, false)]), ("site1.test", vec![])] {
-        world.command(async |engine| engine.publisher(site, Some(PublisherRequest::Block), None, true).await.unwrap());
+        world.command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, true).await.unwrap());
         assert_eq!(shape(), expected);
     }
 }
@@ -49,7 +52,9 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
 #[test]
 fn no_training_sends_the_model_public_headlines_and_nothing_else() {
     let world = World::new(WITH_MODEL);
-    world.command(async |engine| engine.add(&cover(&world, 4), Some(String::new()), Vec::new(), None).await.unwrap());
+    world.command(async |engine| {
+        engine.inquiries.add(&cover(&world, 4), Some(String::new()), Vec::new(), None).await.unwrap()
+    });
     world.subscribe((0..3).map(|site| cover(&world, site)));
     world.round(false);
     let [(url, body)] = world

@@ -29,7 +29,7 @@ fn asked(world: &World) -> (HashMap<String, String>, u128) {
 async fn verify(world: &World, engine: &Engine, mode: &str, topic: &str) -> bool {
     let intent =
         Intent { mode: mode.into(), topic: topic.into(), challenge: "c".into(), lease_seconds: Some(5 * 86_400) };
-    engine.verify_intent(asked(world).1, intent).await.unwrap()
+    engine.callbacks.verify_intent(asked(world).1, intent).await.unwrap()
 }
 
 #[test]
@@ -47,13 +47,12 @@ fn websub_takes_signed_deliveries_and_absence_from_one_deletes_nothing() {
             let Reply { head, body, .. } = feed(&item(title, "/2"));
             let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &body);
             let hex: String = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-            engine.deliver(token, "", head.clone(), feed(&item("Unsigned", "/3")).body).await.unwrap();
-            engine.deliver(token, &format!("sha256={hex}"), head, body).await.unwrap();
-            sleep(SECOND).await;
-            assert!(!world.titles().contains(&"Forged".into()));
+            engine.callbacks.deliver(token, "", head.clone(), feed(&item("Unsigned", "/3")).body).await.unwrap();
+            engine.callbacks.deliver(token, &format!("sha256={hex}"), head, body).await.unwrap();
         }
+        assert_eq!(world.titles(), ["One", "Two"], "a delivery is stored before it is acknowledged");
     });
-    assert_eq!((world.titles(), world.sources()[0].oldest_unlisted), (vec!["One".to_owned(), "Two".to_owned()], None));
+    assert_eq!(world.store.deadlines().unwrap().unlisted_entry, None);
 }
 
 #[test]
@@ -67,11 +66,12 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
         sleep(4 * DAY + MINUTE).await;
         assert_waits(&world.web.waits(HUB), &[4 * DAY]);
         assert_waits(&world.web.waits(FEED), &[12 * HOUR; 6]);
-        engine.remove(FEED.into(), None).await.unwrap();
+        engine.subscriptions.remove(FEED.into(), None).await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(asked(&world).0["hub.mode"], "unsubscribe");
         assert!(
-            verify(&world, engine, "unsubscribe", FEED).await && !engine.has_subscription(asked(&world).1).unwrap()
+            verify(&world, engine, "unsubscribe", FEED).await
+                && !engine.callbacks.has_subscription(asked(&world).1).unwrap()
         );
     });
 }

@@ -10,25 +10,25 @@ use kibar_core::model::records::Entry;
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
+use kibar_store::sled::SledStore;
+use kibar_store::{Change, SourceScope, Store};
 use tempfile::TempDir;
 use tokio::time::Instant;
 
 use super::web::Web;
 use crate::clock::Clock;
-use crate::engine::Parts;
+use crate::engine::Environment;
 use crate::net::Transport;
-use crate::store::values::Change;
-use crate::store::{Read, Store, keys};
 use crate::{Engine, Folder, Mode};
 
 pub struct World {
     pub web: Rc<Web>,
     pub transport: Rc<dyn Transport>,
     pub config: Config,
-    pub store: Store,
+    pub store: Arc<dyn Store>,
     /// How far the node's wall clock is wrong, in seconds.
     pub skew: Arc<AtomicI64>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl World {
@@ -42,14 +42,14 @@ impl World {
         }
         let (web, folder) = (Rc::new(Web::default()), tempfile::tempdir().unwrap());
         web.calendar.set(Time::from_secs(20_000 * 86_400), false);
-        let store = Store::open(Folder::lock(folder.path()).unwrap().unwrap(), 256 << 20).unwrap();
+        let store = Arc::new(SledStore::open(Folder::lock(folder.path()).unwrap().unwrap(), 256 << 20).unwrap());
         Self {
             transport: web.clone(),
             web,
             config: Config::parse(&settings).unwrap(),
             store,
             skew: Arc::default(),
-            _folder: folder,
+            folder,
         }
     }
 
@@ -71,15 +71,17 @@ impl World {
             let wall = move || {
                 Time::from_micros((began + since.elapsed()).micros() + skew.load(Ordering::Relaxed) * 1_000_000)
             };
-            let parts = Parts {
+            let environment = Environment {
+                store: self.store.clone(),
+                data_folder: self.folder.path().to_owned(),
                 clock: Clock::new(wall),
                 transport: self.transport.clone(),
                 seed: began.secs() as u64,
                 has_threads: false,
             };
-            let engine = Engine::assemble(self.config.clone(), self.store.clone(), mode, parts).await.unwrap();
+            let engine = Engine::start(self.config.clone(), mode, environment).unwrap();
             let value = life(&engine).await;
-            assert!(engine.node.fatal.borrow().is_none(), "{:?}", engine.node.fatal.borrow());
+            assert_eq!(engine.lifecycle.shutdown.failure().map(|error| error.to_string()), None);
             self.web.calendar.set(self.now(), false);
             value
         })
@@ -87,7 +89,8 @@ impl World {
 
     /// Runs a node, stops it cleanly, and checks the store.
     pub fn live<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
-        let value = self.live_until_killed(mode, async |engine| (life(engine).await, engine.stop().await.unwrap()).0);
+        let value =
+            self.live_until_killed(mode, async |engine| (life(engine).await, engine.lifecycle.stop().await.unwrap()).0);
         assert_eq!(self.store.verify().unwrap(), [""; 0]);
         value
     }
@@ -98,13 +101,13 @@ impl World {
 
     pub fn subscribe(&self, urls: impl IntoIterator<Item = String>) {
         let list = urls.into_iter().map(|url| Listed { url, ..Listed::default() }).collect();
-        self.command(async |engine| engine.import(list, None).await.unwrap());
+        self.command(async |engine| engine.subscriptions.import(list, None).await.unwrap());
     }
 
     /// A running node, during which `life` happens.
     pub fn serve<T>(&self, life: impl AsyncFnOnce(&Engine) -> T) -> T {
         self.live(Mode::Serve, async |engine| {
-            engine.crawl(false).await.unwrap();
+            engine.lifecycle.crawl(false).await.unwrap();
             life(engine).await
         })
     }
@@ -116,13 +119,21 @@ impl World {
     /// `run --once`, with `--now` if it is `forced`.
     pub fn round(&self, forced: bool) {
         self.live(Mode::Round, async |engine| {
-            engine.crawl(forced).await.unwrap();
-            engine.finish_round().await.unwrap();
+            engine.lifecycle.crawl(forced).await.unwrap();
+            engine.lifecycle.finish_round().await.unwrap();
         });
     }
 
     pub fn sources(&self) -> Vec<Source> {
-        self.store.all(&keys::sources()).unwrap().into_iter().map(|(_, source)| source).collect()
+        self.store.sources(SourceScope::All, Default::default()).map(Result::unwrap).collect()
+    }
+
+    /// All keys and values, as a backup has them.
+    pub fn stored_bytes(&self) -> Vec<u8> {
+        let mut backup = Vec::new();
+        self.store.backup(&mut backup).unwrap();
+        let first_line = backup.iter().position(|byte| *byte == b'\n').unwrap();
+        zstd::decode_all(&backup[first_line + 1..]).unwrap()
     }
 
     pub fn changes(&self) -> impl Iterator<Item = Change> {
@@ -133,7 +144,7 @@ impl World {
     pub fn entries(&self) -> Vec<Entry> {
         let mut entries: Vec<_> = self
             .changes()
-            .filter_map(|change| if let Change::Entry(entry) = change { Some(*entry) } else { None })
+            .filter_map(|change| if let Change::Entry(entry) = change { Some(entry.into_record()) } else { None })
             .collect();
         entries.sort_by_key(|entry| entry.id);
         entries

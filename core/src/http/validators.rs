@@ -8,7 +8,9 @@ use crate::limits::VALIDATOR_BYTES;
 /// What lets the next poll be answered with a 304, or go unparsed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Validators {
+    #[serde(with = "serde_bytes")]
     pub etag: Option<Vec<u8>>,
+    #[serde(with = "serde_bytes")]
     pub last_modified: Option<Vec<u8>>,
     /// Of the last body that was parsed, or zero.
     pub body_digest: u64,

@@ -73,6 +73,12 @@ id!(
     Cursor, "a cursor", "c", epoch: u64, seq: u64, floor: u64
 );
 
+impl SourceId {
+    pub fn entry(self, number: u64) -> EntryId {
+        EntryId { source: self.number, number }
+    }
+}
+
 impl EntryId {
     pub fn source_id(self) -> SourceId {
         SourceId { number: self.source }

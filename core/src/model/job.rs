@@ -1,5 +1,7 @@
 //! A request that waits for its turn, and how it ended.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -75,7 +77,7 @@ pub enum Urgency {
 }
 
 /// The queues of a host, in the order in which they are served.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Lane {
     RobotsHops,
     People,
@@ -151,6 +153,17 @@ impl Job {
         Self { urgency: if self.has_person_waiting() { self.urgency } else { Urgency::Scheduled }, ..job }
     }
 
+    /// Returns the job for the next hop, if the outcome is a redirect that can be followed.
+    pub fn redirected(&self, outcome: &Outcome) -> Option<Self> {
+        let Outcome::Answered(response) = outcome else { return None };
+        if !response.head.is_redirect() {
+            return None;
+        }
+        let hop = self.hop.follow(&response.head).ok()?;
+        // It keeps its place in line, so that a poll that has begun is not overtaken by all that are due.
+        Some(Self { hop, due: Wait::new(self.due.until, Rule::Redirect), ..self.clone() })
+    }
+
     /// Whether a command waits for its answer. Nobody waits for the icon of an `add`.
     pub fn has_person_waiting(&self) -> bool {
         self.urgency != Urgency::Scheduled && self.lane() != Lane::FirstIcons
@@ -185,6 +198,28 @@ pub enum Outcome {
     Postponed(Wait),
 }
 
+impl Outcome {
+    pub fn status(&self) -> Option<u16> {
+        if let Self::Answered(response) = self { Some(response.head.status) } else { None }
+    }
+
+    /// Why the request to `hop` gave nothing, in words that stay the same while the cause does.
+    pub fn cause(&self, hop: &Hop) -> String {
+        match self {
+            Self::Answered(Response { head, .. }) => match hop.follow(head) {
+                Err(cause) if head.is_redirect() => cause,
+                _ => {
+                    let reason = http::StatusCode::from_u16(head.status).ok().and_then(|code| code.canonical_reason());
+                    format!("HTTP {} {}", head.status, reason.unwrap_or_default()).trim_end().to_owned()
+                }
+            },
+            Self::Failed(failure) => failure.to_string(),
+            Self::Denied(denial) => denial.to_string(),
+            Self::Postponed(wait) => Denial::from(*wait).to_string(),
+        }
+    }
+}
+
 /// One line of a host's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
@@ -197,4 +232,20 @@ pub struct Sent {
     pub millis: u64,
     /// The rule whose wait ended last before the request.
     pub rule: Rule,
+}
+
+impl Sent {
+    /// `at` is when the request began, by the wall clock.
+    pub fn new(job: &Job, outcome: &Outcome, rule: Rule, at: Time, took: Duration) -> Self {
+        Self {
+            at,
+            url: job.shown_url(),
+            kind: job.kind,
+            status: outcome.status(),
+            error: if let Outcome::Failed(failure) = outcome { Some(failure.to_string()) } else { None },
+            bytes: if let Outcome::Answered(response) = outcome { response.body.len() as u64 } else { 0 },
+            millis: took.as_millis() as u64,
+            rule,
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! The records that exports carry. Entries, icons and stories are also stored in this shape.
+//! The records that exports carry. Their fields are public names.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -145,11 +145,15 @@ pub struct Outlet {
 
 impl Outlet {
     /// An entry's site is the registrable domain of its link, so that a paper's sections count once.
-    pub fn of(entry: &Entry) -> Option<Self> {
-        let url: url::Url = entry.url.as_ref()?.parse().ok()?;
+    pub fn new(link: &str, title: &str) -> Option<Self> {
+        let url: url::Url = link.parse().ok()?;
         let host = crate::urls::host_name(&url);
         let name = url.domain().and_then(|_| crate::urls::registrable(host)).map_or(host, |(domain, _)| domain);
-        Some(Self { name: name.into(), title: entry.title.clone()?, url: url.to_string() })
+        Some(Self { name: name.into(), title: title.into(), url: url.to_string() })
+    }
+
+    pub fn of(entry: &Entry) -> Option<Self> {
+        Self::new(entry.url.as_ref()?, entry.title.as_ref()?)
     }
 }
 

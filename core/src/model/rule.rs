@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
-/// The store holds a rule as its place in this list, so a new one goes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {

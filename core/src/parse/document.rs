@@ -7,7 +7,8 @@ use url::Url;
 
 use super::html::Scan;
 use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
-use crate::model::records::{Entry, SourceKind};
+use crate::model::entry::EntryFields;
+use crate::model::records::SourceKind;
 use crate::politeness::cadence::Hints;
 use crate::sources::identity::{self, Keys};
 use crate::text::{self, digest};
@@ -91,7 +92,7 @@ pub enum Repair {
 pub struct ParsedItem {
     pub keys: Keys,
     pub digest: u64,
-    entry: Entry,
+    fields: EntryFields,
     html: Option<Box<Html>>,
 }
 
@@ -103,11 +104,12 @@ pub(super) struct Html {
 }
 
 impl ParsedItem {
-    pub(super) fn new(mut entry: Entry, url: Option<Url>, html: Option<Html>) -> Self {
+    pub(super) fn new(mut fields: EntryFields, url: Option<Url>, html: Option<Html>) -> Self {
         let link = url.as_ref().map_or(0, urls::link_key);
-        entry.url = url.map(String::from);
-        let Entry { guid, url, title, author, image, categories, enclosures, language, published, updated, .. } =
-            &entry;
+        fields.url = url.map(String::from);
+        let EntryFields {
+            guid, url, title, author, image, categories, enclosures, language, published, updated, ..
+        } = &fields;
         // Were this to differ in another version, each item would merely be compared with its entry once more.
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         (guid, url, title, author, image, categories, enclosures, language, published, updated, &html)
@@ -117,11 +119,11 @@ impl ParsedItem {
         let date = published.or(*updated).unwrap_or_default().secs() as u64;
         let title_and_date = name.map_or(0, |name| digest(name) ^ digest(date.to_le_bytes()));
         let keys = Keys { guid: guid.as_ref().map_or(0, digest), link, title_and_date };
-        Self { keys, digest: hasher.finish(), entry, html: html.map(Box::new) }
+        Self { keys, digest: hasher.finish(), fields, html: html.map(Box::new) }
     }
 
     pub fn date(&self) -> Option<Time> {
-        self.entry.published.or(self.entry.updated)
+        self.fields.published.or(self.fields.updated)
     }
 
     /// Does the work on its HTML, once. Without `store_content` this is the **no-full-text** rule.
@@ -129,19 +131,21 @@ impl ParsedItem {
         let Some(html) = self.html.take() else { return };
         let scan = |fragment: &Option<String>| fragment.as_ref().map(|fragment| Scan::of(fragment, &html.base));
         let scans = [scan(&html.summary), scan(&html.content)];
-        let (entry, scans) = (&mut self.entry, || scans.iter().flatten());
+        let scans = || scans.iter().flatten();
+        let fields = &mut self.fields;
         let limit = if store_content { SUMMARY_CHARS } else { SHORT_SUMMARY_CHARS };
-        entry.summary = scans().find_map(|scan| text::line(&scan.text, limit));
-        entry.image =
-            entry.image.take().or_else(|| scans().rev().find_map(|scan| Some(scan.image.as_ref()?.to_string())));
+        fields.summary = scans().find_map(|scan| text::line(&scan.text, limit));
+        fields.image =
+            fields.image.take().or_else(|| scans().rev().find_map(|scan| Some(scan.image.as_ref()?.to_string())));
         if store_content {
-            entry.content = scans().rev().find_map(|scan| scan.sanitised(&html.base));
+            fields.content = scans().rev().find_map(|scan| scan.sanitised(&html.base));
         }
     }
 
-    /// The entry, still without its ids and `first_seen`.
-    pub fn into_entry(mut self, store_content: bool) -> Entry {
-        self.prepare(store_content);
-        self.entry
+    /// Returns its fields as they are to be stored.
+    pub fn fields(&self, store_content: bool) -> EntryFields {
+        let mut item = self.clone();
+        item.prepare(store_content);
+        item.fields
     }
 }

@@ -13,7 +13,8 @@ use super::document::{Document, NEWS_SITEMAP, ParsedItem, Repair};
 use super::markup::unescape;
 use crate::config::{Size, Zone};
 use crate::limits::{CATEGORIES, NAME_CHARS, NESTING, SITEMAP_BYTES, SITEMAP_URLS, TITLE_CHARS, URL_BYTES};
-use crate::model::records::{Entry, SourceKind};
+use crate::model::entry::EntryFields;
+use crate::model::records::SourceKind;
 use crate::{text, urls};
 
 pub fn read(body: impl Read, encoding: &'static Encoding, url: &Url, zone: Zone) -> Result<Document, String> {
@@ -21,8 +22,8 @@ pub fn read(body: impl Read, encoding: &'static Encoding, url: &Url, zone: Zone)
     let text =
         DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).strip_bom(true).build(&mut body);
     let mut document = Document::new(SourceKind::Sitemap, "sitemap");
-    let is_whole =
-        Walk { document: &mut document, url, zone, entry: Entry::default(), link: None }.run(BufReader::new(text))?;
+    let is_whole = Walk { document: &mut document, url, zone, entry: EntryFields::default(), link: None }
+        .run(BufReader::new(text))?;
     if body.limit() == 0 {
         return Err(format!("it is larger than the limit of {}", Size(SITEMAP_BYTES as u64)));
     }
@@ -42,7 +43,7 @@ struct Walk<'a> {
     document: &'a mut Document,
     url: &'a Url,
     zone: Zone,
-    entry: Entry,
+    entry: EntryFields,
     link: Option<Url>,
 }
 

@@ -38,10 +38,15 @@ pub struct Hints {
 }
 
 impl Rhythm {
+    /// How many of the latest dates [`Self::of`] looks at, for a source that lists so many entries.
+    pub fn dates_needed(lists: usize) -> usize {
+        SAMPLE.max(2 * lists)
+    }
+
     /// From the dates of a source's entries, of which it `lists` some now.
     pub fn of(mut dates: Vec<Time>, lists: usize) -> Self {
         dates.sort_unstable();
-        let recent = &dates[dates.len().saturating_sub(SAMPLE.max(2 * lists))..];
+        let recent = &dates[dates.len().saturating_sub(Self::dates_needed(lists))..];
         let windows = (lists > 1).then(|| recent.windows(lists).map(|window| window[lists - 1].since(window[0])));
         // Entries with one date came in one batch, which says nothing of how fast the window turns.
         let turnover = windows.into_iter().flatten().filter(|span| !span.is_zero()).min();

@@ -18,6 +18,16 @@ pub enum PublisherRequest {
     Prefer { url: Url },
 }
 
+impl PublisherRequest {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Block => "block",
+            Self::Slow { .. } => "slow",
+            Self::Prefer { .. } => "prefer",
+        }
+    }
+}
+
 /// A request as the operator recorded it. It stands until it is cleared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StandingRequest {

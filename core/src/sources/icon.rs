@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::model::ids::IconId;
@@ -14,6 +15,21 @@ use crate::urls;
 
 pub const ICON_REMEMBERED: Duration = days(30);
 const ICON_PATHS: [&str; 3] = ["/favicon.ico", "/apple-touch-icon.png", "/apple-touch-icon-precomposed.png"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredIcon {
+    pub id: IconId,
+    pub url: String,
+    pub media_type: String,
+    #[serde(with = "serde_bytes")]
+    pub image: Vec<u8>,
+}
+
+impl StoredIcon {
+    pub fn into_record(self) -> Icon {
+        Icon { id: self.id, url: self.url, media_type: self.media_type, data: BASE64_STANDARD.encode(self.image) }
+    }
+}
 
 /// The origin whose feeds share one icon, and the URLs to try in order.
 pub fn candidates(source: &Source) -> (String, Vec<Url>) {
@@ -27,9 +43,13 @@ pub fn candidates(source: &Source) -> (String, Vec<Url>) {
 }
 
 /// The icon, if the bytes are a raster image. SVG is left out, since it can carry scripts.
-pub fn recognise(url: &Url, bytes: &[u8]) -> Option<Icon> {
+pub fn recognise(url: &Url, bytes: &[u8]) -> Option<StoredIcon> {
     let kind = infer::get(bytes).filter(|kind| kind.matcher_type() == infer::MatcherType::Image)?;
     let hash = u128::from_be_bytes(*digest(&SHA256, bytes).as_ref().first_chunk()?);
-    let (url, media_type) = (url.to_string(), kind.mime_type().to_owned());
-    Some(Icon { id: IconId { hash }, url, media_type, data: BASE64_STANDARD.encode(bytes) })
+    Some(StoredIcon {
+        id: IconId { hash },
+        url: url.to_string(),
+        media_type: kind.mime_type().to_owned(),
+        image: bytes.to_vec(),
+    })
 }

@@ -4,43 +4,30 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::records::Entry;
+use crate::model::entry::{EntryFields, StoredEntry};
 use crate::time::Time;
 use crate::urls;
 
 /// Digests of what may identify an item. Zero is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Keys {
-    #[serde(with = "fixed")]
     pub guid: u64,
-    #[serde(with = "fixed")]
     pub link: u64,
-    #[serde(with = "fixed")]
     pub title_and_date: u64,
 }
 
-/// Digests are stored as eight bytes, which is shorter and quicker than as numbers of variable length.
-mod fixed {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(digest: &u64, to: S) -> Result<S::Ok, S::Error> {
-        digest.to_le_bytes().serialize(to)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-        Deserialize::deserialize(from).map(u64::from_le_bytes)
+impl Keys {
+    /// Returns the digests that it has.
+    pub fn digests(self) -> impl Iterator<Item = u64> {
+        [self.guid, self.link, self.title_and_date].into_iter().filter(|digest| *digest != 0)
     }
 }
 
 /// What a source remembers of one stored entry.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fingerprint {
-    pub number: u64,
-    /// Of the entry's latest change, under which it is stored.
-    pub seq: u64,
     pub keys: Keys,
     /// Of the item as published, so that an unchanged one needs no work.
-    #[serde(with = "fixed")]
     pub digest: u64,
     pub date: Time,
     pub first_seen: Time,
@@ -75,8 +62,9 @@ pub(crate) fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Opti
 }
 
 /// For each item, the index of the known entry that it is. No entry is matched twice, and stronger keys match first.
-pub fn recognise(items: &[Keys], known: &[Fingerprint]) -> Vec<Option<usize>> {
-    let (mut matches, mut taken) = (vec![None; items.len()], vec![false; known.len()]);
+pub fn recognise(items: &[Keys], known: &[Keys]) -> Vec<Option<usize>> {
+    let mut matches = vec![None; items.len()];
+    let mut taken = vec![false; known.len()];
     let keys: [fn(&Keys) -> u64; 3] = [|keys| keys.guid, |keys| keys.link, |keys| keys.title_and_date];
     for key in keys {
         let open = items.iter().enumerate().filter(|(at, item)| matches[*at].is_none() && key(item) != 0);
@@ -86,33 +74,30 @@ pub fn recognise(items: &[Keys], known: &[Fingerprint]) -> Vec<Option<usize>> {
                 break;
             }
             if !taken[index]
-                && let Some(at) = open.remove(&key(&entry.keys))
+                && let Some(at) = open.remove(&key(entry))
             {
-                (matches[at], taken[index]) = (Some(index), true);
+                matches[at] = Some(index);
+                taken[index] = true;
             }
         }
     }
     matches
 }
 
-/// Holds dates in the future to the moment when the entry was first seen. A lone `updated` is also its `published`.
-pub fn hold_dates(entry: &mut Entry, wall: Time) {
-    entry.published = entry.published.or(entry.updated).map(|date| if date > wall { entry.first_seen } else { date });
-    entry.updated = entry.updated.map(|date| if date > wall { entry.first_seen } else { date });
-}
-
-/// The stored entry after an edit, or `None` if nothing changed but a rotating guid or tracking parameters.
-pub fn edit(old: &Entry, mut new: Entry, filled: bool, wall: Time) -> Option<Entry> {
-    (new.id, new.source, new.first_seen) = (old.id, old.source, old.first_seen);
-    new.published = new.published.or(old.published);
-    hold_dates(&mut new, wall);
+/// Returns the stored entry after an edit, or `None` if nothing changed but a rotating guid or tracking parameters.
+/// What its page has `filled` in stays, where the source still says nothing.
+pub fn edit(old: &StoredEntry, mut fields: EntryFields, filled: bool, wall: Time) -> Option<StoredEntry> {
+    fields.published = fields.published.or(old.fields.published);
     if filled {
-        let fields = [(&mut new.title, &old.title), (&mut new.summary, &old.summary), (&mut new.author, &old.author)];
-        for (field, before) in fields.into_iter().chain([(&mut new.image, &old.image)]) {
-            *field = field.take().or_else(|| before.clone());
-        }
+        fields.title = fields.title.or_else(|| old.fields.title.clone());
+        fields.summary = fields.summary.or_else(|| old.fields.summary.clone());
+        fields.author = fields.author.or_else(|| old.fields.author.clone());
+        fields.image = fields.image.or_else(|| old.fields.image.clone());
     }
-    let link = |entry: &Entry| Some(urls::link_key(&entry.url.as_ref()?.parse().ok()?));
-    let same_but_for_names = Entry { guid: old.guid.clone(), url: old.url.clone(), ..new.clone() } == *old;
-    (!same_but_for_names || link(old) != link(&new)).then_some(new)
+    let mut new = StoredEntry { id: old.id, first_seen: old.first_seen, fields };
+    new.correct_dates(wall);
+    let link_key = |entry: &StoredEntry| entry.link().as_ref().map(urls::link_key);
+    let with_old_names =
+        EntryFields { guid: old.fields.guid.clone(), url: old.fields.url.clone(), ..new.fields.clone() };
+    (with_old_names != old.fields || link_key(old) != link_key(&new)).then_some(new)
 }

@@ -1,5 +1,6 @@
 //! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
 
+pub mod address;
 pub mod icon;
 pub mod identity;
 pub mod page;

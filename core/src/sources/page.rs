@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Pages, Policy};
 use crate::limits::SHORT_SUMMARY_CHARS;
+use crate::model::entry::EntryFields;
 use crate::model::job::Outcome;
-use crate::model::records::{Entry, SourceKind};
+use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
 use crate::politeness::host::backoff::LONGEST_PAUSE;
 use crate::text;
@@ -36,7 +37,7 @@ pub enum Wanted {
 }
 
 /// The **page-fields** rule: whether a new entry's page is read, and for what.
-pub fn wanted(entry: &Entry, kind: SourceKind, policy: &Policy) -> Option<Wanted> {
+pub fn wanted(entry: &EntryFields, kind: SourceKind, policy: &Policy) -> Option<Wanted> {
     match policy.pages {
         Pages::Never => None,
         Pages::New => Some(Wanted::Everything),
@@ -54,20 +55,22 @@ impl PageFacts {
         self
     }
 
-    /// Fills what the source left empty. Whether that changed anything.
-    pub fn fill(&self, entry: &mut Entry, wanted: Wanted) -> bool {
+    /// Fills what the source left empty, and returns whether that changed anything.
+    pub fn fill(&self, entry: &mut EntryFields, wanted: Wanted) -> bool {
         let fields = [
             (&mut entry.image, &self.image),
             (&mut entry.title, &self.title),
             (&mut entry.summary, &self.description),
             (&mut entry.author, &self.author),
         ];
-        let fields = fields.into_iter().take(if wanted == Wanted::Image { 1 } else { 4 });
-        fields
-            .filter(|(field, found)| field.is_none() && found.is_some())
-            .map(|(field, found)| field.clone_from(found))
-            .count()
-            > 0
+        let mut has_changed = false;
+        for (field, found) in fields.into_iter().take(if wanted == Wanted::Image { 1 } else { 4 }) {
+            if field.is_none() && found.is_some() {
+                field.clone_from(found);
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::address::SourceAddress;
 use crate::config::Policy;
 use crate::http::{Credentials, Validators};
 use crate::model::ids::{IconId, SourceId};
@@ -23,8 +24,6 @@ const POLLS_BEFORE_A_MOVE: u8 = 3;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub id: SourceId,
-    /// Of its latest exported change.
-    pub seq: u64,
     pub url: Url,
     /// Where it was before it moved. These still find it.
     pub former_urls: Vec<Url>,
@@ -76,8 +75,9 @@ pub struct Source {
     publisher_stop: Option<(SourceState, String)>,
 
     pub last_entry_number: u64,
-    /// When the oldest entry that it no longer lists was first seen.
-    pub oldest_unlisted: Option<Time>,
+    /// Set from its removal until the last of its entries has been deleted.
+    #[serde(default)]
+    pub is_removed: bool,
 }
 
 /// The site that a source says it belongs to.
@@ -102,7 +102,6 @@ impl Source {
     pub fn new(id: SourceId, url: Url, credentials: Option<Credentials>, now: Time) -> Self {
         Self {
             id,
-            seq: 0,
             url,
             former_urls: Vec::new(),
             credentials,
@@ -135,12 +134,17 @@ impl Source {
             denied: None,
             publisher_stop: None,
             last_entry_number: 0,
-            oldest_unlisted: None,
+            is_removed: false,
         }
     }
 
     pub fn is_private(&self) -> bool {
         self.credentials.is_some()
+    }
+
+    /// What finds this source at its own URL or another.
+    pub fn address_at(&self, url: &Url) -> SourceAddress {
+        SourceAddress::new(url, self.credentials.as_ref())
     }
 
     pub fn shown_url(&self) -> String {
@@ -179,6 +183,7 @@ impl Source {
     /// Why it is not polled at all until someone acts.
     pub fn stopped(&self) -> Option<Denial> {
         let (rule, reason) = match (&self.publisher_stop, self.same_as) {
+            _ if self.is_removed => (Rule::Scope, "it is being removed".into()),
             (Some((_, reason)), _) => (Rule::Publisher, reason.clone()),
             _ if self.gone => (Rule::Redirect, "the site says that it is gone for good (HTTP 410)".into()),
             (_, Some(other)) => (Rule::Redirect, format!("it has moved to the URL of source {other}")),
@@ -210,6 +215,15 @@ impl Source {
 
     /// Brings its state in line with the publishers' requests.
     pub fn apply_publisher_requests(&mut self, publishers: &Publishers) {
+        self.publisher_stop = self.stop_requested(publishers);
+    }
+
+    /// Whether nothing would stop it once it is in line with these requests.
+    pub fn may_be_polled(&self, publishers: &Publishers) -> bool {
+        !self.is_removed && !self.gone && self.same_as.is_none() && self.stop_requested(publishers).is_none()
+    }
+
+    fn stop_requested(&self, publishers: &Publishers) -> Option<(SourceState, String)> {
         let blocked = self.homes().find_map(|host| publishers.block(host));
         let held = || {
             self.homes().flat_map(|host| publishers.requests_for(host)).find_map(|(site, request)| match request {
@@ -219,7 +233,7 @@ impl Source {
                 _ => None,
             })
         };
-        self.publisher_stop = blocked.map(|denial| (SourceState::Blocked, denial.reason)).or_else(held);
+        blocked.map(|denial| (SourceState::Blocked, denial.reason)).or_else(held)
     }
 
     /// Whether its last poll was redirected to a site that has asked not to be read.

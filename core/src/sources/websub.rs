@@ -15,7 +15,7 @@ const LONGEST_LEASE: Duration = days(30);
 const SOONEST_RENEWAL: Duration = Duration::from_secs(5);
 const ATTEMPTS_TO_LEAVE: u32 = 3;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subscription {
     pub source: SourceId,
     pub hub: Url,
@@ -49,7 +49,7 @@ pub enum Verified {
 }
 
 impl Subscription {
-    pub fn new(source: SourceId, (hub, topic): (Url, Url), secret: u128) -> Self {
+    pub fn new(source: SourceId, hub: Url, topic: Url, secret: u128) -> Self {
         Self { source, hub, topic, secret, is_leaving: false, unverified: 0, next_at: Time::default() }
     }
 

@@ -90,7 +90,7 @@ pub fn read_answer(body: &[u8], entries: &[Entry]) -> Result<Brief, &'static str
 }
 
 /// The cap on calls, and the backoff of a failing endpoint. It is stored, so that restarts do not loosen it.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
     calls: Vec<Time>,
     failures: u32,

@@ -41,19 +41,23 @@ fn simulate(
         let (until, is_killed) = (moment(&mut random, world.now(), world.now() + 2 * DAY).min(end), random.bool());
         world.pass(SECOND * random.u32(..600));
         world.live_until_killed(Mode::Serve, async |engine| {
-            engine.crawl(false).await.unwrap();
+            engine.lifecycle.crawl(false).await.unwrap();
             for skew in [random.i64(-6 * 3600..6 * 3600), 0] {
                 sleep(until.since(world.now()) / 3).await;
                 world.skew.store(skew, Ordering::Relaxed);
             }
             if !is_blocked && world.now().since(start) > DAY * days / 2 {
-                engine.publisher(&format!("{BLOCKED}.test"), Some(PublisherRequest::Block), None, false).await.unwrap();
+                engine
+                    .publishers
+                    .apply(&format!("{BLOCKED}.test"), PublisherRequest::Block, None, false)
+                    .await
+                    .unwrap();
                 stage.auditor.borrow_mut().block(BLOCKED, world.now());
                 is_blocked = true;
             }
             sleep(until.since(world.now())).await;
             if !is_killed {
-                engine.stop().await.unwrap();
+                engine.lifecycle.stop().await.unwrap();
             }
         });
         stage.auditor.borrow_mut().node_stopped(world.now(), is_killed);
@@ -61,7 +65,7 @@ fn simulate(
     }
     let mut violations = stage.auditor.borrow().violations.clone();
     violations.extend(lack_of_progress(&world, &stage).map(|what| ("progress", what)));
-    let (requests, entries) = (stage.auditor.borrow().requests, world.store.meta().counts.entries);
+    let (requests, entries) = (stage.auditor.borrow().requests, world.store.summary().counts.entries);
     println!(
         "seed {seed}: {hosts} hosts, {days} days, {lives} lives, {requests} requests, {entries} entries, {} rules broken",
         violations.len()
@@ -105,7 +109,7 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
             return Some(format!("{url} is no longer polled"));
         }
     }
-    let (waiting, problems) = (world.store.meta().counts.waiting, world.store.verify().unwrap());
+    let (waiting, problems) = (world.store.summary().counts.waiting, world.store.verify().unwrap());
     // A page that comes back from a week's rest, or an icon, may be waiting for its gap just now.
     (waiting > 2 + urls.len() as u64 / 200 || !problems.is_empty())
         .then(|| format!("{waiting} jobs still wait; {problems:?}"))

@@ -15,7 +15,8 @@ use super::document::{Document, Html, ParsedItem};
 use super::html::Scan;
 use crate::config::Zone;
 use crate::limits::{CATEGORIES, ENCLOSURES, NAME_CHARS, TITLE_CHARS, URL_BYTES};
-use crate::model::records::{Enclosure, Entry, SourceKind};
+use crate::model::entry::EntryFields;
+use crate::model::records::{Enclosure, SourceKind};
 use crate::time::Time;
 use crate::{text, urls};
 
@@ -112,7 +113,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
         let base = notes.content_base.as_ref().or(declared_base).or(url.as_ref()).unwrap_or(feed.url).clone();
         Html { summary, content, base }
     });
-    let entry = Entry {
+    let fields = EntryFields {
         guid: text::line(&entry.id, URL_BYTES),
         title: title(entry.title, feed.url),
         author: names(&entry.authors).or_else(|| feed.author.clone()),
@@ -122,10 +123,10 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
         image,
         categories,
         enclosures,
-        ..Entry::default()
+        ..EntryFields::default()
     };
-    let says_something = entry.title.is_some() || url.is_some() || html.is_some() || !entry.enclosures.is_empty();
-    says_something.then(|| ParsedItem::new(entry, url, html))
+    let says_something = fields.title.is_some() || url.is_some() || html.is_some() || !fields.enclosures.is_empty();
+    says_something.then(|| ParsedItem::new(fields, url, html))
 }
 
 /// Tidying writes every title as HTML.

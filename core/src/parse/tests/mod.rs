@@ -7,7 +7,7 @@ mod properties;
 mod sitemaps;
 
 use super::*;
-use crate::model::records::Entry;
+use crate::model::entry::EntryFields;
 
 fn url() -> Url {
     "http://site.test/blog/feed.xml".parse().unwrap()
@@ -25,8 +25,8 @@ fn read(body: impl AsRef<[u8]>) -> Document {
     read_as("text/html", body).unwrap()
 }
 
-fn entries(body: impl AsRef<[u8]>) -> Vec<Entry> {
-    read(body).items.into_iter().map(|item| item.into_entry(true)).collect()
+fn entries(body: impl AsRef<[u8]>) -> Vec<EntryFields> {
+    read(body).items.into_iter().map(|item| item.fields(true)).collect()
 }
 
 fn titles(body: impl AsRef<[u8]>) -> Vec<String> {

@@ -44,7 +44,7 @@ proptest! {
         for start in ["", "<rss><item>", "<feed><entry>", "<urlset><url>"] {
             let body = format!("{start}{soup}</item></entry></rss></feed>");
             match read_as("", &body) {
-                Ok(document) => document.items.into_iter().for_each(|item| drop(item.into_entry(true))),
+                Ok(document) => document.items.into_iter().for_each(|item| drop(item.fields(true))),
                 Err(error) => prop_assert!(!error.to_string().contains("gave up") && !error.to_string().contains("unable to"), "{error}"),
             }
         }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Policy;
+use crate::http::Response;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::rule::{Rule, Wait};
 use crate::text::digest;
@@ -100,8 +101,25 @@ pub struct Backoff {
 }
 
 /// Whether a status counts as a refusal.
-pub fn is_refusal(status: u16, kind: Kind, policy: &Policy) -> bool {
+fn is_refusal(status: u16, kind: Kind, policy: &Policy) -> bool {
     status == 429 || status == 403 && policy.slow_on_403 && (kind.is_source() || kind == Kind::Page)
+}
+
+/// How an answer asks us to stay away, if it does.
+#[derive(Default)]
+pub struct Pushback {
+    /// Whether it is a refusal, or a 503 with Retry-After.
+    pub is_refusal: bool,
+    pub retry_after: Option<Duration>,
+}
+
+impl Pushback {
+    pub fn of(outcome: &Outcome, kind: Kind, policy: &Policy, wall: Time) -> Self {
+        let Outcome::Answered(Response { head, .. }) = outcome else { return Self::default() };
+        let is_refusal = is_refusal(head.status, kind, policy);
+        let retry_after = head.retry_after(wall).filter(|_| is_refusal || head.status == 503);
+        Self { is_refusal: is_refusal || retry_after.is_some(), retry_after }
+    }
 }
 
 impl Backoff {

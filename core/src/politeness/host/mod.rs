@@ -4,6 +4,7 @@
 //! rest on that one answer.
 
 pub mod backoff;
+pub mod message;
 mod pace;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -33,8 +34,6 @@ const SLOW_ANSWER: Duration = Duration::from_secs(5);
 /// What survives a restart, besides the robots.txt copies.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HostState {
-    /// Counts changes, so that a state that was overtaken on its way to the store is not written.
-    pub version: u64,
     pub backoff: Backoff,
     pub pace: Pace,
     pub is_slow: bool,
@@ -142,11 +141,8 @@ impl Host {
         self.robots.insert(origin, copy);
     }
 
-    /// Goes back to the stored state, but shortens no wait that has yet to reach the store.
-    pub fn rebuild(&mut self, stored: HostState, in_flight: bool) {
-        if stored.version >= self.state.version {
-            self.state = stored;
-        }
+    /// After a panic: no longer waits for what may never come. No wait that a site asked for is shortened.
+    pub fn recover(&mut self, in_flight: bool) {
         self.in_flight = in_flight;
         self.awaited_robots.clear();
     }
@@ -197,8 +193,10 @@ impl Host {
 
     /// What the rules say about one job, as if it were first in line.
     pub fn judge(&self, job: &Job, context: &HostContext) -> Verdict {
-        let (url, now) = (&job.hop.url, context.now);
-        let (origin, policy) = (urls::origin(url), context.config.policy_for(url));
+        let url = &job.hop.url;
+        let now = context.now;
+        let origin = urls::origin(url);
+        let policy = context.config.policy_for(url);
         if let Some(denial) = self.standing_denial(job, context) {
             return Verdict::Denied(denial);
         }
@@ -263,7 +261,6 @@ impl Host {
 
     pub fn finish(&mut self, job: &Job, outcome: &Outcome, ended: Ended, policy: &Policy) {
         self.in_flight = false;
-        self.state.version += 1;
         self.state.is_slow = ended.took >= SLOW_ANSWER.min(ended.timeout);
         self.state.pace.record(job.kind, urls::origin(&job.hop.url), policy, ended.at);
         self.state.backoff.record(job, outcome, ended.retry_after, policy, ended.at, ended.jitter);

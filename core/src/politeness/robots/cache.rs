@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::answer::RobotsAnswer;
 use super::rules::{Group, Robots};
 use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
 use crate::model::job::{Hop, Kind};
@@ -13,17 +14,6 @@ use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time};
 
 pub const ROBOTS_LIFETIME: Duration = DAY;
 pub const ROBOTS_RETRY: Ladder = Ladder { first: MINUTE.saturating_mul(15), cap: DAY };
-
-/// How asking for a robots.txt ended.
-#[derive(Debug)]
-pub enum RobotsAnswer {
-    /// A missing file or a redirect loop is an empty set of rules.
-    Rules(Robots),
-    Unreachable {
-        cause: String,
-        retry_after: Option<Duration>,
-    },
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RobotsCopy {
@@ -42,21 +32,35 @@ pub struct RobotsCopy {
 
 impl RobotsCopy {
     /// The **robots-cache** rule, and the retries of **robots-unreachable**.
-    pub fn update(&mut self, answer: RobotsAnswer, policy: &Policy, now: Time, jitter: Jitter) {
-        (self.read_at, self.resume) = (now, None);
+    pub fn update(&mut self, answer: &RobotsAnswer, agent: &str, policy: &Policy, now: Time, jitter: Jitter) {
+        self.agent = agent.to_owned();
+        self.read_at = now;
+        self.resume = None;
         match answer {
-            RobotsAnswer::Rules(rules) => {
+            RobotsAnswer::File(file) => {
+                self.rules = Robots::parse(file, agent);
                 // A copy must outlast the delay after its own request, or nothing else would ever be fetched.
-                self.expires_at = now + ROBOTS_LIFETIME.max(policy.capped(rules.crawl_delay) + HOUR);
-                (self.rules, self.failures, self.error) = (rules, 0, None);
+                self.expires_at = now + ROBOTS_LIFETIME.max(policy.capped(self.rules.crawl_delay) + HOUR);
+                self.failures = 0;
+                self.error = None;
             }
             RobotsAnswer::Unreachable { cause, retry_after } => {
                 self.failures += 1;
                 let wait = ROBOTS_RETRY.step(self.failures).max(retry_after.unwrap_or_default().min(7 * DAY));
                 self.expires_at = now + jitter.stretch(wait.max(2 * policy.capped(self.rules.crawl_delay)));
-                self.error = Some(cause);
+                self.error = Some(cause.clone());
             }
         }
+    }
+
+    /// Ends the life of a good copy, and returns whether it had any left. The wait after a failed attempt is never
+    /// shortened.
+    pub fn expire(&mut self, now: Time) -> bool {
+        let is_alive = self.error.is_none() && self.expires_at > now;
+        if is_alive {
+            self.expires_at = now;
+        }
+        is_alive
     }
 
     /// The rules **robots-pages**, **robots-feeds** and **robots-unreachable**.

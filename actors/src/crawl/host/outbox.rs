@@ -1,0 +1,58 @@
+//! What a host hands on, and the count of what it has yet to hear is committed.
+
+use std::rc::Rc;
+
+use kibar_core::outcome::JobResult;
+use kibar_core::outcome::hosts::{HostChange, HostReport};
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::state::effects::Followup;
+
+use super::services::HostServices;
+use crate::crawl::gate::Permit;
+use crate::crawl::messages::{Finished, ToScheduler};
+
+pub struct Outbox {
+    host: String,
+    services: Rc<HostServices>,
+    uncommitted: usize,
+}
+
+impl Outbox {
+    pub fn new(host: String, services: Rc<HostServices>) -> Self {
+        Self { host, services, uncommitted: 0 }
+    }
+
+    /// Takes a result with a body to a parser, and any other straight to storage.
+    pub fn send_result(&mut self, result: JobResult, permit: Option<Permit>) {
+        self.uncommitted += 1;
+        let has_body = matches!(result.status(), Some(200..300));
+        let finished = Finished { result, permit, committed: None };
+        if has_body {
+            self.services.parsers.parse(finished);
+        } else {
+            self.services.storage.put_result(finished);
+        }
+    }
+
+    pub fn report(&mut self, change: HostChange, permit: Option<Permit>) {
+        self.uncommitted += 1;
+        self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: true }, permit);
+    }
+
+    /// For a change whose result is sent next. That is committed no sooner, so waiting for it is enough.
+    pub fn report_before_result(&self, change: HostChange) {
+        self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: false }, None);
+    }
+
+    pub fn tell_other_host(&self, host: String, message: HostMessage) {
+        self.services.scheduler.do_send(ToScheduler::Followups(vec![Followup::Tell(host, message)]));
+    }
+
+    pub fn note_committed(&mut self) {
+        self.uncommitted -= 1;
+    }
+
+    pub fn is_all_committed(&self) -> bool {
+        self.uncommitted == 0
+    }
+}

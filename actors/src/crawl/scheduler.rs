@@ -1,0 +1,250 @@
+//! The scheduler actor: owns when each source is due, and alone starts and retires host actors.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::rc::Rc;
+
+use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::Lane;
+use kibar_core::model::mode::Mode;
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::state::effects::Followup;
+use kibar_core::time::{SECOND, Time};
+use tokio::sync::oneshot;
+
+use super::agenda::{Agenda, Slot};
+use super::host::{HostActor, HostServices};
+use super::messages::{Sweep, ToHost, ToScheduler};
+use crate::clock::on_tick;
+use crate::error::Result;
+
+/// Sources handed out before the hosts get to run.
+const SLICE: usize = 256;
+
+pub struct Scheduler {
+    services: Rc<HostServices>,
+    storage: Recipient<Sweep>,
+    /// A stale slot is passed over when it comes up.
+    heap: BinaryHeap<Reverse<Slot>>,
+    polling: HashSet<SourceId>,
+    hosts: HashMap<String, RunningHost>,
+    is_crawling: bool,
+    next_sweep: Option<Time>,
+    is_sweeping: bool,
+    timer: Option<(Time, SpawnHandle)>,
+    await_quiet: Vec<oneshot::Sender<()>>,
+}
+
+struct RunningHost {
+    actor: Addr<HostActor>,
+    messages_sent: u64,
+}
+
+/// From the engine to the scheduler.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub enum Order {
+    /// From now on, keep track of what becomes due. The agenda is read after this, so nothing falls between.
+    Begin,
+    /// Poll these sources, and serve these stored lanes.
+    Crawl(Agenda),
+    Tell(String, ToHost),
+    /// Answer when nothing is due and no host is running.
+    AwaitQuiet(oneshot::Sender<()>),
+}
+
+/// Sends nothing more, and answers when all that was sent is stored.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Drain;
+
+impl Actor for Scheduler {
+    type Context = Context<Self>;
+}
+
+impl Scheduler {
+    pub fn new(services: Rc<HostServices>, storage: Recipient<Sweep>) -> Self {
+        Self {
+            services,
+            storage,
+            heap: BinaryHeap::new(),
+            polling: HashSet::new(),
+            hosts: HashMap::new(),
+            is_crawling: false,
+            next_sweep: None,
+            is_sweeping: false,
+            timer: None,
+            await_quiet: Vec::new(),
+        }
+    }
+
+    fn is_serving(&self) -> bool {
+        self.services.settings.mode == Mode::Serve
+    }
+
+    fn tell(&mut self, host: String, message: HostMessage) {
+        self.deliver(host, ToHost { message, handled: None });
+    }
+
+    /// Starts the host's actor if it is not running.
+    fn deliver(&mut self, host: String, message: ToHost) {
+        let running = self.hosts.entry(host).or_insert_with_key(|host| RunningHost {
+            actor: HostActor::new(host.clone(), self.services.clone()).start(),
+            messages_sent: 0,
+        });
+        running.messages_sent += 1;
+        running.actor.do_send(message);
+    }
+
+    /// Hands out what is due, and sets the one timer for what comes next.
+    fn advance(&mut self, ctx: &mut Context<Self>) {
+        let now = self.services.clock.now();
+        let dispatched = self.dispatch(now);
+        let polls_at = self.services.shutdown.on_error(dispatched).flatten();
+        if !self.is_sweeping && self.next_sweep.take_if(|at| *at <= now).is_some() {
+            self.is_sweeping = true;
+            self.storage.do_send(Sweep);
+        }
+        let sweep_at = self.next_sweep.filter(|_| !self.is_sweeping);
+        if let Some(at) = polls_at.into_iter().chain(sweep_at).min() {
+            self.wake_by(at, now, ctx);
+        }
+        let mut stats = self.services.monitor.stats();
+        stats.scheduled = self.heap.len();
+        stats.queued = self.polling.len();
+        stats.hosts = self.hosts.len();
+        if self.hosts.is_empty() && !self.is_sweeping && self.heap.peek().is_none_or(|Reverse(slot)| slot.at > now) {
+            for waiter in self.await_quiet.drain(..) {
+                let _ = waiter.send(());
+            }
+        }
+    }
+
+    fn wake_by(&mut self, at: Time, now: Time, ctx: &mut Context<Self>) {
+        if let Some((set_for, timer)) = self.timer {
+            if set_for <= at {
+                return;
+            }
+            ctx.cancel_future(timer);
+        }
+        let timer = ctx.run_later(at.since(now), |this, ctx| {
+            this.timer = None;
+            this.advance(ctx);
+        });
+        self.timer = Some((at, timer));
+    }
+
+    /// Returns when to come back.
+    fn dispatch(&mut self, now: Time) -> Result<Option<Time>> {
+        for _ in 0..SLICE {
+            let Some(&Reverse(slot)) = self.heap.peek() else { return Ok(None) };
+            if slot.at > now {
+                return Ok(Some(on_tick(slot.at)));
+            } else if self.services.gate.is_crowded() {
+                return Ok(Some(now + SECOND));
+            }
+            self.heap.pop();
+            let Some(source) = self.services.store.source(slot.source)? else { continue };
+            let Some(mut due) = source.due(&self.services.store.publishers()) else { continue };
+            if (slot.is_early || due.until <= now) && self.polling.insert(source.id) {
+                due.until = due.until.min(now);
+                let job = Box::new(source.job(due));
+                self.tell(self.services.settings.config.owner_of(&job.hop.url), HostMessage::Job(job));
+            }
+        }
+        Ok(Some(now))
+    }
+
+    fn schedule_poll(&mut self, source: SourceId, at: Time) {
+        if self.is_crawling && (self.is_serving() || at <= self.services.clock.now()) {
+            self.heap.push(Reverse(Slot { at, source, is_early: false }));
+        }
+    }
+
+    /// A single round leaves to the next what was not due when it began.
+    fn schedule_sweep(&mut self, at: Time) {
+        if self.is_crawling && (self.is_serving() || at <= self.services.clock.began()) {
+            self.next_sweep = Some(self.next_sweep.map_or(at, |next| next.min(at)));
+        }
+    }
+
+    fn follow(&mut self, followup: Followup) {
+        match followup {
+            Followup::SourceDue(id, at) => self.schedule_poll(id, at),
+            Followup::PollEnded(id, next) => {
+                self.polling.remove(&id);
+                if let Some(at) = next.filter(|_| self.is_serving()) {
+                    self.schedule_poll(id, at);
+                }
+            }
+            // What waits on disk is for a run to fetch, but for the icon of an `add`.
+            Followup::Tell(_, HostMessage::Queued(lane)) if !self.is_crawling && lane != Lane::FirstIcons => {}
+            Followup::Tell(host, message) => self.tell(host, message),
+            Followup::ReconsiderAll => {
+                for host in Vec::from_iter(self.hosts.keys().cloned()) {
+                    self.tell(host, HostMessage::Reconsider);
+                }
+            }
+            Followup::SweepAt(at) => self.schedule_sweep(at),
+        }
+    }
+}
+
+impl Handler<ToScheduler> for Scheduler {
+    type Result = ();
+
+    fn handle(&mut self, message: ToScheduler, ctx: &mut Context<Self>) {
+        match message {
+            ToScheduler::Followups(followups) => followups.into_iter().for_each(|followup| self.follow(followup)),
+            ToScheduler::Swept(next) => {
+                self.is_sweeping = false;
+                if let Some(at) = next {
+                    self.schedule_sweep(at);
+                }
+            }
+            // An actor stops when its address is dropped. A host that has been told more since is not idle after all.
+            ToScheduler::Idle { host, handled } => {
+                if self.hosts.get(&host).is_none_or(|running| running.messages_sent != handled) {
+                    return;
+                }
+                self.hosts.remove(&host);
+            }
+        }
+        self.advance(ctx);
+    }
+}
+
+impl Handler<Order> for Scheduler {
+    type Result = ();
+
+    fn handle(&mut self, order: Order, ctx: &mut Context<Self>) {
+        match order {
+            Order::Begin => self.is_crawling = true,
+            Order::Crawl(Agenda { slots, lanes, .. }) => {
+                self.heap.append(&mut slots.into_iter().map(Reverse).collect());
+                self.next_sweep = Some(Time::default());
+                // Sources go first, so that a host knows of its polls when it picks its first turn.
+                self.advance(ctx);
+                for (host, lane) in lanes {
+                    self.tell(host, HostMessage::Queued(lane));
+                }
+            }
+            Order::Tell(host, message) => self.deliver(host, message),
+            Order::AwaitQuiet(waiter) => self.await_quiet.push(waiter),
+        }
+        self.advance(ctx);
+    }
+}
+
+impl Handler<Drain> for Scheduler {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, _: Drain, _: &mut Context<Self>) -> Self::Result {
+        self.is_crawling = false;
+        self.heap.clear();
+        self.services.gate.close();
+        let services = self.services.clone();
+        Box::pin(async move { services.gate.drained().await })
+    }
+}

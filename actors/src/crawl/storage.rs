@@ -1,0 +1,178 @@
+//! The storage actor, which is the only writer. It loads what a batch touches, has `kibar_core::outcome` decide, and
+//! commits what that returns.
+
+use std::sync::{Arc, Mutex};
+
+use actix::{Actor, AsyncContext, Handler, Message, Recipient};
+use kibar_core::http::Failure;
+use kibar_core::model::job::{Outcome, Task};
+use kibar_core::outcome::lookup::Rejection;
+use kibar_core::outcome::{Context, Parsed, hosts, jobs, sweep};
+use kibar_core::state::State;
+use kibar_core::time::Jitter;
+use kibar_store::Store;
+
+use super::inbox::{Batch, Collect, Gathered};
+use super::messages::{Finished, Sweep, ToScheduler};
+use super::waiting_commands::WaitingCommands;
+use crate::clock::Clock;
+use crate::error::{Error, Result};
+use crate::lock::locked;
+use crate::observe::monitor::Monitor;
+use crate::observe::{outcome_log, panics};
+use crate::random::JitterSource;
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+
+pub struct Storage {
+    pub store: Arc<dyn Store>,
+    pub settings: Arc<Settings>,
+    pub clock: Clock,
+    pub jitter: JitterSource,
+    pub monitor: Arc<Monitor>,
+    pub shutdown: Shutdown,
+    pub scheduler: Recipient<ToScheduler>,
+    pub gathered: Arc<Mutex<Gathered>>,
+    pub waiting_commands: Arc<WaitingCommands>,
+}
+
+/// Work on the store from outside the crawl.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Write(pub Box<dyn FnOnce(&Storage) + Send>);
+
+impl Actor for Storage {
+    type Context = actix::Context<Self>;
+}
+
+impl Storage {
+    /// Decides and commits. A rejection writes nothing. If the store fails, or the decision panics, the run ends.
+    pub fn write<T>(
+        &self,
+        decision: impl FnMut(&mut State, &Context) -> std::result::Result<T, Rejection>,
+    ) -> Result<T> {
+        let written = panics::contained("storage", "", || self.decide_and_commit(decision)).unwrap_or_else(panicked);
+        if let Err(error @ Error::Store(_)) = &written {
+            self.shutdown.fail(error.clone());
+        }
+        written
+    }
+
+    fn decide_and_commit<T>(
+        &self,
+        mut decision: impl FnMut(&mut State, &Context) -> std::result::Result<T, Rejection>,
+    ) -> Result<T> {
+        if let Some(failure) = self.shutdown.failure() {
+            return Err(failure);
+        }
+        let context = self.settings.context(&self.clock, self.jitter.draw());
+        let (decided, state) = self.store.decide(|state| decision(state, &context))?;
+        let value = decided?;
+        self.store.commit(&state)?;
+        outcome_log::report(&state, &self.settings.config, &self.monitor);
+        if !state.effects.followups.is_empty() {
+            self.scheduler.do_send(ToScheduler::Followups(state.effects.followups));
+        }
+        Ok(value)
+    }
+
+    fn commit_gathered(&self) {
+        let gathered = std::mem::take(&mut *locked(&self.gathered));
+        for mut batch in gathered.into_batches() {
+            if let Some(answered) = self.shutdown.on_error(self.commit_batch(&mut batch)) {
+                batch.results.into_iter().for_each(|finished| self.release(finished, &answered));
+            }
+        }
+    }
+
+    /// Returns the numbers of the inquiries that have ended. A result that causes a panic counts as a failed request.
+    fn commit_batch(&self, batch: &mut Batch) -> Result<Vec<u64>> {
+        let jitters: Vec<Jitter> = batch.results.iter().map(|_| self.jitter.draw()).collect();
+        loop {
+            let mut working_on = None;
+            let decision = |state: &mut State, context: &Context| {
+                // Asking for this at once spares most batches a further trip to the store.
+                state.numbering();
+                for report in &batch.reports {
+                    hosts::record(state, context, report);
+                }
+                for (place, finished) in batch.results.iter().enumerate() {
+                    working_on = Some(place);
+                    if finished.result.status().is_some() {
+                        panics::trip("storage", &finished.result.job.hop.url);
+                    }
+                    jobs::conclude(state, &Context { jitter: jitters[place], ..*context }, &finished.result);
+                }
+                working_on = None;
+                Ok(state.effects.answered.clone())
+            };
+            if let Some(committed) = panics::contained("storage", "", || self.decide_and_commit(decision)) {
+                return committed;
+            }
+            let at_fault = working_on.map(|place| &mut batch.results[place].result);
+            match at_fault.filter(|result| !matches!(result.outcome, Outcome::Failed(Failure::Panic))) {
+                Some(result) => {
+                    result.outcome = Outcome::Failed(Failure::Panic);
+                    result.parsed = Parsed::Nothing;
+                }
+                None => return panicked(),
+            }
+        }
+    }
+
+    /// Tells whoever waits for a result that it is committed, and frees its permit.
+    fn release(&self, finished: Finished, answered: &[u64]) {
+        drop(finished.permit);
+        if let Some(committed) = finished.committed {
+            let _ = committed.send(());
+        }
+        if let Task::Inquiry(number) | Task::Verdict(number) = finished.result.job.task
+            && answered.contains(&number)
+        {
+            self.waiting_commands.answer(number, finished.result);
+        }
+    }
+
+    fn sweep(&self) -> Result<()> {
+        self.write(|state, context| {
+            sweep::sweep(state, context);
+            Ok(())
+        })?;
+        let context = self.settings.context(&self.clock, Jitter::default());
+        self.scheduler.do_send(ToScheduler::Swept(sweep::next_sweep(&self.store.deadlines()?, &context)));
+        Ok(())
+    }
+}
+
+fn panicked<T>() -> Result<T> {
+    Err(Error::Store("the storage actor panicked".into()))
+}
+
+impl Handler<Collect> for Storage {
+    type Result = ();
+
+    fn handle(&mut self, Collect(after): Collect, ctx: &mut Self::Context) {
+        if after.is_zero() {
+            self.commit_gathered();
+        } else {
+            ctx.run_later(after, |this, _| this.commit_gathered());
+        }
+    }
+}
+
+impl Handler<Sweep> for Storage {
+    type Result = ();
+
+    fn handle(&mut self, _: Sweep, _: &mut Self::Context) {
+        self.shutdown.on_error(self.sweep());
+    }
+}
+
+impl Handler<Write> for Storage {
+    type Result = ();
+
+    fn handle(&mut self, Write(work): Write, _: &mut Self::Context) {
+        self.commit_gathered();
+        work(self);
+    }
+}

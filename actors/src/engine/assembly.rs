@@ -1,0 +1,301 @@
+//! Starting the actors, and handing each part what it needs.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use actix::{Actor, Addr, Arbiter, ArbiterHandle, AsyncContext, Context};
+use kibar_core::config::Config;
+use kibar_core::model::mode::Mode;
+use kibar_core::model::rule::Rule;
+use kibar_core::outcome::run;
+use kibar_core::politeness::signing::Signer;
+use kibar_core::time::{Jitter, Time};
+use kibar_store::Store;
+use kibar_store::sled::{Folder, SledStore};
+use tokio::sync::Semaphore;
+
+use super::callbacks::Callbacks;
+use super::discovery::Discovery;
+use super::exports::Exports;
+use super::health::Health;
+use super::hosts::Hosts;
+use super::inquiries::Inquiries;
+use super::lifecycle::Lifecycle;
+use super::listings::Listings;
+use super::maintenance::Maintenance;
+use super::publishers::Publishers;
+use super::requester::Requester;
+use super::subscriptions::Subscriptions;
+use super::why::Explainer;
+use crate::clock::{Clock, wall_clock};
+use crate::crawl::gate::Gate;
+use crate::crawl::host::HostServices;
+use crate::crawl::inbox::Inbox;
+use crate::crawl::parser::{Parser, Parsers};
+use crate::crawl::scheduler::Scheduler;
+use crate::crawl::storage::Storage;
+use crate::crawl::waiting_commands::WaitingCommands;
+use crate::crawl::writer::Writer;
+use crate::error::Result;
+use crate::net::{Network, Transport};
+use crate::observe::monitor::Monitor;
+use crate::random::{JitterSource, random_bytes};
+use crate::settings::{Settings, load_signer};
+use crate::shutdown::Shutdown;
+use crate::stories::{Stories, StoryServices};
+
+const MOST_PARSERS: usize = 8;
+const DELIVERIES_AT_ONCE: usize = 8;
+
+/// The handle on a node's actors. Any thread may hold a clone.
+#[derive(Clone)]
+pub struct Engine {
+    pub lifecycle: Lifecycle,
+    pub subscriptions: Subscriptions,
+    pub inquiries: Inquiries,
+    pub listings: Listings,
+    pub hosts: Hosts,
+    pub explainer: Explainer,
+    pub publishers: Publishers,
+    pub exports: Exports,
+    pub callbacks: Callbacks,
+    pub maintenance: Maintenance,
+    pub health: Health,
+    settings: Arc<Settings>,
+    data_folder: PathBuf,
+}
+
+/// What a node takes from outside, so that tests can run it in virtual time.
+pub(crate) struct Environment {
+    pub store: Arc<dyn Store>,
+    pub data_folder: PathBuf,
+    pub clock: Clock,
+    pub transport: Rc<dyn Transport>,
+    pub seed: u64,
+    /// Without threads, all actors run on the caller's, and the model is reached through `transport` too.
+    pub has_threads: bool,
+}
+
+/// What the parts are made from. It lives only while they are being made.
+struct Assembly {
+    environment: Environment,
+    settings: Arc<Settings>,
+    jitter: JitterSource,
+    monitor: Arc<Monitor>,
+    shutdown: Shutdown,
+    waiting_commands: Arc<WaitingCommands>,
+    recovered_at: Time,
+}
+
+struct CrawlActors {
+    scheduler: Addr<Scheduler>,
+    parsers: Parsers,
+    writer: Writer,
+}
+
+impl Engine {
+    /// Opens the store and starts the actors, within an actix system. No source is polled before
+    /// [`Lifecycle::crawl`].
+    pub fn open(config: Config, folder: Folder, mode: Mode) -> Result<Self> {
+        let environment = Environment {
+            transport: Rc::new(Network::guarded(&config)?),
+            data_folder: folder.path().to_owned(),
+            store: Arc::new(SledStore::open(folder, config.storage.cache.0)?),
+            clock: Clock::new(wall_clock),
+            seed: u64::from_le_bytes(random_bytes()),
+            has_threads: true,
+        };
+        Self::start(config, mode, environment)
+    }
+
+    pub(crate) fn start(config: Config, mode: Mode, environment: Environment) -> Result<Self> {
+        let settings = Arc::new(Settings { signer: load_signer(&config)?, config, mode });
+        let context = settings.context(&environment.clock, Jitter::default());
+        let (run, state) = environment.store.decide(|state| run::start(state, &context))?;
+        environment.store.commit(&state)?;
+        if run.is_open {
+            log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
+        }
+        let assembly = Assembly {
+            jitter: JitterSource::new(environment.seed),
+            environment,
+            settings,
+            monitor: Arc::default(),
+            shutdown: Shutdown::default(),
+            waiting_commands: Arc::default(),
+            recovered_at: run.recovered_at,
+        };
+        let crawl = assembly.start_crawl_actors();
+        let stories = assembly.start_stories(&crawl.writer);
+        Ok(assembly.into_engine(crawl, stories))
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.config
+    }
+
+    pub fn signer(&self) -> Option<&Signer> {
+        self.settings.signer.as_ref()
+    }
+
+    pub fn data_folder(&self) -> &Path {
+        &self.data_folder
+    }
+}
+
+impl Assembly {
+    fn new_thread(&self) -> ArbiterHandle {
+        if self.environment.has_threads { Arbiter::new().handle() } else { Arbiter::current() }
+    }
+
+    fn start_crawl_actors(&self) -> CrawlActors {
+        let Environment { store, clock, transport, .. } = &self.environment;
+        let scheduler = Context::<Scheduler>::new();
+        let gathered = Arc::default();
+        let storage = Storage {
+            store: store.clone(),
+            settings: self.settings.clone(),
+            clock: clock.clone(),
+            jitter: self.jitter.clone(),
+            monitor: self.monitor.clone(),
+            shutdown: self.shutdown.clone(),
+            scheduler: scheduler.address().recipient(),
+            gathered: Arc::clone(&gathered),
+            waiting_commands: self.waiting_commands.clone(),
+        };
+        let storage = Storage::start_in_arbiter(&self.new_thread(), |_| storage);
+        let permits = self.settings.config.network.max_in_flight.get().into();
+        let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits };
+        let parsers = self.start_parsers(&inbox);
+        let services = HostServices {
+            settings: self.settings.clone(),
+            clock: clock.clone(),
+            jitter: self.jitter.clone(),
+            recovered_at: self.recovered_at,
+            store: store.clone(),
+            monitor: self.monitor.clone(),
+            shutdown: self.shutdown.clone(),
+            gate: Gate::new(self.settings.clone(), clock.clone(), store.clone(), self.monitor.clone()),
+            transport: transport.clone(),
+            parsers: parsers.clone(),
+            storage: inbox,
+            scheduler: scheduler.address().recipient(),
+        };
+        let scheduler = scheduler.run(Scheduler::new(Rc::new(services), storage.clone().recipient()));
+        CrawlActors { scheduler, parsers, writer: Writer(storage.recipient()) }
+    }
+
+    /// A command parses so little that it needs no thread for it.
+    fn start_parsers(&self, inbox: &Inbox) -> Parsers {
+        let start_on = |thread: ArbiterHandle| {
+            let load = Arc::<AtomicUsize>::default();
+            let parser = Parser {
+                store: self.environment.store.clone(),
+                settings: self.settings.clone(),
+                shutdown: self.shutdown.clone(),
+                storage: inbox.clone(),
+                load: load.clone(),
+            };
+            (Parser::start_in_arbiter(&thread, |_| parser), load)
+        };
+        if self.settings.mode == Mode::Command {
+            return Parsers(vec![start_on(Arbiter::current())]);
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PARSERS);
+        Parsers((0..cores).map(|_| start_on(self.new_thread())).collect())
+    }
+
+    fn start_stories(&self, writer: &Writer) -> Option<Addr<Stories>> {
+        if !self.settings.config.stories.enabled || self.settings.mode == Mode::Command {
+            return None;
+        }
+        let services = StoryServices {
+            store: self.environment.store.clone(),
+            writer: writer.clone(),
+            settings: self.settings.clone(),
+            clock: self.environment.clock.clone(),
+            jitter: self.jitter.clone(),
+        };
+        let shutdown = self.shutdown.clone();
+        if !self.environment.has_threads {
+            return Some(Stories::new(services, shutdown, Some(self.environment.transport.clone())).start());
+        }
+        Some(Stories::start_in_arbiter(&self.new_thread(), move |_| {
+            let network = Network::direct(&services.settings.config).ok();
+            Stories::new(services, shutdown, network.map(|network| Rc::new(network) as Rc<dyn Transport>))
+        }))
+    }
+
+    fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>) -> Engine {
+        let Self { settings, monitor, shutdown, waiting_commands, recovered_at, .. } = self;
+        let Environment { store, clock, data_folder, .. } = self.environment;
+        let CrawlActors { scheduler, parsers, writer } = crawl;
+        let health =
+            Health { store: store.clone(), settings: settings.clone(), clock: clock.clone(), monitor: monitor.clone() };
+        let listings = Listings { store: store.clone(), settings: settings.clone() };
+        let lifecycle = Lifecycle {
+            store: store.clone(),
+            settings: settings.clone(),
+            clock: clock.clone(),
+            health: health.clone(),
+            writer: writer.clone(),
+            scheduler: scheduler.clone(),
+            stories,
+            shutdown: shutdown.clone(),
+        };
+        let requester = Requester {
+            settings: settings.clone(),
+            clock: clock.clone(),
+            writer: writer.clone(),
+            scheduler: scheduler.clone(),
+            waiting_commands,
+            shutdown: shutdown.clone(),
+        };
+        Engine {
+            inquiries: Inquiries {
+                discovery: Discovery { store: store.clone(), settings: settings.clone(), requester: requester.clone() },
+                requester,
+                listings: listings.clone(),
+                lifecycle: lifecycle.clone(),
+                store: store.clone(),
+                writer: writer.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+            },
+            subscriptions: Subscriptions { store: store.clone(), writer: writer.clone() },
+            hosts: Hosts {
+                store: store.clone(),
+                writer: writer.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+                monitor,
+                scheduler,
+            },
+            explainer: Explainer {
+                store: store.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+                recovered_at,
+            },
+            publishers: Publishers { store: store.clone(), writer: writer.clone() },
+            exports: Exports { store: store.clone(), shutdown },
+            callbacks: Callbacks {
+                store: store.clone(),
+                settings: settings.clone(),
+                clock,
+                health: health.clone(),
+                writer,
+                parsers,
+                permits: Arc::new(Semaphore::new(DELIVERIES_AT_ONCE)),
+            },
+            maintenance: Maintenance { store },
+            lifecycle,
+            listings,
+            health,
+            settings,
+            data_folder,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! How the node is doing.
+
+use std::sync::Arc;
+
+use kibar_core::model::mode::Mode;
+use kibar_store::Store;
+
+use super::background::in_background;
+use super::views::Status;
+use crate::clock::Clock;
+use crate::error::Result;
+use crate::observe::monitor::Monitor;
+use crate::observe::silence;
+use crate::observe::stats::Stats;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct Health {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
+    pub(super) monitor: Arc<Monitor>,
+}
+
+impl Health {
+    pub fn stats(&self) -> Stats {
+        self.monitor.stats().clone()
+    }
+
+    /// What is wrong with the disk, if it has less room than `storage.min_free`.
+    pub fn disk_problem(&self) -> Option<String> {
+        let free = self.store.bytes_free();
+        let min_free = self.settings.config.storage.min_free;
+        (free < min_free.0)
+            .then(|| format!("only {} MB of disk are free, and storage.min_free is {min_free}", free / 1_000_000))
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        let stats = self.stats();
+        let running = self.settings.mode != Mode::Command;
+        let started = running.then(|| self.clock.began());
+        let problem = self.disk_problem().or_else(|| stats.is_offline.then(|| "no host can be reached".into()));
+        let now = self.clock.now();
+        in_background(&self.store, move |store| {
+            let mut paused_hosts = 0;
+            for host in store.hosts("", Some(now)) {
+                paused_hosts += usize::from(host?.1.backoff.pause().until > now);
+            }
+            let summary = store.summary();
+            Ok(Status {
+                running,
+                paused_hosts,
+                problem,
+                store_bytes: store.bytes_used(),
+                seq: summary.seq,
+                counts: summary.counts,
+                started,
+                requests: stats.request_count(),
+                in_flight: stats.in_flight,
+                queued: stats.queued,
+                lag_seconds: stats.minutes.back().map_or(0.0, |minute| minute.lag),
+            })
+        })
+        .await
+    }
+
+    pub(super) async fn log_silent_hosts(&self) -> Result<()> {
+        let Self { settings, clock, monitor, .. } = self.clone();
+        in_background(&self.store, move |store| silence::report(&**store, &settings.config, &clock, &monitor)).await
+    }
+}

@@ -1,0 +1,120 @@
+//! Looking at hosts, tracing them and resetting them.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::Addr;
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::Sent;
+use kibar_core::outcome::commands;
+use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::time::Time;
+use kibar_store::{SourceScope, Store};
+use tokio::sync::oneshot;
+
+use super::background::in_background;
+use super::paging::page;
+use super::views::{HostView, Paged, RobotsView};
+use crate::clock::Clock;
+use crate::crawl::messages::ToHost;
+use crate::crawl::scheduler::{Order, Scheduler};
+use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
+use crate::error::Result;
+use crate::observe::monitor::Monitor;
+use crate::settings::Settings;
+
+#[derive(Clone)]
+pub struct Hosts {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) writer: Writer,
+    pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
+    pub(super) monitor: Arc<Monitor>,
+    pub(super) scheduler: Addr<Scheduler>,
+}
+
+impl Hosts {
+    /// The hosts that have been sent something, or only those that are paused or slowed.
+    pub async fn list(&self, in_trouble: bool, after: Option<String>, limit: usize) -> Result<Paged<HostView>> {
+        let this = self.clone();
+        let after = after.unwrap_or_default();
+        in_background(&self.store, move |store| {
+            page(store.hosts(&after, in_trouble.then(|| this.clock.now())), limit, |(name, state)| {
+                if name == after {
+                    return Ok(None);
+                }
+                Ok(Some((name.clone(), this.view(name, &state)?)))
+            })
+        })
+        .await
+    }
+
+    pub async fn get(&self, host: &str) -> Result<HostView> {
+        let this = self.clone();
+        let name = self.settings.owner_of_typed(host)?;
+        in_background(&self.store, move |store| {
+            let state = store.read(|state| state.hosts.get(&name).cloned())?;
+            this.view(name, &state.unwrap_or_default())
+        })
+        .await
+    }
+
+    fn view(&self, name: String, state: &HostState) -> Result<HostView> {
+        let now = self.clock.now();
+        let robots: Vec<_> =
+            self.store.robots_copies(&name)?.into_iter().map(|(origin, copy)| RobotsView::of(origin, copy)).collect();
+        let pause = Some(state.backoff.pause()).filter(|pause| pause.until > now);
+        Ok(HostView {
+            paused_until: pause.map(|pause| pause.until),
+            rule: pause.map(|pause| pause.rule),
+            pages_paused_until: state.backoff.pages.paused_until.if_after(now),
+            slowdown: state.backoff.host.slowdown(now),
+            crawl_delay: robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max),
+            queued: self.monitor.queued(&name) + self.store.queue_length(&name)?,
+            last_request: state.pace.any.if_after(Time::default()),
+            robots,
+            host: name,
+        })
+    }
+
+    /// A host's journal, oldest first.
+    pub fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
+        let mut requests = self.store.journal(&self.settings.owner_of_typed(host)?)?;
+        if let Some(within) = within {
+            requests.retain(|sent| sent.at + within >= self.clock.wall());
+        }
+        Ok(requests)
+    }
+
+    /// Lifts a host's pause and slowdown, and its sources' Retry-After.
+    pub async fn reset(&self, host: &str) -> Result<HostView> {
+        let name = self.settings.owner_of_typed(host)?;
+        let (handled, is_handled) = oneshot::channel();
+        self.scheduler
+            .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reset, handled: Some(handled) }));
+        is_handled.await?;
+        let site = name.trim_start_matches("*.").to_owned();
+        let candidates: Vec<SourceId> = in_background(&self.store, move |store| {
+            store.sources(SourceScope::Within(&site), SourceId::default()).map(|source| Ok(source?.id)).collect()
+        })
+        .await?;
+        for ids in candidates.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            let name = name.clone();
+            self.writer.apply(move |state, context| commands::lift_retry_after(state, context, &name, &ids)).await?;
+        }
+        self.writer.sync().await?;
+        self.get(host).await
+    }
+
+    /// Has every decision of one host's actor logged, or no longer. Returns the actor's name.
+    pub fn trace(&self, host: &str, is_on: bool) -> Result<String> {
+        let name = self.settings.owner_of_typed(host)?;
+        self.monitor.set_traced(&name, is_on);
+        if is_on {
+            self.scheduler
+                .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reconsider, handled: None }));
+        }
+        Ok(name)
+    }
+}

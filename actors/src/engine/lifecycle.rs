@@ -1,0 +1,100 @@
+//! Beginning to crawl, waiting for the crawl, and stopping it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::Addr;
+use kibar_core::model::mode::Mode;
+use kibar_core::outcome::{self, run};
+use kibar_core::time::HOUR;
+use kibar_store::Store;
+use tokio::sync::oneshot;
+
+use super::background::in_background;
+use super::health::Health;
+use crate::clock::Clock;
+use crate::crawl::agenda::Agenda;
+use crate::crawl::scheduler::{Drain, Order, Scheduler};
+use crate::crawl::writer::Writer;
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+use crate::stories::{Finish, Stories};
+
+/// How long a stop waits for the requests under way.
+const DRAIN_WITHIN: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Lifecycle {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
+    pub(super) health: Health,
+    pub(super) writer: Writer,
+    pub(super) scheduler: Addr<Scheduler>,
+    pub(super) stories: Option<Addr<Stories>>,
+    pub(crate) shutdown: Shutdown,
+}
+
+impl Lifecycle {
+    /// Begins to poll. With `forced`, healthy sources count as due. Returns how many sources are due.
+    pub async fn crawl(&self, forced: bool) -> Result<usize> {
+        if let Some(low) = self.health.disk_problem().filter(|_| self.settings.mode == Mode::Round) {
+            return Err(Error::Refused(low));
+        }
+        self.writer.apply(|state, _| run::set_open(state, true)).await?;
+        self.scheduler.send(Order::Begin).await?;
+        let settings = self.settings.clone();
+        let now = self.clock.now();
+        let agenda = in_background(&self.store, move |store| Agenda::read(&**store, &settings, forced, now)).await?;
+        let due = agenda.slots.iter().filter(|slot| slot.at <= now).count();
+        for host in agenda.former_owners.clone() {
+            self.writer.apply(move |state, context| outcome::reassign_queue(state, context, &host)).await?;
+        }
+        self.health.log_silent_hosts().await?;
+        self.scheduler.send(Order::Crawl(agenda)).await?;
+        if self.settings.mode == Mode::Serve {
+            actix::spawn(self.clone().log_silent_hosts_hourly());
+        }
+        Ok(due)
+    }
+
+    async fn log_silent_hosts_hourly(self) {
+        while tokio::time::timeout(HOUR, self.shutdown.requested()).await.is_err() {
+            self.shutdown.on_error(self.health.log_silent_hosts().await);
+        }
+    }
+
+    /// Waits until nothing is due and no host is at work.
+    pub async fn quiet(&self) -> Result<()> {
+        let (waiter, quiet) = oneshot::channel();
+        self.scheduler.do_send(Order::AwaitQuiet(waiter));
+        tokio::select! {
+            quiet = quiet => Ok(quiet?),
+            failure = self.failure() => Err(failure),
+        }
+    }
+
+    /// Waits for the end of a single round, and of its stories.
+    pub async fn finish_round(&self) -> Result<()> {
+        self.quiet().await?;
+        match &self.stories {
+            Some(stories) => stories.send(Finish).await?,
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the error that ends the run, such as a failed write.
+    pub async fn failure(&self) -> Error {
+        self.shutdown.failed().await
+    }
+
+    /// Sends nothing more, stores what is under way, and brings it to the disk.
+    pub async fn stop(&self) -> Result<()> {
+        self.shutdown.request();
+        let is_drained = tokio::time::timeout(DRAIN_WITHIN, self.scheduler.send(Drain)).await.is_ok();
+        // A request that was cut off left no trace, so the next start must be as careful as after a kill.
+        self.writer.apply(move |state, _| run::set_open(state, !is_drained)).await?;
+        self.writer.sync().await
+    }
+}

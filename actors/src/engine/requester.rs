@@ -1,0 +1,81 @@
+//! Having a host's actor send one request that a person waits for.
+
+use std::sync::Arc;
+
+use actix::Addr;
+use kibar_core::http::Credentials;
+use kibar_core::model::job::{Job, Kind, Task, Urgency};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::outcome::{JobResult, run};
+use kibar_core::politeness::host::PERSON_WAITS;
+use kibar_core::politeness::host::message::HostMessage;
+use url::Url;
+
+use crate::clock::Clock;
+use crate::crawl::messages::ToHost;
+use crate::crawl::scheduler::{Order, Scheduler};
+use crate::crawl::waiting_commands::WaitingCommands;
+use crate::crawl::writer::Writer;
+use crate::error::{Error, Result};
+use crate::settings::Settings;
+use crate::shutdown::Shutdown;
+
+/// How a person's requests are sent.
+pub struct RequestOptions {
+    pub urgency: Urgency,
+    pub credentials: Option<Credentials>,
+}
+
+impl RequestOptions {
+    pub fn public(urgency: Urgency) -> Self {
+        Self { urgency, credentials: None }
+    }
+}
+
+#[derive(Clone)]
+pub struct Requester {
+    pub settings: Arc<Settings>,
+    pub clock: Clock,
+    pub writer: Writer,
+    pub scheduler: Addr<Scheduler>,
+    pub waiting_commands: Arc<WaitingCommands>,
+    pub shutdown: Shutdown,
+}
+
+impl Requester {
+    /// Fetches a URL ahead of its host's queue, and follows its redirects.
+    pub async fn fetch(&self, url: &Url, options: &RequestOptions) -> Result<JobResult> {
+        self.run_job(url, Task::Inquiry, options).await
+    }
+
+    /// Waits until the robots.txt that speaks for `url` has been read, unless its copy is still good. With `fresh`,
+    /// a good copy does not count.
+    pub async fn read_robots(&self, url: &Url, fresh: bool) -> Result<JobResult> {
+        if fresh {
+            self.tell_owner(url, HostMessage::ExpireRobots(url.clone()));
+        }
+        self.run_job(url, Task::Verdict, &RequestOptions::public(Urgency::Preview)).await
+    }
+
+    async fn run_job(&self, url: &Url, task: fn(u64) -> Task, options: &RequestOptions) -> Result<JobResult> {
+        self.writer.apply(|state, _| run::set_open(state, true)).await?;
+        let (number, result) = self.waiting_commands.register();
+        let rule = if options.urgency == Urgency::FirstAdd { Rule::FirstAdd } else { Rule::Preview };
+        let mut job = Job::new(task(number), Kind::of_unread(url), url.clone(), Wait::new(self.clock.now(), rule));
+        job.urgency = options.urgency;
+        job.credentials.clone_from(&options.credentials);
+        self.tell_owner(url, HostMessage::Job(Box::new(job)));
+        let patience = 4 * (PERSON_WAITS + self.settings.config.network.timeout.0);
+        tokio::select! {
+            result = tokio::time::timeout(patience, result) => {
+                Ok(result.map_err(|_| Error::Refused("the host has not had its turn yet; try again later".into()))??)
+            }
+            failure = self.shutdown.failed() => Err(failure),
+            () = self.shutdown.requested() => Err(Error::Stopping),
+        }
+    }
+
+    fn tell_owner(&self, url: &Url, message: HostMessage) {
+        self.scheduler.do_send(Order::Tell(self.settings.config.owner_of(url), ToHost { message, handled: None }));
+    }
+}

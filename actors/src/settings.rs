@@ -1,0 +1,61 @@
+//! What a node has been told to do.
+
+use std::path::PathBuf;
+
+use kibar_core::config::Config;
+use kibar_core::model::mode::Mode;
+use kibar_core::outcome::Context;
+use kibar_core::politeness::signing::{Key, Signer};
+use kibar_core::time::{Jitter, Time};
+use kibar_core::urls;
+
+use crate::clock::Clock;
+use crate::error::{Error, Result};
+use crate::random::random_bytes;
+
+pub struct Settings {
+    pub config: Config,
+    pub mode: Mode,
+    pub signer: Option<Signer>,
+}
+
+impl Settings {
+    /// When the run began, if it is one that leaves long waits to the next.
+    pub fn round_began(&self, clock: &Clock) -> Option<Time> {
+        (self.mode != Mode::Serve).then(|| clock.began())
+    }
+
+    /// The context for an outcome that is decided now.
+    pub fn context(&self, clock: &Clock, jitter: Jitter) -> Context<'_> {
+        Context {
+            config: &self.config,
+            mode: self.mode,
+            now: clock.now(),
+            wall: clock.wall(),
+            round_began: self.round_began(clock),
+            jitter,
+            entropy: random_bytes(),
+        }
+    }
+
+    /// Returns the name of the actor that owns a host, given as a person typed it.
+    pub fn owner_of_typed(&self, host: &str) -> Result<String> {
+        Ok(self.config.owner(&urls::typed_host(host).map_err(Error::Invalid)?))
+    }
+}
+
+/// Reads `bot.signing_keys`, if there are any.
+pub fn load_signer(config: &Config) -> Result<Option<Signer>> {
+    let read = |path: &PathBuf| {
+        let problem = |cause: String| {
+            let path = path.display();
+            Error::Invalid(format!("bot.signing_keys: {path}: {cause}; make a key with `kibar keygen FILE`"))
+        };
+        let text = std::fs::read(path).map_err(|error| problem(error.to_string()))?;
+        Key::from_pem(&String::from_utf8_lossy(&text))
+            .ok_or_else(|| problem("not an Ed25519 private key in PEM".into()))
+    };
+    let keys = config.bot.signing_keys.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let agent = config.public.url.as_deref().filter(|_| !keys.is_empty()).cloned();
+    Ok(agent.map(|agent| Signer { keys, agent, form: config.bot.signature_agent }))
+}

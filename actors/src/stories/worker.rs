@@ -1,0 +1,129 @@
+//! Reads the changes, groups the new entries, and gives each story that is due one a brief from its own sentences.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::ids::StoryId;
+use kibar_core::model::records::BriefMethod;
+use kibar_core::outcome::stories::{self, Author};
+use kibar_core::state::rows::Bookmark;
+use kibar_core::stories::{Grouper, Headline, WINDOW, brief};
+use kibar_core::time::{HOUR, Time};
+use kibar_store::Change;
+
+use super::model::Model;
+use super::services::StoryServices;
+use crate::error::Result;
+
+const CHANGES_PER_BATCH: usize = 20_000;
+
+pub struct StoryWorker {
+    services: StoryServices,
+    model: Option<Rc<Model>>,
+    /// Built from the store when it is first needed.
+    grouper: Option<Grouper>,
+    /// The changes up to here have been read.
+    seq: u64,
+    last_bookmark: Time,
+}
+
+/// What a run of changes holds for stories.
+#[derive(Default)]
+struct News {
+    headlines: Vec<Headline>,
+    changed_stories: BTreeSet<StoryId>,
+    has_more: bool,
+}
+
+impl StoryWorker {
+    pub fn new(services: StoryServices, model: Option<Rc<Model>>) -> Self {
+        Self { services, model, grouper: None, seq: 0, last_bookmark: Time::default() }
+    }
+
+    /// Works through all the changes that there are, and returns the `seq` that it has reached.
+    pub async fn catch_up(&mut self) -> Result<u64> {
+        let mut grouper = self.grouper.take().map_or_else(|| self.restore_grouper(), Ok)?;
+        loop {
+            let news = self.read_changes()?;
+            grouper.add(news.headlines);
+            let grown = grouper.take_grown();
+            let is_done = grown.is_empty() && !news.has_more;
+            for grown in grown {
+                self.services.writer.apply(move |state, context| stories::grow(state, context, &grown)).await?;
+            }
+            for story in news.changed_stories {
+                self.brief(story).await?;
+            }
+            if is_done {
+                break;
+            }
+        }
+        let wall = self.services.clock.wall();
+        if wall.since(self.last_bookmark) >= HOUR {
+            grouper.forget_old(wall);
+            self.last_bookmark = wall;
+            let bookmark = Bookmark { at: wall, seq: self.seq };
+            self.services.writer.apply(move |state, _| stories::add_bookmark(state, bookmark)).await?;
+        }
+        self.grouper = Some(grouper);
+        Ok(self.seq)
+    }
+
+    /// Goes back to where the changes stood a window ago, and takes in the stories since then.
+    fn restore_grouper(&mut self) -> Result<Grouper> {
+        let store = &self.services.store;
+        let wall = self.services.clock.wall();
+        let bookmarks = store.read(|state| state.bookmarks.get(&()).cloned())?.unwrap_or_default();
+        self.seq = bookmarks.iter().rfind(|bookmark| bookmark.at + WINDOW < wall).map_or(0, |bookmark| bookmark.seq);
+        self.last_bookmark = bookmarks.last().map_or(Time::default(), |bookmark| bookmark.at);
+        let numbering = store.read(|state| state.numbering())?;
+        let mut grouper = Grouper::new(numbering.last_story.max(numbering.floor));
+        for change in store.changes_after(self.seq) {
+            let (_, Change::Entry(entry)) = change? else { continue };
+            let Some(story) = store.read(|state| state.story_of.get(&entry.id).copied())? else { continue };
+            if let Some(headline) = Headline::of(&entry.into_record(), wall) {
+                grouper.restore(headline, story);
+            }
+        }
+        Ok(grouper)
+    }
+
+    fn read_changes(&mut self) -> Result<News> {
+        let latest = self.services.store.summary().seq;
+        let mut news = News::default();
+        for (count, change) in self.services.store.changes_after(self.seq).enumerate() {
+            if count == CHANGES_PER_BATCH {
+                return Ok(News { has_more: true, ..news });
+            }
+            let (seq, change) = change?;
+            self.seq = seq;
+            match change {
+                Change::Entry(entry) => news.headlines.extend(self.headline(*entry)?),
+                Change::Story(story) => news.changed_stories.extend([story.id]),
+                _ => {}
+            }
+        }
+        self.seq = self.seq.max(latest);
+        Ok(news)
+    }
+
+    /// Private sources never take part.
+    fn headline(&self, entry: StoredEntry) -> Result<Option<Headline>> {
+        let source = entry.id.source_id();
+        let Some(headline) = Headline::of(&entry.into_record(), self.services.clock.wall()) else { return Ok(None) };
+        Ok(self.services.store.source(source)?.filter(|source| !source.is_private()).map(|_| headline))
+    }
+
+    /// A story has a brief at once, whatever becomes of the model's.
+    async fn brief(&self, id: StoryId) -> Result<()> {
+        let Some(story) = self.services.story(id)? else { return Ok(()) };
+        let awaits_model = self.model.as_ref().is_some_and(|model| model.consider(&story));
+        let has_models_brief = story.brief.as_ref().is_some_and(|brief| brief.method == BriefMethod::Model);
+        if awaits_model && has_models_brief || !brief::is_due(story.outlets.len(), story.briefed_sites) {
+            return Ok(());
+        }
+        let reports = self.services.reports(&story)?;
+        self.services.set_brief(id, brief::extract(&reports), &reports, Author::Extractor).await
+    }
+}

@@ -1,0 +1,82 @@
+//! An entry as it is stored. A parser gives its fields, and an export gets it as an [`Entry`].
+
+use serde::{Deserialize, Serialize};
+
+use super::ids::EntryId;
+use super::records::{Enclosure, Entry, Outlet};
+use crate::time::Time;
+
+/// What a publisher says about an entry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EntryFields {
+    pub guid: Option<String>,
+    pub url: Option<String>,
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    /// Sanitised HTML with absolute URLs.
+    pub content: Option<String>,
+    pub author: Option<String>,
+    pub image: Option<String>,
+    pub categories: Vec<String>,
+    pub enclosures: Vec<Enclosure>,
+    pub language: Option<String>,
+    pub published: Option<Time>,
+    pub updated: Option<Time>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredEntry {
+    pub id: EntryId,
+    pub first_seen: Time,
+    pub fields: EntryFields,
+}
+
+impl StoredEntry {
+    /// Makes the entry of an item that is seen for the first time at `wall`.
+    pub fn new(id: EntryId, fields: EntryFields, wall: Time) -> Self {
+        let mut entry = Self { id, first_seen: wall, fields };
+        entry.correct_dates(wall);
+        entry
+    }
+
+    /// Replaces a date in the future with `first_seen`. A lone `updated` is also taken as `published`.
+    pub(crate) fn correct_dates(&mut self, wall: Time) {
+        let correct = |date: Time| if date > wall { self.first_seen } else { date };
+        self.fields.published = self.fields.published.or(self.fields.updated).map(correct);
+        self.fields.updated = self.fields.updated.map(correct);
+    }
+
+    /// The date by which entries are ordered.
+    pub fn date(&self) -> Time {
+        self.fields.published.unwrap_or(self.first_seen)
+    }
+
+    pub fn link(&self) -> Option<url::Url> {
+        self.fields.url.as_ref()?.parse().ok()
+    }
+
+    pub fn outlet(&self) -> Option<Outlet> {
+        Outlet::new(self.fields.url.as_ref()?, self.fields.title.as_ref()?)
+    }
+
+    pub fn into_record(self) -> Entry {
+        let fields = self.fields;
+        Entry {
+            id: self.id,
+            source: self.id.source_id(),
+            guid: fields.guid,
+            url: fields.url,
+            title: fields.title,
+            summary: fields.summary,
+            content: fields.content,
+            author: fields.author,
+            image: fields.image,
+            categories: fields.categories,
+            enclosures: fields.enclosures,
+            language: fields.language,
+            published: fields.published,
+            updated: fields.updated,
+            first_seen: self.first_seen,
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Taking in a document: which of its items are known entries, which are edits, and which are new.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::context::Context;
+use super::{entries, pages};
+use crate::limits::NEW_ENTRIES;
+use crate::model::entry::StoredEntry;
+use crate::model::ids::EntryId;
+use crate::model::records::SourceKind;
+use crate::model::rule::Rule;
+use crate::parse::{Document, ParsedItem};
+use crate::politeness::cadence::Rhythm;
+use crate::sources::identity::{self, Fingerprint, Keys};
+use crate::sources::source::Source;
+use crate::state::effects::{Importance, LogLine};
+use crate::state::{Selection, State};
+
+/// The items of one document.
+#[derive(Clone, Copy)]
+pub(super) struct Listing<'a> {
+    /// [`identity::ROOT`], or the digest of the URL of an index's child.
+    pub document: u64,
+    pub items: &'a [ParsedItem],
+    /// Whether an entry that it leaves out is no longer listed.
+    pub is_whole: bool,
+}
+
+impl<'a> Listing<'a> {
+    pub fn of(key: u64, document: &'a Document) -> Self {
+        Self { document: key, items: &document.items, is_whole: !document.is_partial() }
+    }
+}
+
+/// `admits` says whether an unknown item may become an entry.
+pub(super) fn take_in(
+    state: &mut State,
+    context: &Context,
+    source: &mut Source,
+    listing: Listing,
+    admits: impl Fn(&ParsedItem) -> bool,
+) {
+    if !select_candidates(state, source, listing) {
+        return;
+    }
+    let known = state.fingerprints_of(source.id);
+    let was_listed = known.iter().filter(|(_, known)| known.listed_in == Some(listing.document));
+    let mut left_out: BTreeSet<EntryId> = was_listed.map(|(id, _)| **id).collect();
+    let listed_before = left_out.len();
+    let matches = recognise(listing.items, &known);
+
+    let mut new_items = Vec::new();
+    for (item, id) in listing.items.iter().zip(matches) {
+        match id {
+            Some(id) => {
+                left_out.remove(&id);
+                update_entry(state, context, id, item, listing.document);
+            }
+            None if admits(item) => new_items.push(item),
+            None => {}
+        }
+    }
+    let is_feed = source.kind == Some(SourceKind::Feed);
+    let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
+    if is_feed && listing.is_whole && shares_nothing {
+        warn_of_gap(state, context, source);
+    }
+    if listing.is_whole {
+        entries::unlist(state, context, left_out);
+    }
+    add_entries(state, context, source, new_items, listing.document);
+    source.rhythm = rhythm(state, source, listing);
+}
+
+/// Asks for the fingerprints that the listing can touch, and returns whether they are loaded. Their number depends
+/// on the size of the document, and not on how many entries the source has.
+fn select_candidates(state: &mut State, source: &Source, listing: Listing) -> bool {
+    if source.last_entry_number == 0 {
+        return true;
+    }
+    let selections = [
+        Selection::ListedEntries { source: source.id, document: listing.document },
+        Selection::matching(source.id, listing.items),
+        Selection::NewestEntries { source: source.id, count: rhythm_sample(source, listing) },
+    ];
+    selections.map(|selection| state.select(selection)) == [true; 3]
+}
+
+fn recognise(items: &[ParsedItem], known: &[(&EntryId, &Fingerprint)]) -> Vec<Option<EntryId>> {
+    let item_keys: Vec<Keys> = items.iter().map(|item| item.keys).collect();
+    let known_keys: Vec<Keys> = known.iter().map(|(_, known)| known.keys).collect();
+    let matches = identity::recognise(&item_keys, &known_keys);
+    matches.into_iter().map(|index| Some(*known[index?].0)).collect()
+}
+
+fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &ParsedItem, document: u64) {
+    let Some(before) = state.fingerprints.get(&id).copied() else { return };
+    let mut after = Fingerprint { keys: item.keys, digest: item.digest, listed_in: Some(document), ..before };
+    if before.digest != item.digest
+        && let Some(stored) = state.entries.get(&id)
+    {
+        let fields = item.fields(context.config.policy.store_content);
+        if let Some(edited) = identity::edit(stored, fields, before.filled, context.wall) {
+            after.date = edited.date();
+            state.entries.put(id, edited);
+        }
+    }
+    if after != before {
+        state.fingerprints.put(id, after);
+    }
+}
+
+fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut items: Vec<&ParsedItem>, document: u64) {
+    let wall = context.wall;
+    // The sort is stable, so undated items keep the document's order, which is newest first.
+    items.sort_by_key(|item| Reverse(item.date().unwrap_or(wall).min(wall)));
+    items.truncate(NEW_ENTRIES);
+    let numbering = state.numbering();
+    for item in items.into_iter().rev() {
+        source.last_entry_number = numbering.after(source.last_entry_number);
+        let id = source.id.entry(source.last_entry_number);
+        let mut entry = StoredEntry::new(id, item.fields(context.config.policy.store_content), wall);
+        let filled = pages::want_page(state, context, source, &mut entry);
+        let fingerprint = Fingerprint {
+            keys: item.keys,
+            digest: item.digest,
+            date: entry.date(),
+            first_seen: wall,
+            listed_in: Some(document),
+            filled,
+        };
+        state.fingerprints.put(id, fingerprint);
+        state.entries.put(id, entry);
+        state.effects.new_entries += 1;
+    }
+}
+
+/// How many of the latest entries tell the source's rhythm. Only a feed has a window that turns over.
+fn rhythm_sample(source: &Source, listing: Listing) -> usize {
+    Rhythm::dates_needed(if source.kind == Some(SourceKind::Feed) { listing.items.len() } else { 0 })
+}
+
+fn rhythm(state: &State, source: &Source, listing: Listing) -> Rhythm {
+    let sample = rhythm_sample(source, listing);
+    let mut dates = Vec::new();
+    let mut listed = 0;
+    for (age, (_, known)) in state.fingerprints_of(source.id).into_iter().rev().enumerate() {
+        let is_listed = known.listed_in == Some(listing.document);
+        listed += usize::from(is_listed);
+        if is_listed || age < sample {
+            dates.push(known.date);
+        }
+    }
+    Rhythm::of(dates, if source.kind == Some(SourceKind::Feed) { listed } else { 0 })
+}
+
+fn warn_of_gap(state: &mut State, context: &Context, source: &Source) {
+    let host = context.config.owner_of(&source.url);
+    state.effects.log.push(LogLine {
+        importance: Importance::Warning,
+        source: Some(source.id),
+        url: Some(source.shown_url()),
+        ..LogLine::info("possible-gap: no entry is shared with the poll before", host, Rule::Identity)
+    });
+}

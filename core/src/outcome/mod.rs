@@ -1,0 +1,35 @@
+//! What a result, a command or the passing of time does to the data.
+//!
+//! Each function here reads and changes a [`State`](crate::state::State), and is given all else that it depends on in
+//! a [`Context`]. It may be run several times before it counts, so it has no effect outside the state.
+
+pub mod commands;
+mod context;
+mod deletion;
+mod entries;
+pub mod hosts;
+mod icons;
+mod intake;
+pub mod jobs;
+pub mod lookup;
+mod pages;
+mod polls;
+pub mod publishers;
+mod queue;
+mod removal;
+pub mod request;
+mod result;
+pub mod run;
+mod sitemaps;
+mod sources;
+pub mod stories;
+pub mod sweep;
+#[cfg(test)]
+mod tests;
+pub mod websub;
+
+pub use context::Context;
+pub use polls::denial_of_sitemap;
+pub use queue::reassign_queue;
+pub use removal::continue_removal;
+pub use result::{JobResult, Parsed, Trip};

@@ -1,0 +1,75 @@
+//! What a publisher's request does to the data.
+
+use std::sync::Arc;
+
+use super::commands::{self, NewSource};
+use super::context::Context;
+use super::lookup::{Rejection, public_url};
+use super::{entries, sitemaps, sources, websub};
+use crate::http::Validators;
+use crate::model::ids::SourceId;
+use crate::model::records::DeleteReason;
+use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
+use crate::sources::source::Source;
+use crate::state::State;
+use crate::state::effects::Followup;
+
+/// Adds to a site's standing requests. Returns the source that it prefers, if that is the request.
+pub fn record_request(
+    state: &mut State,
+    context: &Context,
+    site: &str,
+    request: &PublisherRequest,
+    note: Option<String>,
+) -> Result<Option<SourceId>, Rejection> {
+    let mut preferred = None;
+    if let PublisherRequest::Prefer { url } = request {
+        let new = NewSource::public(public_url(url.as_str())?);
+        preferred = Some(commands::subscribe(state, context, &new).source.id);
+    }
+    let mut publishers = Publishers::clone(&state.publishers());
+    publishers.set(site, StandingRequest { request: request.clone(), at: context.wall, note });
+    save(state, publishers);
+    Ok(preferred)
+}
+
+pub fn clear_requests(state: &mut State, site: &str) -> Result<(), Rejection> {
+    let mut publishers = Publishers::clone(&state.publishers());
+    if !publishers.clear(site) {
+        let problem = format!("the publisher of {site} has asked for nothing; see `kibar publisher list`");
+        return Err(Rejection::NotFound(problem));
+    }
+    save(state, publishers);
+    Ok(())
+}
+
+fn save(state: &mut State, publishers: Publishers) {
+    state.publishers.put((), Arc::new(publishers));
+    state.effects.must_sync = true;
+    state.effects.followups.push(Followup::ReconsiderAll);
+}
+
+/// Brings a source in line with the publishers' requests, which have just changed.
+pub fn apply_to_source(state: &mut State, context: &Context, id: SourceId) -> Option<Source> {
+    let publishers = state.publishers();
+    let source = sources::update(state, id, |state, source| {
+        source.apply_publisher_requests(&publishers);
+        if source.is_blocked_at_a_redirect() {
+            source.refresh(context.now);
+        }
+        if source.stopped().is_some() {
+            websub::leave_hub(state, context, source);
+        }
+    })?;
+    // Its time may be sooner than the scheduler knows, now that a `slow` request is cleared.
+    state.effects.followups.extend(source.due(&publishers).map(|due| Followup::SourceDue(id, due.until)));
+    Some(source)
+}
+
+/// Withdraws some of a blocked source's entries, and returns whether none is left.
+pub fn purge_some(state: &mut State, context: &Context, id: SourceId) -> bool {
+    // If the block is lifted, the source must be read whole.
+    sources::update(state, id, |_, source| source.validators = Validators::default());
+    sitemaps::forget_children(state, id, |_| true);
+    entries::delete_some(state, context, id, DeleteReason::Withdrawn)
+}

@@ -1,0 +1,80 @@
+//! A job that has ended, with all that was learnt from it.
+
+use std::time::Duration;
+
+use crate::model::job::{Job, Outcome};
+use crate::parse::{Document, NotASource};
+use crate::politeness::host::backoff::Refusals;
+use crate::sources::icon::StoredIcon;
+use crate::sources::page::PageFacts;
+use crate::time::Time;
+
+pub struct JobResult {
+    /// The host that waits for it to be committed. A hub's delivery has none.
+    pub host: Option<String>,
+    pub job: Job,
+    pub outcome: Outcome,
+    /// Present if a request was sent.
+    pub trip: Option<Trip>,
+    pub parsed: Parsed,
+}
+
+/// How a request left things at its host.
+pub struct Trip {
+    pub ended: Time,
+    pub retry_after: Option<Duration>,
+    pub refusals: Refusals,
+    /// Whether the site pushed back, which must reach the disk at once.
+    pub is_refusal: bool,
+}
+
+/// What the parser made of a body.
+#[derive(Default)]
+pub enum Parsed {
+    #[default]
+    Nothing,
+    /// The same bytes as last time.
+    Unchanged,
+    /// With the digest of its body.
+    Document(Box<Document>, u64),
+    NotASource(NotASource),
+    Page(PageFacts),
+    Icon(StoredIcon),
+}
+
+impl Parsed {
+    pub fn document(&self) -> Option<&Document> {
+        if let Self::Document(document, _) = self { Some(document) } else { None }
+    }
+}
+
+impl JobResult {
+    pub fn new(host: Option<String>, job: Job, outcome: Outcome) -> Self {
+        Self { host, job, outcome, trip: None, parsed: Parsed::Nothing }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.trip.as_ref()?.retry_after
+    }
+
+    pub fn is_refusal(&self) -> bool {
+        self.trip.as_ref().is_some_and(|trip| trip.is_refusal)
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        self.outcome.status()
+    }
+
+    /// Whether it is a source's document, or word that the document has not changed.
+    pub fn is_good_for_a_source(&self) -> bool {
+        self.status() == Some(304) || matches!(self.parsed, Parsed::Document(..) | Parsed::Unchanged)
+    }
+
+    /// Why it gave nothing, in words that stay the same while the cause does.
+    pub fn cause(&self) -> String {
+        match &self.parsed {
+            Parsed::NotASource(what) => what.to_string(),
+            _ => self.outcome.cause(&self.job.hop),
+        }
+    }
+}

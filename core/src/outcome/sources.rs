@@ -1,0 +1,41 @@
+//! Changes to a stored source that several outcomes share.
+
+use url::Url;
+
+use crate::model::ids::SourceId;
+use crate::sources::source::Source;
+use crate::state::State;
+use crate::state::effects::Followup;
+
+/// Changes a source outside its poll, and tells the scheduler. Returns `None` if there is no such source.
+pub(super) fn update(state: &mut State, id: SourceId, change: impl FnOnce(&mut State, &mut Source)) -> Option<Source> {
+    let publishers = state.publishers();
+    let mut source = state.sources.get(&id)?.clone();
+    let due_before = source.due(&publishers);
+    change(state, &mut source);
+    if let Some(due) = source.due(&publishers).filter(|due| Some(*due) != due_before) {
+        state.effects.followups.push(Followup::SourceDue(id, due.until));
+    }
+    save(state, source.clone());
+    Some(source)
+}
+
+/// Writes the source if it differs from the stored one.
+pub(super) fn save(state: &mut State, source: Source) {
+    if state.sources.get(&source.id) != Some(&source) {
+        state.sources.put(source.id, source);
+    }
+}
+
+/// The last step of the **redirect** rule.
+pub(super) fn move_to(state: &mut State, source: &mut Source, url: Url) {
+    let address = source.address_at(&url);
+    if let Some(other) = state.addresses.get(&address).filter(|other| **other != source.id) {
+        // It gives way only to a source that is polled itself.
+        source.same_as = state.sources.get(other).filter(|other| other.stopped().is_none()).map(|other| other.id);
+        return;
+    }
+    source.former_urls.retain(|former| *former != url);
+    source.former_urls.push(std::mem::replace(&mut source.url, url));
+    state.addresses.put(address, source.id);
+}

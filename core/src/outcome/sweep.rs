@@ -1,0 +1,59 @@
+//! What is done because its time has come: the stored timers, expiry, and forgetting old deletions.
+
+use super::context::Context;
+use super::deletion::DELETIONS_KEPT;
+use super::{entries, hosts, icons, pages, queue, removal, websub};
+use crate::state::rows::{Timer, TimerId};
+use crate::state::{Selection, State};
+use crate::time::{SECOND, Time};
+
+/// A sweep is one commit and holds up the fetch results, so a backlog is cleared in many.
+const TIMERS_PER_SWEEP: usize = 256;
+
+/// The earliest stored time of each kind that a sweep acts on.
+#[derive(Debug, Default, PartialEq)]
+pub struct Deadlines {
+    pub timer: Option<Time>,
+    /// When the oldest entry that is no longer listed was first seen.
+    pub unlisted_entry: Option<Time>,
+    /// When the oldest deletion that is still kept was made.
+    pub deletion: Option<Time>,
+}
+
+pub fn sweep(state: &mut State, context: &Context) {
+    state.select(Selection::DueTimers { by: context.now, limit: TIMERS_PER_SWEEP });
+    let due = state.timers.in_memory(..=TimerId { at: context.now, digest: u64::MAX });
+    let due: Vec<(TimerId, Timer)> = due.into_iter().map(|(id, timer)| (*id, timer.clone())).collect();
+    for (id, timer) in due {
+        state.timers.delete(id);
+        fire(state, context, timer);
+    }
+    entries::expire(state, context);
+    state.history.forget_deletions_by = Some(context.now - DELETIONS_KEPT);
+}
+
+fn fire(state: &mut State, context: &Context, timer: Timer) {
+    match timer {
+        Timer::Retry(job) => queue::enqueue(state, context, *job),
+        Timer::AskHub(token) => websub::ask_hub_if_due(state, context, token),
+        Timer::ForgetPage(key) => pages::forget_page(state, key),
+        Timer::ForgetIcon(site) => icons::forget_site_icon(state, context, &site),
+        Timer::ForgetHost(host) => hosts::forget_if_unused(state, context, &host),
+        Timer::ForgetPreview(key) => {
+            if state.previews.get(&key).is_some_and(|preview| preview.until <= context.now) {
+                state.previews.delete(key);
+            }
+        }
+        Timer::ContinueRemoval(source) => {
+            removal::continue_removal(state, context, source);
+        }
+    }
+}
+
+/// Returns when to sweep next: at once for what is overdue, and otherwise no sooner than in a second.
+pub fn next_sweep(deadlines: &Deadlines, context: &Context) -> Option<Time> {
+    let expiry = deadlines.unlisted_entry.map(|first_seen| entries::expiry_time(context, first_seen));
+    let forgetting = deadlines.deletion.map(|at| at + DELETIONS_KEPT);
+    let earliest = [deadlines.timer, expiry, forgetting].into_iter().flatten().min()?;
+    Some(if earliest > context.now { earliest.max(context.now + SECOND) } else { earliest })
+}

@@ -1,0 +1,56 @@
+use super::*;
+use crate::outcome::commands::unsubscribe;
+use crate::outcome::lookup::{Rejection, find};
+use crate::outcome::run;
+use crate::outcome::sweep::sweep;
+
+#[test]
+fn a_source_goes_with_its_last_ref_and_after_its_entries() {
+    let mut case = Case::new("");
+    let id = case.subscribe(FEED, "ada");
+    assert_eq!(case.subscribe(FEED, "bob"), id);
+    case.poll(id, 200, &[("One", "/1")]);
+    let mut drop_ref = |name: &str| {
+        case.apply(|state, context| unsubscribe(state, context, FEED, Some(&name.into()))).map(|it| it.refs_left)
+    };
+    assert_eq!(drop_ref("eve"), Err(Rejection::NotFound("source s1 has no such ref".into())));
+    assert_eq!(drop_ref("ada"), Ok(1));
+    assert_eq!(drop_ref("bob"), Ok(0));
+    assert_eq!(case.deleted(), ["e1-1", "s1"]);
+}
+
+#[test]
+fn a_large_source_is_removed_in_bounded_steps_that_a_sweep_can_finish() {
+    let mut case = Case::new("policy.pages = 'never'");
+    let id = case.subscribe(FEED, "");
+    for poll in 0..3 {
+        let paths: Vec<String> = (0..800).map(|n| format!("/{poll}/{n}")).collect();
+        case.poll(id, 200, &Vec::from_iter(paths.iter().map(|path| ("Title", path.as_str()))));
+    }
+    assert!(case.apply(|state, context| unsubscribe(state, context, FEED, None)).unwrap().is_unfinished);
+    assert_eq!(case.deleted().len(), 1000);
+    assert_eq!(case.apply(|state, _| find(state, "s1")), Ok(None));
+    assert_eq!(case.source(id).due(&Default::default()), None);
+    assert_ne!(case.subscribe(FEED, ""), id);
+
+    case.apply(sweep);
+    assert_eq!(case.deleted().len(), 1000);
+    case.apply(sweep);
+    assert_eq!(case.deleted().len(), 401);
+    assert_eq!(case.deleted().last(), Some(&"s1"));
+}
+
+#[test]
+fn only_an_unclean_stop_makes_ids_skip_ahead() {
+    let mut case = Case::new("");
+    let first = case.subscribe(FEED, "");
+    case.apply(run::start);
+    assert_eq!(case.subscribe("http://a.test/2", "").number, 2);
+
+    case.apply(|state, _| run::set_open(state, true));
+    case.apply(run::start);
+    assert!(case.state.effects.must_sync);
+    assert!(case.subscribe("http://a.test/3", "").number > 1 << 32);
+    case.poll(first, 200, &[("One", "/1")]);
+    assert!(case.source(first).last_entry_number > 1 << 32);
+}

@@ -1,0 +1,115 @@
+//! Outcomes with plain values: a state in memory stands for the whole store.
+
+mod commands;
+mod polls;
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use url::Url;
+
+use super::commands::{NewSource, subscribe};
+use super::{Context, JobResult, Parsed, jobs};
+use crate::config::Config;
+use crate::http::{Head, Response};
+use crate::model::ids::SourceId;
+use crate::model::job::Outcome;
+use crate::model::mode::Mode;
+use crate::model::rule::{Rule, Wait};
+use crate::parse::{self, Provenance};
+use crate::sources::source::Source;
+use crate::state::State;
+use crate::time::{Jitter, Time};
+
+const FEED: &str = "http://a.test/feed";
+
+struct Case {
+    state: State,
+    config: Config,
+    now: Time,
+}
+
+impl Case {
+    fn new(settings: &str) -> Self {
+        let config = Config::parse(&format!("policy.icons = false\n{settings}")).unwrap();
+        Self { state: State::default(), config, now: Time::from_secs(20_000 * 86_400) }
+    }
+
+    /// Keeps the changes of the outcome before. Those of this one stay in the state to be looked at.
+    fn apply<T>(&mut self, mut outcome: impl FnMut(&mut State, &Context) -> T) -> T {
+        self.state.keep_changes();
+        let context = Context {
+            config: &self.config,
+            mode: Mode::Serve,
+            now: self.now,
+            wall: self.now,
+            round_began: None,
+            jitter: Jitter(0),
+            entropy: [7; 32],
+        };
+        self.state.decide(|_| Ok::<_, Infallible>(()), |state| outcome(state, &context)).unwrap()
+    }
+
+    fn pass(&mut self, span: Duration) {
+        self.now = self.now + span;
+    }
+
+    fn subscribe(&mut self, url: &str, reference: &str) -> SourceId {
+        let new = NewSource { reference: reference.into(), ..NewSource::public(url.parse().unwrap()) };
+        self.apply(|state, context| subscribe(state, context, &new)).source.id
+    }
+
+    fn source(&self, id: SourceId) -> &Source {
+        self.state.sources.get(&id).unwrap()
+    }
+
+    /// Concludes a poll that got this status, and for a 200 a feed with items given as (title, path).
+    fn poll(&mut self, id: SourceId, status: u16, items: &[(&str, &str)]) {
+        let job = self.source(id).job(Wait::new(self.now, Rule::Cadence));
+        let head = Head { status, headers: Vec::new() };
+        let parsed = if status == 200 { feed(&head, &job.hop.url, items, &self.config) } else { Parsed::Nothing };
+        let outcome = Outcome::Answered(Response { head, body: Vec::new() });
+        let result = JobResult { parsed, ..JobResult::new(Some("a.test".into()), job, outcome) };
+        self.apply(|state, context| jobs::conclude(state, context, &result));
+    }
+
+    /// All entries, each as its id and its title.
+    fn entries(&self) -> Vec<String> {
+        let entries = self.state.entries.in_memory(..).into_iter();
+        entries.map(|(id, entry)| format!("{id} {}", entry.fields.title.as_deref().unwrap_or_default())).collect()
+    }
+
+    /// The ids that the last outcome has deleted.
+    fn deleted(&self) -> Vec<&str> {
+        self.state.history.deletions.iter().map(|(delete, _)| delete.id.as_str()).collect()
+    }
+}
+
+fn feed(head: &Head, url: &Url, items: &[(&str, &str)], config: &Config) -> Parsed {
+    let items = items.iter().map(|(title, path)| format!("<item><title>{title}</title><link>{path}</link></item>"));
+    let body = format!("<rss version='2.0'><channel>{}</channel></rss>", String::from_iter(items));
+    let from = Provenance { url, zone: config.zone_for(url), max_feed_size: body.len() };
+    Parsed::Document(Box::new(parse::source(head, body.as_bytes(), from).unwrap()), 1)
+}
+
+#[test]
+fn a_decision_is_run_again_until_all_that_it_reads_is_loaded() {
+    let mut state = State::default();
+    let mut trips = Vec::new();
+    let load = |state: &mut State| {
+        trips.push(state.remembered.missing());
+        for (source, number) in state.remembered.missing().into_iter().filter(|(_, number)| *number < 3) {
+            state.remembered.load((source, number), vec![number + 10]);
+        }
+        Ok::<_, Infallible>(())
+    };
+    let key = |number| (SourceId::default(), number);
+    let found = state.decide(load, |state| {
+        let pointers: Vec<u64> = [1, 2].iter().filter_map(|n| Some(state.remembered.get(&key(*n))?[0])).collect();
+        state.remembered.put(key(99 - pointers.len() as u64), Vec::new());
+        pointers.iter().map(|n| state.remembered.get(&key(*n)).is_some()).collect::<Vec<_>>()
+    });
+    assert_eq!(found, Ok(vec![false, false]));
+    assert_eq!(trips, [[key(1), key(2)], [key(11), key(12)]]);
+    assert_eq!(Vec::from_iter(state.remembered.changes().map(|change| *change.key)), [key(97)]);
+}

@@ -1,0 +1,25 @@
+//! All that a host can be told. Every message can be stored, so it does not matter who owns the host.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::model::job::{Job, Lane};
+use crate::model::rule::Wait;
+use crate::politeness::robots::RobotsAnswer;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HostMessage {
+    Job(Box<Job>),
+    /// A job of this lane waits on disk.
+    Queued(Lane),
+    /// How the request for this robots.txt ended at the host that its redirects led to, or why it was put off there.
+    Robots(Url, Result<RobotsAnswer, Wait>),
+    /// Something that the host handed to storage is committed. The lane is the one whose next job may now be read.
+    Committed(Option<Lane>),
+    /// The operator lifts the pause and the slowdown.
+    Reset,
+    /// The operator wants the robots.txt that speaks for this URL to be read again.
+    ExpireRobots(Url),
+    /// Something that the host's decision rests on has changed.
+    Reconsider,
+}

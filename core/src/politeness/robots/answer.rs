@@ -1,0 +1,40 @@
+//! How asking for a robots.txt ended.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::http::body;
+use crate::limits::ROBOTS_BYTES;
+use crate::model::job::{Hop, Outcome};
+use crate::model::rule::Wait;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum RobotsAnswer {
+    /// A missing file or a redirect loop is an empty one.
+    File(#[serde(with = "serde_bytes")] Vec<u8>),
+    Unreachable {
+        cause: String,
+        retry_after: Option<Duration>,
+    },
+}
+
+impl RobotsAnswer {
+    /// Reads the outcome of the last hop. The error says that the request was only put off.
+    pub fn of(outcome: &Outcome, hop: &Hop, retry_after: Option<Duration>) -> Result<Self, Wait> {
+        let cause = match outcome {
+            Outcome::Postponed(wait) => return Err(*wait),
+            // One byte more shows whether the last line was cut.
+            Outcome::Answered(response) if response.head.is_success() => {
+                match body::start(&response.head, &response.body, ROBOTS_BYTES + 1) {
+                    Ok(file) => return Ok(Self::File(file)),
+                    Err(failure) => failure.to_string(),
+                }
+            }
+            // A redirect that ends here went on too long, or nowhere.
+            _ if matches!(outcome.status(), Some(..=428 | 430..500)) => return Ok(Self::File(Vec::new())),
+            _ => outcome.cause(hop),
+        };
+        Ok(Self::Unreachable { cause, retry_after })
+    }
+}

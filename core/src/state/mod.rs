@@ -1,0 +1,193 @@
+//! The part of the stored data that one decision works on, as plain values.
+//!
+//! A decision does not say beforehand what it needs. It reads from a [`State`], which notes each row that has not
+//! been loaded. [`State::decide`] then throws the attempt away, has all those rows loaded at once, and runs the
+//! decision again. A whole batch of results thus costs a few trips to the store, and a decision does no I/O.
+
+pub mod effects;
+pub mod numbering;
+pub mod rows;
+mod selection;
+mod table;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use effects::Effects;
+use numbering::Numbering;
+use rows::{Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId};
+pub use selection::Selection;
+use table::AnyTable;
+pub use table::{RowChange, Table};
+
+use crate::model::entry::StoredEntry;
+use crate::model::ids::{EntryId, IconId, SourceId, StoryId};
+use crate::model::job::{Job, Sent};
+use crate::model::records::Delete;
+use crate::politeness::host::HostState;
+use crate::politeness::publisher::Publishers;
+use crate::politeness::robots::RobotsCopy;
+use crate::sources::address::SourceAddress;
+use crate::sources::icon::StoredIcon;
+use crate::sources::identity::Fingerprint;
+use crate::sources::sitemap::Child;
+use crate::sources::source::Source;
+use crate::sources::websub::Subscription;
+use crate::stories::model::Budget;
+use crate::time::Time;
+
+/// A table with the key `()` has one row.
+#[derive(Default)]
+pub struct State {
+    pub run: Table<(), RunState>,
+    pub numbering: Table<(), Numbering>,
+    pub publishers: Table<(), Arc<Publishers>>,
+
+    pub sources: Table<SourceId, Source>,
+    pub addresses: Table<SourceAddress, SourceId>,
+    /// An entry and its fingerprint are made together, and deleted together.
+    pub entries: Table<EntryId, StoredEntry>,
+    pub fingerprints: Table<EntryId, Fingerprint>,
+    /// By their index, and the digest of their URL.
+    pub children: Table<(SourceId, u64), Child>,
+    /// The sorted digests of the URLs that a sitemap is known to have had, by its source and a bucket's number.
+    pub remembered: Table<(SourceId, u64), Vec<u64>>,
+    /// By the token of their callback.
+    pub subscriptions: Table<u128, Subscription>,
+
+    pub pages: Table<u64, Page>,
+    pub previews: Table<u64, CachedPreview>,
+    /// By origin.
+    pub site_icons: Table<String, SiteIcon>,
+    pub icons: Table<IconId, StoredIcon>,
+    /// How many sources and sites refer to an icon.
+    pub icon_holders: Table<IconId, u64>,
+
+    /// Deleting a host deletes its journal and its robots.txt copies too.
+    pub hosts: Table<String, HostState>,
+    pub robots: Table<HostOrigin, RobotsCopy>,
+    /// The files themselves, which only people read.
+    pub robots_files: Table<HostOrigin, Vec<u8>>,
+    pub queue: Table<QueuePlace, Job>,
+    pub timers: Table<TimerId, Timer>,
+
+    pub stories: Table<StoryId, StoredStory>,
+    pub story_of: Table<EntryId, StoryId>,
+    pub bookmarks: Table<(), Vec<Bookmark>>,
+    pub model_budget: Table<(), Budget>,
+
+    pub history: History,
+    pub effects: Effects,
+
+    loaded_selections: BTreeSet<Selection>,
+    missing_selections: BTreeSet<Selection>,
+}
+
+/// Changes to the two lists that decisions add to but never read.
+#[derive(Default)]
+pub struct History {
+    /// Requests for the journals of hosts whose state is written with them.
+    pub requests: Vec<(String, Sent)>,
+    /// The deletions that exports are to tell of, each with its time.
+    pub deletions: Vec<(Delete, Time)>,
+    /// The store is to forget the deletions up to this time. It may leave some of them for a later commit.
+    pub forget_deletions_by: Option<Time>,
+}
+
+impl State {
+    /// Runs `decision` until it has read nothing but loaded rows, and leaves its changes and effects in the state.
+    ///
+    /// `load` must load the missing rows and selections that the store holds.
+    pub fn decide<T, E>(
+        &mut self,
+        mut load: impl FnMut(&mut Self) -> Result<(), E>,
+        mut decision: impl FnMut(&mut Self) -> T,
+    ) -> Result<T, E> {
+        loop {
+            let value = decision(self);
+            let is_complete = self.missing_selections.is_empty() && !self.tables().iter().any(|t| t.has_missing());
+            if is_complete {
+                return Ok(value);
+            }
+            self.discard_changes();
+            load(self)?;
+            self.loaded_selections.append(&mut self.missing_selections);
+            for table in self.tables() {
+                table.mark_missing_as_absent();
+            }
+        }
+    }
+
+    /// Asks for a selection, and returns whether it is loaded. If it is not, this attempt will be thrown away.
+    pub fn select(&mut self, selection: Selection) -> bool {
+        let is_loaded = self.loaded_selections.contains(&selection);
+        if !is_loaded {
+            self.missing_selections.insert(selection);
+        }
+        is_loaded
+    }
+
+    /// For a store: the selections that are to be loaded.
+    pub fn missing_selections(&self) -> Vec<Selection> {
+        self.missing_selections.iter().cloned().collect()
+    }
+
+    pub fn publishers(&self) -> Arc<Publishers> {
+        self.publishers.get(&()).cloned().unwrap_or_default()
+    }
+
+    pub fn numbering(&self) -> Numbering {
+        self.numbering.get(&()).copied().unwrap_or_default()
+    }
+
+    /// Returns those of a source's fingerprints that are in memory, oldest first.
+    pub fn fingerprints_of(&self, source: SourceId) -> Vec<(&EntryId, &Fingerprint)> {
+        self.fingerprints.in_memory(source.entry(0)..=source.entry(u64::MAX))
+    }
+
+    fn discard_changes(&mut self) {
+        self.history = History::default();
+        self.effects = Effects::default();
+        for table in self.tables() {
+            table.discard_changes();
+        }
+    }
+
+    /// Lets a test go on as if the changes had been committed and loaded again.
+    #[cfg(test)]
+    pub(crate) fn keep_changes(&mut self) {
+        for table in self.tables() {
+            table.keep_changes();
+        }
+        self.discard_changes();
+    }
+
+    fn tables(&mut self) -> [&mut dyn AnyTable; 24] {
+        [
+            &mut self.run,
+            &mut self.numbering,
+            &mut self.publishers,
+            &mut self.sources,
+            &mut self.addresses,
+            &mut self.entries,
+            &mut self.fingerprints,
+            &mut self.children,
+            &mut self.remembered,
+            &mut self.subscriptions,
+            &mut self.pages,
+            &mut self.previews,
+            &mut self.site_icons,
+            &mut self.icons,
+            &mut self.icon_holders,
+            &mut self.hosts,
+            &mut self.robots,
+            &mut self.robots_files,
+            &mut self.queue,
+            &mut self.timers,
+            &mut self.stories,
+            &mut self.story_of,
+            &mut self.bookmarks,
+            &mut self.model_budget,
+        ]
+    }
+}

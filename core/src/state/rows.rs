@@ -1,0 +1,159 @@
+//! The stored rows that have no module of their own.
+//!
+//! A stored type gains a field at its end, with `#[serde(default)]`. Its other fields keep their order, and the
+//! variants of a stored enum keep their names.
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::config::Config;
+use crate::model::entry::StoredEntry;
+use crate::model::ids::{EntryId, IconId, SourceId, StoryId};
+use crate::model::job::{Job, Lane, Task};
+use crate::model::records::{Brief, Outlet, Story};
+use crate::model::rule::Wait;
+use crate::sources::page::{Attempts, PageFacts, Wanted};
+use crate::text::digest;
+use crate::time::Time;
+use crate::urls;
+
+/// What one run of the node leaves for the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunState {
+    /// Set while a process may be sending, so that the next can tell an unclean stop.
+    pub is_open: bool,
+    /// When the node came back from its last unclean stop.
+    pub recovered_at: Time,
+}
+
+/// An origin, under the name of the host actor that owns it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct HostOrigin {
+    pub host: String,
+    pub origin: String,
+}
+
+impl HostOrigin {
+    pub fn of(url: &Url, config: &Config) -> Self {
+        Self { host: config.owner_of(url), origin: urls::origin(url) }
+    }
+}
+
+/// Where a job stands in its host's stored queue. The lowest rank goes first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct QueuePlace {
+    pub host: String,
+    pub lane: Lane,
+    pub rank: u64,
+    pub task: u64,
+}
+
+impl QueuePlace {
+    pub fn of(host: &str, job: &Job) -> Self {
+        let lane = job.lane();
+        let date = job.dated.micros().max(0) as u64;
+        // The newest entry's page is read first.
+        let rank = if lane == Lane::Pages { u64::MAX - date } else { date };
+        Self { host: host.to_owned(), lane, rank, task: task_digest(&job.task) }
+    }
+}
+
+/// Tells apart the tasks of one lane. Stored queues depend on it, so it must not change within a format.
+fn task_digest(task: &Task) -> u64 {
+    match task {
+        Task::Robots(url) => digest(url.as_str()),
+        Task::Poll(source) | Task::Delivery(source) => source.number,
+        Task::Child(source, child) => digest(source.number.to_le_bytes()) ^ child,
+        Task::Icon(site) => digest(site),
+        Task::Hub(token) => digest(token.to_le_bytes()),
+        Task::Page(number) | Task::Inquiry(number) | Task::Verdict(number) => *number,
+    }
+}
+
+/// What is to be done at a stored moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Timer {
+    Retry(Box<Job>),
+    ForgetPage(u64),
+    ForgetPreview(u64),
+    ForgetIcon(String),
+    /// Unless it has been asked for something lately.
+    ForgetHost(String),
+    AskHub(u128),
+    ContinueRemoval(SourceId),
+}
+
+/// Equal timers for one moment are one timer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimerId {
+    pub at: Time,
+    pub digest: u64,
+}
+
+impl TimerId {
+    pub fn of(at: Time, timer: &Timer) -> Self {
+        Self { at, digest: digest(format!("{timer:?}")) }
+    }
+}
+
+/// An article page that waits to be read, or how reading it ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Page {
+    Waiting {
+        entries: Vec<(EntryId, Wanted)>,
+        attempts: Attempts,
+        /// Set while it rests between attempts.
+        rest: Option<Wait>,
+    },
+    Read(PageFacts),
+    Failed {
+        until: Time,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CachedPreview {
+    pub until: Time,
+    /// The entries, or why there are none.
+    pub result: Result<Vec<StoredEntry>, String>,
+}
+
+/// The search for a site's icon, or its result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SiteIcon {
+    Looking { untried: Vec<Url>, sources: Vec<SourceId> },
+    Known { icon: Option<IconId>, until: Time },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredStory {
+    pub id: StoryId,
+    pub entries: Vec<EntryId>,
+    /// One for each site that covers the story.
+    pub outlets: Vec<Outlet>,
+    pub brief: Option<Brief>,
+    pub updated: Time,
+    /// How many sites covered it when its brief was made.
+    pub briefed_sites: u32,
+    /// How many covered it when the model last answered about it.
+    pub asked_sites: u32,
+}
+
+impl StoredStory {
+    pub fn record(&self) -> Story {
+        Story {
+            id: self.id,
+            entries: self.entries.clone(),
+            sources: self.outlets.clone(),
+            brief: self.brief.clone(),
+            updated: self.updated,
+        }
+    }
+}
+
+/// The `seq` up to which entries had been grouped into stories at some moment.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bookmark {
+    pub at: Time,
+    pub seq: u64,
+}

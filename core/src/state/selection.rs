@@ -1,0 +1,33 @@
+//! The sets of rows that a decision asks for when it does not know their keys.
+
+use crate::model::ids::SourceId;
+use crate::parse::ParsedItem;
+use crate::time::Time;
+
+/// A store loads at least the rows that are selected. It may load more.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selection {
+    /// The fingerprints that one document of a source lists.
+    ListedEntries { source: SourceId, document: u64 },
+    /// A source's fingerprints that have one of these digests as a key.
+    EntriesWithKeys { source: SourceId, keys: Vec<u64> },
+    /// A source's fingerprints with the highest numbers.
+    NewestEntries { source: SourceId, count: usize },
+    /// The fingerprints, of any source, that no document lists and that were first seen by then.
+    UnlistedEntries { first_seen_by: Time, limit: usize },
+    /// The children of a sitemap index.
+    Children(SourceId),
+    /// The sources that are held because they moved to the URL of this one.
+    Doubles(SourceId),
+    /// The earliest timers that are due by then.
+    DueTimers { by: Time, limit: usize },
+    /// The jobs that wait on disk for a host.
+    Queue(String),
+}
+
+impl Selection {
+    /// Selects the fingerprints that any of these items could be.
+    pub fn matching(source: SourceId, items: &[ParsedItem]) -> Self {
+        Self::EntriesWithKeys { source, keys: items.iter().flat_map(|item| item.keys.digests()).collect() }
+    }
+}

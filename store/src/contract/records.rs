@@ -1,0 +1,141 @@
+//! The sequence of changes, and commits as wholes.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kibar_core::model::ids::{IconId, StoryId};
+use kibar_core::model::records::{Delete, DeleteReason, RecordType};
+use kibar_core::sources::icon::StoredIcon;
+use kibar_core::state::rows::StoredStory;
+use kibar_core::time::DAY;
+
+use super::*;
+use crate::interface::{Change, Rows};
+
+const SOURCE: SourceId = SourceId { number: 1 };
+const STORY: StoryId = StoryId { number: 1 };
+
+/// Each change as its `seq` and its record's id.
+fn named(changes: Rows<(u64, Change)>) -> Vec<String> {
+    let name = |(seq, change)| match change {
+        Change::Source(id) => format!("{seq} {id}"),
+        Change::Entry(entry) => format!("{seq} {}", entry.id),
+        Change::Icon(icon) => format!("{seq} {}", icon.id),
+        Change::Story(story) => format!("{seq} {}", story.id),
+        Change::Delete(delete) => format!("{seq} no {}", delete.id),
+    };
+    changes.map(Result::unwrap).map(name).collect()
+}
+
+fn delete_entry(state: &mut State, id: EntryId, at: Time) {
+    state.entries.delete(id);
+    state.fingerprints.delete(id);
+    let delete = Delete { id: id.to_string(), of: RecordType::Entry, reason: DeleteReason::Expired };
+    state.history.deletions.push((delete, at));
+}
+
+pub fn a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change(backend: impl Backend) {
+    let store = backend.open();
+    let mut summary = store.watch();
+    let entry = SOURCE.entry(1);
+    let icon = StoredIcon { id: IconId { hash: 7 }, url: "u".into(), media_type: "image/gif".into(), image: vec![1] };
+    write(&store, |state| {
+        state.stories.put(STORY, StoredStory { id: STORY, ..StoredStory::default() });
+        put_entry(state, entry, "first", fingerprint(entry, Some(0)));
+        add_source(state, "http://a.test/");
+        state.icons.put(icon.id, icon.clone());
+    });
+    assert_eq!(named(store.changes_after(0)), ["1 i7", "2 s1", "3 e1-1", "4 t1"]);
+    assert_eq!(summary.borrow_and_update().seq, 4);
+
+    write(&store, |state| {
+        change_source(state, SOURCE, |source| source.last_poll = Some(NOW));
+        state.fingerprints.put(entry, fingerprint(entry, None));
+        let story = state.stories.get(&STORY).cloned().unwrap_or_default();
+        state.stories.put(STORY, StoredStory { asked_sites: 3, ..story });
+    });
+    assert!(!summary.has_changed().unwrap());
+    assert_eq!(store.source(SOURCE).unwrap().unwrap().last_poll, Some(NOW));
+
+    write(&store, |state| {
+        change_source(state, SOURCE, |source| source.title = Some("Renamed".into()));
+        put_entry(state, entry, "edited", fingerprint(entry, None));
+    });
+    assert_eq!(named(store.changes_after(1)), ["4 t1", "5 s1", "6 e1-1"]);
+    assert_eq!(named(store.changes_before(6)), ["5 s1", "4 t1", "1 i7"]);
+    assert_eq!(store.source_with_seq(SOURCE).unwrap().unwrap().0, 5);
+    assert_eq!(store.stories_before(StoryId { number: 2 }).next().unwrap().unwrap().asked_sites, 3);
+    assert_eq!(store.stories_before(STORY).count(), 0);
+    assert_whole(&store);
+}
+
+pub fn deletions_are_kept_until_they_are_forgotten(backend: impl Backend) {
+    let store = backend.open();
+    write(&store, |state| {
+        add_source(state, "http://a.test/");
+        for id in [SOURCE.entry(1), SOURCE.entry(2)] {
+            put_entry(state, id, "", fingerprint(id, None));
+        }
+    });
+    write(&store, |state| delete_entry(state, SOURCE.entry(1), NOW));
+    write(&store, |state| delete_entry(state, SOURCE.entry(2), NOW + DAY));
+    assert_eq!(named(store.changes_after(0)), ["1 s1", "4 no e1-1", "5 no e1-2"]);
+    assert_eq!(store.deadlines().unwrap().deletion, Some(NOW));
+
+    write(&store, |state| state.history.forget_deletions_by = Some(NOW));
+    assert_eq!(named(store.changes_after(0)), ["1 s1", "5 no e1-2"]);
+    assert_eq!(store.summary().horizon, 4);
+    assert_eq!(store.deadlines().unwrap().deletion, Some(NOW + DAY));
+    assert_whole(&store);
+}
+
+pub fn a_commit_that_fails_writes_nothing(backend: impl Backend) {
+    let store = backend.open();
+    let (_, state) = store
+        .decide(|state| {
+            add_source(state, "http://a.test/");
+            let without_entry = SOURCE.entry(1);
+            state.fingerprints.put(without_entry, fingerprint(without_entry, None));
+        })
+        .unwrap();
+    assert!(store.commit(&state).is_err());
+    assert_eq!(store.source(SOURCE).unwrap(), None);
+    assert_eq!(store.summary().seq, 0);
+}
+
+pub fn a_backup_or_a_check_sees_one_moment_while_commits_go_on(backend: impl Backend) {
+    /// Commits whenever it is written to, which it could not if the backup held commits up.
+    struct CommittingWriter<F>(F);
+    impl<F: FnMut()> std::io::Write for CommittingWriter<F> {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            (self.0)();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let store = backend.open();
+    write(&store, |state| _ = add_source(state, "http://a.test/"));
+    let rewrite = |round: u64| {
+        write(&store, |state| {
+            for id in (1..=40).map(|n| SOURCE.entry(n * round % 300 + 1)) {
+                put_entry(state, id, &noise(2000, round + id.number), fingerprint(id, Some(round % 3)));
+            }
+        });
+    };
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (1..100).for_each(rewrite);
+            is_done.store(true, Ordering::Relaxed);
+        });
+        while !is_done.load(Ordering::Relaxed) {
+            assert_whole(&store);
+        }
+    });
+    let seq_before = store.summary().seq;
+    store.backup(&mut CommittingWriter(|| rewrite(1))).unwrap();
+    assert!(store.summary().seq > seq_before);
+}

@@ -1,0 +1,144 @@
+//! Reading the change sequence as an export, while the node writes.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use kibar_core::model::ids::{Cursor, SourceId};
+use kibar_core::model::records::{Line, Record};
+use tokio::sync::watch;
+
+use crate::error::{Error, Result};
+use crate::interface::{Change, Rows, Store, Summary};
+
+/// The latest version of each record changed after a cursor, up to a mark fixed at the start, and then the next cursor.
+///
+/// A record that changes meanwhile moves past the mark, where the next export finds it. Nothing is handed out before
+/// it is on the disk.
+pub struct Export {
+    store: Arc<dyn Store>,
+    summary: watch::Receiver<Summary>,
+    changes: Rows<(u64, Change)>,
+    cursor: Cursor,
+    mark: u64,
+    /// The changes up to this `seq` are known to be on the disk.
+    synced: u64,
+    lines_left: usize,
+    /// The sources that the consumer has, or has been sent.
+    known_sources: SourceSet,
+    ready: VecDeque<Line>,
+    is_over: bool,
+}
+
+/// One bit for each source, since there may be millions and their numbers come in runs.
+#[derive(Default)]
+struct SourceSet(HashMap<u64, u64>);
+
+impl SourceSet {
+    fn contains(&self, id: SourceId) -> bool {
+        self.0.get(&(id.number / 64)).is_some_and(|bits| bits & (1 << (id.number % 64)) != 0)
+    }
+
+    fn insert(&mut self, id: SourceId) {
+        *self.0.entry(id.number / 64).or_default() |= 1 << (id.number % 64);
+    }
+}
+
+impl Export {
+    /// With a `limit`, it stops after about that many records.
+    pub fn new(store: Arc<dyn Store>, since: Option<Cursor>, limit: Option<usize>) -> Result<Self> {
+        let summary = store.summary();
+        let cursor = since.unwrap_or(Cursor { epoch: summary.epoch, seq: 0, floor: summary.seq });
+        if cursor.epoch != summary.epoch || cursor.seq > summary.seq {
+            return Err(Error::StaleCursor("the cursor is from another store, or from before a restore".into()));
+        }
+        let mut export = Self {
+            summary: store.watch(),
+            changes: store.changes_after(cursor.seq),
+            store,
+            cursor,
+            mark: summary.seq,
+            synced: cursor.seq,
+            lines_left: limit.unwrap_or(usize::MAX),
+            known_sources: SourceSet::default(),
+            ready: VecDeque::new(),
+            is_over: false,
+        };
+        export.check_horizon()?;
+        export.sync_through(export.mark)?;
+        Ok(export)
+    }
+
+    fn check_horizon(&self) -> Result<()> {
+        if self.cursor.seq.max(self.cursor.floor) < self.summary.borrow().horizon {
+            return Err(Error::StaleCursor("the cursor is older than the deletions that are kept (30 days)".into()));
+        }
+        Ok(())
+    }
+
+    fn sync_through(&mut self, seq: u64) -> Result<()> {
+        if seq > self.synced {
+            self.synced = self.summary.borrow().seq.max(seq);
+            self.store.sync()?;
+        }
+        Ok(())
+    }
+
+    /// Sends a source unless the consumer has it. Returns whether the source still exists.
+    fn send_source(&mut self, id: SourceId) -> Result<bool> {
+        if self.known_sources.contains(id) {
+            return Ok(true);
+        }
+        let Some((seq, source)) = self.store.source_with_seq(id)? else { return Ok(false) };
+        self.known_sources.insert(id);
+        if seq >= self.cursor.seq {
+            self.sync_through(seq)?;
+            self.ready.push_back(Line { seq: Some(seq), record: Record::Source(source.record()) });
+        }
+        Ok(true)
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        let next = if self.lines_left == 0 { None } else { self.changes.next().transpose()? };
+        let Some((seq, change)) = next.filter(|(seq, _)| *seq <= self.mark) else {
+            self.finish();
+            return Ok(());
+        };
+        self.check_horizon()?;
+        self.cursor.seq = seq;
+        let record = match change {
+            Change::Source(id) => self.send_source(id).map(|_| None)?,
+            Change::Entry(entry) => self.send_source(entry.id.source_id())?.then(|| Record::Entry(entry.into_record())),
+            Change::Icon(icon) => Some(Record::Icon(icon.into_record())),
+            Change::Story(story) => Some(Record::Story(story.record())),
+            Change::Delete(delete) => Some(Record::Delete(delete)),
+        };
+        self.ready.extend(record.map(|record| Line { seq: Some(seq), record }));
+        self.lines_left = self.lines_left.saturating_sub(self.ready.len());
+        Ok(())
+    }
+
+    fn finish(&mut self) {
+        self.is_over = true;
+        if self.lines_left > 0 {
+            self.cursor.seq = self.mark;
+        }
+        if self.cursor.floor <= self.cursor.seq {
+            self.cursor.floor = 0;
+        }
+        self.ready.push_back(Line { seq: None, record: Record::Cursor { cursor: self.cursor } });
+    }
+}
+
+impl Iterator for Export {
+    type Item = Result<Line>;
+
+    fn next(&mut self) -> Option<Result<Line>> {
+        while self.ready.is_empty() && !self.is_over {
+            if let Err(error) = self.advance() {
+                self.is_over = true;
+                return Some(Err(error));
+            }
+        }
+        self.ready.pop_front().map(Ok)
+    }
+}

@@ -1,0 +1,134 @@
+//! What every back end offers. The tests in `contract` hold each one to it.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::ids::{SourceId, StoryId};
+use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::model::records::{Delete, SourceState};
+use kibar_core::outcome::sweep::Deadlines;
+use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::sources::icon::StoredIcon;
+use kibar_core::sources::source::Source;
+use kibar_core::state::State;
+use kibar_core::state::rows::StoredStory;
+use kibar_core::time::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use crate::error::Result;
+
+/// A listing that is read as it is used. It may or may not see the commits that happen meanwhile.
+pub type Rows<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// Any thread may read. Only one at a time may go from [`Store::load`] to [`Store::commit`].
+pub trait Store: Send + Sync {
+    /// Loads all the rows and selections that the state is missing.
+    fn load(&self, state: &mut State) -> Result<()>;
+
+    /// Writes all of the state's changes or none. With `effects.must_sync` they are on the disk when it returns.
+    ///
+    /// Each record that a reader of exports would see changed gets the next `seq`: icons first, then sources,
+    /// entries, deletions and stories.
+    fn commit(&self, state: &State) -> Result<()>;
+
+    /// Brings all that is committed to the disk.
+    fn sync(&self) -> Result<()>;
+
+    /// Tells of every change to the summary.
+    fn watch(&self) -> watch::Receiver<Summary>;
+
+    /// The requests as last committed. This is asked before every request to a site, so it must be quick.
+    fn publishers(&self) -> Arc<Publishers>;
+
+    fn deadlines(&self) -> Result<Deadlines>;
+
+    /// The latest change of each record, if it comes after `seq`, in order.
+    fn changes_after(&self, seq: u64) -> Rows<(u64, Change)>;
+
+    /// The latest change of each record, if it comes before `seq`, backwards.
+    fn changes_before(&self, seq: u64) -> Rows<(u64, Change)>;
+
+    /// A source with the `seq` of its latest change.
+    fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>>;
+
+    /// The sources from `first` on, in the order of their ids.
+    fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source>;
+
+    /// One of the sitemap indexes that have the child with this key.
+    fn index_with_child(&self, child: u64) -> Result<Option<SourceId>>;
+
+    /// The stories before `id`, backwards.
+    fn stories_before(&self, id: StoryId) -> Rows<StoredStory>;
+
+    /// The hosts from `first` on, by name. With `troubled_at`, only those that are paused or slowed at that time.
+    fn hosts(&self, first: &str, troubled_at: Option<Time>) -> Rows<(String, HostState)>;
+
+    /// At least a host's latest 512 requests, oldest first.
+    fn journal(&self, host: &str) -> Result<Vec<Sent>>;
+
+    /// A host's robots.txt copies, by origin.
+    fn robots_copies(&self, host: &str) -> Result<Vec<(String, RobotsCopy)>>;
+
+    fn first_queued(&self, host: &str, lane: Lane) -> Result<Option<Job>>;
+
+    /// The first job of every lane that has one, with its host.
+    fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>>;
+
+    fn queue_length(&self, host: &str) -> Result<usize>;
+
+    /// Writes a copy of the store as it is now. Commits go on meanwhile.
+    fn backup(&self, to: &mut dyn Write) -> Result<()>;
+
+    /// Returns what is wrong with the store as it is now, if anything. Commits go on meanwhile.
+    fn verify(&self) -> Result<Vec<String>>;
+
+    fn bytes_used(&self) -> u64;
+
+    fn bytes_free(&self) -> u64;
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Names this history of changes. `restore` begins a new one.
+    pub epoch: u64,
+    /// The number of the latest change.
+    pub seq: u64,
+    /// Deletions up to this `seq` are forgotten.
+    pub horizon: u64,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    /// By state.
+    pub sources: BTreeMap<SourceState, u64>,
+    pub entries: u64,
+    pub icons: u64,
+    pub stories: u64,
+    /// Pages, icons, sitemaps and hub requests that wait on disk for their turn.
+    pub waiting: u64,
+}
+
+/// The latest change to one record.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Source(SourceId),
+    Entry(Box<StoredEntry>),
+    Icon(StoredIcon),
+    Story(StoredStory),
+    Delete(Delete),
+}
+
+pub enum SourceScope<'a> {
+    All,
+    /// Those that are failing, blocked, held or gone.
+    InTrouble,
+    /// Those whose URL is, or once was, at this name or below it.
+    Within(&'a str),
+}

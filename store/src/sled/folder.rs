@@ -1,0 +1,116 @@
+//! The data folder: whose it is, which format it has, who holds it, and how its database is replaced.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use super::disk;
+use crate::error::{Error, Result};
+
+pub const FORMAT: u32 = 2;
+const FORMAT_FILE: &str = "FORMAT";
+const FORMAT_LINE: &str = "kibar store format ";
+const DATABASE: &str = "sled";
+/// A database that a migration or a restore is filling.
+const UNFINISHED_DATABASE: &str = "sled.partial";
+/// One that is whole. It counts from the moment when the folder has the current format too.
+const NEXT_DATABASE: &str = "sled.next";
+
+/// A data folder that this process alone holds.
+pub struct Folder {
+    path: PathBuf,
+    format: u32,
+    _lock: File,
+}
+
+impl Folder {
+    /// Takes the folder, making it if need be, or returns `None` while another process holds it. A folder that is not
+    /// ours, or is of a newer format, is refused untouched.
+    pub fn lock(path: &Path) -> Result<Option<Self>> {
+        let refuse = |why: String| Error::Refused(format!("the data folder {} {why}", path.display()));
+        let unusable = |error: io::Error| refuse(format!("cannot be used: {error}"));
+        DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(unusable)?;
+        let lock = File::open(path).map_err(unusable)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => return Err(unusable(error)),
+            Ok(()) => {}
+        }
+        let line = match fs::read_to_string(path.join(FORMAT_FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            line => line.map_err(unusable)?,
+        };
+        let mut names = fs::read_dir(path).map_err(unusable)?.flatten().map(|entry| entry.file_name());
+        let format = match line.trim().strip_prefix(FORMAT_LINE).and_then(|number| number.parse().ok()) {
+            Some(format @ 1..=FORMAT) => format,
+            Some(other) => {
+                let why = format!("has store format {other}, and this Kibar reads up to {FORMAT}; use a newer Kibar");
+                return Err(refuse(why));
+            }
+            None if line.is_empty() && names.all(|name| name == "lost+found" || name == FORMAT_FILE) => {
+                write_format(&path.join(FORMAT_FILE)).map_err(unusable)?;
+                // We may not be allowed to read the parent, and most file systems sync it with the folder.
+                let _ = disk::sync(&path.join(".."));
+                FORMAT
+            }
+            None => return Err(refuse("holds files that are not a Kibar store; choose an empty folder".into())),
+        };
+        Ok(Some(Self { path: path.to_owned(), format, _lock: lock }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn format(&self) -> u32 {
+        self.format
+    }
+
+    pub(super) fn database(&self) -> PathBuf {
+        self.path.join(DATABASE)
+    }
+
+    /// Finishes a replacement that was stopped after it had begun to count, and clears away any other.
+    pub(super) fn recover(&self) -> io::Result<()> {
+        disk::remove_folder_if_any(&self.path.join(UNFINISHED_DATABASE))?;
+        let next = self.path.join(NEXT_DATABASE);
+        if self.format < FORMAT {
+            return disk::remove_folder_if_any(&next);
+        }
+        if next.exists() {
+            disk::remove_folder_if_any(&self.database())?;
+            fs::rename(next, self.database())?;
+            disk::sync(&self.path)?;
+        }
+        Ok(())
+    }
+
+    /// Has `fill` make a database of the current format, and puts that in the place of the folder's own. However
+    /// this is stopped, the folder is left with one of the two, whole.
+    pub(super) fn replace_database(&mut self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let unfinished = self.path.join(UNFINISHED_DATABASE);
+        if let Err(error) = fill(&unfinished) {
+            let _ = fs::remove_dir_all(&unfinished);
+            return Err(error);
+        }
+        disk::sync_all_within(&unfinished)?;
+        fs::rename(unfinished, self.path.join(NEXT_DATABASE))?;
+        disk::sync(&self.path)?;
+        let format_draft = self.path.join(FORMAT_FILE).with_extension("partial");
+        write_format(&format_draft)?;
+        fs::rename(format_draft, self.path.join(FORMAT_FILE))?;
+        disk::sync(&self.path)?;
+        self.format = FORMAT;
+        Ok(self.recover()?)
+    }
+
+    pub(super) fn free_bytes(&self) -> u64 {
+        rustix::fs::statvfs(&self.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+    }
+}
+
+fn write_format(file: &Path) -> io::Result<()> {
+    fs::write(file, format!("{FORMAT_LINE}{FORMAT}\n"))?;
+    disk::sync(file)
+}

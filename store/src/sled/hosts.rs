@@ -1,0 +1,52 @@
+//! A host's row and its journal, which is a ring of pages.
+
+use std::sync::Arc;
+
+use kibar_core::model::job::Sent;
+use kibar_core::politeness::host::HostState;
+use kibar_core::time::Time;
+
+use super::keys;
+use super::tree::Tree;
+use super::view::{Batch, View};
+use crate::error::Result;
+
+const REQUESTS_PER_PAGE: usize = 16;
+const JOURNAL_PAGES: u64 = 32;
+
+pub fn write(batch: &mut Batch, name: &str, state: &HostState, requests: &[&Sent]) -> Result<()> {
+    let mut row = batch.tree.get(&keys::host(name))?.unwrap_or_default();
+    let troubled_until = state.backoff.troubled_until();
+    if troubled_until != row.state.backoff.troubled_until() {
+        batch.put_or_delete(keys::troubled_host(name), troubled_until.if_after(Time::default()).as_ref())?;
+    }
+    row.state = state.clone();
+    for &sent in requests {
+        row.latest.push(sent.clone());
+        if row.latest.len() >= REQUESTS_PER_PAGE {
+            batch
+                .put(keys::journal(name).number(row.journal_pages % JOURNAL_PAGES), &std::mem::take(&mut row.latest))?;
+            row.journal_pages += 1;
+        }
+    }
+    batch.put(keys::host(name), &row)
+}
+
+pub fn delete(batch: &mut Batch, name: &str) -> Result<()> {
+    batch.delete(keys::host(name));
+    batch.delete(keys::troubled_host(name));
+    batch.delete_all(&keys::journal(name))?;
+    batch.delete_all(&keys::robots_of(name))?;
+    batch.delete_all(&keys::robots_files_of(name))
+}
+
+pub fn journal(tree: &Arc<Tree>, name: &str) -> Result<Vec<Sent>> {
+    let mut requests = tree.get(&keys::host(name))?.unwrap_or_default().latest;
+    for page in tree.scan(&keys::journal(name)) {
+        requests.extend(page?.1);
+    }
+    requests.sort_by_key(|sent| sent.at);
+    // The latest requests may have moved to a page while they were read.
+    requests.dedup();
+    Ok(requests)
+}

@@ -1,0 +1,66 @@
+//! Carrying a store or a backup of an older format forward. The old data is only read.
+
+mod format1;
+mod from_format1;
+
+use std::time::{Duration, Instant};
+
+use super::database::Database;
+use super::folder::{FORMAT, Folder};
+use super::tree::{self, Pair};
+use super::view::Batch;
+use crate::error::{Error, Result};
+
+const REPORT_EVERY: Duration = Duration::from_secs(2);
+const CACHE_FOR_READING: u64 = 16 << 20;
+
+/// Brings the folder to the current format, if it is not there yet.
+pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
+    let from = folder.format();
+    if from == FORMAT {
+        return Ok(());
+    }
+    log::warn!(from, to = FORMAT; "migrating the store; this happens once, and it is safe to stop");
+    let old_path = folder.database();
+    let migrated = folder.replace_database(|path| {
+        let old = tree::open_sled(&old_path, CACHE_FOR_READING)?;
+        Database::create(path, |batch| copy(from, with_progress(tree::plain_pairs(&old)), batch))?;
+        drop(old);
+        tree::wait_until_closed(&old_path)
+    });
+    migrated.map_err(|error| match error {
+        Error::Failed(cause) => Error::Failed(format!(
+            "it could not be migrated ({cause}); nothing is lost, and the migration needs room for a second copy"
+        )),
+        other => other,
+    })?;
+    log::warn!(from, to = FORMAT; "the store is migrated");
+    Ok(())
+}
+
+/// Writes all pairs of a database of this format, given in the order of their keys, into an empty one.
+pub fn copy(format: u32, pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> Result<()> {
+    if format == 1 {
+        return from_format1::convert(pairs, batch);
+    }
+    for pair in pairs {
+        let (key, value) = pair?;
+        batch.put_bytes(key, value);
+        batch.apply_if_large()?;
+    }
+    batch.apply()
+}
+
+fn with_progress(pairs: impl Iterator<Item = Result<Pair>>) -> impl Iterator<Item = Result<Pair>> {
+    let mut last_report = Instant::now();
+    pairs.enumerate().map(move |(rows, pair)| {
+        if let Ok((key, _)) = &pair
+            && last_report.elapsed() >= REPORT_EVERY
+        {
+            last_report = Instant::now();
+            let (step, table) = from_format1::step_of(key);
+            log::warn!(rows, step = format!("{step}/{}", from_format1::STEPS.len()).as_str(), table; "migrating");
+        }
+        pair
+    })
+}

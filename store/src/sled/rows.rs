@@ -1,0 +1,76 @@
+//! The values that only this back end has. They gain fields as the rows of `kibar_core::state` do.
+
+use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::ids::{IconId, SourceId, StoryId};
+use kibar_core::model::job::Sent;
+use kibar_core::model::records::Delete;
+use kibar_core::politeness::host::HostState;
+use kibar_core::sources::identity::Fingerprint;
+use serde::{Deserialize, Serialize};
+
+use crate::interface::Summary;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meta {
+    pub summary: Summary,
+    /// How many commits have asked to be synced.
+    pub synced_commits: u64,
+}
+
+impl Meta {
+    /// A number that rises with every commit that anyone outside can have relied on.
+    pub fn progress(&self) -> u64 {
+        self.summary.seq + self.synced_commits
+    }
+}
+
+/// A row that is exported, with the number of its latest change.
+#[derive(Serialize, Deserialize)]
+pub struct WithSeq<V> {
+    pub seq: u64,
+    pub row: V,
+}
+
+/// A change as it lies in the sequence. Only an entry is stored here; the others have rows of their own.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum StoredChange {
+    Source(SourceId),
+    Entry(Box<StoredEntry>),
+    Icon(IconId),
+    Story(StoryId),
+    Delete(Delete),
+}
+
+/// Changes in order of `seq`, stored and compressed together.
+pub type Block = Vec<(u64, StoredChange)>;
+
+/// The deletions that one commit made lie within this range of `seq`.
+#[derive(Serialize, Deserialize)]
+pub struct DeletionRange {
+    pub first: u64,
+    pub last: u64,
+}
+
+/// The fingerprints of entries with neighbouring numbers, in order.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Chunk {
+    /// Whether index keys lead to it. A source's newest chunks have none, since every poll reads them anyway.
+    pub is_indexed: bool,
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    pub number: u64,
+    /// Of the entry's latest change, under which the entry is stored.
+    pub seq: u64,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct HostRow {
+    pub state: HostState,
+    /// The latest requests. When they fill a page they move to the journal.
+    pub latest: Vec<Sent>,
+    pub journal_pages: u64,
+}

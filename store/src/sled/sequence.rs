@@ -1,0 +1,153 @@
+//! The sequence of changes that exports rest on. It holds the latest change of each record, in blocks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use kibar_core::model::entry::StoredEntry;
+use kibar_core::time::Time;
+
+use super::keys;
+use super::rows::{Block, DeletionRange, StoredChange};
+use super::tree::Tree;
+use super::view::{Batch, View, scan_backwards};
+use crate::error::Result;
+use crate::interface::{Change, Rows};
+
+/// A block is rewritten whenever one of its records changes, so it is kept small.
+const BLOCK_CHANGES: usize = 64;
+const BLOCK_BYTES: usize = 32 * 1024;
+/// About how many deletions one commit forgets.
+const DELETIONS_FORGOTTEN: u64 = 10_000;
+
+/// What one commit does to the sequence.
+pub struct SequenceEdit {
+    pub last_seq: u64,
+    appended: Block,
+    retracted: BTreeSet<u64>,
+}
+
+impl SequenceEdit {
+    pub fn new(last_seq: u64) -> Self {
+        Self { last_seq, appended: Block::new(), retracted: BTreeSet::new() }
+    }
+
+    /// Gives a change the next `seq`, and returns that.
+    pub fn append(&mut self, change: StoredChange) -> u64 {
+        self.last_seq += 1;
+        self.appended.push((self.last_seq, change));
+        self.last_seq
+    }
+
+    /// Takes a stored change out of the sequence, because a later one supersedes it.
+    pub fn retract(&mut self, seq: u64) {
+        self.retracted.insert(seq);
+    }
+
+    /// Retracts the oldest of the deletions up to a time, and returns the last `seq` among them.
+    pub fn forget_deletions(&mut self, batch: &mut Batch, by: Time) -> Result<Option<u64>> {
+        let mut horizon = None;
+        let mut count = 0;
+        for row in batch.tree.scan(&keys::deletions()) {
+            let (key, DeletionRange { first, last }) = row?;
+            if key.time_at(0) > by || count >= DELETIONS_FORGOTTEN {
+                break;
+            }
+            for change in stored_after(batch.tree, first - 1) {
+                match change? {
+                    (seq, _) if seq > last => break,
+                    (seq, StoredChange::Delete(_)) => self.retract(seq),
+                    _ => {}
+                }
+            }
+            count += last - first + 1;
+            horizon = horizon.max(Some(last));
+            batch.delete(key);
+        }
+        Ok(horizon)
+    }
+
+    pub fn write(mut self, batch: &mut Batch) -> Result<()> {
+        while let Some(seq) = self.retracted.pop_first() {
+            let Some((last, mut block)) = block_with(batch.tree, seq)? else { break };
+            block.retain(|(at, _)| *at != seq && !self.retracted.remove(at));
+            batch.put_or_delete(keys::blocks().number(last), Some(&block).filter(|block| !block.is_empty()))?;
+        }
+        let mut block = Block::new();
+        let mut bytes = 0;
+        for (seq, change) in self.appended {
+            bytes += approximate_bytes(&change);
+            block.push((seq, change));
+            if block.len() == BLOCK_CHANGES || bytes >= BLOCK_BYTES || seq == self.last_seq {
+                batch.put(keys::blocks().number(seq), &std::mem::take(&mut block))?;
+                bytes = 0;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn approximate_bytes(change: &StoredChange) -> usize {
+    let StoredChange::Entry(entry) = change else { return 0 };
+    let texts = [&entry.fields.content, &entry.fields.summary, &entry.fields.title, &entry.fields.url];
+    texts.into_iter().flatten().map(String::len).sum()
+}
+
+/// Returns the block that would hold `seq`, with the number in its key.
+fn block_with(view: &impl View, seq: u64) -> Result<Option<(u64, Block)>> {
+    let found = view.scan_from(&keys::blocks().number(seq)).next().transpose()?;
+    Ok(found.map(|(key, block)| (key.number_at(0), block)))
+}
+
+/// Returns the entries that are stored under these numbers. Each block is read once.
+pub fn entries_at(view: &impl View, mut seqs: BTreeSet<u64>) -> Result<BTreeMap<u64, StoredEntry>> {
+    let mut entries = BTreeMap::new();
+    while let Some(first) = seqs.pop_first() {
+        let Some((_, block)) = block_with(view, first)? else { break };
+        for (seq, change) in block {
+            if let StoredChange::Entry(entry) = change
+                && (seq == first || seqs.remove(&seq))
+            {
+                entries.insert(seq, *entry);
+            }
+        }
+    }
+    Ok(entries)
+}
+
+pub fn stored_after(view: &impl View, seq: u64) -> Rows<(u64, StoredChange)> {
+    let blocks = view.scan_from(&keys::blocks().number(seq.saturating_add(1)));
+    Box::new(blocks.flat_map(move |block| match block {
+        Ok((_, block)) => block.into_iter().filter(|(at, _)| *at > seq).map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}
+
+pub fn stored_before(tree: &Arc<Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
+    let end = keys::blocks().number(seq);
+    let blocks = tree.scan_from(&end).take(1).chain(scan_backwards(tree, keys::blocks(), end.bytes));
+    Box::new(blocks.flat_map(move |block| match block {
+        Ok((_, block)) => block.into_iter().rev().filter(|(at, _)| *at < seq).map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}
+
+/// Gives each change its row. One whose row has changed again meanwhile is left out.
+pub fn with_rows(tree: &Arc<Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(u64, Change)> {
+    let tree = tree.clone();
+    let with_row = move |stored: Result<(u64, StoredChange)>| -> Result<Option<(u64, Change)>> {
+        let (seq, stored) = stored?;
+        let change = match stored {
+            StoredChange::Source(id) => Some(Change::Source(id)),
+            StoredChange::Entry(entry) => Some(Change::Entry(entry)),
+            StoredChange::Delete(delete) => Some(Change::Delete(delete)),
+            StoredChange::Icon(id) => {
+                tree.get(&keys::icon(&id))?.filter(|icon| icon.seq == seq).map(|icon| Change::Icon(icon.row))
+            }
+            StoredChange::Story(id) => {
+                tree.get(&keys::story(&id))?.filter(|story| story.seq == seq).map(|story| Change::Story(story.row))
+            }
+        };
+        Ok(change.map(|change| (seq, change)))
+    };
+    Box::new(changes.map(with_row).filter_map(Result::transpose))
+}

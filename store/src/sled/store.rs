@@ -1,0 +1,246 @@
+//! The [`Store`] interface over sled.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use kibar_core::model::ids::{SourceId, StoryId};
+use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::outcome::sweep::Deadlines;
+use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::publisher::Publishers;
+use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::sources::source::Source;
+use kibar_core::state::State;
+use kibar_core::state::rows::StoredStory;
+use kibar_core::time::Time;
+use tokio::sync::watch;
+
+use super::database::Database;
+use super::folder::Folder;
+use super::key::Key;
+use super::rows::Meta;
+use super::tree::Tree;
+use super::view::{View, scan_backwards};
+use super::{backup, commit, hosts, keys, load, migrate, sequence, verify};
+use crate::error::{Error, Result};
+use crate::interface::{Change, Rows, SourceScope, Store, Summary};
+
+pub struct SledStore {
+    database: Database,
+    committed: Mutex<Committed>,
+    /// How many commits were made before the last sync began. A sync holds this lock throughout.
+    synced_commits: Mutex<u64>,
+    summary: watch::Sender<Summary>,
+    // Last, so that the folder's lock outlives the database.
+    folder: Folder,
+}
+
+/// What is kept in memory as it was last committed.
+struct Committed {
+    meta: Meta,
+    publishers: Arc<Publishers>,
+    /// Since the store was opened.
+    commits: u64,
+}
+
+impl SledStore {
+    /// Opens the folder's store. One of an older format is migrated first.
+    pub fn open(mut folder: Folder, cache_bytes: u64) -> Result<Self> {
+        folder.recover()?;
+        migrate::migrate_folder(&mut folder)?;
+        let (database, meta) = Database::open(&folder.database(), cache_bytes)?;
+        let publishers = Arc::new(database.tree.get(&keys::publishers())?.unwrap_or_default());
+        Ok(Self {
+            database,
+            summary: watch::Sender::new(meta.summary.clone()),
+            committed: Mutex::new(Committed { meta, publishers, commits: 0 }),
+            synced_commits: Mutex::default(),
+            folder,
+        })
+    }
+
+    /// Fills an empty store from a backup of any format. Old cursors are no longer valid in it, and it gives no id
+    /// that the original may have given since.
+    pub fn restore(folder: Folder, backup: &Path, wall: Time) -> Result<()> {
+        backup::check(backup)?;
+        let store = Self::open(folder, 0)?;
+        if store.summary.borrow().seq > 0 || store.publishers().all().next().is_some() {
+            let folder = store.folder.path().display();
+            let problem = format!("the store in {folder} has data; restore into an empty folder with --data");
+            return Err(Error::Refused(problem));
+        }
+        let Self { database, mut folder, .. } = store;
+        drop(database);
+        folder.replace_database(|path| Database::create(path, |batch| backup::restore(backup, batch, wall)))
+    }
+
+    pub(super) fn tree(&self) -> &Arc<Tree> {
+        &self.database.tree
+    }
+
+    fn committed(&self) -> MutexGuard<'_, Committed> {
+        self.committed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn sources_by_id(&self, ids: impl Iterator<Item = Result<SourceId>> + Send + 'static) -> Rows<Source> {
+        let tree = self.tree().clone();
+        let source = move |id: Result<SourceId>| Ok(tree.get(&keys::source(&id?))?.map(|stored| stored.row));
+        Box::new(ids.map(source).filter_map(Result::transpose))
+    }
+}
+
+fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>> + Send {
+    rows.map(|row| Ok(row?.1))
+}
+
+impl Store for SledStore {
+    fn load(&self, state: &mut State) -> Result<()> {
+        load::load(self.tree(), state)
+    }
+
+    fn commit(&self, state: &State) -> Result<()> {
+        let meta = self.committed().meta.clone();
+        if let Some(meta) = commit::commit(self.tree(), &meta, state)? {
+            let summary = meta.summary.clone();
+            let mut committed = self.committed();
+            committed.meta = meta;
+            committed.commits += 1;
+            if let Some(change) = state.publishers.changes().next() {
+                committed.publishers = change.after.cloned().unwrap_or_default();
+            }
+            drop(committed);
+            if *self.summary.borrow() != summary {
+                self.summary.send_replace(summary);
+            }
+        }
+        if state.effects.must_sync { self.sync() } else { Ok(()) }
+    }
+
+    fn sync(&self) -> Result<()> {
+        let mut synced_commits = self.synced_commits.lock().unwrap_or_else(PoisonError::into_inner);
+        let committed = self.committed();
+        let commits = committed.commits;
+        let progress = committed.meta.progress();
+        drop(committed);
+        if commits > *synced_commits {
+            self.database.sync(progress)?;
+            *synced_commits = commits;
+        }
+        Ok(())
+    }
+
+    fn watch(&self) -> watch::Receiver<Summary> {
+        self.summary.subscribe()
+    }
+
+    fn publishers(&self) -> Arc<Publishers> {
+        self.committed().publishers.clone()
+    }
+
+    fn deadlines(&self) -> Result<Deadlines> {
+        let tree = self.tree();
+        Ok(Deadlines {
+            timer: tree.first(&keys::timers())?.map(|(key, _)| key.time_at(0)),
+            unlisted_entry: tree.first(&keys::chunks_with_unlisted())?.map(|(key, ())| key.time_at(0)),
+            deletion: tree.first(&keys::deletions())?.map(|(key, _)| key.time_at(0)),
+        })
+    }
+
+    fn changes_after(&self, seq: u64) -> Rows<(u64, Change)> {
+        sequence::with_rows(self.tree(), sequence::stored_after(self.tree(), seq))
+    }
+
+    fn changes_before(&self, seq: u64) -> Rows<(u64, Change)> {
+        sequence::with_rows(self.tree(), sequence::stored_before(self.tree(), seq))
+    }
+
+    fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>> {
+        Ok(self.tree().get(&keys::source(&id))?.map(|stored| (stored.seq, stored.row)))
+    }
+
+    fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source> {
+        let tree = self.tree();
+        match scope {
+            SourceScope::All => Box::new(values(tree.scan_from(&keys::source(&first))).map(|stored| Ok(stored?.row))),
+            SourceScope::InTrouble => self.sources_by_id(values(tree.scan_from(&keys::troubled_source(first)))),
+            SourceScope::Within(name) => {
+                match values(tree.scan(&keys::addresses_within(name))).collect::<Result<BTreeSet<SourceId>>>() {
+                    Ok(mut ids) => self.sources_by_id(ids.split_off(&first).into_iter().map(Ok)),
+                    Err(error) => Box::new(std::iter::once(Err(error))),
+                }
+            }
+        }
+    }
+
+    fn index_with_child(&self, child: u64) -> Result<Option<SourceId>> {
+        values(self.tree().scan(&keys::indexes_with_child(child))).next().transpose()
+    }
+
+    fn stories_before(&self, id: StoryId) -> Rows<StoredStory> {
+        let end = keys::story(&id);
+        Box::new(values(scan_backwards(self.tree(), end.whole_table(), end.bytes)).map(|stored| Ok(stored?.row)))
+    }
+
+    fn hosts(&self, first: &str, troubled_at: Option<Time>) -> Rows<(String, HostState)> {
+        let tree = self.tree().clone();
+        let Some(now) = troubled_at else {
+            return Box::new(
+                tree.scan_from(&keys::host(first)).map(|row| row.map(|(key, host)| (key.name_at(0), host.state))),
+            );
+        };
+        let troubled = tree.scan_from(&keys::troubled_host(first));
+        let with_state = move |row: Result<(Key<Time>, Time)>| {
+            let (key, until) = row?;
+            let name = key.name_at(0);
+            let host = if until > now { tree.get(&keys::host(&name))? } else { None };
+            Ok(host.map(|host| (name, host.state)))
+        };
+        Box::new(troubled.map(with_state).filter_map(Result::transpose))
+    }
+
+    fn journal(&self, host: &str) -> Result<Vec<Sent>> {
+        hosts::journal(self.tree(), host)
+    }
+
+    fn robots_copies(&self, host: &str) -> Result<Vec<(String, RobotsCopy)>> {
+        self.tree().scan(&keys::robots_of(host)).map(|row| row.map(|(key, copy)| (key.name_at(1), copy))).collect()
+    }
+
+    fn first_queued(&self, host: &str, lane: Lane) -> Result<Option<Job>> {
+        values(self.tree().scan(&keys::lane(host, lane))).next().transpose()
+    }
+
+    fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>> {
+        let mut first_jobs = Vec::new();
+        let mut from = keys::queues();
+        while let Some((key, job)) = self.tree().scan_from(&from).next().transpose()? {
+            let host = key.name_at(0);
+            from = Key::raw(keys::lane(&host, job.lane()).end());
+            first_jobs.push((host, job));
+        }
+        Ok(first_jobs)
+    }
+
+    fn queue_length(&self, host: &str) -> Result<usize> {
+        let queue = keys::queues().name(host);
+        self.tree().pairs(queue.bytes.clone(), queue.end()).try_fold(0, |count, pair| pair.map(|_| count + 1))
+    }
+
+    fn backup(&self, to: &mut dyn Write) -> Result<()> {
+        backup::write(&self.tree().snapshot(), to)
+    }
+
+    fn verify(&self) -> Result<Vec<String>> {
+        verify::verify(&self.tree().snapshot())
+    }
+
+    fn bytes_used(&self) -> u64 {
+        self.tree().bytes_on_disk()
+    }
+
+    fn bytes_free(&self) -> u64 {
+        self.folder.free_bytes()
+    }
+}

@@ -1,0 +1,224 @@
+//! The contract, and what only this back end has to prove: its files, and its older formats.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::job::{Job, Kind, Task};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::politeness::robots::RobotsAnswer;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::disk::power_cut;
+use super::key::Key;
+use super::tree::{self, Tree};
+use super::{Folder, SledStore, backup, codec};
+use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, fingerprint, noise, put_entry, write};
+use crate::error::{Error, Result};
+use crate::interface::Store;
+
+const SOURCE: SourceId = SourceId { number: 1 };
+
+struct TempFolder(TempDir);
+
+impl Default for TempFolder {
+    fn default() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+}
+
+impl TempFolder {
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn lock(&self) -> Folder {
+        Folder::lock(self.0.path()).unwrap().unwrap()
+    }
+
+    fn try_open(&self) -> Result<SledStore> {
+        SledStore::open(self.lock(), 64 << 20)
+    }
+
+    /// A data folder of format 1 with the rows of the first release's backup.
+    fn of_format_1() -> Self {
+        let folder = Self::default();
+        fs::write(folder.path("FORMAT"), "kibar store format 1\n").unwrap();
+        let db = tree::open_sled(&folder.path("sled"), 0).unwrap();
+        for (key, value) in backup::Reader::open(&format_1_backup()).unwrap().map(Result::unwrap) {
+            db.insert(key, value).unwrap();
+        }
+        db.flush().unwrap();
+        folder
+    }
+}
+
+impl Backend for TempFolder {
+    fn open(&self) -> Arc<dyn Store> {
+        Arc::new(self.try_open().unwrap())
+    }
+}
+
+contract_tests!(TempFolder);
+
+fn format_1_backup() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1/backup")
+}
+
+/// Commits entries of 200 KB, which would make pages too large for sled's log if they were stored whole.
+fn add_large_entries(store: &Arc<dyn Store>, numbers: std::ops::Range<u64>, must_sync: bool) {
+    for id in numbers.map(|number| SOURCE.entry(number)) {
+        write(store, |state| {
+            put_entry(state, id, &noise(200_000, id.number), fingerprint(id, Some(0)));
+            state.effects.must_sync = must_sync;
+        });
+    }
+}
+
+#[test]
+fn a_row_can_gain_a_field_at_any_depth() {
+    #[derive(Serialize, Deserialize)]
+    struct Old {
+        name: String,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct New {
+        name: String,
+        #[serde(default)]
+        label: Option<String>,
+    }
+    let key = Key::<(Vec<New>, u8)>::table(b's');
+    let bytes = codec::encode(&key, &(vec![Old { name: "kept".into() }], 7)).unwrap();
+    assert_eq!(codec::decode(&key, &bytes).unwrap(), (vec![New { name: "kept".into(), label: None }], 7));
+}
+
+#[test]
+fn work_for_another_host_can_be_stored() {
+    let url = "http://a.test/robots.txt".parse().unwrap();
+    let job =
+        Job::new(Task::Poll(SOURCE), Kind::Feed, "http://a.test/".parse().unwrap(), Wait::new(NOW, Rule::Redirect));
+    for message in [HostMessage::Job(Box::new(job)), HostMessage::Robots(url, Ok(RobotsAnswer::File(vec![255])))] {
+        let key = Key::<HostMessage>::table(b'q');
+        assert_eq!(codec::decode(&key, &codec::encode(&key, &message).unwrap()).unwrap(), message);
+    }
+}
+
+#[test]
+fn a_snapshot_keeps_what_is_overwritten_or_deleted_and_hides_what_is_added() {
+    let folder = TempFolder::default();
+    let tree = Tree::open(&folder.path("sled"), 0).unwrap();
+    let pair = |key: u8, size: usize| (vec![key], vec![key; size]);
+    let before = Vec::from_iter((0..200).step_by(2).map(|key| pair(key, usize::from(key) * 100)));
+    tree.apply(before.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect()).unwrap();
+    let snapshot = tree.snapshot();
+    let mut pairs = snapshot.all();
+    let mut seen = Vec::from_iter(pairs.next());
+    tree.apply((0..220).map(|key| (vec![key], (key % 3 > 0).then(|| vec![1]))).collect()).unwrap();
+    seen.extend(pairs);
+    assert!(seen.into_iter().map(Result::unwrap).eq(before));
+    assert_eq!(snapshot.value(&[1]).unwrap(), None);
+    assert_eq!(tree.value(&[2]).unwrap(), Some(vec![1]));
+}
+
+#[test]
+fn a_power_cut_that_discards_all_unsynced_writes_loses_no_synced_commit() {
+    power_cut::begin_recording();
+    let folder = TempFolder::default();
+    let store = folder.open();
+    write(&store, |state| _ = add_source(state, "http://a.test/"));
+    for round in 0..4 {
+        add_large_entries(&store, 10 * round + 1..10 * round + 6, false);
+        add_large_entries(&store, 10 * round + 6..10 * round + 7, true);
+        add_large_entries(&store, 10 * round + 7..10 * round + 11, false);
+        let survivor = TempFolder::default();
+        power_cut::copy_what_survives(&folder.path(""), &survivor.path(""));
+        let survivor = survivor.open();
+        assert_eq!(survivor.summary().counts.entries, 10 * round + 6);
+        assert_whole(&survivor);
+    }
+    assert_eq!(
+        fs::read_dir(folder.path("sled/blobs")).unwrap().count(),
+        0,
+        "sled has written files that it never syncs"
+    );
+}
+
+#[test]
+fn a_log_that_is_cut_short_is_reported_as_damage_and_never_opens_as_an_older_store() {
+    for tenths_left in [0, 1, 3, 5, 7] {
+        let folder = TempFolder::default();
+        write(&folder.open(), |state| _ = add_source(state, "http://a.test/"));
+        add_large_entries(&folder.open(), 1..8, true);
+        add_large_entries(&folder.open(), 8..15, true);
+        tree::wait_until_closed(&folder.path("sled")).unwrap();
+        let log = fs::File::options().write(true).open(folder.path("sled/db")).unwrap();
+        log.set_len(log.metadata().unwrap().len() * tenths_left / 10).unwrap();
+        let read_all = |store: SledStore| store.changes_after(0).try_fold(0, |count, change| change.map(|_| count + 1));
+        match folder.try_open().and_then(read_all) {
+            Err(error @ Error::Damaged(_)) => assert!(error.to_string().contains("restore")),
+            other => panic!("with {tenths_left} tenths left: {other:?}"),
+        }
+    }
+}
+
+#[test]
+fn a_restored_store_has_the_same_rows_and_a_history_of_its_own() {
+    let original = TempFolder::default();
+    let store = original.open();
+    write(&store, |state| _ = add_source(state, "http://a.test/"));
+    add_large_entries(&store, 1..3, false);
+    store.backup(&mut fs::File::create(original.path("backup")).unwrap()).unwrap();
+    let copy = TempFolder::default();
+    SledStore::restore(copy.lock(), &original.path("backup"), NOW).unwrap();
+    let restored = copy.open();
+    assert!(restored.changes_after(0).map(Result::unwrap).eq(store.changes_after(0).map(Result::unwrap)));
+    assert_ne!(restored.summary().epoch, store.summary().epoch);
+    assert!(restored.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
+}
+
+#[test]
+fn every_row_of_format_1_is_carried_over() {
+    let old: Vec<_> = backup::Reader::open(&format_1_backup()).unwrap().map(|pair| pair.unwrap().0).collect();
+    let store = TempFolder::of_format_1();
+    let store = store.try_open().unwrap();
+    assert_eq!(store.verify().unwrap(), [""; 0]);
+    let new: Vec<_> = store.tree().snapshot().all().map(|pair| pair.unwrap().0).collect();
+    let count = |keys: &[Vec<u8>], tables: &str| keys.iter().filter(|key| tables.as_bytes().contains(&key[0])).count();
+    for table in "a b c d e f g h i j k l m n o p q r R s u v w x X y z tD".split(' ') {
+        println!("{table} {}", count(&old, table));
+        assert_eq!(count(&new, table), count(&old, table), "table {table}");
+    }
+}
+
+#[test]
+fn a_migration_that_was_stopped_at_any_step_is_finished_by_the_next_start() {
+    let migrated = TempFolder::of_format_1();
+    let summary = migrated.open().summary();
+    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 2, true), ("sled.next", 2, false)];
+    for (name, format, has_old_database) in steps {
+        let done = TempFolder::of_format_1();
+        drop(done.open());
+        tree::wait_until_closed(&done.path("sled")).unwrap();
+        let stopped = TempFolder::of_format_1();
+        fs::rename(done.path("sled"), stopped.path(name)).unwrap();
+        fs::write(stopped.path("FORMAT"), format!("kibar store format {format}\n")).unwrap();
+        if !has_old_database {
+            fs::remove_file(stopped.path("sled/db")).unwrap();
+        }
+        assert_eq!(stopped.open().summary(), summary, "{name} in format {format}");
+        assert_eq!(fs::read_dir(stopped.path("")).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_power_cut_right_after_a_migration_loses_nothing() {
+    let folder = TempFolder::of_format_1();
+    power_cut::begin_recording();
+    let summary = folder.open().summary();
+    let survivor = TempFolder::default();
+    power_cut::copy_what_survives(&folder.path(""), &survivor.path(""));
+    assert_eq!(survivor.open().summary(), summary);
+}
