@@ -98,6 +98,7 @@ class Node(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.binary = KIBAR
         self.pid = 0
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -112,7 +113,7 @@ class Node(ExitStack):
         (self.folder / "node.toml").write_text(f"{text}[network.resolve]\n{table}")
 
     def call(self, *args: str) -> str:
-        return sh(KIBAR, *args, cwd=self.folder)
+        return sh(self.binary, *args, cwd=self.folder)
 
     def subscribe(self, urls: list[str]) -> None:
         (self.folder / "list.txt").write_text("\n".join(urls))
@@ -122,7 +123,7 @@ class Node(ExitStack):
         (self.folder / "data/node.json").unlink(missing_ok=True)
         with (self.folder / "node.log").open("a") as log:
             self.process = subprocess.Popen(
-                [KIBAR, "--config", "node.toml", "run", *args], cwd=self.folder, stdout=log, stderr=log
+                [self.binary, "--config", "node.toml", "run", *args], cwd=self.folder, stdout=log, stderr=log
             )
         self.pid = self.process.pid
         self.callback(self.process.kill)

@@ -47,7 +47,8 @@ fn text(tree: &sled::Tree, key: &str) -> Result<String> {
 /// Applying an export twice does no harm, so a crash in here needs no care.
 fn apply(export: &sled::Db, own: &sled::Db) -> Result<()> {
     let meta = export.open_tree("meta")?;
-    let (from, to): (u64, u64) = (text(&meta, "from_seq")?.parse()?, text(&meta, "to_seq")?.parse()?);
+    let from: u64 = text(&meta, "from_seq")?.parse()?;
+    let to: u64 = text(&meta, "to_seq")?.parse()?;
     let have = text(own, "seq")?.parse().unwrap_or(0);
     if text(&meta, "since")?.is_empty() {
         TREES.iter().try_for_each(|(_, kind)| own.open_tree(kind)?.clear())?;

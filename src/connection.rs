@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::operations::{Method, Operation};
 use crate::api::problem::Problem;
-use crate::files;
+use crate::draft;
 
 const ADDRESS_FILE: &str = "node.json";
 /// How long a command waits for another command, or for a node that is starting or stopping.
@@ -32,7 +32,7 @@ pub struct Address {
 
 impl Address {
     pub fn publish(&self, folder: &Path) -> Result<()> {
-        files::write_private(&folder.join(ADDRESS_FILE), &serde_json::to_string(self)?)
+        draft::write_private(&folder.join(ADDRESS_FILE), &serde_json::to_string(self)?)
     }
 
     pub fn withdraw(folder: &Path) {

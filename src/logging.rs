@@ -27,7 +27,9 @@ pub fn init(format: Format, default_level: &str) {
     builder.target(env_logger::Target::Pipe(Box::new(AroundProgress))).format(move |out, record| {
         let mut fields = Fields(Vec::new());
         let _ = record.key_values().visit(&mut fields);
-        let (time, level, event) = (wall_clock(), record.level(), record.args().to_string());
+        let time = wall_clock();
+        let level = record.level();
+        let event = record.args().to_string();
         if format == Format::Json {
             write!(
                 out,

@@ -4,6 +4,7 @@ mod api;
 mod cli;
 mod connection;
 mod demo;
+mod draft;
 mod export;
 mod failure;
 mod files;

@@ -25,7 +25,7 @@ pub use engine::{Engine, SourceFilter, restore, views};
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
 pub use kibar_store::Export;
-pub use kibar_store::sled::{Folder, is_backup};
+pub use kibar_store::sled::{Folder, is_backup, sync_all_within};
 pub use observe::stats::{LAG_BUCKETS, Minute, Stats};
 pub use random::random_bytes;
 pub use settings::load_signer;

@@ -15,13 +15,15 @@ fn words(seed: u64, count: u64) -> String {
 }
 
 fn main() {
-    let (mut grouper, now) = (Grouper::new(0), Time::from_secs(1_700_000_000));
+    let mut grouper = Grouper::new(0);
+    let now = Time::from_secs(1_700_000_000);
     for ten_thousands in 1..=10 {
         let began = Instant::now();
         for number in (ten_thousands - 1) * 10_000..ten_thousands * 10_000 {
             // Every other headline shares six words with four others.
             let event = if number % 2 == 0 { number / 10 * 10 } else { number };
-            let (title, summary) = (words(event, 6) + &words(number + 1_000_000, 3), words(number + 2_000_000, 24));
+            let title = words(event, 6) + &words(number + 1_000_000, 3);
+            let summary = words(number + 2_000_000, 24);
             let id = EntryId { source: 1, number };
             let entry = Entry { id, title: Some(title), summary: Some(summary), first_seen: now, ..Entry::default() };
             grouper.add(Vec::from_iter(Headline::of(&entry, now)));

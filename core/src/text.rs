@@ -18,7 +18,8 @@ pub fn line(text: &str, limit: usize) -> Option<String> {
         return Some(text.trim_ascii().to_owned());
     }
     let mut line = String::with_capacity(text.len().min(limit * 2));
-    let (mut count, mut space) = (0, false);
+    let mut count = 0;
+    let mut space = false;
     for c in text.chars() {
         if c.is_whitespace() {
             space = count > 0;

@@ -20,7 +20,9 @@ use crate::web::status::{self, PageKey};
 struct Token(String);
 
 pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::Result<Server> {
-    let (engine, key, token) = (Data::new(engine), Data::new(PageKey::of(&token)), Data::new(Token(token)));
+    let engine = Data::new(engine);
+    let key = Data::new(PageKey::of(&token));
+    let token = Data::new(Token(token));
     let app = move || {
         let json = web::JsonConfig::default().limit(API_BODY_BYTES).content_type_required(false).content_type(|_| true);
         App::new()

@@ -17,6 +17,8 @@ use super::paging::pages;
 use super::rows::LinkedStatus;
 use crate::api::operations as api;
 use crate::connection::{Connection, Holder, find_holder};
+
+use crate::draft::Draft;
 use crate::output::{Output, remark};
 use crate::run::Run;
 use crate::web::status::PageKey;
@@ -26,7 +28,8 @@ use crate::{demo, files};
 const GLANCE: usize = 30;
 
 pub async fn execute(cli: Cli) -> Result<()> {
-    let (out, config) = (Output { json: cli.json }, cli.settings());
+    let out = Output { json: cli.json };
+    let config = cli.settings();
     match cli.command {
         Command::Demo => demo::run(out).await,
         Command::Run(args) => run(args, config?, out).await,
@@ -168,7 +171,7 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Publisher(Publisher::Clear(request)) => out.table(&node.call(request).await?.items),
         StoreCommand::Export(args) => export(args, node, out).await,
         StoreCommand::Backup { file: path } => {
-            let draft = files::Draft::private(&path)?;
+            let draft = Draft::private(&path)?;
             ensure!(
                 !path.exists() || kibar_actors::is_backup(&path),
                 "{} exists and is no backup, so it is not replaced",

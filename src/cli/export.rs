@@ -1,6 +1,6 @@
 //! `kibar export`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -13,10 +13,10 @@ use super::args::{Export, Format};
 use super::paging::pages;
 use crate::api::operations::ListSources;
 use crate::connection::Connection;
-use crate::export::database::{self, Database};
+use crate::draft::{Draft, FolderDraft};
+use crate::export::database::{Database, ensure_free};
 use crate::export::write_line;
 use crate::failure::usage;
-use crate::files::Draft;
 use crate::output::Output;
 
 pub async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
@@ -49,12 +49,15 @@ fn is_stream(path: &Path) -> bool {
 }
 
 async fn write_database(node: &Connection, since: Option<Cursor>, path: &Path) -> Result<Cursor> {
-    let database = Database::create(path, since)?;
+    ensure_free(path)?;
+    let draft = FolderDraft::begin(path)?;
+    let database = Database::create(draft.folder(), since)?;
     let written = node.export(since, |line| database.add(&line)).await;
     let closed = database.close();
-    let whole = written.and_then(|cursor| closed.map(|()| cursor));
-    let cursor = whole.inspect_err(|_| drop(fs::remove_dir_all(database::hidden_name(path))))?;
-    database::reveal(path).map(|()| cursor)
+    let cursor = written?;
+    closed?;
+    draft.finish()?;
+    Ok(cursor)
 }
 
 /// Returns the next cursor, which OPML lacks.

@@ -24,7 +24,8 @@ pub struct List {
 
 impl List {
     pub fn of_file(path: &Path) -> Result<Self> {
-        let (name, mut lines) = (path.display().to_string(), Vec::new());
+        let name = path.display().to_string();
+        let mut lines = Vec::new();
         list::read(&files::read(path, LIST_BYTES)?, |line, listed| lines.push((line, listed)))
             .map_err(|why| anyhow!("{name}: {why}"))?;
         Ok(Self { name, lines })

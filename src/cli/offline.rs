@@ -17,9 +17,9 @@ use serde_json::json;
 
 use super::args::Cli;
 use crate::failure::usage;
-use crate::files;
 use crate::output::Output;
 use crate::web::bot;
+use crate::{draft, files};
 
 pub fn robots(file: &Path, agent: &str, targets: &[String], out: Output) -> Result<()> {
     let robots = Robots::parse(&files::read(file, LIST_BYTES)?, agent);
@@ -37,7 +37,7 @@ pub fn keygen(path: &Path, out: Output) -> Result<()> {
     ensure!(!path.exists(), "{} exists already; a key is never overwritten", path.display());
     let pem = Key::pem(random_bytes());
     let key = Key::from_pem(&pem).context("the new key cannot be read")?;
-    files::write_private(path, &pem)?;
+    draft::write_private(path, &pem)?;
     if out.json {
         return out.objects(&[json!({"file": path, "keyid": key.id})]);
     }

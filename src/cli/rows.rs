@@ -48,7 +48,8 @@ impl Row for HostView {
                 None => format!("{origin}group {}, until {}", robots.group, robots.expires_at),
             }
         });
-        let (slowdown, delay) = (format!("{}x", self.slowdown), text(&seconds(self.crawl_delay)));
+        let slowdown = format!("{}x", self.slowdown);
+        let delay = text(&seconds(self.crawl_delay));
         vec![
             self.host.clone(),
             text(&pause),
@@ -215,7 +216,8 @@ pub struct LinkedStatus {
 
 impl Report for LinkedStatus {
     fn lines(&self) -> Vec<String> {
-        let (status, counts) = (&self.status, &self.status.counts);
+        let status = &self.status;
+        let counts = &self.status.counts;
         let states: Vec<_> = counts.sources.iter().map(|(state, count)| format!("{count} {state}")).collect();
         let work = format!(
             "{} sent, {} in flight, {} queued, lag {:.1}s",

@@ -51,16 +51,16 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
         lines.extend([String::new(), format!("{host}: {about}")]);
         let requests = engine.hosts.requests(host, None)?;
         for sent in &requests {
-            let (after, path) =
-                (sent.at.since(requests[0].at).as_secs_f64(), sent.url.splitn(4, '/').last().unwrap_or_default());
+            let after = sent.at.since(requests[0].at).as_secs_f64();
+            let path = sent.url.splitn(4, '/').last().unwrap_or_default();
             lines.push(format!(
                 "  {after:>4.1} s  {}  /{path:<34} after {}",
                 sent.status.unwrap_or_default(),
                 sent.rule
             ));
         }
-        let (why, entries) =
-            (engine.explainer.why(url)?, engine.listings.entries(Some(url.clone()), None, 10).await?.items);
+        let why = engine.explainer.why(url)?;
+        let entries = engine.listings.entries(Some(url.clone()), None, 10).await?.items;
         lines.extend(
             entries
                 .is_empty()

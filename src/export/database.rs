@@ -4,40 +4,32 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use kibar_actors::sync_all_within;
 use kibar_core::model::ids::Cursor;
 use kibar_core::model::records::{Line, Record};
 
 const FORMAT: &str = "1";
 const TREES: [&str; 7] = ["sources", "entries", "icons", "stories", "deletes", "entries_by_source", "meta"];
 
-/// It is written under a hidden name, which [`reveal`] changes once it is whole.
 pub struct Database {
     db: sled::Db,
-    hidden: PathBuf,
+    folder: PathBuf,
     since: Option<Cursor>,
 }
 
-pub fn hidden_name(path: &Path) -> PathBuf {
-    path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
-}
-
-pub fn reveal(path: &Path) -> Result<()> {
-    fs::rename(hidden_name(path), path).with_context(|| path.display().to_string())
+pub fn ensure_free(path: &Path) -> Result<()> {
+    let is_free = !path.exists() || fs::read_dir(path).is_ok_and(|mut names| names.next().is_none());
+    ensure!(is_free, "{} exists already; an export never overwrites", path.display());
+    Ok(())
 }
 
 impl Database {
-    pub fn create(path: &Path, since: Option<Cursor>) -> Result<Self> {
-        let is_free = !path.exists() || fs::read_dir(path).is_ok_and(|mut names| names.next().is_none());
-        ensure!(is_free, "{} exists already; an export never overwrites", path.display());
-        let hidden = hidden_name(path);
-        let _ = fs::remove_dir_all(&hidden);
-        let db = sled::Config::new()
-            .path(&hidden)
-            .cache_capacity(8 << 20)
-            .open()
-            .with_context(|| path.display().to_string())?;
+    /// `folder` is to have a hidden name until the export is whole.
+    pub fn create(folder: &Path, since: Option<Cursor>) -> Result<Self> {
+        let db = sled::Config::new().path(folder).cache_capacity(8 << 20).open();
+        let db = db.with_context(|| folder.display().to_string())?;
         TREES.into_iter().try_for_each(|tree| db.open_tree(tree).map(drop))?;
-        Ok(Self { db, hidden, since })
+        Ok(Self { db, folder: folder.to_owned(), since })
     }
 
     fn put(&self, tree: &str, key: &str, value: &str) -> Result<()> {
@@ -72,9 +64,8 @@ impl Database {
     pub fn close(self) -> Result<()> {
         self.db.flush()?;
         drop(self.db);
-        let file = File::open(self.hidden.join("db"))?;
         // sled lets go of its lock a moment after it is dropped, and until then a consumer could not open it.
-        file.lock()?;
-        Ok(file.sync_all()?)
+        File::open(self.folder.join("db"))?.lock()?;
+        Ok(sync_all_within(&self.folder)?)
     }
 }

@@ -10,8 +10,8 @@ use kibar_core::model::records::Record;
 use kibar_core::time::{SECOND, Time};
 use serde::{Deserialize, Serialize};
 
-use super::database::{Database, hidden_name, reveal};
-use crate::files;
+use super::database::{Database, ensure_free};
+use crate::draft;
 
 /// The last export, noted in the data folder just before it gets its name.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +24,15 @@ struct Last {
 /// Like `20240305T100000Z`, which sorts in order.
 fn name(at: Time) -> String {
     at.to_string().replace(['-', ':'], "")
+}
+
+/// An export that has been noted must get its name even after a kill, so it is not a draft that others may clear away.
+fn hidden_name(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}.partial", path.file_name().unwrap_or_default().display()))
+}
+
+fn reveal(path: &Path) -> Result<()> {
+    draft::rename(&hidden_name(path), path)
 }
 
 /// Writes the next export, unless nothing has changed or none is configured, and deletes the old ones.
@@ -50,11 +59,15 @@ pub async fn write_next(engine: &Engine) -> Result<()> {
     let oldest_kept = name(wall_clock() - engine.config().export.keep.0);
     let write = move || {
         prune(&dir, &oldest_kept)?;
-        let (path, mut export) = (dir.join(name(at)), export.peekable());
+        let path = dir.join(name(at));
+        let mut export = export.peekable();
         if matches!(export.peek(), Some(Ok(line)) if matches!(line.record, Record::Cursor { .. })) {
             return Ok(());
         }
-        let (database, mut cursor, mut records) = (Database::create(&path, since)?, Cursor::default(), 0);
+        ensure_free(&path)?;
+        let database = Database::create(&hidden_name(&path), since)?;
+        let mut cursor = Cursor::default();
+        let mut records = 0;
         for line in export {
             let line = line?;
             if let Record::Cursor { cursor: end } = line.record {
@@ -65,7 +78,7 @@ pub async fn write_next(engine: &Engine) -> Result<()> {
             database.add(&line)?;
         }
         database.close()?;
-        files::write_private(&note, &serde_json::to_string(&Last { dir, at, cursor })?)?;
+        draft::write_private(&note, &serde_json::to_string(&Last { dir, at, cursor })?)?;
         log::info!(path:% = path.display(), records; "export written");
         reveal(&path)
     };

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use kibar_actors::{Engine, random_bytes};
 
 use crate::connection::Address;
-use crate::{api, files, web};
+use crate::{api, draft, web};
 
 pub struct Listeners {
     pub api: SocketAddr,
@@ -21,7 +21,9 @@ pub struct Listeners {
 impl Listeners {
     /// A single round takes a free port on loopback, so that it can run beside another node.
     pub fn start(engine: &Engine, is_single_round: bool) -> Result<Self> {
-        let (config, folder, token) = (engine.config(), engine.data_folder().to_owned(), token(engine)?);
+        let config = engine.config();
+        let folder = engine.data_folder().to_owned();
+        let token = token(engine)?;
         let bind =
             |address, key| TcpListener::bind(address).with_context(|| format!("cannot listen on {address} ({key})"));
         let listener =
@@ -32,8 +34,8 @@ impl Listeners {
             .filter(|_| !is_single_round)
             .map(|address| bind(address, "public.listen"))
             .transpose()?;
-        let (mut api, public_address) =
-            (listener.local_addr()?, public.as_ref().map(TcpListener::local_addr).transpose()?);
+        let mut api = listener.local_addr()?;
+        let public_address = public.as_ref().map(TcpListener::local_addr).transpose()?;
         if api.ip().is_unspecified() {
             api.set_ip(if api.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
@@ -65,5 +67,5 @@ fn token(engine: &Engine) -> Result<String> {
         return Ok(token.trim().into());
     }
     let token = BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<32>());
-    files::write_private(&path, &format!("{token}\n")).map(|()| token)
+    draft::write_private(&path, &format!("{token}\n")).map(|()| token)
 }

@@ -41,7 +41,8 @@ impl Run {
         config: Config,
         import: impl AsyncFnOnce(&Connection) -> Result<()>,
     ) -> Result<Summary> {
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         let path = config.storage.path.clone();
         let mut stop_signal = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
         let holder = tokio::select! {
@@ -79,8 +80,9 @@ impl Run {
         let config = engine.config();
         import(&Connection::Local(Box::new(engine.clone()))).await?;
         let sources: u64 = engine.health.status().await?.counts.sources.values().sum();
-        let (user_agent, api, public) =
-            (config.bot.user_agent(), listeners.api, listeners.public.map(|at| at.to_string()));
+        let user_agent = config.bot.user_agent();
+        let api = listeners.api;
+        let public = listeners.public.map(|at| at.to_string());
         info!(version = env!("CARGO_PKG_VERSION"), user_agent, sources, data:% = path.display(), api:%, public; "started");
         if config.bot.url.is_none() {
             warn!("bot.url is not set, so the User-Agent does not tell publishers who you are");

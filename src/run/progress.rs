@@ -43,7 +43,8 @@ impl Summary {
 
     fn log(&self, stats: &Stats, event: &str) {
         let Self { seconds, polls, requests, not_modified, failed_polls, new_entries, .. } = *self;
-        let (queued, lag_seconds) = (stats.queued, stats.minutes.back().map(|minute| minute.lag.round()));
+        let queued = stats.queued;
+        let lag_seconds = stats.minutes.back().map(|minute| minute.lag.round());
         log::info!(seconds, polls, requests, not_modified, failed_polls, new_entries, queued, lag_seconds; "{event}");
     }
 }
@@ -64,7 +65,9 @@ impl Progress {
     pub fn start(engine: &Engine) -> Self {
         let bar =
             PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style("{spinner} polls {pos}, {msg}"))).clone();
-        let (began, watched, drawn) = (Instant::now(), engine.clone(), bar.clone());
+        let began = Instant::now();
+        let watched = engine.clone();
+        let drawn = bar.clone();
         let reporter = actix_rt::spawn(async move {
             let mut next_summary = SUMMARY_EVERY;
             loop {

@@ -25,7 +25,8 @@ pub fn bars(title: &str, unit: &str, minutes: &[Minute], now: Time, value: fn(&M
     let span = minutes.first().map_or(0, |first| now.since(first.at).as_secs() / 60 + 1).clamp(15, 180);
     let start = Time::from_secs(now.secs() / 60 * 60) - MINUTE * (span as u32 - 1);
     let shown = || minutes.iter().filter(|minute| minute.at >= start);
-    let (peak, step) = (shown().map(|minute| value(minute).0).fold(0.0, f64::max), WIDTH / span as f64);
+    let peak = shown().map(|minute| value(minute).0).fold(0.0, f64::max);
+    let step = WIDTH / span as f64;
     html! {
         .card {
             h3 { (title) " " span.faint { "peak " ((peak * 10.0).round() / 10.0) (unit) } }
@@ -57,8 +58,9 @@ pub fn verdict_class(sent: &Sent) -> &'static str {
 pub fn timeline(requests: &[Sent], now: Time) -> Markup {
     let Some(first) = requests.first() else { return html! {} };
     let kinds = std::collections::BTreeSet::from_iter(requests.iter().map(|sent| sent.kind));
-    let (span, width, height) =
-        (now.since(first.at).as_secs_f64().max(1.0), 2.0 * WIDTH, kinds.len() as f64 * 20.0 + 6.0);
+    let span = now.since(first.at).as_secs_f64().max(1.0);
+    let width = 2.0 * WIDTH;
+    let height = kinds.len() as f64 * 20.0 + 6.0;
     html! {
         .card {
             svg viewBox=(format!("0 0 {width} {}", height + 18.0)) role="img" aria-label="Timeline of requests" {

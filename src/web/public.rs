@@ -14,10 +14,11 @@ use url::Position;
 use super::{bot, layout};
 
 pub fn start(engine: Engine, listener: TcpListener) -> std::io::Result<Server> {
-    let (page, addresses) =
-        (bot::page(engine.config(), "/bot/ips.json"), bot::addresses(engine.config(), wall_clock()));
+    let page = bot::page(engine.config(), "/bot/ips.json");
+    let addresses = bot::addresses(engine.config(), wall_clock());
     let app = move || {
-        let (page, addresses) = (page.clone(), addresses.clone());
+        let page = page.clone();
+        let addresses = addresses.clone();
         let read = || web::route().guard(guard::Any(guard::Get()).or(guard::Head()));
         let addresses =
             move || std::future::ready(HttpResponse::Ok().content_type("application/json").body(addresses.clone()));
@@ -50,7 +51,9 @@ async fn directory(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
     let authority = if is_direct { &own_address } else { &signer.agent[Position::BeforeHost..Position::AfterPort] };
     let (body, headers) = signer.directory(authority, wall_clock(), &random_bytes::<64>());
     let mut response = HttpResponse::Ok();
-    headers.into_iter().for_each(|header| _ = response.insert_header(header));
+    for header in headers {
+        response.insert_header(header);
+    }
     response.content_type(DIRECTORY_TYPE).insert_header(("Cache-Control", "max-age=3600")).body(body)
 }
 

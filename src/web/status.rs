@@ -99,7 +99,8 @@ fn table<T>(title: &str, columns: &[&str], rows: &Paged<T>, row: impl Fn(&T) -> 
 
 fn source_table(title: &str, sources: &Paged<SourceView>, key: &PageKey) -> Markup {
     table(title, &["State", "Host", "Source", "Next poll", "Rule", "Error"], sources, |view| {
-        let (source, host) = (&view.record, urls::typed_host(&view.record.url).unwrap_or_default());
+        let source = &view.record;
+        let host = urls::typed_host(&view.record.url).unwrap_or_default();
         html! {
             td class=(source.state) { (source.state) }
             td { a href=(key.link("host", &host)) { (host) } }
@@ -125,8 +126,9 @@ fn host_table(title: &str, hosts: &Paged<HostView>, key: &PageKey) -> Markup {
 }
 
 async fn overview(engine: &Engine, key: &PageKey) -> Result<Markup> {
-    let (status, minutes, now) =
-        (engine.health.status().await?, Vec::from(engine.health.stats().minutes), wall_clock());
+    let status = engine.health.status().await?;
+    let minutes = Vec::from(engine.health.stats().minutes);
+    let now = wall_clock();
     let sources =
         engine.listings.sources(SourceFilter { in_trouble: true, ..SourceFilter::default() }, None, ROWS).await?;
     let count = |in_trouble: bool| {
@@ -165,7 +167,8 @@ async fn found(engine: &Engine, key: &PageKey, words: &str) -> Result<Markup> {
 }
 
 async fn host(engine: &Engine, key: &PageKey, name: &str) -> Result<Markup> {
-    let (host, mut requests) = (engine.hosts.get(name).await?, engine.hosts.requests(name, None)?);
+    let host = engine.hosts.get(name).await?;
+    let mut requests = engine.hosts.requests(name, None)?;
     let sources = engine
         .listings
         .sources(SourceFilter { host: Some(name.into()), ..SourceFilter::default() }, None, ROWS)

@@ -52,7 +52,8 @@ fn a_wrong_request_gets_a_problem_that_names_the_cause() {
 
 #[test]
 fn lists_come_in_pages_and_the_change_stream_waits_for_news() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let running = node.start(&site.feed("/a", &["1", "2", "3"]));
     until("entries", || node.titles().len() == 3);
     let page = |query: &str| {
@@ -78,7 +79,8 @@ fn the_public_listener_serves_nothing_of_the_api_and_no_key_is_shown_anywhere() 
     node.run("keygen bot.key");
     assert!(node.exits(1, "keygen bot.key").1.contains("never overwritten"));
     assert_eq!(node.path("bot.key").metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    let (_running, log) = (node.start(""), node.read("log"));
+    let _running = node.start("");
+    let log = node.read("log");
     let public = log.split_once("public=").unwrap().1.split_whitespace().next().unwrap();
     let get = |path: &str| http(public, &format!("GET {path}"), &format!("Authorization: Bearer {TOKEN}\r\n"), "");
     assert_eq!(

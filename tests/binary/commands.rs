@@ -56,7 +56,8 @@ fn bad_settings_exit_2_and_say_what_to_do() {
 #[test]
 fn the_settings_read_the_same_however_they_were_saved_and_print_without_secrets() {
     let node = Node::new("bot.contact = 'Örnek Yazı İşleri'");
-    let (text, shown) = (node.read("config.toml"), node.run("config"));
+    let text = node.read("config.toml");
+    let shown = node.run("config");
     assert!(shown.contains("Örnek Yazı İşleri") && !shown.contains(TOKEN));
     let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     for file in [
@@ -71,7 +72,8 @@ fn the_settings_read_the_same_however_they_were_saved_and_print_without_secrets(
 
 #[test]
 fn commands_answer_the_same_with_and_without_a_running_node() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let url = site.feed("/feed", &["One", "Two"]);
     node.run(&format!("add {url} --tag Haber"));
     let lines = [
@@ -93,7 +95,8 @@ fn commands_answer_the_same_with_and_without_a_running_node() {
             node.run(&format!("robots {url}")),
         )
     };
-    let (alone, running) = (ask_all(), node.start(""));
+    let alone = ask_all();
+    let running = node.start("");
     assert_eq!(ask_all(), alone);
     assert!(node.exits(1, "run --once").1.contains("already running"));
     running.stop(Signal::INT);
@@ -101,7 +104,8 @@ fn commands_answer_the_same_with_and_without_a_running_node() {
 
 #[test]
 fn the_log_alone_tells_why_a_host_is_silent_even_after_a_restart() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let url = site.serve("/feed", answer("429 Too Many Requests", "Retry-After: 7200\r\n", ""));
     let log = node.exits(0, &format!("run --once --trace-host 127.0.0.1 {url}")).1;
     for event in [
@@ -122,7 +126,8 @@ fn the_log_alone_tells_why_a_host_is_silent_even_after_a_restart() {
 
 #[test]
 fn a_sites_markup_stays_text_in_the_log_on_the_terminal_and_on_the_page() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let title = "&lt;script&gt;x()&#27;[31m&#x9b;&#x202e;&#10;FORGED";
     let urls = [
         site.serve("/page", answer("200 OK", "", format!("<html><title>{title}</title>"))),

@@ -10,7 +10,8 @@ use crate::site::Site;
 
 #[test]
 fn the_example_reader_follows_scheduled_exports() {
-    let (site, node) = (Site::new(), Node::new("export.dir = 'exports'"));
+    let site = Site::new();
+    let node = Node::new("export.dir = 'exports'");
     let urls = [site.feed("/a", &["Draft"]), site.feed("/b", &["Dropped"])];
     node.run(&format!("run --once {}", urls.join(" ")));
     site.feed("/a", &["Final", "More"]);
@@ -25,7 +26,8 @@ fn the_example_reader_follows_scheduled_exports() {
 
 #[test]
 fn a_sled_export_has_its_trees_and_never_overwrites() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     node.run(&format!("add {}", site.feed("/a", &["One", "Two"])));
     node.run("export --format sled --out copy");
     assert!(node.exits(1, "export --format sled --out copy").1.contains("exists already"));
@@ -54,7 +56,8 @@ fn an_export_goes_through_a_link_and_keeps_a_files_permissions() {
 
 #[test]
 fn restore_refuses_a_damaged_backup_and_a_store_with_data() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     node.run(&format!("add {}", site.feed("/a", &["One"])));
     let running = node.start("");
     node.run("backup copy");

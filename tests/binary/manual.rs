@@ -11,7 +11,9 @@ fn doc(name: &str) -> String {
 
 #[test]
 fn the_readmes_commands_work() {
-    let (site, node, readme) = (Site::new(), Node::new(""), doc("README.md"));
+    let site = Site::new();
+    let node = Node::new("");
+    let readme = doc("README.md");
     let url = site.feed("/feed.xml", &["One"]);
     node.write("feeds.opml", format!("<opml><body><outline xmlUrl='{url}'/></body></opml>"));
     let lines =
@@ -29,7 +31,8 @@ fn the_readmes_commands_work() {
 
 #[test]
 fn every_command_flag_setting_and_route_is_in_the_manual() {
-    let (node, commands) = (Node::new(""), doc("docs/commands.md"));
+    let node = Node::new("");
+    let commands = doc("docs/commands.md");
     let listed = |line: &str| -> Vec<String> {
         let help = node.run(line);
         let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
@@ -48,7 +51,8 @@ fn every_command_flag_setting_and_route_is_in_the_manual() {
             assert!(commands.contains(flag), "{command} {flag}");
         }
     }
-    let (settings, policy) = (doc("config.toml"), doc("docs/policy.md"));
+    let settings = doc("config.toml");
+    let policy = doc("docs/policy.md");
     for (section, keys) in node.rows("config")[0].as_object().unwrap() {
         for key in keys.as_object().unwrap().keys() {
             assert!(

@@ -29,7 +29,8 @@ fn https_offers_the_cheapest_key_exchange_first() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("https://secure.test:{}/feed", listener.local_addr().unwrap().port());
     let first_offer = thread::spawn(move || {
-        let (mut client, mut acceptor) = (listener.accept().unwrap().0, rustls::server::Acceptor::default());
+        let mut client = listener.accept().unwrap().0;
+        let mut acceptor = rustls::server::Acceptor::default();
         while acceptor.read_tls(&mut client).unwrap() > 0 {
             if let Ok(Some(hello)) = acceptor.accept() {
                 return hello.client_hello().named_groups().map(|groups| groups[0]);
@@ -43,7 +44,8 @@ fn https_offers_the_cheapest_key_exchange_first() {
 
 #[test]
 fn answers_that_awc_alone_would_misread_give_their_entries() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let body = |name: &str| rss(&[name]);
     let sized = |name: &str, head: &str| {
         format!("{head}Content-Length: {}\r\n\r\n{}", body(name).len(), body(name)).into_bytes()
@@ -73,7 +75,8 @@ fn answers_that_awc_alone_would_misread_give_their_entries() {
 
 #[test]
 fn broken_and_oversized_answers_fail_with_their_cause() {
-    let (site, node) = (Site::new(), Node::new("network.max_feed_size = '100KB'"));
+    let site = Site::new();
+    let node = Node::new("network.max_feed_size = '100KB'");
     let feed = rss(&["Cut"]);
     for (answer, words) in [
         (format!("HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n{feed}").into(), "breaks off"),
@@ -100,7 +103,8 @@ fn broken_and_oversized_answers_fail_with_their_cause() {
 
 #[test]
 fn a_request_is_well_formed_and_a_304s_body_is_never_read() {
-    let (site, node) = (Site::new(), Node::new("network.bind = '127.0.0.7'\nnetwork.interactive_bind = '127.0.0.8'"));
+    let site = Site::new();
+    let node = Node::new("network.bind = '127.0.0.7'\nnetwork.interactive_bind = '127.0.0.8'");
     site.serve("/a/%C5%9F?q=[1|%60]", answer("200 OK", "ETag: \"ş\"\r\n", rss(&["One"])));
     node.run(&format!("add {}", site.serve("/a/old", answer("302 Found", "Location: ş?q=[1|`]\r\n", ""))));
     site.serve(
@@ -120,11 +124,10 @@ fn a_request_is_well_formed_and_a_304s_body_is_never_read() {
 
 #[test]
 fn the_address_guard_holds_for_names_spellings_redirects_and_urls_from_sites() {
-    let (site, inside) = (Site::new(), Site::start("127.0.0.2", None));
-    let (node, port) = (
-        Node::new("network.resolve = { 'inside.test' = '127.0.0.2' }\n[hosts.'127.0.0.2']\npages = 'new'"),
-        inside.address.port(),
-    );
+    let site = Site::new();
+    let inside = Site::start("127.0.0.2", None);
+    let node = Node::new("network.resolve = { 'inside.test' = '127.0.0.2' }\n[hosts.'127.0.0.2']\npages = 'new'");
+    let port = inside.address.port();
     let target = inside.feed("/feed", &["Secret"]);
     site.serve("/robots.txt", answer("302 Found", &format!("Location: {target}\r\n"), ""));
     let mut urls = ["inside.test", "127.2", "0x7f000002", "[::ffff:127.0.0.2]"]
@@ -155,7 +158,8 @@ fn a_plain_proxy_gets_whole_urls_and_never_a_private_one() {
 
 #[test]
 fn https_goes_through_a_tunnel_to_the_address_that_was_checked() {
-    let ((site, certificate), proxy) = (Site::secure(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (site, certificate) = Site::secure();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let node = Node::new(&format!(
         "{SECURE}\nnetwork.ca_file = 'ca.pem'\nnetwork.proxy = 'http://{}'",
         proxy.local_addr().unwrap()
@@ -164,11 +168,13 @@ fn https_goes_through_a_tunnel_to_the_address_that_was_checked() {
     let address = site.address;
     let tunnels = thread::spawn(move || {
         let tunnel = |client: io::Result<TcpStream>| {
-            let (mut client, mut request, mut server) =
-                (client.unwrap(), [0; 1000], TcpStream::connect(address).unwrap());
+            let mut client = client.unwrap();
+            let mut request = [0; 1000];
+            let mut server = TcpStream::connect(address).unwrap();
             let length = client.read(&mut request).unwrap();
             client.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").unwrap();
-            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            let mut from = client.try_clone().unwrap();
+            let mut to = server.try_clone().unwrap();
             thread::spawn(move || io::copy(&mut from, &mut to));
             let _ = (io::copy(&mut server, &mut client), client.shutdown(Shutdown::Write));
             String::from_utf8_lossy(&request[..length]).into_owned()

@@ -53,8 +53,10 @@ impl Site {
     }
 
     pub fn start(ip: &str, tls: Option<Arc<ServerConfig>>) -> Self {
-        let (listener, log) = (TcpListener::bind((ip, 0)).unwrap(), Arc::<Mutex<Log>>::default());
-        let (address, shared) = (listener.local_addr().unwrap(), log.clone());
+        let listener = TcpListener::bind((ip, 0)).unwrap();
+        let log = Arc::<Mutex<Log>>::default();
+        let address = listener.local_addr().unwrap();
+        let shared = log.clone();
         thread::spawn(move || {
             while let Ok((stream, peer)) = listener.accept() {
                 let _ = match &tls {
@@ -84,7 +86,8 @@ impl Site {
 }
 
 fn converse(stream: impl Read + Write, peer: SocketAddr, log: &Mutex<Log>) -> io::Result<()> {
-    let (mut stream, mut head) = (BufReader::new(stream), String::new());
+    let mut stream = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head)? > 0 {}
     let mut log = log.lock().unwrap();
     log.heads.push(format!("{} {}", peer.ip(), head.to_lowercase()));

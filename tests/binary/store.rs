@@ -1,8 +1,27 @@
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::node::{BINARY, Node, until};
 use crate::site::Site;
+
+/// Runs a command that must exit 1, and returns its log. Past the limit, which counts blocks, writing to a file fails
+/// as it does on a full disk.
+fn fails_on_a_full_disk(node: &Node, limit: u32, line: &str) -> String {
+    let script = format!("trap '' XFSZ; ulimit -f {limit}; exec \"$0\" {line}");
+    let output = node.command("/bin/sh").args(["-c", &script, BINARY]).output().unwrap();
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1), "{log}");
+    log
+}
+
+/// Gives the node the first release's data folder, and returns the folder of the fixture.
+fn unpack_format_1(node: &Node) -> PathBuf {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+    let unpacked =
+        node.command("tar").env("PATH", "/usr/bin:/bin").arg("-xzf").arg(fixture.join("data.tar.gz")).status();
+    assert!(unpacked.unwrap().success());
+    fixture
+}
 
 #[test]
 fn a_folder_that_is_not_ours_or_is_newer_is_refused_untouched() {
@@ -18,7 +37,8 @@ fn a_folder_that_is_not_ours_or_is_newer_is_refused_untouched() {
 
 #[test]
 fn a_kill_and_a_torn_snapshot_lose_nothing_that_was_exported() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let running = node.start(&site.feed("/a", &["One"]));
     until("entry", || node.run("export").contains("One"));
     drop(running);
@@ -29,7 +49,8 @@ fn a_kill_and_a_torn_snapshot_lose_nothing_that_was_exported() {
 
 #[test]
 fn a_failed_write_exits_1_with_the_cause_and_the_store_comes_back_whole() {
-    let (site, node) = (Site::new(), Node::new(""));
+    let site = Site::new();
+    let node = Node::new("");
     let titles: Vec<_> = (0..400)
         .map(|n| format!("{:x}", (n + 1_u128).wrapping_mul(0x9e37_79b9_7f4a_7c15_f39c_c060_5ced_c835)))
         .collect();
@@ -37,14 +58,8 @@ fn a_failed_write_exits_1_with_the_cause_and_the_store_comes_back_whole() {
         (0..20).map(|n| site.feed(&format!("/{n}"), &Vec::from_iter(titles.iter().map(String::as_str)))).collect();
     node.write("list.txt", urls.join("\n"));
     node.run("import list.txt");
-    // Past this size limit, writing to a file fails as it does on a full disk.
-    let limited = node
-        .command("/bin/sh")
-        .args(["-c", "trap '' XFSZ; ulimit -f 1100; exec \"$0\" run --once", BINARY])
-        .output()
-        .unwrap();
-    let log = String::from_utf8_lossy(&limited.stderr);
-    assert!(limited.status.code() == Some(1) && log.contains("the store failed") && log.contains("too large"), "{log}");
+    let log = fails_on_a_full_disk(&node, 1100, "run --once");
+    assert!(log.contains("the store failed") && log.contains("too large"), "{log}");
     node.run("verify");
     node.run("run --once --now");
     assert_eq!(node.titles().len(), 8000);
@@ -53,15 +68,13 @@ fn a_failed_write_exits_1_with_the_cause_and_the_store_comes_back_whole() {
 /// The fixture was written by the first release, and is never made anew: a later format must migrate it.
 #[test]
 fn a_store_and_a_backup_of_format_1_open_whole() {
-    let (fixture, node) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1"), Node::new(""));
-    let unpacked =
-        node.command("tar").env("PATH", "/usr/bin:/bin").arg("-xzf").arg(fixture.join("data.tar.gz")).status();
-    assert!(unpacked.unwrap().success());
+    let node = Node::new("");
+    let fixture = unpack_format_1(&node);
     node.run(&format!("--data restored restore {}", fixture.join("backup").display()));
     for data in ["data", "restored"] {
         node.run(&format!("--data {data} verify"));
-        let (found, expected) =
-            (node.rows(&format!("--data {data} export")), fs::read_to_string(fixture.join("export.jsonl")).unwrap());
+        let found = node.rows(&format!("--data {data} export"));
+        let expected = fs::read_to_string(fixture.join("export.jsonl")).unwrap();
         assert_eq!(found.len(), expected.lines().count());
         for (found, expected) in found.iter().zip(expected.lines()).filter(|(found, _)| found["type"] != "cursor") {
             let expected: serde_json::Map<_, _> = serde_json::from_str(expected).unwrap();
@@ -70,4 +83,62 @@ fn a_store_and_a_backup_of_format_1_open_whole() {
         assert!(node.run(&format!("--data {data} publisher list")).contains("asked by mail"));
         assert!(node.run(&format!("--data {data} requests busy.test")).contains("429"));
     }
+}
+
+#[test]
+fn a_subscription_that_was_acknowledged_outlives_a_kill_and_its_id_is_never_given_again() {
+    let site = Site::new();
+    let node = Node::new("");
+    let mut ids = Vec::new();
+    for turn in 0..3 {
+        let running = node.start("");
+        let request = serde_json::json!({"url": site.feed(&format!("/{turn}"), &["One"])});
+        let (status, answer) = running.ask("POST /v1/add", &request.to_string());
+        drop(running);
+        assert_eq!(status, 200, "{answer}");
+        let added: serde_json::Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1).unwrap();
+        ids.push(added["id"].as_str().unwrap().to_owned());
+    }
+    assert_eq!(node.column("sources", "id"), ids);
+}
+
+#[test]
+fn a_store_whose_log_is_cut_short_says_to_restore_and_goes_on_only_when_told_to() {
+    let site = Site::new();
+    let node = Node::new("");
+    node.run(&format!("add {}", site.feed("/a", &["One"])));
+    fs::File::options().write(true).open(node.path("data/sled/db")).unwrap().set_len(100).unwrap();
+    let error = node.exits(1, "sources").1;
+    assert!(error.contains("damaged") && error.contains("restore") && !error.contains("panic"), "{error}");
+
+    fs::remove_file(node.path("data/sled/synced")).unwrap();
+    assert_ne!(node.column(&format!("add {}", site.feed("/b", &["Two"])), "id"), ["s1"]);
+}
+
+#[test]
+fn a_backup_or_an_export_clears_away_the_drafts_of_killed_ones_but_not_of_running_ones() {
+    for command in ["backup out/copy", "export --out out/copy", "export --format sled --out out/copy"] {
+        let node = Node::new("");
+        node.write("out/.kibar-killed.partial", "half");
+        node.write("out/.kibar-folder.partial/db", "half");
+        node.write("out/.kibar-running.partial", "half");
+        let running = fs::File::open(node.path("out/.kibar-running.partial")).unwrap();
+        running.lock().unwrap();
+        node.run(command);
+        let mut names = Vec::from_iter(node.path("out").read_dir().unwrap().map(|entry| entry.unwrap().file_name()));
+        names.sort();
+        assert_eq!(names, [".kibar-running.partial", "copy"], "{command}");
+    }
+}
+
+#[test]
+fn a_migration_on_a_full_disk_leaves_format_1_whole_and_works_once_there_is_room() {
+    let node = Node::new("");
+    unpack_format_1(&node);
+    let limited = fails_on_a_full_disk(&node, 100, "status");
+    assert!(limited.contains("could not be migrated") && limited.contains("nothing is lost"), "{limited}");
+    assert_eq!(node.read("data/FORMAT"), "kibar store format 1\n");
+    assert!(!node.path("data/sled.partial").exists());
+    assert_eq!(node.titles().len(), 5);
+    assert_eq!(node.read("data/FORMAT"), "kibar store format 2\n");
 }

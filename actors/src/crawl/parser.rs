@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use actix::{Actor, Addr, Context, Handler};
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES};
+use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::outcome::Parsed;
 use kibar_core::parse::page::Extent;
@@ -90,7 +91,8 @@ impl Parser {
     fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Parsed> {
         let config = &self.settings.config;
         let digest = body::digest(head, raw);
-        if self.store.read(|state| last_body_digest(state, &job.task))? == Some(digest) {
+        let previous = self.store.read(|state| previous_reading(state, &job.task))?.unwrap_or_default();
+        if previous.body_digest == Some(digest) {
             return Ok(Parsed::Unchanged);
         }
         // Relative links must not carry a private URL's secret into the exports.
@@ -102,7 +104,10 @@ impl Parser {
             Err(what) => return Ok(Parsed::NotASource(what)),
         };
         // Storage decides what is new. This only spares its thread the sanitising of what surely will be.
-        let known = self.store.read(|state| known_digests(state, &job.task, &document.items))?;
+        let known = match previous.entries_of {
+            Some(source) => self.store.read(|state| known_digests(state, source, &document.items))?,
+            None => HashSet::new(),
+        };
         let mut changed: Vec<_> = document.items.iter_mut().filter(|item| !known.contains(&item.digest)).collect();
         changed.sort_by_key(|item| Reverse(item.date()));
         for item in changed.into_iter().take(NEW_ENTRIES) {
@@ -112,17 +117,30 @@ impl Parser {
     }
 }
 
-fn last_body_digest(state: &State, task: &Task) -> Option<u64> {
-    match *task {
-        Task::Poll(id) => Some(state.sources.get(&id)?.validators.body_digest),
-        Task::Child(id, child) => Some(state.children.get(&(id, child))?.validators.body_digest),
+/// What is known of a document from the times that it was read before.
+#[derive(Default)]
+struct PreviousReading {
+    body_digest: Option<u64>,
+    /// Its source, if that has ever had an entry.
+    entries_of: Option<SourceId>,
+}
+
+fn previous_reading(state: &State, task: &Task) -> Option<PreviousReading> {
+    let (Task::Poll(id) | Task::Child(id, _) | Task::Delivery(id)) = *task else { return None };
+    let source = state.sources.get(&id)?;
+    let validators = match *task {
+        Task::Poll(_) => Some(&source.validators),
+        Task::Child(_, key) => state.children.get(&(id, key)).map(|child| &child.validators),
         _ => None,
-    }
+    };
+    Some(PreviousReading {
+        body_digest: validators.map(|validators| validators.body_digest),
+        entries_of: (source.last_entry_number > 0).then_some(id),
+    })
 }
 
 /// Returns the digests of the stored entries that these items could be.
-fn known_digests(state: &mut State, task: &Task, items: &[ParsedItem]) -> HashSet<u64> {
-    let (Task::Poll(source) | Task::Child(source, _) | Task::Delivery(source)) = *task else { return HashSet::new() };
+fn known_digests(state: &mut State, source: SourceId, items: &[ParsedItem]) -> HashSet<u64> {
     state.select(Selection::matching(source, items));
     state.fingerprints_of(source).into_iter().map(|(_, known)| known.digest).collect()
 }

@@ -39,7 +39,8 @@ impl Adapter {
 
 impl AsyncRead for Adapter {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let (this, start) = (&mut *self, buffer.filled().len());
+        let this = &mut *self;
+        let start = buffer.filled().len();
         while this.tidied.is_empty() {
             match ready!(Pin::new(&mut this.connection).poll_read(cx, buffer)) {
                 // Many servers close without TLS's close_notify. A cut body is still caught by its framing.
@@ -53,7 +54,8 @@ impl AsyncRead for Adapter {
             let may_be_whole = arrived.contains(&b'\n') || head.len() >= kibar_core::limits::HEAD_BYTES;
             buffer.set_filled(start);
             if may_be_whole && let Some(tidied) = wire::tidy(head).map_err(io::Error::other)? {
-                (this.head, this.tidied) = (None, tidied.into());
+                this.head = None;
+                this.tidied = tidied.into();
             }
         }
         buffer.put_slice(&this.tidied.split_to(this.tidied.len().min(buffer.remaining())));

@@ -47,8 +47,8 @@ impl Transport for Network {
             if !self.is_guarded {
                 return exchange(Adapter::new(self.dialer.open_own(url).await?, None), request).await;
             }
-            let (connection, proxy) =
-                (self.dialer.open(url, request.is_interactive).await?, self.dialer.plain_proxy(url));
+            let connection = self.dialer.open(url, request.is_interactive).await?;
+            let proxy = self.dialer.plain_proxy(url);
             let adapter = Adapter::new(connection, proxy.map(|_| urls::origin(url)));
             request.headers.extend(proxy.and_then(basic_of).map(|basic| ("Proxy-Authorization".into(), basic.into())));
             exchange(adapter, request).await

@@ -47,7 +47,8 @@ pub struct Dialer {
 
 impl Dialer {
     pub fn new(config: &Config) -> Result<Self, Error> {
-        let (settings, mut own_roots) = (config.network.clone(), RootCertStore::empty());
+        let settings = config.network.clone();
+        let mut own_roots = RootCertStore::empty();
         if let Some(path) = &settings.ca_file {
             let invalid = |cause: String| Error::Invalid(format!("network.ca_file: {}: {cause}", path.display()));
             let certificates = CertificateDer::pem_file_iter(path).map_err(|error| invalid(error.to_string()))?;

@@ -55,8 +55,9 @@ fn exports_taken_at_random_moments_during_writes_add_up_to_the_nodes_data() {
     for seed in 0..3 {
         let world =
             World::new("storage.keep = '1d'\npolicy.icons = true\npolicy.interval = '6h'\nstories.enabled = true");
-        let (mut random, mut consumer, mut whole) =
-            (fastrand::Rng::with_seed(seed), Consumer::default(), Consumer::default());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut consumer = Consumer::default();
+        let mut whole = Consumer::default();
         world.serve(async |engine| {
             let mut open: Option<Export> = None;
             for _ in 0..50 {
@@ -82,7 +83,8 @@ fn exports_taken_at_random_moments_during_writes_add_up_to_the_nodes_data() {
 
 #[test]
 fn a_cursor_older_than_the_kept_deletions_is_refused_but_a_fresh_start_in_pages_is_not() {
-    let (world, mut old) = (World::new(""), Consumer::default());
+    let world = World::new("");
+    let mut old = Consumer::default();
     world.feeds("a.test", 3);
     world.serve(async |engine| {
         sleep(MINUTE).await;

@@ -136,7 +136,8 @@ fn a_hosts_sources_are_listed_page_by_page_and_follow_a_move() {
     (0..3).for_each(|_| world.round(true));
     let listed = |host: &str| {
         world.command(async |engine| {
-            let (mut ids, mut after) = (Vec::new(), None);
+            let mut ids = Vec::new();
+            let mut after = None;
             loop {
                 let filter = SourceFilter { host: Some(host.into()), ..SourceFilter::default() };
                 let page = engine.listings.sources(filter, after, 1).await.unwrap();

@@ -24,8 +24,8 @@ fn paths(world: &World) -> Vec<String> {
 
 #[test]
 fn sitemaps_take_what_is_recent_or_has_appeared_and_never_the_archive() {
-    let (world, ago) =
-        (World::new("policy.pages = 'missing-image'"), |world: &World, days| Some(world.now() - DAY * days));
+    let world = World::new("policy.pages = 'missing-image'");
+    let ago = |world: &World, days| Some(world.now() - DAY * days);
     world.web.serve("http://a.test/new", page("<title>From the page</title>"));
     let mut rows = vec![("/new", ago(&world, 1)), ("/old", ago(&world, 3)), ("/undated", None)];
     world.subscribe([world.web.serve(SITEMAP, urls(&rows))]);

@@ -145,7 +145,8 @@ impl Web {
 impl Transport for Web {
     fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         let reply = self.routes.borrow().get(request.url.as_str()).map_or(Reply::status(404), |route| route(&request));
-        let (reply, at) = (if self.is_unplugged.get() { Reply::down() } else { reply }, self.calendar.now());
+        let reply = if self.is_unplugged.get() { Reply::down() } else { reply };
+        let at = self.calendar.now();
         self.seen.borrow_mut().push(Seen { request, at, ended: at + reply.takes });
         Box::pin(reply.deliver())
     }

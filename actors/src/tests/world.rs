@@ -40,7 +40,8 @@ impl World {
                 settings.insert_str(0, &format!("policy.{key} = {value}\n"));
             }
         }
-        let (web, folder) = (Rc::new(Web::default()), tempfile::tempdir().unwrap());
+        let web = Rc::new(Web::default());
+        let folder = tempfile::tempdir().unwrap();
         web.calendar.set(Time::from_secs(20_000 * 86_400), false);
         let store = Arc::new(SledStore::open(Folder::lock(folder.path()).unwrap().unwrap(), 256 << 20).unwrap());
         Self {
@@ -66,7 +67,9 @@ impl World {
     pub fn live_until_killed<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
         let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         actix::System::with_tokio_rt(paused).block_on(async {
-            let (began, since, skew) = (self.now(), Instant::now(), self.skew.clone());
+            let began = self.now();
+            let since = Instant::now();
+            let skew = self.skew.clone();
             self.web.calendar.set(began, true);
             let wall = move || {
                 Time::from_micros((began + since.elapsed()).micros() + skew.load(Ordering::Relaxed) * 1_000_000)

@@ -109,7 +109,8 @@ mod tests {
     fn host_tables_share_an_actor_and_the_most_specific_wins() {
         let text = "[hosts.\"*.Blogs.test\"]\nshared = true\nfeed_gap = \"9s\"\npage_gap = \"9s\"\n\
                     [hosts.\"a.blogs.test\"]\nfeed_gap = \"5s\"";
-        let (config, url) = (load(text, &[]).unwrap(), "http://www.a.blogs.test/".parse().unwrap());
+        let config = load(text, &[]).unwrap();
+        let url = "http://www.a.blogs.test/".parse().unwrap();
         assert_eq!([config.owner_of(&url), config.owner("myblogs.test")], ["*.blogs.test", "myblogs.test"]);
         let policy = config.policy_for(&url);
         assert_eq!((policy.feed_gap.0, policy.page_gap.0), (5 * SECOND, 9 * SECOND));

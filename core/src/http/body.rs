@@ -16,7 +16,8 @@ struct Members<'a>(GzDecoder<&'a [u8]>);
 impl Read for Members<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let (count, rest) = (self.0.read(buffer)?, *self.0.get_ref());
+            let count = self.0.read(buffer)?;
+            let rest = *self.0.get_ref();
             if count > 0 || buffer.is_empty() || !rest.starts_with(GZIP) {
                 return Ok(count);
             }

@@ -26,7 +26,8 @@ pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {
         .allow_multiple_spaces_in_response_status_delimiters(true)
         .allow_obsolete_multiline_headers_in_responses(true)
         .ignore_invalid_headers_in_responses(true);
-    let (mut headers, mut start) = ([httparse::EMPTY_HEADER; HEADERS], 0);
+    let mut headers = [httparse::EMPTY_HEADER; HEADERS];
+    let mut start = 0;
     let within_limit = &received[..received.len().min(HEAD_BYTES)];
     loop {
         let mut response = httparse::Response::new(&mut headers);

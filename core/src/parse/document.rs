@@ -37,8 +37,19 @@ pub struct Document {
 
 impl Document {
     pub(super) fn new(kind: SourceKind, format: impl Into<String>) -> Self {
-        let (title, site_url, icon, hub, topic, hints, items, children, repairs) = Default::default();
-        Self { kind, format: format.into(), title, site_url, icon, hub, topic, hints, items, children, repairs }
+        Self {
+            kind,
+            format: format.into(),
+            title: None,
+            site_url: None,
+            icon: None,
+            hub: None,
+            topic: None,
+            hints: Hints::default(),
+            items: Vec::new(),
+            children: Vec::new(),
+            repairs: BTreeSet::new(),
+        }
     }
 
     /// Leaves out repeated items, and the keys that several share.

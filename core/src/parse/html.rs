@@ -77,7 +77,9 @@ impl Scan {
                     scan.write_text(text);
                 }
                 Token::Open(tag) => match class_of(tag.name) {
-                    Some((name, Class::Hidden)) if !tag.is_empty => _ = tokens.raw_until_close(name),
+                    Some((name, Class::Hidden)) if !tag.is_empty => {
+                        tokens.raw_until_close(name);
+                    }
                     Some((_, Class::Hidden)) | None => {}
                     Some((name, class)) => scan.open(name, class, &tag, base),
                 },

@@ -51,7 +51,9 @@ pub fn read(file: &[u8], mut found: impl FnMut(usize, Listed)) -> Result<(), Str
 
 fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
     let name = |tag: &Tag, limit| text::line(&tag.get("text").or_else(|| tag.get("title"))?, limit);
-    let (mut tokens, mut line, mut counted) = (Tokens::new(text), 1, 0);
+    let mut tokens = Tokens::new(text);
+    let mut line = 1;
+    let mut counted = 0;
     // Each open outline: a folder's name, or nothing for a feed.
     let mut open = Vec::<Option<String>>::new();
     while let (start, Some(token)) = (tokens.at, tokens.next()) {
@@ -72,10 +74,13 @@ fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
             }
             // What is left of an outline that was cut off is no URL, and is reported as such.
             Token::Text(cut) if cut.starts_with("<outline") => {
-                (line, counted) = (line + text[counted..start].matches('\n').count(), start);
+                line += text[counted..start].matches('\n').count();
+                counted = start;
                 found(line, Listed { url: cut.into(), ..Listed::default() });
             }
-            Token::Close(name) if name.eq_ignore_ascii_case("outline") => _ = open.pop(),
+            Token::Close(name) if name.eq_ignore_ascii_case("outline") => {
+                open.pop();
+            }
             _ => {}
         }
     }

@@ -82,7 +82,9 @@ impl<'a> Tokens<'a> {
 
     /// Where the `>` of the tag whose attributes start at `start` is.
     fn tag_end(&mut self, start: usize) -> Option<usize> {
-        let (bytes, mut at, mut after_equals) = (self.text.as_bytes(), start, false);
+        let bytes = self.text.as_bytes();
+        let mut at = start;
+        let mut after_equals = false;
         while at >= self.blind_until {
             match bytes.get(at) {
                 Some(b'>') => return Some(at),
@@ -104,7 +106,8 @@ impl<'a> Tokens<'a> {
     }
 
     fn markup(&mut self) -> Option<Token<'a>> {
-        let (start, rest) = (self.at, &self.text[self.at..]);
+        let start = self.at;
+        let rest = &self.text[self.at..];
         if rest.starts_with(CDATA) {
             return Some(self.cdata());
         }
@@ -140,7 +143,8 @@ impl<'a> Iterator for Tokens<'a> {
     type Item = Token<'a>;
 
     fn next(&mut self) -> Option<Token<'a>> {
-        let (start, bytes) = (self.at, self.text.as_bytes());
+        let start = self.at;
+        let bytes = self.text.as_bytes();
         if *bytes.get(start)? == b'<'
             && let Some(token) = self.markup()
         {
@@ -254,7 +258,8 @@ pub fn unescape_into<'e>(plain: &mut String, mut text: &str, mut unusual: impl F
 fn surrogate_pair(text: &str) -> Option<(char, &str)> {
     fn unit(text: &str) -> Option<(u16, &str)> {
         let text = text.strip_prefix("&#")?;
-        let (number, rest) = (text.get(..5)?, text.get(5..)?.strip_prefix(';')?);
+        let number = text.get(..5)?;
+        let rest = text.get(5..)?.strip_prefix(';')?;
         let unit = number.strip_prefix(['x', 'X']).map_or_else(|| number.parse(), |hex| u16::from_str_radix(hex, 16));
         Some((unit.ok()?, rest))
     }

@@ -57,7 +57,8 @@ fn shape(text: &str) -> Shape {
     if text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with('{') {
         return Shape::Json;
     }
-    let (mut tokens, mut first) = (Tokens::new(text), None);
+    let mut tokens = Tokens::new(text);
+    let mut first = None;
     while let (at, Some(token)) = (tokens.at, tokens.next()) {
         let Token::Open(tag) = token else { continue };
         match local(tag.name).to_ascii_lowercase().as_str() {
@@ -83,7 +84,9 @@ pub fn is_sitemap(head: &Head, raw: &[u8]) -> bool {
 
 /// Reads the body of a source's response.
 pub fn source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, NotASource> {
-    let (content_type, url, zone) = (head.text("content-type"), &urls::as_base(from.url), from.zone);
+    let content_type = head.text("content-type");
+    let url = &urls::as_base(from.url);
+    let zone = from.zone;
     // Most bodies are inflated and decoded once. Only a long one is looked at before it is taken whole.
     let limit = from.max_feed_size.min(PAGE_BYTES);
     let (mut bytes, is_long) = match body::whole(head, raw, limit) {
@@ -112,6 +115,7 @@ pub fn source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, Not
     let mut document = read.map_err(NotASource::Other)?;
     document.repairs.extend((has_bad_bytes && !is_long).then_some(Repair::BadBytes));
     let link = |relation| urls::resolve(url, head.link(relation)?);
-    (document.hub, document.topic) = (link("hub").or(document.hub), link("self").or(document.topic));
+    document.hub = link("hub").or(document.hub);
+    document.topic = link("self").or(document.topic);
     Ok(document)
 }

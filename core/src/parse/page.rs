@@ -34,11 +34,17 @@ struct Outline {
 
 impl Outline {
     fn of(html: &str, extent: Extent) -> Self {
-        let (mut tokens, mut tags, mut count) = (Tokens::new(html), String::new(), 0);
-        let (mut has_image, mut has_title, mut head_ended) = (false, false, false);
+        let mut tokens = Tokens::new(html);
+        let mut tags = String::new();
+        let mut count = 0;
+        let mut has_image = false;
+        let mut has_title = false;
+        let mut head_ended = false;
         while let Some(token) = tokens.next() {
             match token {
-                Token::Open(tag) if tag.is("script") || tag.is("style") => _ = tokens.raw_until_close(tag.name),
+                Token::Open(tag) if tag.is("script") || tag.is("style") => {
+                    tokens.raw_until_close(tag.name);
+                }
                 Token::Open(tag) if tag.is("title") && !has_title && !head_ended => {
                     has_title = true;
                     tags.push_str("<title>");
@@ -94,7 +100,8 @@ impl Watch {
             return false;
         }
         let page = body::start(head, raw, PAGE_BYTES).unwrap_or_default();
-        (self.looked_at, self.work) = (raw.len(), self.work + page.len() + 1000);
+        self.looked_at = raw.len();
+        self.work = self.work + page.len() + 1000;
         page.len() == PAGE_BYTES
             || Outline::of(&charset::decode(head.text("content-type"), &page).0, self.extent).is_complete
     }
@@ -157,7 +164,8 @@ impl Page {
     pub(crate) fn feeds(&self) -> Vec<Url> {
         let links = self.tags.find(Name("link")).filter_map(|link| {
             let lower = |name| link.attr(name).unwrap_or_default().to_ascii_lowercase();
-            let (kind, href) = (lower("type"), lower("href"));
+            let kind = lower("type");
+            let href = lower("href");
             let is_feed = ["rss+xml", "atom+xml", "rdf+xml", "feed+json"].iter().any(|feed| kind.contains(feed))
                 || kind == "application/json" && href.contains("feed")
                 || kind.ends_with("/xml");

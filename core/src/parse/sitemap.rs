@@ -52,8 +52,12 @@ impl Walk<'_> {
     fn run(mut self, text: impl BufRead) -> Result<bool, String> {
         let mut reader = Reader::from_reader(text);
         let config = reader.config_mut();
-        (config.allow_dangling_amp, config.allow_unmatched_ends, config.check_end_names) = (true, true, false);
-        let (mut buffer, mut path, mut text) = (Vec::new(), Vec::<String>::new(), String::new());
+        config.allow_dangling_amp = true;
+        config.allow_unmatched_ends = true;
+        config.check_end_names = false;
+        let mut buffer = Vec::new();
+        let mut path = Vec::<String>::new();
+        let mut text = String::new();
         loop {
             buffer.clear();
             match reader.read_event_into(&mut buffer) {

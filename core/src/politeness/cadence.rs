@@ -51,7 +51,8 @@ impl Rhythm {
         // Entries with one date came in one batch, which says nothing of how fast the window turns.
         let turnover = windows.into_iter().flatten().filter(|span| !span.is_zero()).min();
         let sample = &dates[dates.len().saturating_sub(SAMPLE)..];
-        let (Some(&oldest), Some(&newest)) = (sample.first(), sample.last()) else { return Self::default() };
+        let Some(&oldest) = sample.first() else { return Self::default() };
+        let newest = sample[sample.len() - 1];
         let mut hours = vec![0; 24];
         sample.iter().for_each(|date| hours[date.hour()] += 1);
         Self { oldest, newest, hours, turnover }
@@ -81,7 +82,9 @@ impl Rhythm {
 
     /// The wait before any bounds, for a node at which an hourly source is polled every `hourly`.
     pub(crate) fn wait(&self, now: Time, hourly: Duration, longest: Duration) -> Duration {
-        let (rate, mut waited, mut owed) = (self.rate(now), Duration::ZERO, hourly.as_secs_f64());
+        let rate = self.rate(now);
+        let mut waited = Duration::ZERO;
+        let mut owed = hourly.as_secs_f64();
         // While the source keeps to its pace, its window must not turn over between two polls.
         let turnover = self.turnover.filter(|&span| now.since(self.newest) < (4 * span).max(2 * DAY));
         let longest = turnover.map_or(longest, |span| longest.min(span / 2));
@@ -92,7 +95,8 @@ impl Rhythm {
             if urgency * step.as_secs_f64() >= owed {
                 return (waited + Duration::from_secs_f64(owed / urgency)).min(longest);
             }
-            (waited, owed) = (waited + step, owed - urgency * step.as_secs_f64());
+            waited += step;
+            owed -= urgency * step.as_secs_f64();
         }
         longest
     }
@@ -100,7 +104,8 @@ impl Rhythm {
 
 /// The wait until the next poll, before slowdown and jitter. `fresh_for` is what the response's headers promised.
 pub fn interval(rhythm: &Rhythm, hints: &Hints, fresh_for: Duration, policy: &Policy, now: Time) -> Duration {
-    let (shortest, longest) = (policy.interval.0, policy.max_interval.0);
+    let shortest = policy.interval.0;
+    let longest = policy.max_interval.0;
     // An operator who shortens or lengthens `interval` moves the whole curve with it.
     let hourly = HOURLY_SOURCE.mul_f64(shortest.div_duration_f64(15 * MINUTE));
     let by_rhythm = if rhythm.hours.is_empty() { hourly } else { rhythm.wait(now, hourly, longest) };

@@ -51,7 +51,9 @@ impl Key {
     }
 
     fn parameters(&self, tag: &str, wall: Time, valid: Duration, nonce: &[u8]) -> String {
-        let (created, expires, nonce) = (wall.secs(), (wall + valid).secs(), BASE64_STANDARD.encode(nonce));
+        let created = wall.secs();
+        let expires = (wall + valid).secs();
+        let nonce = BASE64_STANDARD.encode(nonce);
         format!(r#";created={created};expires={expires};keyid="{}";alg="ed25519";nonce="{nonce}";tag="{tag}""#, self.id)
     }
 }
@@ -91,7 +93,8 @@ impl Signer {
                 key.sign(&format!("sig{number}"), &components, &parameters)
             })
             .unzip();
-        let (inputs, signatures) = (inputs.join(", "), signatures.join(", "));
+        let inputs = inputs.join(", ");
+        let signatures = signatures.join(", ");
         (body, [("Content-Digest", content_digest), ("Signature-Input", inputs), ("Signature", signatures)])
     }
 }

@@ -45,7 +45,8 @@ pub const ROOT: u64 = 0;
 pub(crate) fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Option<Keys>> {
     let mut seen = HashSet::new();
     let items: Vec<_> = items.map(|(keys, dated)| seen.insert(keys).then_some((keys, dated))).collect();
-    let (mut guids, mut links) = (HashMap::<u64, u32>::new(), HashMap::<u64, u32>::new());
+    let mut guids = HashMap::<u64, u32>::new();
+    let mut links = HashMap::<u64, u32>::new();
     for (keys, _) in items.iter().flatten() {
         *guids.entry(keys.guid).or_default() += 1;
         *links.entry(keys.link).or_default() += 1;

@@ -39,18 +39,17 @@ pub struct Child {
 
 impl Child {
     pub fn new(url: Url, modified: Option<Time>, is_archive: bool, window_start: Time) -> Self {
-        let (validators, is_queued, last_asked, failures, not_before, error) = Default::default();
         Self {
             url,
             modified,
             is_archive,
-            validators,
-            is_queued,
-            last_asked,
+            validators: Validators::default(),
+            is_queued: false,
+            last_asked: Time::default(),
             covered_until: window_start,
-            failures,
-            not_before,
-            error,
+            failures: 0,
+            not_before: Time::default(),
+            error: None,
         }
     }
 

@@ -270,7 +270,8 @@ impl Source {
     }
 
     fn schedule(&mut self, next: Wait) {
-        (self.next, self.round_due) = (next, next.until);
+        self.next = next;
+        self.round_due = next.until;
     }
 
     /// Keeps the poll's place, so that a restart does not repeat the request that was redirected.
@@ -282,8 +283,13 @@ impl Source {
     /// A good poll. Returns the URL to move to, if the **redirect** rule says that it is time.
     pub fn succeeded(&mut self, hop: &Hop, status: u16, fresh_for: Duration, polled: Polled) -> Option<Url> {
         let Polled { policy, now, wall, .. } = polled;
-        (self.failures, self.last_error, self.denied, self.hop) = (0, None, None, None);
-        (self.last_poll, self.last_good_poll, self.last_status) = (Some(now), Some(wall), Some(status));
+        self.failures = 0;
+        self.last_error = None;
+        self.denied = None;
+        self.hop = None;
+        self.last_poll = Some(now);
+        self.last_good_poll = Some(wall);
+        self.last_status = Some(status);
         let (wait, rule) = if self.pushed_until > now {
             (policy.max_interval.0, Rule::Websub)
         } else {
@@ -304,8 +310,12 @@ impl Source {
     /// The rules **source-backoff** and **retry-after**, and a 410.
     pub fn failed(&mut self, cause: String, status: Option<u16>, retry_after: Option<Duration>, polled: Polled) {
         let Polled { now, jitter, .. } = polled;
-        (self.denied, self.hop, self.moving) = (None, None, None);
-        (self.last_poll, self.last_status, self.last_error) = (Some(now), status, Some(cause));
+        self.denied = None;
+        self.hop = None;
+        self.moving = None;
+        self.last_poll = Some(now);
+        self.last_status = status;
+        self.last_error = Some(cause);
         self.gone = status == Some(410);
         self.failures = self.failures.saturating_add(1);
         if let Some(asked) = retry_after {
@@ -321,7 +331,8 @@ impl Source {
         let mut until = denial.until.unwrap_or(now + policy.max_interval.0);
         // The next poll starts from the source's own URL again, and that is a request.
         if self.hop.take().is_some() {
-            (until, self.last_poll) = (until.max(now + policy.interval.0), Some(now));
+            until = until.max(now + policy.interval.0);
+            self.last_poll = Some(now);
         }
         self.schedule(Wait::new(until, denial.rule));
         if denial.rule != Rule::RetryAfter {

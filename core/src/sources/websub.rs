@@ -54,7 +54,8 @@ impl Subscription {
     }
 
     pub fn leave(&mut self) {
-        (self.is_leaving, self.unverified) = (true, 0);
+        self.is_leaving = true;
+        self.unverified = 0;
     }
 
     /// Notes that the hub is being asked, and when to ask again if it stays silent. `false` gives up on leaving.
@@ -92,7 +93,8 @@ impl Subscription {
             return Some(Verified::Left);
         }
         let lease = intent.lease_seconds.map_or(LEASE_ASKED, Duration::from_secs).min(LONGEST_LEASE);
-        (self.unverified, self.next_at) = (0, now + (lease * 4 / 5).max(SOONEST_RENEWAL));
+        self.unverified = 0;
+        self.next_at = now + (lease * 4 / 5).max(SOONEST_RENEWAL);
         Some(Verified::Until(now + lease))
     }
 

@@ -22,7 +22,8 @@ pub fn is_due(sites: usize, briefed_sites: u32) -> bool {
 /// The whole sentences of a summary. A full stop after a number or an abbreviation ends none.
 fn sentences(summary: &str) -> impl Iterator<Item = &str> {
     let is_end = |&(at, mark): &(usize, &str)| {
-        let (word, after) = (summary[..at].rsplit(' ').next().unwrap_or_default(), &summary[at + 1..]);
+        let word = summary[..at].rsplit(' ').next().unwrap_or_default();
+        let after = &summary[at + 1..];
         let is_abbreviation = word.contains('.') || word.chars().count() <= 4 && !word.starts_with(char::is_lowercase);
         after.is_empty()
             || after.strip_prefix(' ').is_some_and(|next| !next.starts_with(char::is_lowercase))

@@ -175,7 +175,8 @@ impl Grouper {
     /// Merges a cluster with others for as long as one is close. Returns its last key, unless it is gone already.
     fn settle(&mut self, mut key: u64, strictness: f32) -> Option<u64> {
         while let Some(closest) = self.closest(key, self.clusters.get(&key)?, strictness) {
-            let (mut cluster, other) = (self.remove(closest)?, self.remove(key)?);
+            let mut cluster = self.remove(closest)?;
+            let other = self.remove(key)?;
             cluster.absorb(other);
             key = self.insert(cluster);
             self.changed.insert(key);
@@ -261,7 +262,8 @@ impl Grouper {
                 self.last_story += 1;
                 StoryId { number: self.last_story }
             });
-            let (absorbed, joined) = (std::mem::take(&mut cluster.absorbed), std::mem::take(&mut cluster.untold));
+            let absorbed = std::mem::take(&mut cluster.absorbed);
+            let joined = std::mem::take(&mut cluster.untold);
             Some(Grown { id, absorbed, joined, all: cluster.entries.clone() })
         });
         grown.collect()
@@ -270,7 +272,9 @@ impl Grouper {
     /// Closes the stories to which nothing has arrived for a whole window.
     pub fn forget_old(&mut self, wall: Time) {
         let old: HashMap<_, _> = self.clusters.extract_if(|_, cluster| cluster.last_arrival + WINDOW < wall).collect();
-        old.values().flat_map(|cluster| &cluster.entries).for_each(|entry| _ = self.members.remove(entry));
+        for entry in old.values().flat_map(|cluster| &cluster.entries) {
+            self.members.remove(entry);
+        }
         self.users.retain(|_, users| {
             users.retain(|key| !old.contains_key(key));
             !users.is_empty()

@@ -72,7 +72,8 @@ pub fn read_answer(body: &[u8], entries: &[Entry]) -> Result<Brief, &'static str
     let bullets: [String; 3] = bullets.try_into().map_err(|_| "it is not three bullets")?;
 
     let said = entries.iter().flat_map(|entry| [&entry.title, &entry.summary]).flatten();
-    let (sources, all) = (said.map(String::as_str).collect::<Vec<_>>().join("\n").to_lowercase(), bullets.join("\n"));
+    let sources = said.map(String::as_str).collect::<Vec<_>>().join("\n").to_lowercase();
+    let all = bullets.join("\n");
     let faults = [
         (
             bullets.iter().any(|bullet| bullet.chars().count() > BULLET_CHARS || bullet.ends_with('…')),

@@ -28,7 +28,8 @@ fn story_tells_apart_turkish_events_that_share_names_and_words() {
         // A stride that shares no factor with the count shuffles them.
         let order = (0..rows.len()).map(|n| n * 29 % rows.len());
         let entries: Vec<_> = order.map(|at| entry(at as u64, rows[at].1, "")).collect();
-        let (mut grouper, mut story_of) = (Grouper::new(0), HashMap::new());
+        let mut grouper = Grouper::new(0);
+        let mut story_of = HashMap::new();
         for entries in entries.chunks(batch) {
             grouper.add(entries.iter().map(headline).collect());
             story_of.extend(
@@ -38,7 +39,8 @@ fn story_tells_apart_turkish_events_that_share_names_and_words() {
                     .flat_map(|grown| grown.all.iter().map(|entry| (entry.number as usize, grown.id))),
             );
         }
-        let (mut precision, mut recall) = (0.0, 0.0);
+        let mut precision = 0.0;
+        let mut recall = 0.0;
         for a in 0..rows.len() {
             let grouped = |b: &usize| a == *b || story_of.contains_key(&a) && story_of.get(&a) == story_of.get(b);
             let same = |b: &usize| rows[a].0 == rows[*b].0;

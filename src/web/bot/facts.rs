@@ -21,7 +21,8 @@ pub struct Facts<'a> {
 
 impl<'a> Facts<'a> {
     pub fn of(config: &'a Config, addresses: &str) -> Self {
-        let (bot, name) = (&config.bot, config.bot.name.as_str());
+        let bot = &config.bot;
+        let name = config.bot.name.as_str();
         let contact = bot.contact.as_ref().map(|contact| {
             let is_address = contact.contains('@') && !contact.contains([' ', ':']);
             let link = if is_address {

@@ -65,7 +65,8 @@ mod tests {
         let settings = serde_json::to_value(Config::default().policy).unwrap();
         assert_eq!(settings.as_object().unwrap().len() - 1, changes.len(), "a setting besides `profile` is not tested");
         for (setting, value, english, turkish) in changes {
-            let (before, after) = (texts(""), texts(&format!("policy.{setting} = {value}")));
+            let before = texts("");
+            let after = texts(&format!("policy.{setting} = {value}"));
             for (language, words) in [english, turkish].into_iter().enumerate() {
                 assert!(after[language].contains(words) && !before[language].contains(words), "{setting}: {words}");
             }

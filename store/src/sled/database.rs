@@ -31,6 +31,7 @@ impl Database {
     pub fn open(path: &Path, cache_bytes: u64) -> Result<(Self, Meta)> {
         let progress_path = path.join(PROGRESS_FILE);
         let synced: Option<u64> = fs::read_to_string(&progress_path).ok().and_then(|text| text.trim().parse().ok());
+        let is_new = !path.exists();
         let tree = Tree::open(path, cache_bytes)?;
         let mut meta = tree.get(&keys::meta())?.unwrap_or_default();
         if synced.is_some_and(|synced| synced > meta.progress()) {
@@ -40,7 +41,7 @@ impl Database {
             )));
         }
         let mut batch = Batch::new(&tree);
-        if synced.is_none() && meta.progress() > 0 {
+        if synced.is_none() && !is_new {
             // Changes may have been lost, so the node is to be as careful as after a kill.
             let run = tree.get(&keys::run())?.unwrap_or_default();
             batch.put(keys::run(), &RunState { is_open: true, ..run })?;

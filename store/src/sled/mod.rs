@@ -22,5 +22,6 @@ mod verify;
 mod view;
 
 pub use backup::is_backup;
+pub use disk::sync_all_within;
 pub use folder::Folder;
 pub use store::SledStore;

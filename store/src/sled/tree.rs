@@ -118,31 +118,31 @@ impl Tree {
             }
         }
         let mut batch = sled::Batch::default();
+        self.remove_further_parts(&mut batch, &writes)?;
         for (key, value) in writes {
-            self.add_to_batch(&mut batch, key, value)?;
+            match value {
+                Some(value) => insert_in_parts(&mut batch, key, &value),
+                None => batch.remove(key),
+            }
         }
         guarded(|| self.db.apply_batch(batch))
     }
 
-    fn add_to_batch(&self, batch: &mut sled::Batch, key: Vec<u8>, value: Option<Vec<u8>>) -> Result<()> {
-        let old = guarded(|| self.db.get(&key))?;
-        if let Some(old) = &old {
-            for number in 0..split_first_part(old)?.0 {
-                batch.remove(part_key(&key, number));
+    /// Removes what is left of the values that the writes replace, besides their first parts.
+    fn remove_further_parts(&self, batch: &mut sled::Batch, writes: &Writes) -> Result<()> {
+        let keys = Vec::from_iter(writes.keys());
+        for neighbours in keys.chunk_by(|a, b| a[0] == b[0]) {
+            // Most tables have no large value at all, which one look can tell.
+            if guarded(|| self.db.scan_prefix([PARTS, neighbours[0][0]]).next().transpose())?.is_none() {
+                continue;
+            }
+            for key in neighbours {
+                let Some(old) = guarded(|| self.db.get(key))? else { continue };
+                for number in 0..split_first_part(&old)?.0 {
+                    batch.remove(part_key(key, number));
+                }
             }
         }
-        let Some(value) = value else {
-            if old.is_some() {
-                batch.remove(key);
-            }
-            return Ok(());
-        };
-        let (start, rest) = value.split_at(value.len().min(PART_BYTES));
-        for (number, part) in (0..).zip(rest.chunks(PART_BYTES)) {
-            batch.insert(part_key(&key, number), part);
-        }
-        let further_parts = rest.len().div_ceil(PART_BYTES) as u32;
-        batch.insert(key, [&further_parts.to_be_bytes(), start].concat());
         Ok(())
     }
 
@@ -252,6 +252,15 @@ fn age_cache(db: &sled::Db, key: &[u8], value_bytes: usize) -> Result<()> {
         guarded(|| db.contains_key(key))?;
     }
     Ok(())
+}
+
+fn insert_in_parts(batch: &mut sled::Batch, key: Vec<u8>, value: &[u8]) {
+    let (start, rest) = value.split_at(value.len().min(PART_BYTES));
+    for (number, part) in (0..).zip(rest.chunks(PART_BYTES)) {
+        batch.insert(part_key(&key, number), part);
+    }
+    let further_parts = rest.len().div_ceil(PART_BYTES) as u32;
+    batch.insert(key, [&further_parts.to_be_bytes(), start].concat());
 }
 
 /// Returns how many further parts there are, and the start of the value.

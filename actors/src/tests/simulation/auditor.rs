@@ -121,14 +121,13 @@ impl Promises {
 
 impl Auditor {
     pub fn new(promises: Promises, sites: usize) -> Self {
-        let (violations, requests, delivered, polled) = Default::default();
         Self {
             promises,
             sites: (0..sites).map(|_| SiteLog::default()).collect(),
-            violations,
-            requests,
-            delivered,
-            polled,
+            violations: Default::default(),
+            requests: 0,
+            delivered: Default::default(),
+            polled: Default::default(),
         }
     }
 
@@ -140,8 +139,9 @@ impl Auditor {
     pub fn node_stopped(&mut self, now: Time, was_killed: bool) {
         for site in 0..self.sites.len() {
             let log = &mut self.sites[site];
-            (log.last_ended, log.last_source, log.last_page) =
-                (log.last_ended.min(now), log.last_source.min(now), log.last_page.min(now));
+            log.last_ended = log.last_ended.min(now);
+            log.last_source = log.last_source.min(now);
+            log.last_page = log.last_page.min(now);
             match log.latest.take() {
                 Some(visit) if visit.ended + if was_killed { UNSTORED } else { Duration::ZERO } <= now => {
                     self.learn(visit)
@@ -150,9 +150,11 @@ impl Auditor {
                 Some(visit) => {
                     log.pages.pop_if(|_| kind(&visit.path) == Some(Kind::Page));
                     log.urls.remove(&visit.path);
-                    (log.refusals, log.failed_sources) = Default::default();
+                    log.refusals = 0;
+                    log.failed_sources.clear();
                     if visit.path == "/robots.txt" && visit.ended <= now {
-                        (log.robots, log.robots_known) = (None, Some((now + 2 * DAY, false)));
+                        log.robots = None;
+                        log.robots_known = Some((now + 2 * DAY, false));
                     }
                 }
                 None => {}
@@ -181,14 +183,18 @@ impl Auditor {
     }
 
     fn breaches(&self, visit: &Visit) -> Vec<&'static str> {
-        let (log, promises, at) = (&self.sites[visit.site], self.promises, visit.at);
+        let log = &self.sites[visit.site];
+        let promises = self.promises;
+        let at = visit.at;
         let Some(kind) = kind(&visit.path) else {
             return vec![if visit.path == "/archive" { "sitemaps" } else { "scope" }];
         };
-        let (url, header) = (log.urls.get(&visit.path), |name: &str| visit.headers.get(name));
+        let url = log.urls.get(&visit.path);
+        let header = |name: &str| visit.headers.get(name);
         let delay =
             if let Some(RobotsFile::Delay(seconds)) = log.robots { SECOND * seconds as u32 } else { Duration::ZERO };
-        let (is_robots, is_source) = (kind == Kind::Robots, kind == Kind::Source);
+        let is_robots = kind == Kind::Robots;
+        let is_source = kind == Kind::Source;
         let is_forbidden = !is_robots && log.robots.is_some_and(|file| promises.forbids(file, &visit.path));
         let checks = [
             (
@@ -225,8 +231,10 @@ impl Auditor {
 
     /// What a visit obliges the node to from now on.
     fn learn(&mut self, Visit { site, path, ended, answer, .. }: Visit) {
-        let (log, Some(kind)) = (&mut self.sites[site], kind(&path)) else { return };
-        let (head, url) = (&answer.reply.head, log.urls.entry(path.clone()).or_default());
+        let Some(kind) = kind(&path) else { return };
+        let log = &mut self.sites[site];
+        let head = &answer.reply.head;
+        let url = log.urls.entry(path.clone()).or_default();
         let retry_after = head.text("retry-after").map(|seconds| SECOND * seconds.parse().unwrap());
         let is_good = head.status == 304
             || answer.posts.is_some()

@@ -15,9 +15,11 @@ const WARM_UP: u32 = 7;
 /// the world, one post in twenty starts a burst, and one feed in ten is abandoned at some moment.
 fn posts(random: &mut Rng, from: Time, to: Time) -> Vec<Time> {
     let per_day = 9000_f64.powf(random.f64()) / 30.0;
-    let (morning, has_nights) = (random.usize(..24), random.u8(..10) < 7);
+    let morning = random.usize(..24);
+    let has_nights = random.u8(..10) < 7;
     let last = if random.u8(..10) == 0 { moment(random, from, to) } else { to };
-    let (mut posts, mut at) = (Vec::new(), from);
+    let mut posts = Vec::new();
+    let mut at = from;
     loop {
         at = at + DAY.mul_f64(-(1.0 - random.f64()).ln() / per_day / if has_nights { 1.8 } else { 1.0 });
         if at > last {
@@ -43,8 +45,8 @@ struct Figures {
 fn figures(name: &str, delays: Vec<Vec<Option<f64>>>) -> Figures {
     let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
     let seen: Vec<Vec<f64>> = delays.iter().map(|feed| feed.iter().flatten().copied().collect()).collect();
-    let (mut all, means) =
-        (seen.concat(), Vec::from_iter(seen.iter().filter(|feed| !feed.is_empty()).map(|feed| mean(feed))));
+    let mut all = seen.concat();
+    let means = Vec::from_iter(seen.iter().filter(|feed| !feed.is_empty()).map(|feed| mean(feed)));
     all.sort_by(f64::total_cmp);
     let figures = Figures {
         mean: mean(&all),
@@ -60,9 +62,12 @@ fn figures(name: &str, delays: Vec<Vec<Option<f64>>>) -> Figures {
 /// `SIM_HOSTS` and `SIM_DAYS` choose another size.
 #[test]
 fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
-    let (feeds, days) = (super::setting("SIM_HOSTS", 24) as usize, super::setting("SIM_DAYS", 4) as u32);
-    let (mut world, mut random) = (World::new(""), Rng::with_seed(super::setting("SIM_SEED", 1)));
-    let (start, span) = (world.now() + DAY * WARM_UP, DAY * days);
+    let feeds = super::setting("SIM_HOSTS", 24) as usize;
+    let days = super::setting("SIM_DAYS", 4) as u32;
+    let mut world = World::new("");
+    let mut random = Rng::with_seed(super::setting("SIM_SEED", 1));
+    let start = world.now() + DAY * WARM_UP;
+    let span = DAY * days;
     let sites =
         Sites((0..feeds).map(|_| Site::calm(posts(&mut random, start - 90 * DAY, start + span + DAY))).collect());
     let stage = Stage::set(&mut world, sites, READER, HONEST);
@@ -87,7 +92,8 @@ fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
     };
     let every = |interval: &dyn Fn(usize) -> Duration| {
         delays(&|site, post, at| {
-            let (step, phase) = (interval(site).as_secs_f64(), (site as f64 * 0.618).fract());
+            let step = interval(site).as_secs_f64();
+            let phase = (site as f64 * 0.618).fract();
             let poll =
                 start + Duration::from_secs_f64(((at.since(start).as_secs_f64() / step - phase).ceil() + phase) * step);
             (posts(site).partition_point(|other| *other <= poll) <= post + WINDOW).then_some(poll)

@@ -33,12 +33,17 @@ fn simulate(
     (settings, promises): (&str, Promises),
     meddling: Meddling,
 ) -> BTreeMap<&'static str, String> {
-    let (mut world, mut random) = (World::new(settings), Rng::with_seed(seed));
-    let (start, end) = (world.now(), world.now() + DAY * days);
+    let mut world = World::new(settings);
+    let mut random = Rng::with_seed(seed);
+    let start = world.now();
+    let end = world.now() + DAY * days;
     let sites = Sites((0..hosts).map(|_| Site::random(&mut random, start, end - CALM)).collect());
-    let (stage, mut is_blocked, mut lives) = (Stage::set(&mut world, sites, promises, meddling), false, 0);
+    let stage = Stage::set(&mut world, sites, promises, meddling);
+    let mut is_blocked = false;
+    let mut lives = 0;
     while world.now() < end {
-        let (until, is_killed) = (moment(&mut random, world.now(), world.now() + 2 * DAY).min(end), random.bool());
+        let until = moment(&mut random, world.now(), world.now() + 2 * DAY).min(end);
+        let is_killed = random.bool();
         world.pass(SECOND * random.u32(..600));
         world.live_until_killed(Mode::Serve, async |engine| {
             engine.lifecycle.crawl(false).await.unwrap();
@@ -65,7 +70,8 @@ fn simulate(
     }
     let mut violations = stage.auditor.borrow().violations.clone();
     violations.extend(lack_of_progress(&world, &stage).map(|what| ("progress", what)));
-    let (requests, entries) = (stage.auditor.borrow().requests, world.store.summary().counts.entries);
+    let requests = stage.auditor.borrow().requests;
+    let entries = world.store.summary().counts.entries;
     println!(
         "seed {seed}: {hosts} hosts, {days} days, {lives} lives, {requests} requests, {entries} entries, {} rules broken",
         violations.len()
@@ -74,7 +80,9 @@ fn simulate(
 }
 
 fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
-    let (auditor, now, mut stored) = (stage.auditor.borrow(), world.now(), HashSet::new());
+    let auditor = stage.auditor.borrow();
+    let now = world.now();
+    let mut stored = HashSet::new();
     if let Some(twice) =
         world.entries().into_iter().filter_map(|entry| entry.url).find(|url| !stored.insert(url.clone()))
     {
@@ -109,7 +117,8 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
             return Some(format!("{url} is no longer polled"));
         }
     }
-    let (waiting, problems) = (world.store.summary().counts.waiting, world.store.verify().unwrap());
+    let waiting = world.store.summary().counts.waiting;
+    let problems = world.store.verify().unwrap();
     // A page that comes back from a week's rest, or an icon, may be waiting for its gap just now.
     (waiting > 2 + urls.len() as u64 / 200 || !problems.is_empty())
         .then(|| format!("{waiting} jobs still wait; {problems:?}"))
@@ -121,7 +130,9 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// `SIM_SEED`, `SIM_HOSTS` and `SIM_DAYS` choose another run.
 fn breaks_no_promise(profile: (&str, Promises)) {
-    let (seed, hosts, days) = (setting("SIM_SEED", 1), setting("SIM_HOSTS", 16), setting("SIM_DAYS", 8));
+    let seed = setting("SIM_SEED", 1);
+    let hosts = setting("SIM_HOSTS", 16);
+    let days = setting("SIM_DAYS", 8);
     let violations = simulate(seed, hosts as usize, days as u32, profile, HONEST);
     assert!(violations.is_empty(), "SIM_SEED={seed}: {violations:#?}");
 }

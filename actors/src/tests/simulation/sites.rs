@@ -169,7 +169,8 @@ impl Sites {
     fn poll(&self, site: usize, (owner, number): (usize, usize), path: &str, etag: Option<&str>, now: Time) -> Answer {
         let this = &self.0[owner].feeds[number];
         let count = this.posts.partition_point(|at| *at <= now);
-        let (listed, mut posts) = (count.saturating_sub(WINDOW)..count, None);
+        let listed = count.saturating_sub(WINDOW)..count;
+        let mut posts = None;
         let link = |n| format!("http://{owner}.test/post/{number}/{n}");
         let reply = match this.moved {
             Some(status) if site == owner => {

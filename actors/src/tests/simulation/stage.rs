@@ -32,7 +32,8 @@ pub struct Stage {
 impl Stage {
     /// Has the world's node subscribe to all the sites.
     pub fn set(world: &mut World, sites: Sites, promises: Promises, meddling: Meddling) -> Rc<Self> {
-        let (auditor, calendar) = (Auditor::new(promises, sites.0.len()).into(), world.web.calendar.clone());
+        let auditor = Auditor::new(promises, sites.0.len()).into();
+        let calendar = world.web.calendar.clone();
         let stage = Rc::new(Self { sites, auditor, calendar, meddling });
         world.transport = stage.clone();
         world.subscribe(stage.sites.urls());
@@ -43,11 +44,12 @@ impl Stage {
 impl Transport for Stage {
     fn send(&self, mut request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         (self.meddling.request)(&mut request);
-        let (site, path) =
-            (request.url.host_str().unwrap().trim_end_matches(".test").parse().unwrap(), request.url.path().to_owned());
+        let site = request.url.host_str().unwrap().trim_end_matches(".test").parse().unwrap();
+        let path = request.url.path().to_owned();
         let headers =
             request.headers.into_iter().map(|(name, value)| (name.to_lowercase(), String::from_utf8(value).unwrap()));
-        let (headers, at) = (std::collections::HashMap::from_iter(headers), self.calendar.now());
+        let headers = std::collections::HashMap::from_iter(headers);
+        let at = self.calendar.now();
         let answer = self.sites.answer(site, &path, headers.get("if-none-match").map(String::as_str), at);
         let mut reply = answer.reply.clone();
         // The site sees a stalled connection end when the node hangs up.

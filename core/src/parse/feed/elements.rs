@@ -47,8 +47,14 @@ pub struct Content {
 
 impl<'a> Elements<'a> {
     pub fn new(text: &'a str) -> Self {
-        let (repairs, prefixes, entities) = Default::default();
-        Self { tokens: Tokens::new(text), repairs, prefixes, entities, expanded: 0, rewinds: 0 }
+        Self {
+            tokens: Tokens::new(text),
+            repairs: Default::default(),
+            prefixes: Default::default(),
+            entities: Default::default(),
+            expanded: 0,
+            rewinds: 0,
+        }
     }
 
     /// Takes in an `<!ENTITY name "text">`. Its text is never expanded further, and nothing is fetched for it.
@@ -109,7 +115,9 @@ impl<'a> Elements<'a> {
         if tag.is_empty {
             return content;
         }
-        let (mut same_name, mut depth, mut first_tag) = (0, usize::from(is_xhtml), None);
+        let mut same_name = 0;
+        let mut depth = usize::from(is_xhtml);
+        let mut first_tag = None;
         loop {
             let before = self.tokens.clone();
             let (name, step) = match self.tokens.next() {
@@ -140,7 +148,8 @@ impl<'a> Elements<'a> {
                 self.repairs.insert(Repair::Unclosed);
                 self.tokens = before;
                 if let Some((tokens, length)) = first_tag.filter(|_| self.rewinds < REWINDS_PER_ITEM) {
-                    (self.tokens, content.has_tags) = (tokens, false);
+                    self.tokens = tokens;
+                    content.has_tags = false;
                     self.rewinds += 1;
                     content.text.truncate(length);
                 }

@@ -108,7 +108,8 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
     let time = |moment: DateTime<Utc>| Time::from_secs(moment.timestamp());
     // feed-rs copies an RSS item's only date into both.
     let updated = entry.updated.filter(|_| feed.format != FeedType::RSS2 || entry.updated != entry.published);
-    let (summary, content) = (entry.summary.map(|text| text.content), entry.content.and_then(|content| content.body));
+    let summary = entry.summary.map(|text| text.content);
+    let content = entry.content.and_then(|content| content.body);
     let html = (summary.is_some() || content.is_some()).then(|| {
         let base = notes.content_base.as_ref().or(declared_base).or(url.as_ref()).unwrap_or(feed.url).clone();
         Html { summary, content, base }

@@ -47,15 +47,24 @@ struct Tidier<'a> {
 
 /// Tidies the document whose root element begins at `root`.
 pub fn tidy(text: &str, root: usize, url: &Url, zone: Zone) -> Result<Tidied, String> {
-    let (tidied, feed, item, is_atom, in_image) = Default::default();
-    let elements = Elements::new(text);
-    let mut tidier =
-        Tidier { elements, url, zone, is_atom, tidied, feed, item, in_image, update_period: (Duration::ZERO, 1) };
+    let mut tidier = Tidier {
+        elements: Elements::new(text),
+        url,
+        zone,
+        is_atom: false,
+        tidied: Tidied::default(),
+        feed: Scope::default(),
+        item: None,
+        in_image: false,
+        update_period: (Duration::ZERO, 1),
+    };
     while tidier.elements.tokens.at < root {
         match tidier.elements.tokens.next() {
             Some(Token::Other(declaration)) => tidier.elements.declare_entity(declaration),
             Some(Token::Text(text)) if text.trim().is_empty() || text.starts_with("<!") || text.contains("]>") => {}
-            _ => _ = tidier.elements.repairs.insert(Repair::Noise),
+            _ => {
+                tidier.elements.repairs.insert(Repair::Noise);
+            }
         }
     }
     tidier.run()
@@ -101,7 +110,8 @@ impl<'a> Tidier<'a> {
     }
 
     fn root(&mut self, root: &Tag<'a>) {
-        let (version, namespace) = (root.get("version").unwrap_or_default(), root.get("xmlns").unwrap_or_default());
+        let version = root.get("version").unwrap_or_default();
+        let namespace = root.get("xmlns").unwrap_or_default();
         let (_, name) = self.elements.name(root);
         self.is_atom = name == "feed" || name == "entry";
         self.tidied.format = match (&*name, &*version) {
@@ -135,9 +145,11 @@ impl<'a> Tidier<'a> {
     }
 
     fn inherit(&mut self, tag: &Tag) {
-        let (base, language) = (self.base_of(tag), tag.get("xml:lang").map(String::from));
+        let base = self.base_of(tag);
+        let language = tag.get("xml:lang").map(String::from);
         let notes = &mut self.scope().notes;
-        (notes.base, notes.language) = (base.or(notes.base.take()), language.or(notes.language.take()));
+        notes.base = base.or(notes.base.take());
+        notes.language = language.or(notes.language.take());
     }
 
     fn end_item(&mut self) {
@@ -154,7 +166,8 @@ impl<'a> Tidier<'a> {
             ("", "item" | "entry") => {
                 self.end_item();
                 self.elements.begin_item();
-                (self.item, self.in_image) = (Some(Scope::default()), false);
+                self.item = Some(Scope::default());
+                self.in_image = false;
                 self.inherit(tag);
                 self.scope().notes.permalink = tag.get("rdf:about").map(String::from);
             }
@@ -162,7 +175,9 @@ impl<'a> Tidier<'a> {
             ("", "image") if self.item.is_none() => self.in_image = !tag.is_empty,
             // Only what is inside these matters.
             ("", "skiphours" | "items") | ("media", "group") => {}
-            _ if self.scope().count >= FIELDS => _ = self.elements.content(tag, false),
+            _ if self.scope().count >= FIELDS => {
+                self.elements.content(tag, false);
+            }
             ("media", "content" | "thumbnail") => self.media(tag, &name),
             (prefix, name) if self.item.is_some() => self.item_field(tag, prefix, name),
             (prefix, name) => self.feed_field(tag, prefix, name),
@@ -177,7 +192,9 @@ impl<'a> Tidier<'a> {
                 self.write("url", "", &url, false);
                 self.feed.fields.push_str("</image>");
             }
-            _ if self.in_image => _ = self.text(tag),
+            _ if self.in_image => {
+                self.text(tag);
+            }
             ("", "title") | ("dc", "title") => self.title(tag, !prefix.is_empty()),
             ("" | "atom", "link") => match tag.get("rel").as_deref() {
                 Some("hub") => self.tidied.hub = self.tidied.hub.take().or(tag.get("href").map(String::from)),
@@ -205,7 +222,9 @@ impl<'a> Tidier<'a> {
                     _ => Duration::ZERO,
                 }
             }
-            _ => _ = self.elements.content(tag, false),
+            _ => {
+                self.elements.content(tag, false);
+            }
         }
     }
 
@@ -233,7 +252,8 @@ impl<'a> Tidier<'a> {
             }
             ("content", "encoded") | ("" | "atom", "content") | ("" | "xhtml", "body") => {
                 self.scope().notes.content_base = self.base_of(tag);
-                let (html, language) = (self.html(tag, name == "content"), tag.get("xml:lang").map(String::from));
+                let html = self.html(tag, name == "content");
+                let language = tag.get("xml:lang").map(String::from);
                 let notes = &mut self.scope().notes;
                 notes.language = language.or(notes.language.take());
                 self.write(pick("c:encoded", "content"), pick("", " type=\"html\""), &html, stands_in);
@@ -270,7 +290,9 @@ impl<'a> Tidier<'a> {
                 self.scope().notes.seconds = self.text(tag).split(':').try_fold(0, add);
             }
             ("" | "dc", "language") => self.scope().notes.language = Some(self.text(tag)),
-            _ => _ = self.elements.content(tag, false),
+            _ => {
+                self.elements.content(tag, false);
+            }
         }
     }
 
@@ -357,7 +379,9 @@ impl<'a> Tidier<'a> {
 
     fn enclosure(&mut self, tag: &Tag, attribute: &str) {
         let Some(url) = tag.get(attribute).and_then(|url| urls::resolve(self.base(), &url)) else { return };
-        let (url, kind, length) = (Some(url.as_str().into()), ("type", tag.get("type")), ("length", tag.get("length")));
+        let url = Some(url.as_str().into());
+        let kind = ("type", tag.get("type"));
+        let length = ("length", tag.get("length"));
         if self.is_atom {
             self.write_empty("link", [("href", url), ("rel", Some("enclosure".into())), kind, length]);
         } else {

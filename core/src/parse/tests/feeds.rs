@@ -197,7 +197,8 @@ fn a_podcast_has_its_enclosure_and_length() {
     let entry = item(
         "<enclosure url='e.mp3' type='audio/mpeg' length='9'/><media:content url='/x.mp3'/><itunes:duration>12:05</itunes:duration>",
     );
-    let (url, media_type) = ("http://site.test/blog/e.mp3".into(), Some("audio/mpeg".into()));
+    let url = "http://site.test/blog/e.mp3".into();
+    let media_type = Some("audio/mpeg".into());
     assert_eq!(entry.enclosures, [Enclosure { url, media_type, bytes: Some(9), seconds: Some(725) }]);
 }
 

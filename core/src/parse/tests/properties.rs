@@ -22,7 +22,8 @@ fn well_formed() -> impl Strategy<Value = String> {
     let item = ("[a-zçğış]{1,8}( [A-Z0-9]{1,5}){0,3}", "[a-z&=]{1,9}", "[a-z<>&'\"]{1,30}", 1..28u8);
     (any::<bool>(), vec(item, 0..5)).prop_map(|(is_atom, items)| {
         let items = items.iter().map(|(title, path, html, day)| {
-            let (path, html) = (htmlize::escape_text(path), htmlize::escape_text(html));
+            let path = htmlize::escape_text(path);
+            let html = htmlize::escape_text(html);
             if is_atom {
                 format!("<entry><id>{path}</id><title>{title}</title><link href='http://a.test/?{path}'/><category term='{title}'/>\
                          <summary type='html'>{html}</summary><published>2024-03-{day:02}T10:00:00Z</published></entry>")

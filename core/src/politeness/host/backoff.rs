@@ -60,7 +60,8 @@ impl Refusals {
             self.doublings = self.doublings(now);
             self.last_refused = now;
             if now.since(self.last_doubled) >= HOUR {
-                (self.doublings, self.last_doubled) = ((self.doublings + 1).min(MOST_DOUBLINGS), now);
+                self.doublings = (self.doublings + 1).min(MOST_DOUBLINGS);
+                self.last_doubled = now;
             }
         }
         let pause = retry_after.map_or(REFUSAL_PAUSE.step(self.in_a_row), |asked| asked.min(LONGEST_PAUSE));
@@ -177,7 +178,8 @@ impl Backoff {
             // A redirect is not yet the answer.
             Some(301..=303 | 307 | 308) if self.down_pauses == 0 => {}
             Some(status) => {
-                (self.down_pauses, self.failed) = (0, Vec::new());
+                self.down_pauses = 0;
+                self.failed = Vec::new();
                 if status < 300 || status == 304 {
                     self.host.succeeded();
                     if job.kind == Kind::Page {

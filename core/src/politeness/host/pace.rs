@@ -37,7 +37,8 @@ pub struct Demands<'a> {
 
 impl Pace {
     pub fn record(&mut self, kind: Kind, origin: String, policy: &Policy, now: Time) {
-        (self.any, self.origin) = (now, origin);
+        self.any = now;
+        self.origin = origin;
         self.round.retain(|&at| at + policy.interval.0 > now);
         match kind {
             Kind::Feed | Kind::Sitemap => self.source = now,

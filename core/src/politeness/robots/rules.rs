@@ -62,8 +62,11 @@ struct Merged {
 impl Robots {
     /// The **robots-groups** rule.
     pub fn parse(file: &[u8], agent: &str) -> Self {
-        let (mut named, mut star, mut sitemaps) = (Merged::default(), Merged::default(), Vec::new());
-        let (agent, mut after_rule) = (agent.split('/').next().unwrap_or(agent), true);
+        let mut named = Merged::default();
+        let mut star = Merged::default();
+        let mut sitemaps = Vec::new();
+        let agent = agent.split('/').next().unwrap_or(agent);
+        let mut after_rule = true;
         for (line, content) in (1..).zip(lines(file)) {
             let content = escaped(content);
             let mut rest = content.split('#').next();
@@ -71,11 +74,13 @@ impl Robots {
                 match key.as_str() {
                     "useragent" => {
                         if std::mem::take(&mut after_rule) {
-                            (named.open, star.open) = (false, false);
+                            named.open = false;
+                            star.open = false;
                         }
                         named.open |= !token(value).is_empty() && token(value).eq_ignore_ascii_case(agent);
                         star.open |= value.split_whitespace().next() == Some("*");
-                        (named.exists, star.exists) = (named.exists || named.open, star.exists || star.open);
+                        named.exists = named.exists || named.open;
+                        star.exists = star.exists || star.open;
                         rest = pasted_record(value);
                     }
                     "allow" | "disallow" => {
@@ -158,7 +163,9 @@ fn pasted_record(value: &str) -> Option<&str> {
 
 /// One spelling for each path: unreserved characters bare, and what a URL cannot hold in upper-case escapes.
 fn normal(path: &str) -> String {
-    let (bytes, mut normal, mut at) = (path.as_bytes(), String::with_capacity(path.len()), 0);
+    let bytes = path.as_bytes();
+    let mut normal = String::with_capacity(path.len());
+    let mut at = 0;
     while let Some(&byte) = bytes.get(at) {
         let hex = path.get(at + 1..at + 3).filter(|hex| byte == b'%' && hex.bytes().all(|b| b.is_ascii_hexdigit()));
         let decoded = hex.and_then(|hex| u8::from_str_radix(hex, 16).ok());

@@ -1,7 +1,9 @@
 //! The contract, and what only this back end has to prove: its files, and its older formats.
 
+mod migration;
+
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kibar_core::model::ids::SourceId;
@@ -15,7 +17,7 @@ use tempfile::TempDir;
 use super::disk::power_cut;
 use super::key::Key;
 use super::tree::{self, Tree};
-use super::{Folder, SledStore, backup, codec};
+use super::{Folder, SledStore, codec};
 use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, fingerprint, noise, put_entry, write};
 use crate::error::{Error, Result};
 use crate::interface::Store;
@@ -42,18 +44,6 @@ impl TempFolder {
     fn try_open(&self) -> Result<SledStore> {
         SledStore::open(self.lock(), 64 << 20)
     }
-
-    /// A data folder of format 1 with the rows of the first release's backup.
-    fn of_format_1() -> Self {
-        let folder = Self::default();
-        fs::write(folder.path("FORMAT"), "kibar store format 1\n").unwrap();
-        let db = tree::open_sled(&folder.path("sled"), 0).unwrap();
-        for (key, value) in backup::Reader::open(&format_1_backup()).unwrap().map(Result::unwrap) {
-            db.insert(key, value).unwrap();
-        }
-        db.flush().unwrap();
-        folder
-    }
 }
 
 impl Backend for TempFolder {
@@ -63,10 +53,6 @@ impl Backend for TempFolder {
 }
 
 contract_tests!(TempFolder);
-
-fn format_1_backup() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1/backup")
-}
 
 /// Commits entries of 200 KB, which would make pages too large for sled's log if they were stored whole.
 fn add_large_entries(store: &Arc<dyn Store>, numbers: std::ops::Range<u64>, must_sync: bool) {
@@ -177,48 +163,4 @@ fn a_restored_store_has_the_same_rows_and_a_history_of_its_own() {
     assert!(restored.changes_after(0).map(Result::unwrap).eq(store.changes_after(0).map(Result::unwrap)));
     assert_ne!(restored.summary().epoch, store.summary().epoch);
     assert!(restored.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
-}
-
-#[test]
-fn every_row_of_format_1_is_carried_over() {
-    let old: Vec<_> = backup::Reader::open(&format_1_backup()).unwrap().map(|pair| pair.unwrap().0).collect();
-    let store = TempFolder::of_format_1();
-    let store = store.try_open().unwrap();
-    assert_eq!(store.verify().unwrap(), [""; 0]);
-    let new: Vec<_> = store.tree().snapshot().all().map(|pair| pair.unwrap().0).collect();
-    let count = |keys: &[Vec<u8>], tables: &str| keys.iter().filter(|key| tables.as_bytes().contains(&key[0])).count();
-    for table in "a b c d e f g h i j k l m n o p q r R s u v w x X y z tD".split(' ') {
-        println!("{table} {}", count(&old, table));
-        assert_eq!(count(&new, table), count(&old, table), "table {table}");
-    }
-}
-
-#[test]
-fn a_migration_that_was_stopped_at_any_step_is_finished_by_the_next_start() {
-    let migrated = TempFolder::of_format_1();
-    let summary = migrated.open().summary();
-    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 2, true), ("sled.next", 2, false)];
-    for (name, format, has_old_database) in steps {
-        let done = TempFolder::of_format_1();
-        drop(done.open());
-        tree::wait_until_closed(&done.path("sled")).unwrap();
-        let stopped = TempFolder::of_format_1();
-        fs::rename(done.path("sled"), stopped.path(name)).unwrap();
-        fs::write(stopped.path("FORMAT"), format!("kibar store format {format}\n")).unwrap();
-        if !has_old_database {
-            fs::remove_file(stopped.path("sled/db")).unwrap();
-        }
-        assert_eq!(stopped.open().summary(), summary, "{name} in format {format}");
-        assert_eq!(fs::read_dir(stopped.path("")).unwrap().count(), 2);
-    }
-}
-
-#[test]
-fn a_power_cut_right_after_a_migration_loses_nothing() {
-    let folder = TempFolder::of_format_1();
-    power_cut::begin_recording();
-    let summary = folder.open().summary();
-    let survivor = TempFolder::default();
-    power_cut::copy_what_survives(&folder.path(""), &survivor.path(""));
-    assert_eq!(survivor.open().summary(), summary);
 }

@@ -1,0 +1,105 @@
+//! Format 1, from two backups that the first release wrote. Between them they have rows of every table.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use kibar_core::model::job::Lane;
+use kibar_core::state::Selection;
+use kibar_core::text::digest;
+use kibar_core::time::Time;
+
+use super::*;
+use crate::sled::backup::Reader;
+
+fn rows_of(backup: &str) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(backup);
+    Reader::open(&path).unwrap().map(Result::unwrap)
+}
+
+fn folder_with(backup: &str) -> TempFolder {
+    let folder = TempFolder::default();
+    fs::write(folder.path("FORMAT"), "kibar store format 1\n").unwrap();
+    let db = tree::open_sled(&folder.path("sled"), 0).unwrap();
+    for (key, value) in rows_of(backup) {
+        db.insert(key, value).unwrap();
+    }
+    db.flush().unwrap();
+    folder
+}
+
+#[test]
+fn every_row_of_format_1_is_carried_over() {
+    let mut tables_seen = BTreeSet::new();
+    for backup in ["backup", "busy-backup"] {
+        let folder = folder_with(backup);
+        let store = folder.try_open().unwrap();
+        assert_eq!(store.verify().unwrap(), [""; 0]);
+        let old: Vec<u8> = rows_of(backup).map(|(key, _)| key[0]).collect();
+        // The timers that forget deletions have a table of their own now.
+        let table_of = |key: Vec<u8>| if key[0] == b'D' { b't' } else { key[0] };
+        let new: Vec<u8> = store.tree().snapshot().all().map(|pair| table_of(pair.unwrap().0)).collect();
+        for table in &old {
+            let count = |tables: &[u8]| tables.iter().filter(|other| *other == table).count();
+            assert_eq!(count(&new), count(&old), "table {} of {backup}", *table as char);
+        }
+        tables_seen.extend(old);
+    }
+    assert_eq!(String::from_utf8(Vec::from_iter(tables_seen)).unwrap(), "RXabcdefghijklmnopqrstuvwxyz");
+}
+
+#[test]
+fn work_that_was_under_way_in_format_1_goes_on() {
+    let folder = folder_with("busy-backup");
+    let store = folder.open();
+    let source = store.source(SOURCE).unwrap().unwrap();
+    assert_eq!(source.validators.etag.unwrap(), b"\"v2\"");
+    assert_eq!(store.journal("127.0.2.3").unwrap().len(), 23);
+    assert_eq!(store.first_queued("127.0.2.7", Lane::Pages).unwrap().unwrap().hop.url.path(), "/3");
+    assert_eq!(store.robots_copies("127.0.2.7").unwrap()[0].1.rules.crawl_delay.unwrap().as_secs(), 600);
+
+    let token = source.subscription.unwrap();
+    let subscription = store.read(|state| state.subscriptions.get(&token).cloned()).unwrap().unwrap();
+    let form = subscription.form(&source.url, token);
+    assert!(form.contains("a1378bb082948d6fe7f7c8b60401a7e0&hub.secret=32f6eae5fdcc885b07e17389cdfbb3ab"), "{form}");
+
+    let preview = store.read(|state| state.previews.get(&digest("http://127.0.2.4:53913/preview")).cloned());
+    assert_eq!(preview.unwrap().unwrap().result.unwrap()[0].fields.title.as_deref(), Some("Previewed"));
+    let budget = store.read(|state| state.model_budget.get(&()).cloned()).unwrap().unwrap();
+    assert!(budget.next_call(60) > source.last_good_poll.unwrap());
+
+    let unlisted = store.read(|state| {
+        state.select(Selection::UnlistedEntries { first_seen_by: Time::from_micros(i64::MAX), limit: 10 });
+        let ids = state.fingerprints.in_memory(..).into_iter().map(|(id, _)| id);
+        Vec::from_iter(ids.filter_map(|id| state.entries.get(id)?.fields.title.clone()))
+    });
+    assert_eq!(unlisted.unwrap(), ["Post 1"]);
+}
+
+#[test]
+fn a_migration_that_was_stopped_at_any_step_is_finished_by_the_next_start() {
+    // Each step is the name that the new database has, the folder's format, and whether the old database is whole.
+    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 2, true), ("sled.next", 2, false)];
+    for (name, format, has_old_database) in steps {
+        let done = folder_with("backup");
+        let summary = done.open().summary();
+        tree::wait_until_closed(&done.path("sled")).unwrap();
+        let stopped = folder_with("backup");
+        fs::rename(done.path("sled"), stopped.path(name)).unwrap();
+        fs::write(stopped.path("FORMAT"), format!("kibar store format {format}\n")).unwrap();
+        if !has_old_database {
+            fs::remove_file(stopped.path("sled/db")).unwrap();
+        }
+        assert_eq!(stopped.open().summary(), summary, "{name} in format {format}");
+        assert_eq!(fs::read_dir(stopped.path("")).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_power_cut_right_after_a_migration_loses_nothing() {
+    let folder = folder_with("backup");
+    power_cut::begin_recording();
+    let summary = folder.open().summary();
+    let survivor = TempFolder::default();
+    power_cut::copy_what_survives(&folder.path(""), &survivor.path(""));
+    assert_eq!(survivor.open().summary(), summary);
+}
