@@ -93,7 +93,7 @@ pub enum Connection {
 impl Connection {
     pub async fn open(config: Config) -> Result<Self> {
         Ok(match find_holder(&config.storage.path).await? {
-            Holder::We(folder) => Self::Local(Box::new(Engine::open(config, folder, Mode::Command)?)),
+            Holder::We(folder) => Self::Local(Box::new(Engine::open(config, folder, Mode::Command).await?)),
             Holder::Node(address) => Self::Remote(address),
         })
     }

@@ -24,7 +24,8 @@ pub async fn run(out: Output) -> Result<()> {
     let config = Config::parse(&format!("{settings}{names}")).map_err(|error| anyhow!(error))?;
     let data = tempfile::tempdir()?;
     let engine =
-        Engine::open(config, Folder::lock(data.path())?.context("the temporary folder is in use")?, Mode::Round)?;
+        Engine::open(config, Folder::lock(data.path())?.context("the temporary folder is in use")?, Mode::Round)
+            .await?;
 
     remark("Crawling sample sites on loopback, at the real pace. This takes about ten seconds.");
     let urls = SITES.map(|(host, path, _)| format!("http://{host}:{port}{path}"));

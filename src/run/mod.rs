@@ -52,7 +52,11 @@ impl Run {
         let Holder::We(folder) = holder else {
             bail!("a node is already running on {}; other commands will talk to it", path.display());
         };
-        let engine = Engine::open(config, folder, if self.once { Mode::Round } else { Mode::Serve })?;
+        let mode = if self.once { Mode::Round } else { Mode::Serve };
+        let engine = tokio::select! {
+            engine = Engine::open(config, folder, mode) => engine?,
+            () = stop_signal() => return Ok(Summary::default()),
+        };
         let listeners = Listeners::start(&engine, self.once)?;
         let progress = Progress::start(&engine);
         let worked = tokio::select! {

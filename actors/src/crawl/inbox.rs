@@ -12,7 +12,7 @@ use super::messages::Finished;
 use crate::lock::locked;
 
 /// sled writes to the disk for every batch, so results that arrive this close together share one.
-const GATHER_FOR: Duration = Duration::from_millis(25);
+const GATHER_FOR: Duration = Duration::from_millis(50);
 /// Each result weighs one, and one more for each item that it holds in memory.
 const BATCH_WEIGHT: usize = 256;
 
@@ -62,7 +62,7 @@ pub struct Inbox {
 impl Inbox {
     pub fn put_result(&self, finished: Finished) {
         let result = &finished.result;
-        let is_urgent = result.job.urgency != Urgency::Scheduled || result.is_refusal();
+        let is_urgent = result.job.urgency != Urgency::Scheduled || result.is_refusal() || finished.committed.is_some();
         let weight = 1 + result.parsed.document().map_or(0, |document| document.items.len());
         self.put(is_urgent, |batch| {
             batch.weight += weight;

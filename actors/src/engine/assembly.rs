@@ -38,7 +38,7 @@ use crate::crawl::scheduler::Scheduler;
 use crate::crawl::storage::Storage;
 use crate::crawl::waiting_commands::WaitingCommands;
 use crate::crawl::writer::Writer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::net::{Network, Transport};
 use crate::observe::monitor::Monitor;
 use crate::random::{JitterSource, random_bytes};
@@ -98,11 +98,15 @@ struct CrawlActors {
 impl Engine {
     /// Opens the store and starts the actors, within an actix system. No source is polled before
     /// [`Lifecycle::crawl`].
-    pub fn open(config: Config, folder: Folder, mode: Mode) -> Result<Self> {
+    pub async fn open(config: Config, folder: Folder, mode: Mode) -> Result<Self> {
+        let data_folder = folder.path().to_owned();
+        let cache_bytes = config.storage.cache.0;
+        // A migration takes long, and the caller must be able to give up meanwhile.
+        let opened = tokio::task::spawn_blocking(move || SledStore::open(folder, cache_bytes)).await;
         let environment = Environment {
+            store: Arc::new(opened.map_err(|error| Error::Store(error.to_string()))??),
+            data_folder,
             transport: Rc::new(Network::guarded(&config)?),
-            data_folder: folder.path().to_owned(),
-            store: Arc::new(SledStore::open(folder, config.storage.cache.0)?),
             clock: Clock::new(wall_clock),
             seed: u64::from_le_bytes(random_bytes()),
             has_threads: true,

@@ -42,7 +42,6 @@ impl Lifecycle {
         if let Some(low) = self.health.disk_problem().filter(|_| self.settings.mode == Mode::Round) {
             return Err(Error::Refused(low));
         }
-        self.writer.apply(|state, _| run::set_open(state, true)).await?;
         self.scheduler.send(Order::Begin).await?;
         let settings = self.settings.clone();
         let now = self.clock.now();

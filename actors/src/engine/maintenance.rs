@@ -8,7 +8,6 @@ use kibar_store::Store;
 use kibar_store::sled::{Folder, SledStore};
 
 use super::background::in_background;
-use crate::clock::wall_clock;
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -39,5 +38,5 @@ impl Maintenance {
 
 /// Fills an empty store from a backup. Cursors from before are no longer valid.
 pub fn restore(folder: Folder, backup: &Path) -> Result<()> {
-    Ok(SledStore::restore(folder, backup, wall_clock())?)
+    Ok(SledStore::restore(folder, backup)?)
 }

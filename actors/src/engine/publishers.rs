@@ -57,9 +57,9 @@ impl Publishers {
         let preferred = recorded.await?;
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
         let affected =
-            self.update_sources(move |source| Some(source.id) == preferred || belongs_to(source, &site)).await?;
+            self.update_sources(move |source| Some(source.id) == preferred || belongs_to(source, &site), purge).await?;
         for id in affected.iter().filter(|_| purge).map(|source| source.record.id) {
-            while !self.writer.apply(move |state, context| publishers::purge_some(state, context, id)).await? {}
+            while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
         }
         self.writer.sync().await?;
         Ok(affected)
@@ -71,17 +71,21 @@ impl Publishers {
         let host = site.clone();
         self.writer.write(move |state, _| publishers::clear_requests(state, &host)).await?;
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, note = typed_note(note); "publisher's requests cleared");
-        let affected = self.update_sources(move |source| {
+        let is_affected = move |source: &Source| {
             let names_site = || source.error().is_some_and(|error| error.contains(&site));
             belongs_to(source, &site) || source.is_blocked_at_a_redirect() && names_site()
-        });
-        let affected = affected.await?;
+        };
+        let affected = self.update_sources(is_affected, false).await?;
         self.writer.sync().await?;
         Ok(affected)
     }
 
     /// Every source is looked at, because one that is hosted elsewhere may belong to the site.
-    async fn update_sources(&self, is_affected: impl Fn(&Source) -> bool + Send + 'static) -> Result<Vec<SourceView>> {
+    async fn update_sources(
+        &self,
+        is_affected: impl Fn(&Source) -> bool + Send + 'static,
+        purge: bool,
+    ) -> Result<Vec<SourceView>> {
         let ids = in_background(&self.store, move |store| {
             let mut ids = Vec::new();
             for source in store.sources(SourceScope::All, SourceId::default()) {
@@ -92,6 +96,9 @@ impl Publishers {
         let mut affected = Vec::new();
         for ids in ids.await?.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
             let sources = self.writer.apply(move |state, context| {
+                if purge {
+                    ids.iter().for_each(|id| publishers::begin_purge(state, *id));
+                }
                 Vec::from_iter(ids.iter().filter_map(|id| publishers::apply_to_source(state, context, *id)))
             });
             affected.extend(sources.await?.iter().map(|source| SourceView::of(source, &self.store.publishers())));

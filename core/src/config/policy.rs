@@ -130,7 +130,7 @@ pub struct HostTable {
     max_interval: Option<Period>,
     feed_gap: Option<Span>,
     page_gap: Option<Span>,
-    pages: Option<Pages>,
+    pub(super) pages: Option<Pages>,
     head_only: Option<bool>,
     pages_per_round: Option<u16>,
     icons: Option<bool>,

@@ -140,6 +140,11 @@ impl Config {
         self.tables(urls::host_name(url)).into_iter().fold(self.policy, |policy, (_, table)| policy.with(table))
     }
 
+    /// Every value that `pages` has for some host, in no order and perhaps more than once.
+    pub(crate) fn page_policies(&self) -> impl Iterator<Item = super::policy::Pages> {
+        self.hosts.values().filter_map(|table| table.pages).chain([self.policy.pages])
+    }
+
     pub fn zone_for(&self, url: &Url) -> Zone {
         self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.zone).unwrap_or(Zone::UTC)
     }

@@ -1,5 +1,7 @@
 //! An entry as it is stored. A parser gives its fields, and an export gets it as an [`Entry`].
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::ids::EntryId;
@@ -28,12 +30,13 @@ pub struct EntryFields {
 pub struct StoredEntry {
     pub id: EntryId,
     pub first_seen: Time,
-    pub fields: EntryFields,
+    /// Shared with the parsed item that they come from, until one of them is changed.
+    pub fields: Arc<EntryFields>,
 }
 
 impl StoredEntry {
     /// Makes the entry of an item that is seen for the first time at `wall`.
-    pub fn new(id: EntryId, fields: EntryFields, wall: Time) -> Self {
+    pub fn new(id: EntryId, fields: Arc<EntryFields>, wall: Time) -> Self {
         let mut entry = Self { id, first_seen: wall, fields };
         entry.correct_dates(wall);
         entry
@@ -42,8 +45,13 @@ impl StoredEntry {
     /// Replaces a date in the future with `first_seen`. A lone `updated` is also taken as `published`.
     pub(crate) fn correct_dates(&mut self, wall: Time) {
         let correct = |date: Time| if date > wall { self.first_seen } else { date };
-        self.fields.published = self.fields.published.or(self.fields.updated).map(correct);
-        self.fields.updated = self.fields.updated.map(correct);
+        let published = self.fields.published.or(self.fields.updated).map(correct);
+        let updated = self.fields.updated.map(correct);
+        if published != self.fields.published || updated != self.fields.updated {
+            let fields = Arc::make_mut(&mut self.fields);
+            fields.published = published;
+            fields.updated = updated;
+        }
     }
 
     /// The date by which entries are ordered.
@@ -60,7 +68,7 @@ impl StoredEntry {
     }
 
     pub fn into_record(self) -> Entry {
-        let fields = self.fields;
+        let fields = Arc::unwrap_or_clone(self.fields);
         Entry {
             id: self.id,
             source: self.id.source_id(),

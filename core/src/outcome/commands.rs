@@ -107,6 +107,11 @@ pub fn unsubscribe(
     id_or_url: &str,
     reference: Option<&String>,
 ) -> Result<Unsubscribed, Rejection> {
+    if let Ok(id) = id_or_url.parse()
+        && state.sources.get(&id).is_some_and(|source| source.is_removed)
+    {
+        return Ok(Unsubscribed { id, refs_left: 0, is_unfinished: true });
+    }
     // One URL may be both a public source and a private one, and then the ref tells which is meant.
     let found = lookup::find_all(state, id_or_url)?;
     let with_ref = found.iter().find(|source| reference.is_some_and(|reference| source.refs.contains(reference)));

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::context::Context;
 use super::{entries, pages};
@@ -79,12 +80,12 @@ fn select_candidates(state: &mut State, source: &Source, listing: Listing) -> bo
     if source.last_entry_number == 0 {
         return true;
     }
-    let selections = [
-        Selection::ListedEntries { source: source.id, document: listing.document },
-        Selection::matching(source.id, listing.items),
-        Selection::NewestEntries { source: source.id, count: rhythm_sample(source, listing) },
-    ];
-    selections.map(|selection| state.select(selection)) == [true; 3]
+    let matching = state.select(Selection::matching(source.id, listing.items));
+    let newest = state.select(Selection::NewestEntries { source: source.id, count: rhythm_sample(source, listing) });
+    // What a partial document leaves out stays listed, and may be any number of entries.
+    let listed =
+        !listing.is_whole || state.select(Selection::ListedEntries { source: source.id, document: listing.document });
+    matching && newest && listed
 }
 
 fn recognise(items: &[ParsedItem], known: &[(&EntryId, &Fingerprint)]) -> Vec<Option<EntryId>> {
@@ -100,7 +101,7 @@ fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &Parsed
     if before.digest != item.digest
         && let Some(stored) = state.entries.get(&id)
     {
-        let fields = item.fields(context.config.policy.store_content);
+        let fields = Arc::unwrap_or_clone(item.fields(context.config.policy.store_content));
         if let Some(edited) = identity::edit(stored, fields, before.filled, context.wall) {
             after.date = edited.date();
             state.entries.put(id, edited);
@@ -147,8 +148,8 @@ fn rhythm(state: &State, source: &Source, listing: Listing) -> Rhythm {
     let mut listed = 0;
     for (age, (_, known)) in state.fingerprints_of(source.id).into_iter().rev().enumerate() {
         let is_listed = known.listed_in == Some(listing.document);
-        listed += usize::from(is_listed);
-        if is_listed || age < sample {
+        if age < sample || is_listed && listing.is_whole {
+            listed += usize::from(is_listed);
             dates.push(known.date);
         }
     }

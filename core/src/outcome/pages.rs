@@ -1,5 +1,7 @@
 //! Article pages: the queue of waiting ones, and the memory of those that were read or failed.
 
+use std::sync::Arc;
+
 use super::context::Context;
 use super::queue::{enqueue, set_timer};
 use super::result::{JobResult, Parsed};
@@ -21,13 +23,17 @@ const ENTRIES_PER_PAGE: usize = 1000;
 
 /// The **page-once** rule, for a new entry. Returns whether a page that was read before has filled it.
 pub(super) fn want_page(state: &mut State, context: &Context, source: &Source, entry: &mut StoredEntry) -> bool {
-    let Some(url) = entry.link() else { return false };
     let kind = source.kind.unwrap_or(SourceKind::Feed);
+    // Reading the link is costly, and for most entries no host's policy wants the page.
+    if context.config.page_policies().all(|pages| page::wanted(&entry.fields, kind, pages).is_none()) {
+        return false;
+    }
+    let Some(url) = entry.link() else { return false };
     // The table of the page's own host decides, since that is the host that would be asked.
-    let Some(wanted) = page::wanted(&entry.fields, kind, &context.config.policy_for(&url)) else { return false };
+    let Some(wanted) = page::wanted(&entry.fields, kind, context.config.policy_for(&url).pages) else { return false };
     let key = urls::page_key(&url);
     match state.pages.get(&key) {
-        Some(Page::Read(facts)) => return facts.fill(&mut entry.fields, wanted),
+        Some(Page::Read(facts)) => return facts.fill(Arc::make_mut(&mut entry.fields), wanted),
         Some(Page::Failed { until }) if *until > context.now => {}
         Some(Page::Waiting { entries, .. }) if entries.len() >= ENTRIES_PER_PAGE => {}
         Some(Page::Waiting { entries, attempts, rest }) => {
@@ -84,7 +90,7 @@ fn fill_entry(state: &mut State, id: EntryId, facts: &PageFacts, wanted: Wanted)
     let known = state.fingerprints.get(&id).copied();
     let entry = state.entries.get(&id).cloned();
     let Some((known, mut entry)) = known.zip(entry) else { return };
-    if facts.fill(&mut entry.fields, wanted) {
+    if facts.fill(Arc::make_mut(&mut entry.fields), wanted) {
         state.entries.put(id, entry);
         state.fingerprints.put(id, Fingerprint { filled: true, ..known });
     }

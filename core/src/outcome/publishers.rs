@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::commands::{self, NewSource};
 use super::context::Context;
 use super::lookup::{Rejection, public_url};
+use super::queue::keep_going;
 use super::{entries, sitemaps, sources, websub};
 use crate::http::Validators;
 use crate::model::ids::SourceId;
@@ -13,6 +14,7 @@ use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::state::effects::Followup;
+use crate::state::rows::Timer;
 
 /// Adds to a site's standing requests. Returns the source that it prefers, if that is the request.
 pub fn record_request(
@@ -66,10 +68,24 @@ pub fn apply_to_source(state: &mut State, context: &Context, id: SourceId) -> Op
     Some(source)
 }
 
-/// Withdraws some of a blocked source's entries, and returns whether none is left.
-pub fn purge_some(state: &mut State, context: &Context, id: SourceId) -> bool {
+/// Notes that all of a blocked source's entries are to be withdrawn. [`continue_purge`] does it.
+pub fn begin_purge(state: &mut State, id: SourceId) {
     // If the block is lifted, the source must be read whole.
     sources::update(state, id, |_, source| source.validators = Validators::default());
-    sitemaps::forget_children(state, id, |_| true);
-    entries::delete_some(state, context, id, DeleteReason::Withdrawn)
+    keep_going(state, Timer::ContinuePurge(id), false);
+}
+
+/// Withdraws some of a source's entries, and returns whether the purge is over. Lifting the block ends it too.
+pub fn continue_purge(state: &mut State, context: &Context, id: SourceId) -> bool {
+    let publishers = state.publishers();
+    let is_blocked = |source: &Source| source.homes().any(|host| publishers.block(host).is_some());
+    let mut is_over = true;
+    if state.sources.get(&id).is_some_and(is_blocked) {
+        is_over = entries::delete_some(state, context, id, DeleteReason::Withdrawn);
+        if is_over {
+            sitemaps::forget_children(state, id, |_| true);
+        }
+    }
+    keep_going(state, Timer::ContinuePurge(id), is_over);
+    is_over
 }

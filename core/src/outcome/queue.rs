@@ -36,3 +36,13 @@ pub(super) fn set_timer(state: &mut State, at: Time, timer: Timer) {
     state.effects.followups.push(Followup::SweepAt(at));
     state.timers.put(TimerId::of(at, &timer), timer);
 }
+
+/// For work that takes several commits: has the next sweep go on with it, should the node stop before it is finished.
+pub(super) fn keep_going(state: &mut State, timer: Timer, is_finished: bool) {
+    let long_ago = Time::default();
+    if is_finished {
+        state.timers.delete(TimerId::of(long_ago, &timer));
+    } else {
+        set_timer(state, long_ago, timer);
+    }
+}

@@ -2,14 +2,13 @@
 
 use super::context::Context;
 use super::deletion::record_deletion;
-use super::queue::set_timer;
+use super::queue::keep_going;
 use super::{entries, icons, sitemaps, sources, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::{DeleteReason, RecordType};
 use crate::sources::source::Source;
 use crate::state::rows::Timer;
 use crate::state::{Selection, State};
-use crate::time::Time;
 
 /// Frees the source's URL and deletes its first entries. Returns whether it is wholly gone.
 pub(super) fn begin_removal(state: &mut State, context: &Context, mut source: Source) -> bool {
@@ -35,13 +34,13 @@ fn release_doubles(state: &mut State, original: SourceId) {
     }
 }
 
-/// Deletes more of a removed source. Returns whether it is wholly gone. If it is not, a timer finishes the work
-/// should the node stop before the next call.
+/// Deletes more of a removed source. Returns whether it is wholly gone.
 pub fn continue_removal(state: &mut State, context: &Context, id: SourceId) -> bool {
     let Some(source) = state.sources.get(&id) else { return true };
     let icon = source.icon;
-    if !entries::delete_some(state, context, id, DeleteReason::Removed) {
-        set_timer(state, Time::default(), Timer::ContinueRemoval(id));
+    let is_empty = entries::delete_some(state, context, id, DeleteReason::Removed);
+    keep_going(state, Timer::ContinueRemoval(id), is_empty);
+    if !is_empty {
         return false;
     }
     sitemaps::forget_children(state, id, |_| true);

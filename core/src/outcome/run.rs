@@ -1,21 +1,26 @@
 //! What the start and the stop of a node write, so that the next start can tell how this run ended.
 
 use super::context::Context;
+use crate::model::mode::Mode;
 use crate::state::State;
 use crate::state::rows::RunState;
 
-/// Returns the state that the last run left, with `recovered_at` brought up to date.
+/// Returns whether the last run stopped uncleanly, as `is_open`, and when the node last came back from such a stop.
 pub fn start(state: &mut State, context: &Context) -> RunState {
     let stored = run_state(state);
     let recovered_at = if stored.is_open { context.now } else { stored.recovered_at.min(context.now) };
+    let last_run = RunState { recovered_at, ..stored };
+    if last_run != stored {
+        state.run.put((), last_run);
+    }
     if stored.is_open {
         skip_lost_numbers(state, context);
     }
-    let run = RunState { recovered_at, ..stored };
-    if run != stored {
-        state.run.put((), run);
+    // A node shows ids through its API before they are on the disk. A command is open only once it sends.
+    if context.mode != Mode::Command {
+        set_open(state, true);
     }
-    run
+    last_run
 }
 
 /// An unclean stop may have undone records whose ids a person has already seen.

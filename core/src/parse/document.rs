@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use url::Url;
 
@@ -103,7 +104,7 @@ pub enum Repair {
 pub struct ParsedItem {
     pub keys: Keys,
     pub digest: u64,
-    fields: EntryFields,
+    fields: Arc<EntryFields>,
     html: Option<Box<Html>>,
 }
 
@@ -130,7 +131,7 @@ impl ParsedItem {
         let date = published.or(*updated).unwrap_or_default().secs() as u64;
         let title_and_date = name.map_or(0, |name| digest(name) ^ digest(date.to_le_bytes()));
         let keys = Keys { guid: guid.as_ref().map_or(0, digest), link, title_and_date };
-        Self { keys, digest: hasher.finish(), fields, html: html.map(Box::new) }
+        Self { keys, digest: hasher.finish(), fields: Arc::new(fields), html: html.map(Box::new) }
     }
 
     pub fn date(&self) -> Option<Time> {
@@ -143,7 +144,7 @@ impl ParsedItem {
         let scan = |fragment: &Option<String>| fragment.as_ref().map(|fragment| Scan::of(fragment, &html.base));
         let scans = [scan(&html.summary), scan(&html.content)];
         let scans = || scans.iter().flatten();
-        let fields = &mut self.fields;
+        let fields = Arc::make_mut(&mut self.fields);
         let limit = if store_content { SUMMARY_CHARS } else { SHORT_SUMMARY_CHARS };
         fields.summary = scans().find_map(|scan| text::line(&scan.text, limit));
         fields.image =
@@ -154,7 +155,7 @@ impl ParsedItem {
     }
 
     /// Returns its fields as they are to be stored.
-    pub fn fields(&self, store_content: bool) -> EntryFields {
+    pub fn fields(&self, store_content: bool) -> Arc<EntryFields> {
         let mut item = self.clone();
         item.prepare(store_content);
         item.fields

@@ -167,10 +167,13 @@ impl Scan {
             static CLEANER: RefCell<ammonia::Builder<'static>> = RefCell::new(cleaner());
         }
         let base = urls::as_base(base);
-        let clean = CLEANER.with_borrow_mut(|cleaner| {
-            cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim()).to_string()
+        let document = CLEANER.with_borrow_mut(|cleaner| {
+            cleaner.url_relative(ammonia::UrlRelative::RewriteWithBase(base)).clean(self.bounded.trim())
         });
-        (!clean.trim().is_empty()).then_some(clean)
+        let mut bytes = Vec::with_capacity(self.bounded.len() + 256);
+        document.write_to(&mut bytes).ok()?;
+        let clean = encoding_rs::UTF_8.decode_without_bom_handling(&bytes).0;
+        (!clean.trim().is_empty()).then(|| clean.into_owned())
     }
 }
 

@@ -66,7 +66,8 @@ impl Publishers {
 
     /// Returns the requests of every site that `host` lies in, each with its site.
     pub(crate) fn requests_for<'a>(&'a self, host: &'a str) -> impl Iterator<Item = (&'a str, &'a PublisherRequest)> {
-        let sites = std::iter::successors(Some(host), |name| Some(name.split_once('.')?.1));
+        let sites =
+            std::iter::successors(Some(host).filter(|_| !self.0.is_empty()), |name| Some(name.split_once('.')?.1));
         sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |standing| (site, &standing.request)))
     }
 

@@ -95,10 +95,10 @@ pub fn edit(old: &StoredEntry, mut fields: EntryFields, filled: bool, wall: Time
         fields.author = fields.author.or_else(|| old.fields.author.clone());
         fields.image = fields.image.or_else(|| old.fields.image.clone());
     }
-    let mut new = StoredEntry { id: old.id, first_seen: old.first_seen, fields };
+    let mut new = StoredEntry { id: old.id, first_seen: old.first_seen, fields: fields.into() };
     new.correct_dates(wall);
     let link_key = |entry: &StoredEntry| entry.link().as_ref().map(urls::link_key);
     let with_old_names =
-        EntryFields { guid: old.fields.guid.clone(), url: old.fields.url.clone(), ..new.fields.clone() };
-    (with_old_names != old.fields || link_key(old) != link_key(&new)).then_some(new)
+        EntryFields { guid: old.fields.guid.clone(), url: old.fields.url.clone(), ..EntryFields::clone(&new.fields) };
+    (with_old_names != *old.fields || link_key(old) != link_key(&new)).then_some(new)
 }

@@ -37,8 +37,8 @@ pub enum Wanted {
 }
 
 /// The **page-fields** rule: whether a new entry's page is read, and for what.
-pub fn wanted(entry: &EntryFields, kind: SourceKind, policy: &Policy) -> Option<Wanted> {
-    match policy.pages {
+pub fn wanted(entry: &EntryFields, kind: SourceKind, pages: Pages) -> Option<Wanted> {
+    match pages {
         Pages::Never => None,
         Pages::New => Some(Wanted::Everything),
         Pages::MissingImage if kind == SourceKind::Sitemap && entry.title.is_none() => Some(Wanted::Everything),

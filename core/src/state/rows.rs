@@ -20,7 +20,7 @@ use crate::urls;
 /// What one run of the node leaves for the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RunState {
-    /// Set while a process may be sending, so that the next can tell an unclean stop.
+    /// Set while a process may be sending or showing new ids, so that the next can tell an unclean stop.
     pub is_open: bool,
     /// When the node came back from its last unclean stop.
     pub recovered_at: Time,
@@ -81,6 +81,7 @@ pub enum Timer {
     ForgetHost(String),
     AskHub(u128),
     ContinueRemoval(SourceId),
+    ContinuePurge(SourceId),
 }
 
 /// Equal timers for one moment are one timer.

@@ -86,7 +86,7 @@ pub fn fingerprint(id: EntryId, listed_in: Option<u64>) -> Fingerprint {
 
 pub fn put_entry(state: &mut State, id: EntryId, content: &str, fingerprint: Fingerprint) {
     let fields = EntryFields { content: Some(content.into()), ..EntryFields::default() };
-    state.entries.put(id, StoredEntry::new(id, fields, NOW));
+    state.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
     state.fingerprints.put(id, fingerprint);
 }
 

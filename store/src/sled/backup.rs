@@ -4,9 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use kibar_core::time::Time;
-
-use super::database::{new_epoch, random_number};
+use super::database::begin_new_history;
 use super::folder::FORMAT;
 use super::tree::{Pair, Snapshot};
 use super::view::{Batch, View};
@@ -48,15 +46,11 @@ pub fn check(path: &Path) -> Result<()> {
 }
 
 /// Fills an empty database from a backup, as a history of its own.
-pub fn restore(path: &Path, batch: &mut Batch, wall: Time) -> Result<()> {
+pub fn restore(path: &Path, batch: &mut Batch) -> Result<()> {
     let reader = Reader::open(path)?;
     migrate::copy(reader.format, reader, batch)?;
     let mut meta = batch.tree.get(&keys::meta())?.unwrap_or_default();
-    meta.summary.epoch = new_epoch();
-    batch.put(keys::meta(), &meta)?;
-    let mut numbering = batch.tree.get(&keys::numbering())?.unwrap_or_default();
-    numbering.skip_ahead(wall, random_number() as u32);
-    batch.put(keys::numbering(), &numbering)
+    begin_new_history(batch, &mut meta)
 }
 
 pub struct Reader {

@@ -20,9 +20,22 @@ thread_local! {
 }
 
 pub fn encode<V>(key: &Key<V>, value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(512);
-    rmp_serde::encode::write(&mut bytes, value).map_err(|error| Error::Failed(error.to_string()))?;
+    let mut bytes = Vec::with_capacity(if key.is_compressed() { 48 * 1024 } else { 1024 });
+    append(&mut bytes, value)?;
     Ok(if key.is_compressed() { COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&bytes))? } else { bytes })
+}
+
+pub fn append(bytes: &mut Vec<u8>, value: &impl Serialize) -> Result<()> {
+    rmp_serde::encode::write(bytes, value).map_err(|error| Error::Failed(error.to_string()))
+}
+
+/// Reads back the values that [`append`] has written.
+pub fn decode_each<V: DeserializeOwned>(mut bytes: &[u8]) -> Result<Vec<V>> {
+    let mut values = Vec::new();
+    while !bytes.is_empty() {
+        values.push(rmp_serde::from_read(&mut bytes).map_err(unreadable)?);
+    }
+    Ok(values)
 }
 
 pub fn decode<V: DeserializeOwned>(key: &Key<V>, bytes: &[u8]) -> Result<V> {
@@ -38,5 +51,5 @@ pub fn decompress(bytes: &[u8]) -> Result<Vec<u8>> {
 }
 
 pub fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::Damaged(format!("a stored value cannot be read: {cause}"))
+    Error::Damaged(format!("a stored value cannot be read, perhaps because a newer Kibar wrote it: {cause}"))
 }

@@ -27,8 +27,8 @@ struct Commit<'a> {
     meta: Meta,
 }
 
-/// Returns the new meta row, or `None` if there was nothing to write.
-pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Option<Meta>> {
+/// Returns the new meta row.
+pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Meta> {
     let mut commit =
         Commit { batch: Batch::new(tree), sequence: SequenceEdit::new(meta.summary.seq), meta: meta.clone() };
     commit.icons(state)?;
@@ -43,15 +43,12 @@ pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Option<Met
     let Commit { mut batch, sequence, meta: mut new_meta } = commit;
     new_meta.summary.seq = sequence.last_seq;
     sequence.write(&mut batch)?;
-    if batch.len() == 0 {
-        return Ok(None);
-    }
     new_meta.synced_commits += u64::from(state.effects.must_sync);
     if new_meta != *meta {
         batch.put(keys::meta(), &new_meta)?;
     }
     batch.apply()?;
-    Ok(Some(new_meta))
+    Ok(new_meta)
 }
 
 /// Follows one row that is made, changed or deleted in a count of such rows.

@@ -7,8 +7,9 @@ use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use kibar_core::state::rows::RunState;
+use kibar_core::time::Time;
 use ring::rand::SystemRandom;
 
 use super::rows::Meta;
@@ -27,24 +28,19 @@ pub struct Database {
 }
 
 impl Database {
-    /// Opens the database, making it if need be, and returns it with its meta row.
-    pub fn open(path: &Path, cache_bytes: u64) -> Result<(Self, Meta)> {
-        let progress_path = path.join(PROGRESS_FILE);
-        let synced: Option<u64> = fs::read_to_string(&progress_path).ok().and_then(|text| text.trim().parse().ok());
-        let is_new = !path.exists();
+    /// Opens the database and returns it with its meta row. Only a folder that `is_new` is expected to have none yet.
+    pub fn open(path: &Path, is_new: bool, cache_bytes: u64) -> Result<(Self, Meta)> {
+        let synced: Option<u64> =
+            fs::read_to_string(path.join(PROGRESS_FILE)).ok().and_then(|text| text.trim().parse().ok());
         let tree = Tree::open(path, cache_bytes)?;
         let mut meta = tree.get(&keys::meta())?.unwrap_or_default();
         if synced.is_some_and(|synced| synced > meta.progress()) {
-            return Err(Error::Damaged(format!(
-                "its latest changes are lost; if there is no backup, delete {} to go on with what is left",
-                progress_path.display()
-            )));
+            return Err(Error::Damaged("its latest changes are lost".into()));
         }
         let mut batch = Batch::new(&tree);
         if synced.is_none() && !is_new {
-            // Changes may have been lost, so the node is to be as careful as after a kill.
-            let run = tree.get(&keys::run())?.unwrap_or_default();
-            batch.put(keys::run(), &RunState { is_open: true, ..run })?;
+            log::warn!(path:% = path.display(); "the store may have lost changes, so consumers must start again without a cursor");
+            begin_new_history(&mut batch, &mut meta)?;
         }
         if meta.summary.epoch == 0 {
             meta.summary.epoch = new_epoch();
@@ -89,10 +85,24 @@ impl Database {
     }
 }
 
-pub fn new_epoch() -> u64 {
+/// For a store that may be behind what has been seen of it: its old cursors are refused, and its ids skip ahead.
+pub fn begin_new_history(batch: &mut Batch, meta: &mut Meta) -> Result<()> {
+    meta.summary.epoch = new_epoch();
+    batch.put(keys::meta(), meta)?;
+    skip_numbers(batch)
+}
+
+pub fn skip_numbers(batch: &mut Batch) -> Result<()> {
+    let wall = Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    let mut numbering = batch.tree.get(&keys::numbering())?.unwrap_or_default();
+    numbering.skip_ahead(wall, random_number() as u32);
+    batch.put(keys::numbering(), &numbering)
+}
+
+fn new_epoch() -> u64 {
     random_number().max(1)
 }
 
-pub fn random_number() -> u64 {
+fn random_number() -> u64 {
     u64::from_le_bytes(ring::rand::generate(&SystemRandom::new()).expect("the system gives random bytes").expose())
 }

@@ -21,6 +21,8 @@ const NEXT_DATABASE: &str = "sled.next";
 pub struct Folder {
     path: PathBuf,
     format: u32,
+    /// Whether it became a data folder just now.
+    pub(super) is_new: bool,
     _lock: File,
 }
 
@@ -56,7 +58,7 @@ impl Folder {
             }
             None => return Err(refuse("holds files that are not a Kibar store; choose an empty folder".into())),
         };
-        Ok(Some(Self { path: path.to_owned(), format, _lock: lock }))
+        Ok(Some(Self { path: path.to_owned(), format, is_new: line.is_empty(), _lock: lock }))
     }
 
     pub fn path(&self) -> &Path {
@@ -73,7 +75,11 @@ impl Folder {
 
     /// Finishes a replacement that was stopped after it had begun to count, and clears away any other.
     pub(super) fn recover(&self) -> io::Result<()> {
-        disk::remove_folder_if_any(&self.path.join(UNFINISHED_DATABASE))?;
+        let unfinished = self.path.join(UNFINISHED_DATABASE);
+        if self.format == FORMAT && unfinished.exists() {
+            log::warn!(path:% = self.path.display(); "a restore into this folder did not finish, and has restored nothing");
+        }
+        disk::remove_folder_if_any(&unfinished)?;
         let next = self.path.join(NEXT_DATABASE);
         if self.format < FORMAT {
             return disk::remove_folder_if_any(&next);

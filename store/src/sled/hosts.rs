@@ -6,9 +6,9 @@ use kibar_core::model::job::Sent;
 use kibar_core::politeness::host::HostState;
 use kibar_core::time::Time;
 
-use super::keys;
 use super::tree::Tree;
 use super::view::{Batch, View};
+use super::{codec, keys};
 use crate::error::Result;
 
 const REQUESTS_PER_PAGE: usize = 16;
@@ -21,11 +21,13 @@ pub fn write(batch: &mut Batch, name: &str, state: &HostState, requests: &[&Sent
         batch.put_or_delete(keys::troubled_host(name), troubled_until.if_after(Time::default()).as_ref())?;
     }
     row.state = state.clone();
-    for &sent in requests {
-        row.latest.push(sent.clone());
-        if row.latest.len() >= REQUESTS_PER_PAGE {
-            batch
-                .put(keys::journal(name).number(row.journal_pages % JOURNAL_PAGES), &std::mem::take(&mut row.latest))?;
+    for sent in requests {
+        codec::append(&mut row.latest, sent)?;
+        row.latest_count += 1;
+        if row.latest_count >= REQUESTS_PER_PAGE {
+            let page = codec::decode_each(&std::mem::take(&mut row.latest))?;
+            batch.put(keys::journal(name).number(row.journal_pages % JOURNAL_PAGES), &page)?;
+            row.latest_count = 0;
             row.journal_pages += 1;
         }
     }
@@ -41,7 +43,7 @@ pub fn delete(batch: &mut Batch, name: &str) -> Result<()> {
 }
 
 pub fn journal(tree: &Arc<Tree>, name: &str) -> Result<Vec<Sent>> {
-    let mut requests = tree.get(&keys::host(name))?.unwrap_or_default().latest;
+    let mut requests: Vec<Sent> = codec::decode_each(&tree.get(&keys::host(name))?.unwrap_or_default().latest)?;
     for page in tree.scan(&keys::journal(name)) {
         requests.extend(page?.1);
     }

@@ -2,7 +2,6 @@
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId};
-use kibar_core::model::job::Sent;
 use kibar_core::model::records::Delete;
 use kibar_core::politeness::host::HostState;
 use kibar_core::sources::identity::Fingerprint;
@@ -70,7 +69,10 @@ pub struct Slot {
 #[derive(Default, Serialize, Deserialize)]
 pub struct HostRow {
     pub state: HostState,
-    /// The latest requests. When they fill a page they move to the journal.
-    pub latest: Vec<Sent>,
+    /// The latest requests, one encoded after the other, since they are added to often and seldom read.
+    #[serde(with = "serde_bytes")]
+    pub latest: Vec<u8>,
+    pub latest_count: usize,
+    /// How many times they have moved to a page of the journal.
     pub journal_pages: u64,
 }

@@ -30,7 +30,7 @@ use crate::interface::{Change, Rows, SourceScope, Store, Summary};
 pub struct SledStore {
     database: Database,
     committed: Mutex<Committed>,
-    /// How many commits were made before the last sync began. A sync holds this lock throughout.
+    /// How many commits had ended before the last sync began. A sync holds this lock throughout.
     synced_commits: Mutex<u64>,
     summary: watch::Sender<Summary>,
     // Last, so that the folder's lock outlives the database.
@@ -41,8 +41,9 @@ pub struct SledStore {
 struct Committed {
     meta: Meta,
     publishers: Arc<Publishers>,
-    /// Since the store was opened.
-    commits: u64,
+    /// How many commits have begun since the store was opened. Readers may see one before it has ended.
+    begun: u64,
+    ended: u64,
 }
 
 impl SledStore {
@@ -50,12 +51,12 @@ impl SledStore {
     pub fn open(mut folder: Folder, cache_bytes: u64) -> Result<Self> {
         folder.recover()?;
         migrate::migrate_folder(&mut folder)?;
-        let (database, meta) = Database::open(&folder.database(), cache_bytes)?;
+        let (database, meta) = Database::open(&folder.database(), folder.is_new, cache_bytes)?;
         let publishers = Arc::new(database.tree.get(&keys::publishers())?.unwrap_or_default());
         Ok(Self {
             database,
             summary: watch::Sender::new(meta.summary.clone()),
-            committed: Mutex::new(Committed { meta, publishers, commits: 0 }),
+            committed: Mutex::new(Committed { meta, publishers, begun: 0, ended: 0 }),
             synced_commits: Mutex::default(),
             folder,
         })
@@ -63,17 +64,15 @@ impl SledStore {
 
     /// Fills an empty store from a backup of any format. Old cursors are no longer valid in it, and it gives no id
     /// that the original may have given since.
-    pub fn restore(folder: Folder, backup: &Path, wall: Time) -> Result<()> {
+    pub fn restore(mut folder: Folder, backup: &Path) -> Result<()> {
         backup::check(backup)?;
-        let store = Self::open(folder, 0)?;
-        if store.summary.borrow().seq > 0 || store.publishers().all().next().is_some() {
-            let folder = store.folder.path().display();
+        folder.recover()?;
+        if has_data(&folder)? {
+            let folder = folder.path().display();
             let problem = format!("the store in {folder} has data; restore into an empty folder with --data");
             return Err(Error::Refused(problem));
         }
-        let Self { database, mut folder, .. } = store;
-        drop(database);
-        folder.replace_database(|path| Database::create(path, |batch| backup::restore(backup, batch, wall)))
+        folder.replace_database(|path| Database::create(path, |batch| backup::restore(backup, batch)))
     }
 
     pub(super) fn tree(&self) -> &Arc<Tree> {
@@ -91,6 +90,19 @@ impl SledStore {
     }
 }
 
+/// Looks without migrating, since a folder that is refused must stay as it is.
+fn has_data(folder: &Folder) -> Result<bool> {
+    if !folder.database().exists() {
+        return Ok(false);
+    }
+    if folder.format() == 1 {
+        return migrate::format_1_has_data(folder);
+    }
+    let (database, meta) = Database::open(&folder.database(), false, 0)?;
+    let publishers = database.tree.get(&keys::publishers())?.unwrap_or_default();
+    Ok(meta.summary.seq > 0 || publishers.all().next().is_some())
+}
+
 fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>> + Send {
     rows.map(|row| Ok(row?.1))
 }
@@ -101,19 +113,22 @@ impl Store for SledStore {
     }
 
     fn commit(&self, state: &State) -> Result<()> {
-        let meta = self.committed().meta.clone();
-        if let Some(meta) = commit::commit(self.tree(), &meta, state)? {
-            let summary = meta.summary.clone();
-            let mut committed = self.committed();
-            committed.meta = meta;
-            committed.commits += 1;
-            if let Some(change) = state.publishers.changes().next() {
-                committed.publishers = change.after.cloned().unwrap_or_default();
-            }
-            drop(committed);
-            if *self.summary.borrow() != summary {
-                self.summary.send_replace(summary);
-            }
+        let mut committed = self.committed();
+        committed.begun += 1;
+        let meta = committed.meta.clone();
+        drop(committed);
+
+        let meta = commit::commit(self.tree(), &meta, state)?;
+        let summary = meta.summary.clone();
+        let mut committed = self.committed();
+        committed.meta = meta;
+        committed.ended = committed.begun;
+        if let Some(change) = state.publishers.changes().next() {
+            committed.publishers = change.after.cloned().unwrap_or_default();
+        }
+        drop(committed);
+        if *self.summary.borrow() != summary {
+            self.summary.send_replace(summary);
         }
         if state.effects.must_sync { self.sync() } else { Ok(()) }
     }
@@ -121,12 +136,12 @@ impl Store for SledStore {
     fn sync(&self) -> Result<()> {
         let mut synced_commits = self.synced_commits.lock().unwrap_or_else(PoisonError::into_inner);
         let committed = self.committed();
-        let commits = committed.commits;
+        let Committed { begun, ended, .. } = *committed;
         let progress = committed.meta.progress();
         drop(committed);
-        if commits > *synced_commits {
+        if begun > *synced_commits {
             self.database.sync(progress)?;
-            *synced_commits = commits;
+            *synced_commits = ended;
         }
         Ok(())
     }

@@ -38,6 +38,7 @@ impl From<sled::Error> for Error {
     fn from(error: sled::Error) -> Self {
         match error {
             sled::Error::Io(error) if error.kind() != std::io::ErrorKind::UnexpectedEof => error.into(),
+            sled::Error::Corruption { .. } => Self::Damaged("a checksum in its files is wrong".into()),
             other => Self::Damaged(other.to_string()),
         }
     }
@@ -107,6 +108,9 @@ impl Tree {
 
     /// Writes all or nothing.
     pub fn apply(&self, writes: Writes) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
         let mut snapshots = self.snapshots.write().unwrap_or_else(PoisonError::into_inner);
         snapshots.retain(|snapshot| snapshot.strong_count() > 0);
         for snapshot in snapshots.iter().filter_map(Weak::upgrade) {

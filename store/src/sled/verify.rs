@@ -1,6 +1,7 @@
 //! The store's invariants.
 
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::job::Sent;
 use kibar_core::sources::source::Source;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::HostOrigin;
@@ -11,7 +12,7 @@ use super::key::Key;
 use super::rows::{Chunk, StoredChange};
 use super::tree::Snapshot;
 use super::view::View;
-use super::{keys, sequence};
+use super::{codec, keys, sequence};
 use crate::error::Result;
 use crate::interface::{Counts, Summary};
 
@@ -167,7 +168,9 @@ impl Verifier<'_> {
     /// Reads the tables that have no invariant but their form.
     fn other_tables(&self) -> Result<()> {
         let origin = HostOrigin { host: String::new(), origin: String::new() };
-        self.count_rows(keys::host(""))?;
+        for row in self.view.scan(&keys::host("").whole_table()) {
+            codec::decode_each::<Sent>(&row?.1.latest)?;
+        }
         self.count_rows(keys::journal(""))?;
         self.count_rows(keys::robots(&origin))?;
         self.count_rows(keys::robots_file(&origin))?;

@@ -127,10 +127,6 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    pub fn len(&self) -> usize {
-        self.writes.len()
-    }
-
     /// For filling a database that nobody uses yet: writes what it holds once that is much.
     pub fn apply_if_large(&mut self) -> Result<()> {
         if self.writes.len() >= LARGE_BATCH_KEYS || self.bytes >= LARGE_BATCH_BYTES { self.apply() } else { Ok(()) }

@@ -55,7 +55,7 @@ fn a_feed_reads_the_same_in_any_named_charset_and_with_any_line_ends() {
         ("text/xml", wide(feed(" encoding='UTF-16'").trim(), u16::to_le_bytes)),
     ] {
         let entry = read_as(content_type, body).unwrap().items.remove(0).fields(true);
-        assert_eq!(entry.title.unwrap(), "Işık şöleni");
+        assert_eq!(entry.title.as_ref().unwrap(), "Işık şöleni");
     }
 }
 
@@ -236,7 +236,7 @@ fn deep_nesting_is_flattened_and_keeps_its_text() {
 fn no_full_text_keeps_a_short_summary_alone() {
     let body =
         rss(&format!("<item><content:encoded><img src='/i.jpg'>{}END</content:encoded></item>", "söz ".repeat(200)));
-    let entry = read(body).items.remove(0).fields(false);
+    let entry = EntryFields::clone(&read(body).items.remove(0).fields(false));
     assert_eq!((entry.content, entry.image.unwrap().as_str()), (None, "http://site.test/i.jpg"));
     assert!((290..=300).contains(&entry.summary.unwrap().chars().count()));
 }

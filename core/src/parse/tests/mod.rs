@@ -26,7 +26,7 @@ fn read(body: impl AsRef<[u8]>) -> Document {
 }
 
 fn entries(body: impl AsRef<[u8]>) -> Vec<EntryFields> {
-    read(body).items.into_iter().map(|item| item.fields(true)).collect()
+    read(body).items.into_iter().map(|item| EntryFields::clone(&item.fields(true))).collect()
 }
 
 fn titles(body: impl AsRef<[u8]>) -> Vec<String> {

@@ -78,7 +78,7 @@ impl RobotsCopy {
 
     /// As [`Self::denial`], but only a group that names the bot counts.
     pub(crate) fn denial_by_name(&self, url: &Url, rule: Rule) -> Option<Denial> {
-        self.denial_by_line(url, rule).filter(|_| self.rules.group == Group::Named)
+        if self.rules.group == Group::Named { self.denial_by_line(url, rule) } else { None }
     }
 
     fn denial_by_line(&self, url: &Url, rule: Rule) -> Option<Denial> {

@@ -1,7 +1,7 @@
 //! The rows of format 1, as its release wrote them with postcard. These types never change.
 //!
 //! postcard writes no names, so the order of fields and variants is all that identifies them. Serialised with
-//! MessagePack, each type is also the first version of its row in format 2.
+//! MessagePack, a type is also the first version of its row in format 2.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -181,9 +181,9 @@ frozen! {
     #[serde(rename_all = "lowercase")]
     enum DeleteReason { Expired, Removed, Withdrawn }
 
-    pub struct Host { state: HostState, latest: Vec<Sent>, journal_pages: u64 }
+    pub struct Host { pub state: HostState, pub latest: Vec<Sent>, pub journal_pages: u64 }
 
-    struct HostState {
+    pub struct HostState {
         #[serde(skip_serializing)]
         _version: u64,
         backoff: Backoff,

@@ -16,10 +16,10 @@ use super::format1 as old;
 use crate::error::{Error, Result};
 use crate::interface::Summary;
 use crate::sled::chunks::ChunkEdit;
-use crate::sled::codec::{decompress, unreadable};
+use crate::sled::codec::{append, decompress, unreadable};
 use crate::sled::key::Key;
 use crate::sled::keys;
-use crate::sled::rows::{Block, DeletionRange, Meta, Slot, StoredChange, WithSeq};
+use crate::sled::rows::{Block, DeletionRange, HostRow, Meta, Slot, StoredChange, WithSeq};
 use crate::sled::tree::Pair;
 use crate::sled::view::{Batch, View};
 
@@ -79,7 +79,6 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'b' | b'd' | b'e' | b'u' | b'X' => same_row::<old::Id>(batch, key, bytes),
         b'a' => same_row::<old::Time>(batch, key, bytes),
         b'g' => same_row::<old::Page>(batch, key, bytes),
-        b'h' => same_row::<old::Host>(batch, key, bytes),
         b'i' => same_row::<old::SiteIcon>(batch, key, bytes),
         b'j' => same_row::<Vec<old::Sent>>(batch, key, bytes),
         b'l' => same_row::<old::Budget>(batch, key, bytes),
@@ -91,6 +90,7 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'x' => same_row::<old::Child>(batch, key, bytes),
         b'y' => same_row::<Vec<u64>>(batch, key, bytes),
         b'c' => block(batch, Key::raw(key.bytes), read(bytes)?),
+        b'h' => host(batch, Key::raw(key.bytes), &read(bytes)?),
         b'k' => batch.put_borrowed(key, &read::<old::IconUse>(bytes)?.holders),
         b'm' => meta(batch, &read(bytes)?),
         b'q' => {
@@ -129,6 +129,13 @@ fn meta(batch: &mut Batch, old: &old::Meta) -> Result<()> {
     batch.put(keys::meta(), &Meta { summary, synced_commits: 0 })?;
     batch.put(keys::numbering(), &Numbering { last_source: old.last_source, last_story: old.last_story, floor: 0 })?;
     batch.put(keys::run(), &RunState { is_open: old.is_open, recovered_at: Time::from_micros(old.recovered_at) })
+}
+
+fn host(batch: &mut Batch, key: Key<HostRow>, old: &old::Host) -> Result<()> {
+    let mut latest = Vec::new();
+    old.latest.iter().try_for_each(|sent| append(&mut latest, sent))?;
+    let state = upgrade(&old.state)?;
+    batch.put(key, &HostRow { state, latest, latest_count: old.latest.len(), journal_pages: old.journal_pages })
 }
 
 fn entry(old: &old::Entry) -> Result<StoredEntry> {

@@ -5,7 +5,7 @@ mod from_format1;
 
 use std::time::{Duration, Instant};
 
-use super::database::Database;
+use super::database::{Database, skip_numbers};
 use super::folder::{FORMAT, Folder};
 use super::tree::{self, Pair};
 use super::view::Batch;
@@ -24,7 +24,11 @@ pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
     let old_path = folder.database();
     let migrated = folder.replace_database(|path| {
         let old = tree::open_sled(&old_path, CACHE_FOR_READING)?;
-        Database::create(path, |batch| copy(from, with_progress(tree::plain_pairs(&old)), batch))?;
+        Database::create(path, |batch| {
+            copy(from, with_progress(tree::plain_pairs(&old)), batch)?;
+            // Format 1 cannot tell whether it has ever lost a record whose id someone has seen.
+            skip_numbers(batch)
+        })?;
         drop(old);
         tree::wait_until_closed(&old_path)
     });
@@ -36,6 +40,12 @@ pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
     })?;
     log::warn!(from, to = FORMAT; "the store is migrated");
     Ok(())
+}
+
+/// Whether a folder of format 1 has ever had a record or a publisher's request.
+pub fn format_1_has_data(folder: &Folder) -> Result<bool> {
+    let old = tree::open_sled(&folder.database(), CACHE_FOR_READING)?;
+    Ok(old.contains_key(b"p")? || old.scan_prefix(b"c").next().transpose()?.is_some())
 }
 
 /// Writes all pairs of a database of this format, given in the order of their keys, into an empty one.

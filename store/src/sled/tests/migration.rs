@@ -11,9 +11,12 @@ use kibar_core::time::Time;
 use super::*;
 use crate::sled::backup::Reader;
 
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(name)
+}
+
 fn rows_of(backup: &str) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(backup);
-    Reader::open(&path).unwrap().map(Result::unwrap)
+    Reader::open(&fixture(backup)).unwrap().map(Result::unwrap)
 }
 
 fn folder_with(backup: &str) -> TempFolder {
@@ -51,6 +54,7 @@ fn every_row_of_format_1_is_carried_over() {
 fn work_that_was_under_way_in_format_1_goes_on() {
     let folder = folder_with("busy-backup");
     let store = folder.open();
+    assert!(store.read(|state| state.numbering().after(4)).unwrap() > 1 << 32);
     let source = store.source(SOURCE).unwrap().unwrap();
     assert_eq!(source.validators.etag.unwrap(), b"\"v2\"");
     assert_eq!(store.journal("127.0.2.3").unwrap().len(), 23);
@@ -102,4 +106,11 @@ fn a_power_cut_right_after_a_migration_loses_nothing() {
     let survivor = TempFolder::default();
     power_cut::copy_what_survives(&folder.path(""), &survivor.path(""));
     assert_eq!(survivor.open().summary(), summary);
+}
+
+#[test]
+fn a_restore_refuses_a_folder_of_format_1_with_data_without_migrating_it() {
+    let folder = folder_with("backup");
+    assert!(matches!(SledStore::restore(folder.lock(), &fixture("backup")), Err(Error::Refused(_))));
+    assert_eq!(fs::read_to_string(folder.path("FORMAT")).unwrap(), "kibar store format 1\n");
 }

@@ -18,7 +18,9 @@ use super::disk::power_cut;
 use super::key::Key;
 use super::tree::{self, Tree};
 use super::{Folder, SledStore, codec};
-use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, fingerprint, noise, put_entry, write};
+use crate::contract::{
+    Backend, NOW, add_source, assert_whole, change_source, contract_tests, fingerprint, noise, put_entry, write,
+};
 use crate::error::{Error, Result};
 use crate::interface::Store;
 
@@ -158,9 +160,32 @@ fn a_restored_store_has_the_same_rows_and_a_history_of_its_own() {
     add_large_entries(&store, 1..3, false);
     store.backup(&mut fs::File::create(original.path("backup")).unwrap()).unwrap();
     let copy = TempFolder::default();
-    SledStore::restore(copy.lock(), &original.path("backup"), NOW).unwrap();
+    SledStore::restore(copy.lock(), &original.path("backup")).unwrap();
     let restored = copy.open();
     assert!(restored.changes_after(0).map(Result::unwrap).eq(store.changes_after(0).map(Result::unwrap)));
     assert_ne!(restored.summary().epoch, store.summary().epoch);
     assert!(restored.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
+}
+
+#[test]
+fn losing_an_acknowledged_change_that_no_export_shows_is_noticed_too() {
+    let folder = TempFolder::default();
+    write(&folder.open(), |state| _ = add_source(state, "http://a.test/"));
+    let old_epoch = folder.open().summary().epoch;
+    tree::wait_until_closed(&folder.path("sled")).unwrap();
+    let earlier = TempFolder::default();
+    fs::create_dir(earlier.path("sled")).unwrap();
+    for name in ["FORMAT", "sled/conf", "sled/db"] {
+        fs::copy(folder.path(name), earlier.path(name)).unwrap();
+    }
+    let store = folder.open();
+    write(&store, |state| change_source(state, SOURCE, |source| source.refs.push("ada".into())));
+    write(&store, |state| state.effects.must_sync = true);
+    fs::copy(folder.path("sled/synced"), earlier.path("sled/synced")).unwrap();
+    assert!(matches!(earlier.try_open(), Err(Error::Damaged(_))));
+
+    fs::remove_file(earlier.path("sled/synced")).unwrap();
+    let accepted = earlier.open();
+    assert_ne!(accepted.summary().epoch, old_epoch);
+    assert!(accepted.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
 }
