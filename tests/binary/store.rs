@@ -119,6 +119,7 @@ fn a_store_whose_log_is_cut_short_says_to_restore_and_goes_on_only_when_told_to(
 fn a_backup_or_an_export_clears_away_the_drafts_of_killed_ones_but_not_of_running_ones() {
     for command in ["backup out/copy", "export --out out/copy", "export --format sled --out out/copy"] {
         let node = Node::new("");
+        node.run("status");
         node.write("out/.kibar-killed.partial", "half");
         node.write("out/.kibar-folder.partial/db", "half");
         node.write("out/.kibar-running.partial", "half");
