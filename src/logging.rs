@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
-use std::sync::OnceLock;
 
-use indicatif::ProgressBar;
 use kibar_actors::wall_clock;
 use kibar_core::text::is_unsafe;
+use log::Log;
 use log::kv::{self, Key, VisitSource, VisitValue};
 use serde_json::Value;
+
+use crate::stderr;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -16,15 +17,12 @@ pub enum Format {
     Json,
 }
 
-/// The bar that log lines must step around.
-pub static PROGRESS: OnceLock<ProgressBar> = OnceLock::new();
-
 /// `RUST_LOG` chooses the level. Without it, only Kibar's own lines are shown.
 pub fn init(format: Format, default_level: &str) {
     let mut builder = env_logger::Builder::from_env(
         env_logger::Env::default().default_filter_or(format!("off,kibar={default_level}")),
     );
-    builder.target(env_logger::Target::Pipe(Box::new(AroundProgress))).format(move |out, record| {
+    builder.target(env_logger::Target::Pipe(Box::new(ToStderr))).format(move |out, record| {
         let mut fields = Fields(Vec::new());
         let _ = record.key_values().visit(&mut fields);
         let time = wall_clock();
@@ -52,7 +50,11 @@ pub fn init(format: Format, default_level: &str) {
         }
         writeln!(out)
     });
-    builder.init();
+    let logger = builder.build();
+    log::set_max_level(logger.filter());
+    log::set_boxed_logger(Box::new(Logger(logger))).expect("the log is set up once");
+    // The usual report of a panic would wait for standard error, and stop its thread.
+    std::panic::set_hook(Box::new(|panic| log::error!(error:% = panic; "a fault in Kibar itself")));
 }
 
 /// The text with whatever could steer a terminal, or begin a new line, spelled out.
@@ -95,15 +97,34 @@ impl VisitValue<'_> for Presence {
     }
 }
 
-struct AroundProgress;
+struct ToStderr;
 
-impl Write for AroundProgress {
+impl Write for ToStderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let write = || io::stderr().write_all(line).map(|()| line.len());
-        PROGRESS.get().map_or_else(write, |bar| bar.suspend(write))
+        stderr::write_or_drop(line);
+        Ok(line.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Says so when lines have been dropped.
+struct Logger(env_logger::Logger);
+
+impl Log for Logger {
+    fn enabled(&self, metadata: &log::Metadata) -> bool {
+        self.0.enabled(metadata)
+    }
+
+    fn log(&self, record: &log::Record) {
+        let lines = stderr::take_dropped();
+        if lines > 0 {
+            log::warn!(lines; "log lines were dropped, because standard error was not being read");
+        }
+        self.0.log(record);
+    }
+
+    fn flush(&self) {}
 }

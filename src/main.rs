@@ -11,9 +11,9 @@ mod files;
 mod logging;
 mod output;
 mod run;
+mod stderr;
 mod web;
 
-use std::io::Write;
 use std::process::exit;
 
 use clap::Parser;
@@ -25,17 +25,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() {
     let cli = cli::Cli::parse();
     logging::init(cli.log_format, cli.default_log_level());
-    // Each request in flight is a descriptor. Where this fails, the usual limit still serves the default settings.
+    // Each request in flight is a descriptor. Where this fails, the node sends less at once.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
-
+    let _flushes_after_a_panic = stderr::FlushOnDrop;
     // The store is flushed by now. Exiting from here leaves no thread to wait on a disk that has failed.
     actix_rt::System::new().block_on(async {
-        let Err(error) = cli::execute(cli).await else { exit(0) };
-        let code = failure::exit_code(&error);
-        if code != 0 {
-            let _ = writeln!(std::io::stderr(), "kibar: {}", logging::escaped(&format!("{error:#}")));
+        let failure = cli::execute(cli).await.err();
+        let code = failure.as_ref().map_or(0, failure::exit_code);
+        if let Some(error) = failure.filter(|_| code != 0) {
+            stderr::write(format!("kibar: {}\n", logging::escaped(&format!("{error:#}"))).into());
         }
+        stderr::flush_unless_stalled();
         exit(code)
     })
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use crate::logging::escaped;
+use crate::stderr;
 
 const WIDEST_CELL: usize = 160;
 
@@ -77,5 +78,6 @@ pub fn counted(count: impl ToString, one: &str, several: &str) -> String {
 
 /// A remark for the person, which is no part of the result.
 pub fn remark(text: &str) {
-    let _ = writeln!(io::stderr(), "{}", escaped(text));
+    stderr::write(format!("{}\n", escaped(text)).into());
+    stderr::flush();
 }

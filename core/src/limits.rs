@@ -16,15 +16,22 @@ pub(crate) const PAGE_TAGS: usize = 1000;
 pub const ICON_BYTES: usize = 512 * 1024;
 pub const SITEMAP_BYTES: usize = 50 * 1024 * 1024;
 pub(crate) const SITEMAP_URLS: usize = 50_000;
+/// How many indexes may stand above a sitemap.
+pub(crate) const INDEX_DEPTH: u8 = 3;
 pub const REMEMBERED_URLS: usize = 1_000_000;
 
 pub(crate) const ITEMS: usize = 50_000;
 pub const NEW_ENTRIES: usize = 1000;
+pub(crate) const TOMBSTONES: usize = 200;
 pub(crate) const ENTITIES: usize = 64;
 pub(crate) const ENTITY_EXPANSION_BYTES: usize = 1_000_000;
+pub(crate) const TAG_NAME_BYTES: usize = 128;
 pub(crate) const ATTRIBUTES: usize = 64;
 pub(crate) const NESTING: usize = 64;
 pub(crate) const CONTENT_BYTES: usize = 1_000_000;
+/// How many times its own size an entry's HTML may become when it is sanitised, beyond the slack.
+pub(crate) const CONTENT_GROWTH: usize = 4;
+pub(crate) const CONTENT_SLACK_BYTES: usize = 8192;
 pub const TITLE_CHARS: usize = 1000;
 pub const SUMMARY_CHARS: usize = 1000;
 pub const SHORT_SUMMARY_CHARS: usize = 300;

@@ -56,6 +56,31 @@ pub fn fold(text: &str) -> String {
     text.chars().flat_map(|c| if matches!(c, 'İ' | 'ı') { 'i' } else { c }.to_lowercase()).collect()
 }
 
+/// A language as a BCP 47 tag in its usual case, like `fr-CA` for `fr_ca`. What is no such tag is left out.
+pub fn language(text: &str) -> Option<String> {
+    // A feed may list several, and a locale may name its encoding.
+    let text = text.trim().split([',', ';', '.', ' ']).next().filter(|text| text.len() <= 35)?;
+    let mut tag = String::new();
+    for (place, part) in text.split(['-', '_']).enumerate() {
+        let is_valid = match place {
+            0 => (2..=3).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphabetic()),
+            _ => (1..=8).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_alphanumeric()),
+        };
+        if !is_valid {
+            return None;
+        }
+        // A region is in capitals, and a script begins with one.
+        let capitals = match (place, part.len()) {
+            (1.., 2) => 2,
+            (1, 4) => 1,
+            _ => 0,
+        };
+        let separator = if place == 0 { "" } else { "-" };
+        tag.extend([separator, &part[..capitals].to_ascii_uppercase(), &part[capitals..].to_ascii_lowercase()]);
+    }
+    Some(tag)
+}
+
 /// A hash that is the same in every version, because it is stored. Never zero, which stands for "none".
 pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     xxh3_64(bytes.as_ref()).max(1)

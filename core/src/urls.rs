@@ -1,5 +1,7 @@
 //! URLs as people type them and as sites publish them.
 
+use std::borrow::Cow;
+
 use url::{Position, Url};
 
 use crate::limits::{BASE_BYTES, URL_BYTES};
@@ -14,6 +16,11 @@ pub fn host_name(url: &Url) -> &str {
 /// Whether `name` is `site` or one of its subdomains.
 pub fn is_within(name: &str, site: &str) -> bool {
     name.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+}
+
+/// The name and each site that it lies within, like `a.news.test`, `news.test` and `test`.
+pub fn sites_of(name: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1))
 }
 
 /// Whether a host is the one that `pattern` names, or with `*.site` lies within that site.
@@ -68,6 +75,19 @@ pub fn resolve(base: &Url, link: &str) -> Option<Url> {
     with_scheme.or_else(|| base.join(link).ok()).filter(|url| is_web(url) && url.as_str().len() <= URL_BYTES)
 }
 
+/// As [`resolve`], but a link that is absolute already stays as it is written, which spares parsing it.
+pub(crate) fn absolute<'a>(base: &Url, link: &'a str) -> Option<Cow<'a, str>> {
+    if has_web_scheme(link) && link.len() <= URL_BYTES && !link.contains(|c: char| c.is_ascii_whitespace()) {
+        return Some(link.into());
+    }
+    resolve(base, link).map(|url| String::from(url).into())
+}
+
+/// Whether text begins with `http://` or `https://`, in any case.
+pub(crate) fn has_web_scheme(text: &str) -> bool {
+    ["http://", "https://"].iter().any(|start| text.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start)))
+}
+
 /// The URL as a base for links. Every relative link grows by its base, so a long one counts as its origin.
 pub(crate) fn as_base(url: &Url) -> Url {
     if url.as_str().len() > BASE_BYTES { on_origin(url, "/") } else { bare(url.clone()) }
@@ -117,6 +137,19 @@ pub fn typed_host(text: &str) -> Result<String, String> {
     let name =
         url.as_ref().map(host_name).filter(|name| !name.is_empty() && !name.contains('*') && !name.starts_with('.'));
     name.map(|name| format!("{wildcard}{name}")).ok_or_else(|| format!("{text:?} is not a host name"))
+}
+
+fn has_extension(url: &str, extensions: &str) -> bool {
+    let extension = url.split(['?', '#']).next().and_then(|path| path.rsplit('.').next()).unwrap_or_default();
+    extensions.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+pub(crate) fn is_named_like_sound_or_video(url: &str) -> bool {
+    has_extension(url, "mp3 mp4 m4a m4v mov ogg opus webm flv swf m3u8")
+}
+
+pub(crate) fn is_named_like_a_picture(url: &str) -> bool {
+    has_extension(url, "jpg jpeg png gif webp avif")
 }
 
 fn is_tracking(parameter: &str) -> bool {

@@ -247,7 +247,10 @@ operations! {
     Post "/v1/refresh" Refresh {
         /// Its URL or id
         source: String,
-    } -> SourceView = |engine| engine.subscriptions.refresh(source).await;
+        /// Fetch it without validators, and read every item anew
+        #[arg(long)] #[serde(default)]
+        full: bool,
+    } -> SourceView = |engine| engine.subscriptions.refresh(source, full).await;
 
     /// Vet a feed without subscribing to it
     Post "/v1/check" Check { url: String, } -> Checked = |engine| engine.inquiries.check(&url).await;

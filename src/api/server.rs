@@ -6,16 +6,18 @@ use actix_web::body::MessageBody;
 use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::middleware::{Next, from_fn};
-use actix_web::web::{self, Data, Json, Query, ServiceConfig};
-use actix_web::{App, HttpResponse, HttpServer, ResponseError, Route};
+use actix_web::web::{self, Data, Json, Payload, Query, ServiceConfig};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, Route, guard};
 use kibar_actors::Engine;
-use kibar_core::limits::API_BODY_BYTES;
 use subtle::ConstantTimeEq;
 
+use super::bodies::Bodies;
 use super::operations::{Method, Operation, Visitor, visit_all};
 use super::problem::Problem;
 use super::{metrics, openapi, streams};
 use crate::web::status::{self, PageKey};
+
+const CONNECTIONS: usize = 4096;
 
 struct Token(String);
 
@@ -24,12 +26,12 @@ pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::R
     let key = Data::new(PageKey::of(&token));
     let token = Data::new(Token(token));
     let app = move || {
-        let json = web::JsonConfig::default().limit(API_BODY_BYTES).content_type_required(false).content_type(|_| true);
         App::new()
             .app_data(engine.clone())
             .app_data(token.clone())
             .app_data(key.clone())
-            .app_data(json.error_handler(|error, _| Problem::new(error.status_code(), error).into()))
+            .app_data(Data::new(Bodies::default()))
+            .app_data(Data::new(streams::Backups::default()))
             .app_data(
                 web::QueryConfig::default().error_handler(|error, _| Problem::new(error.status_code(), error).into()),
             )
@@ -39,7 +41,13 @@ pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::R
                 Problem::new(StatusCode::NOT_FOUND, "see /v1/openapi.json for the routes").error_response()
             }))
     };
-    Ok(HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(2).listen(listener)?.run())
+    Ok(HttpServer::new(app)
+        .workers(1)
+        .max_connections(CONNECTIONS)
+        .disable_signals()
+        .shutdown_timeout(2)
+        .listen(listener)?
+        .run())
 }
 
 struct Routes<'a>(&'a mut ServiceConfig);
@@ -63,7 +71,11 @@ impl Visitor for Routes<'_> {
             O::PATH,
             match O::METHOD {
                 Method::Get => web::get().to(|Query(operation): Query<O>, engine| answer(operation, engine)),
-                Method::Post => web::post().to(|Json(operation): Json<O>, engine| answer(operation, engine)),
+                Method::Post => {
+                    web::post().to(async |request: HttpRequest, body: Payload, bodies: Data<Bodies>, engine| {
+                        answer(bodies.read_json::<O>(&request, body).await?, engine).await
+                    })
+                }
             },
         );
     }
@@ -76,16 +88,16 @@ fn routes(config: &mut ServiceConfig) {
     routes.add("/v1/export", web::get().to(streams::export));
     routes.add("/v1/backup", web::get().to(streams::backup));
     routes.add("/v1/openapi.json", web::get().to(async || Json(openapi::describe())));
-    routes.add("/healthz", web::get().to(health));
+    routes.add("/healthz", web::route().guard(guard::Any(guard::Get()).or(guard::Head())).to(health));
     routes.add("/metrics", web::get().to(show_metrics));
     routes.add("/", web::get().to(status::page));
 }
 
 async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
-    engine
-        .health
-        .disk_problem()
-        .map_or(Ok("ok\n"), |problem| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)))
+    match engine.health.problem().await {
+        Some(problem) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)),
+        None => Ok("ok\n"),
+    }
 }
 
 async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {

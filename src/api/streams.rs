@@ -1,22 +1,26 @@
 //! The routes whose bodies are streamed: changes, exports and backups.
 
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, Read, Seek};
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::HttpResponse;
+use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, Data, Query};
 use kibar_actors::{Engine, Error, Export};
 use kibar_core::config::Span;
 use kibar_core::model::ids::Cursor;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::mpsc;
+use tokio::sync::Semaphore;
 
 use super::operations::page_size;
 use super::problem::Problem;
 use crate::export::write_line;
 
 pub const LINES_TYPE: &str = "application/x-ndjson";
+const CHUNK_BYTES: usize = 64 * 1024;
+const BACKUPS_AT_ONCE: usize = 2;
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
 /// Read a page of changes as JSON Lines, which end with the next cursor
@@ -56,43 +60,60 @@ pub async fn export(engine: Data<Engine>, Query(query): Query<WholeExport>) -> R
     Ok(lines(engine.exports.export(query.since, None).await?))
 }
 
+/// Each backup that is being made or sent takes as much disk as a copy of the store, so there are few places.
+pub struct Backups(Arc<Semaphore>);
+
+impl Default for Backups {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(BACKUPS_AT_ONCE)))
+    }
+}
+
 /// It goes through a file, which has no name, so that a slow client does not keep the store's snapshot open.
-pub async fn backup(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
-    let mut file = tempfile::tempfile_in(engine.data_folder()).map_err(Error::from)?;
-    engine.maintenance.backup(file.try_clone().map_err(Error::from)?).await?;
-    Ok(streamed("application/octet-stream", move |out| file.rewind().and_then(|()| io::copy(&mut file, out)).map(drop)))
+pub async fn backup(engine: Data<Engine>, backups: Data<Backups>) -> Result<HttpResponse, Problem> {
+    let Ok(place) = backups.0.clone().try_acquire_owned() else {
+        let detail = format!("{BACKUPS_AT_ONCE} backups are being sent already; try again when one has ended");
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+    };
+    // As a task of its own, it keeps its place until the file is written, even if the client hangs up.
+    let written = actix_rt::spawn(async move {
+        let mut file = tempfile::tempfile_in(engine.data_folder())?;
+        engine.maintenance.backup(file.try_clone()?).await?;
+        file.rewind()?;
+        Ok::<_, Error>((file, place))
+    });
+    let (file, place) = written.await.map_err(|_| Error::Stopping)??;
+    Ok(streamed("application/octet-stream", move |chunk| {
+        let _kept_until_the_end = &place;
+        (&file).take(CHUNK_BYTES as u64).read_to_end(chunk).map(drop)
+    }))
 }
 
 fn lines(mut export: Export) -> HttpResponse {
-    streamed(LINES_TYPE, move |out| export.try_for_each(|line| write_line(out, &line.map_err(io::Error::other)?)))
-}
-
-/// A body that is written on a thread of its own, as fast as the client reads. An error breaks the connection off.
-fn streamed(
-    content_type: &str,
-    write: impl FnOnce(&mut BufWriter<Chunks>) -> io::Result<()> + Send + 'static,
-) -> HttpResponse {
-    let (sender, mut chunks) = mpsc::channel(2);
-    tokio::task::spawn_blocking(move || {
-        let mut out = BufWriter::with_capacity(64 * 1024, Chunks(sender.clone()));
-        if let Err(error) = write(&mut out).and_then(|()| out.flush()) {
-            let _ = sender.blocking_send(Err(error));
+    streamed(LINES_TYPE, move |chunk| {
+        while chunk.len() < CHUNK_BYTES
+            && let Some(line) = export.next()
+        {
+            write_line(chunk, &line.map_err(io::Error::other)?)?;
         }
-    });
-    HttpResponse::Ok()
-        .content_type(content_type)
-        .streaming(futures_util::stream::poll_fn(move |cx| chunks.poll_recv(cx)))
+        Ok(())
+    })
 }
 
-struct Chunks(mpsc::Sender<io::Result<Bytes>>);
-
-impl Write for Chunks {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.blocking_send(Ok(Bytes::copy_from_slice(bytes))).map_err(|_| io::ErrorKind::BrokenPipe)?;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+/// A body that ends when `fill` leaves a chunk empty. An error breaks the connection off.
+///
+/// A chunk is filled only when the client has taken the one before, so a client that stalls holds no thread.
+fn streamed<F>(content_type: &str, fill: F) -> HttpResponse
+where
+    F: FnMut(&mut Vec<u8>) -> io::Result<()> + Send + 'static,
+{
+    let next_chunk = async |mut fill: F| {
+        let filled = tokio::task::spawn_blocking(move || {
+            let mut chunk = Vec::new();
+            fill(&mut chunk)?;
+            Ok::<_, io::Error>((!chunk.is_empty()).then(|| (Bytes::from(chunk), fill)))
+        });
+        filled.await?
+    };
+    HttpResponse::Ok().content_type(content_type).streaming(futures_util::stream::try_unfold(fill, next_chunk))
 }

@@ -63,7 +63,7 @@ pub enum Command {
 /// These ask the running node, or else open the store.
 #[derive(Subcommand)]
 pub enum StoreCommand {
-    /// Subscribe to OPML files or lists of URLs, without fetching
+    /// Subscribe to OPML files, tables or lists of URLs, without fetching
     Import {
         /// A file, or - for standard input
         #[arg(required = true, value_name = "FILE")]

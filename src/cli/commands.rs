@@ -6,6 +6,8 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use kibar_actors::views::{HostView, Imported, Paged, SourceView};
 use kibar_core::config::Config;
+use kibar_core::politeness::robots::Robots;
+use kibar_core::time::SECOND;
 use kibar_core::urls;
 use serde_json::json;
 
@@ -22,7 +24,7 @@ use crate::draft::Draft;
 use crate::output::{Output, remark};
 use crate::run::Run;
 use crate::web::status::PageKey;
-use crate::{demo, files};
+use crate::{demo, files, stderr};
 
 /// How many entries or stories a person is shown unless they ask for more.
 const GLANCE: usize = 30;
@@ -30,6 +32,11 @@ const GLANCE: usize = 30;
 pub async fn execute(cli: Cli) -> Result<()> {
     let out = Output { json: cli.json };
     let config = cli.settings();
+    if let Command::Robots(robots) = &cli.command
+        && let Some(objection) = robots.agent.as_deref().and_then(Robots::objection_to_agent)
+    {
+        remark(&format!("warning: {objection}"));
+    }
     match cli.command {
         Command::Demo => demo::run(out).await,
         Command::Run(args) => run(args, config?, out).await,
@@ -96,6 +103,9 @@ async fn run(args: Run, config: Config, out: Output) -> Result<()> {
         .zip(&args.sources)
         .map(|(place, argument)| List::of_argument(place, argument))
         .collect::<Result<Vec<_>>>()?;
+    for note in lists.iter().flat_map(List::notes) {
+        log::warn!("{note}");
+    }
     let import = async |node: &Connection| {
         if !lists.is_empty() {
             let warn =
@@ -105,14 +115,23 @@ async fn run(args: Run, config: Config, out: Output) -> Result<()> {
         }
         Ok(())
     };
-    out.report(&args.execute(config, import).await?)
+    let summary = args.execute(config, import).await?;
+    if !stderr::flush_unless_stalled() {
+        // Standard output may be the same unread pipe, and the summary is not worth hanging for.
+        std::thread::spawn(|| {
+            std::thread::sleep(SECOND);
+            std::process::exit(0)
+        });
+    }
+    out.report(&summary)
 }
 
 async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Result<()> {
     let glance = if out.json { usize::MAX } else { GLANCE };
     match command {
         StoreCommand::Import { files, by } => {
-            let lists = files.iter().map(|file| List::of_file(file)).collect::<Result<_>>()?;
+            let lists: Vec<List> = files.iter().map(|file| List::of_file(file)).collect::<Result<_>>()?;
+            lists.iter().flat_map(List::notes).for_each(|note| remark(&note));
             let print = |answers: &[Imported]| if out.json { out.objects(answers) } else { Ok(()) };
             let tell = |place, line: &Imported| {
                 remark(&format!("{place}: {}: {}", line.url, line.error.as_deref().unwrap_or_default()))

@@ -20,15 +20,19 @@ const PER_REQUEST: usize = 1000;
 pub struct List {
     name: String,
     lines: Vec<(usize, Listed)>,
+    notes: Vec<String>,
 }
 
 impl List {
     pub fn of_file(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let mut lines = Vec::new();
-        list::read(&files::read(path, LIST_BYTES)?, |line, listed| lines.push((line, listed)))
-            .map_err(|why| anyhow!("{name}: {why}"))?;
-        Ok(Self { name, lines })
+        let read = list::read(&files::read(path, LIST_BYTES)?).map_err(|why| anyhow!("{name}: {why}"))?;
+        Ok(Self { name, lines: read.lines, notes: read.notes })
+    }
+
+    /// What the person should know about how the file was read.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.notes.iter().map(|note| format!("{}: {note}", self.name))
     }
 
     /// An argument of `run`, which may be a file or a URL.
@@ -36,7 +40,7 @@ impl List {
         let path = PathBuf::from(argument);
         let folder = argument.split('/').next().unwrap_or_default();
         let is_named_like_a_list =
-            [".opml", ".txt", ".xml", ".csv", ".list"].iter().any(|end| folder.to_lowercase().ends_with(end));
+            [".opml", ".txt", ".xml", ".csv", ".tsv", ".list"].iter().any(|end| folder.to_lowercase().ends_with(end));
         let has_scheme = argument.contains("://") || argument.to_lowercase().starts_with("feed:");
         match urls::typed(argument) {
             _ if argument == "-" || path.exists() => Self::of_file(&path),
@@ -44,6 +48,7 @@ impl List {
             Ok(_) if has_scheme || !is_named_like_a_list => Ok(Self {
                 name: "argument".into(),
                 lines: vec![(place, Listed { url: argument.into(), ..Listed::default() })],
+                notes: Vec::new(),
             }),
             _ => Err(usage(format!("{argument}: there is no such file, and it is not a URL"))),
         }
@@ -66,7 +71,7 @@ pub async fn subscribe(
     rejected: impl Fn(String, &Imported),
 ) -> Result<Tally> {
     let mut tally = Tally::default();
-    for List { name, lines } in lists {
+    for List { name, lines, .. } in lists {
         for chunk in lines.chunks(PER_REQUEST) {
             let sources = chunk.iter().map(|(_, listed)| listed.clone()).collect();
             let answers = node.call(Import { sources, by: by.clone() }).await?.items;

@@ -11,6 +11,9 @@ use kibar_actors::{Engine, random_bytes};
 use crate::connection::Address;
 use crate::{api, draft, web};
 
+/// A client that takes nothing of its answer for this long is dropped.
+const STALLED_AFTER_MILLIS: u32 = 120_000;
+
 pub struct Listeners {
     pub api: SocketAddr,
     pub public: Option<SocketAddr>,
@@ -24,8 +27,6 @@ impl Listeners {
         let config = engine.config();
         let folder = engine.data_folder().to_owned();
         let token = token(engine)?;
-        let bind =
-            |address, key| TcpListener::bind(address).with_context(|| format!("cannot listen on {address} ({key})"));
         let listener =
             bind(if is_single_round { (Ipv4Addr::LOCALHOST, 0).into() } else { config.api.listen }, "api.listen")?;
         let public = config
@@ -56,6 +57,13 @@ impl Listeners {
     pub async fn stop(self) {
         futures_util::future::join_all(self.servers.iter().map(|server| server.stop(true))).await;
     }
+}
+
+fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address).with_context(|| format!("cannot listen on {address} ({key})"))?;
+    // actix-web has no timeout for writing. Each connection inherits this one from its listener.
+    rustix::net::sockopt::set_tcp_user_timeout(&listener, STALLED_AFTER_MILLIS)?;
+    Ok(listener)
 }
 
 fn token(engine: &Engine) -> Result<String> {

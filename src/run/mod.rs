@@ -20,7 +20,7 @@ use crate::export::schedule;
 /// Import the arguments, then crawl until stopped
 #[derive(clap::Args)]
 pub struct Run {
-    /// Feed URLs, OPML files or lists of URLs
+    /// Feed URLs, OPML files, tables or lists of URLs
     #[arg(value_name = "URL or FILE")]
     pub sources: Vec<String>,
     /// Do one round, print a summary and exit

@@ -1,5 +1,6 @@
 //! How a run is going: the bar on a terminal, the periodic line in the log, and the closing summary.
 
+use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use actix_rt::task::JoinHandle;
@@ -7,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use kibar_actors::{Engine, Stats};
 use serde::Serialize;
 
-use crate::logging::PROGRESS;
+use crate::stderr;
 
 const SUMMARY_EVERY: Duration = Duration::from_mins(5);
 const REDRAW_EVERY: Duration = Duration::from_millis(200);
@@ -52,7 +53,6 @@ impl Summary {
 pub struct Progress {
     engine: Engine,
     began: Instant,
-    bar: ProgressBar,
     reporter: JoinHandle<()>,
 }
 
@@ -60,44 +60,53 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ")
 }
 
+fn with_bar(change: impl FnOnce(&ProgressBar) + Send + 'static) {
+    stderr::change_bar(|bar| bar.as_ref().map_or((), change));
+}
+
 impl Progress {
-    /// The bar hides itself when standard error is no terminal.
+    /// There is a bar only when standard error is a terminal.
     pub fn start(engine: &Engine) -> Self {
-        let bar =
-            PROGRESS.get_or_init(|| ProgressBar::no_length().with_style(style("{spinner} polls {pos}, {msg}"))).clone();
+        let has_bar = std::io::stderr().is_terminal();
+        if has_bar {
+            stderr::change_bar(|bar| {
+                *bar = Some(ProgressBar::no_length().with_style(style("{spinner} polls {pos}, {msg}")))
+            });
+        }
         let began = Instant::now();
         let watched = engine.clone();
-        let drawn = bar.clone();
         let reporter = actix_rt::spawn(async move {
             let mut next_summary = SUMMARY_EVERY;
             loop {
-                tokio::time::sleep(if drawn.is_hidden() { SUMMARY_EVERY } else { REDRAW_EVERY }).await;
+                tokio::time::sleep(if has_bar { REDRAW_EVERY } else { SUMMARY_EVERY }).await;
                 let stats = watched.health.stats();
-                drawn.set_position(stats.polls);
-                drawn.set_message(format!(
-                    "entries {}, requests {}, hosts {}",
-                    stats.new_entries,
-                    stats.request_count(),
-                    stats.hosts
-                ));
+                let polls = stats.polls;
+                let message =
+                    format!("entries {}, requests {}, hosts {}", stats.new_entries, stats.request_count(), stats.hosts);
+                with_bar(move |bar| {
+                    bar.set_position(polls);
+                    bar.set_message(message);
+                });
                 if began.elapsed() >= next_summary {
                     next_summary += SUMMARY_EVERY;
                     Summary::of(&stats, began).log(&stats, "summary");
                 }
             }
         });
-        Self { engine: engine.clone(), began, bar, reporter }
+        Self { engine: engine.clone(), began, reporter }
     }
 
     /// Turns the spinner into a bar, for a round of this many polls.
     pub fn expect(&self, polls: usize) {
-        self.bar.set_length(polls as u64);
-        self.bar.set_style(style("[{bar:16}] polls {pos}/{len}, {msg}"));
+        with_bar(move |bar| {
+            bar.set_length(polls as u64);
+            bar.set_style(style("[{bar:16}] polls {pos}/{len}, {msg}"));
+        });
     }
 
     pub fn finish(self) -> Summary {
         self.reporter.abort();
-        self.bar.finish_and_clear();
+        stderr::change_bar(|bar| bar.take().iter().for_each(ProgressBar::finish_and_clear));
         let stats = self.engine.health.stats();
         let summary = Summary::of(&stats, self.began);
         summary.log(&stats, "stopped");

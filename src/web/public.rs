@@ -5,8 +5,9 @@ use std::net::TcpListener;
 use actix_web::dev::Server;
 use actix_web::web::{self, Data, Path, Payload, Query};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, guard};
+use futures_util::{StreamExt, TryStreamExt};
 use kibar_actors::{Engine, random_bytes, wall_clock};
-use kibar_core::http::Head;
+use kibar_core::http::{Failure, Head};
 use kibar_core::politeness::signing::{DIRECTORY_PATH, DIRECTORY_TYPE};
 use kibar_core::sources::websub::Intent;
 use url::Position;
@@ -79,17 +80,15 @@ async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<
 /// A delivery with a wrong signature gets the same answer as a good one, so that nobody can try signatures out.
 async fn deliver(engine: Data<Engine>, token: Path<String>, request: HttpRequest, body: Payload) -> HttpResponse {
     let Some(token) = subscription(&engine, &token) else { return HttpResponse::Gone().finish() };
-    let network = &engine.config().network;
-    let body =
-        match tokio::time::timeout(network.timeout.0, body.to_bytes_limited(network.max_feed_size.0 as usize)).await {
-            Ok(Ok(Ok(body))) => body,
-            Ok(Err(_)) => return HttpResponse::PayloadTooLarge().finish(),
-            _ => return HttpResponse::BadRequest().finish(),
-        };
     let headers = request.headers().iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
     let head = Head { status: 200, headers: headers.collect() };
-    let signature = head.text("x-hub-signature").unwrap_or_default().to_owned();
-    match engine.callbacks.deliver(token, &signature, head, body.into()).await {
+    let body = body.map_err(|error| Failure::Broken(error.to_string())).boxed_local();
+    let delivery = match engine.callbacks.receive(head, body).await {
+        Ok(delivery) => delivery,
+        Err(Failure::TooLarge(_)) => return HttpResponse::PayloadTooLarge().finish(),
+        Err(_) => return HttpResponse::BadRequest().finish(),
+    };
+    match engine.callbacks.deliver(token, delivery).await {
         Ok(()) => HttpResponse::Accepted().finish(),
         Err(_) => HttpResponse::ServiceUnavailable().finish(),
     }

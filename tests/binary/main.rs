@@ -7,4 +7,5 @@ mod manual;
 mod network;
 mod node;
 mod site;
+mod stalls;
 mod store;

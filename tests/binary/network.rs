@@ -2,7 +2,7 @@ use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::thread;
 
-use crate::node::Node;
+use crate::node::{BINARY, Node};
 use crate::site::{Site, answer, rss};
 
 fn gzip(data: impl AsRef<[u8]>) -> Vec<u8> {
@@ -183,4 +183,64 @@ fn https_goes_through_a_tunnel_to_the_address_that_was_checked() {
     });
     node.run(&format!("add {}", site.feed("/feed", &["Tunnelled"])));
     assert!(tunnels.join().unwrap().iter().all(|request| request.starts_with(&format!("CONNECT {address} "))));
+}
+
+#[test]
+fn user_agent_follows_host_and_a_sources_accept_ends_with_html_and_anything() {
+    let site = Site::new();
+    Node::new("").run(&format!("check {}", site.feed("/feed", &["One"])));
+    let head = site.heads("/feed").remove(0);
+    let lines: Vec<&str> = head.lines().collect();
+    assert!(lines[1].starts_with("host: ") && lines[2].starts_with("user-agent: "), "{head}");
+    assert!(lines[3].ends_with("text/html;q=0.2, */*;q=0.1"), "{head}");
+}
+
+#[test]
+fn a_tls_failure_names_its_remedy() {
+    let (site, _) = Site::secure();
+    let node = Node::new(SECURE);
+    let mut other = rcgen::CertificateParams::default();
+    other.distinguished_name.push(rcgen::DnType::CommonName, "Another authority");
+    node.write("roots.pem", other.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem());
+    node.write("none.pem", "");
+    let error = |url: &str, roots: &str| {
+        let output = node.command(BINARY).env("SSL_CERT_FILE", roots).args(["check", url]).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert!(error(&site.url, "none.pem").contains("no system root certificates"));
+    assert!(error(&site.url, "roots.pem").contains("leaves out an intermediate certificate"));
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/feed", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let handshake_failure = [21, 3, 3, 0, 2, 2, 40];
+            let _ = (client.read(&mut [0; 4096]), client.write_all(&handshake_failure));
+        }
+    });
+    assert!(error(&url, "roots.pem").contains("share no cipher or TLS version"));
+}
+
+#[test]
+fn own_fault_is_a_proxy_that_wants_credentials_or_is_down() {
+    let proxy = Site::start("127.0.0.3", None);
+    proxy.serve("http://secure.test/robots.txt", answer("407 Proxy Authentication Required", "", ""));
+    for (address, words) in [(proxy.address.to_string(), "HTTP 407"), ("127.0.0.3:1".into(), "cannot be reached")] {
+        let node = Node::new(&format!("{SECURE}\nnetwork.proxy = 'http://{address}'"));
+        let error = node.exits(1, "add http://secure.test/feed").1;
+        assert!(error.contains(words) && error.contains("not the site's"), "{error}");
+        assert_eq!(node.rows("hosts")[0]["robots"], serde_json::json!([]));
+    }
+}
+
+#[test]
+fn own_fault_does_not_arise_from_a_low_limit_on_descriptors() {
+    let node = Node::new("");
+    let sites: Vec<Site> = (1..=80).map(|n| Site::start(&format!("127.0.1.{n}"), None)).collect();
+    node.write("config.toml", node.read("config.toml").replace("['127.0.0.1']", "['127.0.1.0/24']"));
+    node.write("list.txt", Vec::from_iter(sites.iter().map(|site| site.feed("/feed", &["One"]))).join("\n"));
+    let run =
+        node.command("/bin/sh").args(["-c", "ulimit -n 64; exec \"$0\" run --once list.txt", BINARY]).output().unwrap();
+    assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
+    assert_eq!(node.column("sources", "state"), ["active"; 80]);
 }

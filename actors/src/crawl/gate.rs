@@ -1,4 +1,4 @@
-//! What every request must pass, whatever its host: a permit, enough disk, and a network that works.
+//! What every request must pass, whatever its host: a permit, enough disk, and a machine and a network that work.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -8,175 +8,152 @@ use std::time::Duration;
 use kibar_core::model::job::Outcome;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Rule, Wait};
-use kibar_core::politeness::offline::{Connectivity, PROBE_EVERY};
-use kibar_core::time::{SECOND, Time};
+use kibar_core::politeness::host::Contact;
+use kibar_core::politeness::offline::PROBE_EVERY;
+use kibar_core::politeness::own_fault::Throttle;
+use kibar_core::time::{MINUTE, SECOND, Time};
 use kibar_store::Store;
-use tokio::sync::{Mutex, Notify, OwnedSemaphorePermit, Semaphore};
 
+use super::disk::Disk;
+use super::offline::OfflineWatch;
+use super::permits::{Permit, Permits};
 use crate::clock::Clock;
 use crate::observe::monitor::Monitor;
 use crate::settings::Settings;
 
-const CHECK_DISK_EVERY: Duration = SECOND;
+/// While the node is offline so many hosts may wait, so that one which can be reached is among them.
+const WAITING_WHILE_OFFLINE: usize = 16_384;
+const ASK_THROTTLE_EVERY: Duration = Duration::from_millis(100);
 
-/// Taken when a request is sent and carried to storage, so that a slow disk slows fetching.
-pub struct Permit {
-    _any: OwnedSemaphorePermit,
-    _slow: Option<OwnedSemaphorePermit>,
-}
-
-impl From<OwnedSemaphorePermit> for Permit {
-    fn from(permit: OwnedSemaphorePermit) -> Self {
-        Self { _any: permit, _slow: None }
-    }
+/// The host that asks to send.
+pub struct Applicant {
+    pub host: String,
+    pub contact: Contact,
+    pub is_slow: bool,
+    pub person_waits: bool,
 }
 
 pub struct Gate {
-    settings: Arc<Settings>,
+    mode: Mode,
     clock: Clock,
-    store: Arc<dyn Store>,
     monitor: Arc<Monitor>,
-    permits: Arc<Semaphore>,
-    /// Hosts that are known to be slow hold at most half of the permits, so that they cannot starve the others.
-    slow_permits: Arc<Semaphore>,
+    permits: Permits,
+    disk: Disk,
+    network: OfflineWatch,
+    throttle: RefCell<Throttle>,
     /// Each host that waits for a permit holds a clone, so that one which gives up is not counted on.
     waiting: Rc<()>,
     is_closed: Cell<bool>,
-    connectivity: RefCell<Connectivity>,
-    /// Hosts queue for this while the node is offline, so each probe goes to another.
-    probe: Mutex<()>,
-    online: Notify,
-    disk_checked_at: Cell<Time>,
-    was_disk_low: Cell<bool>,
+    own_fault_logged_at: Cell<Time>,
 }
 
 impl Gate {
-    pub fn new(settings: Arc<Settings>, clock: Clock, store: Arc<dyn Store>, monitor: Arc<Monitor>) -> Self {
-        let size = usize::from(settings.config.network.max_in_flight.get());
+    pub fn new(
+        settings: &Settings,
+        permits: Permits,
+        clock: Clock,
+        store: Arc<dyn Store>,
+        monitor: Arc<Monitor>,
+    ) -> Self {
         Self {
-            settings,
+            mode: settings.mode,
+            disk: Disk::new(store, settings.config.storage.min_free),
+            network: OfflineWatch::new(clock.clone(), monitor.clone()),
             clock,
-            store,
             monitor,
-            permits: Arc::new(Semaphore::new(size)),
-            slow_permits: Arc::new(Semaphore::new(size.div_ceil(2))),
+            permits,
+            throttle: RefCell::default(),
             waiting: Rc::default(),
             is_closed: Cell::default(),
-            connectivity: RefCell::default(),
-            probe: Mutex::default(),
-            online: Notify::new(),
-            disk_checked_at: Cell::default(),
-            was_disk_low: Cell::default(),
+            own_fault_logged_at: Cell::default(),
         }
-    }
-
-    fn size(&self) -> u32 {
-        self.settings.config.network.max_in_flight.get().into()
     }
 
     /// Whether so many hosts wait for a permit that handing out more work would only fill memory.
     pub fn is_crowded(&self) -> bool {
-        Rc::strong_count(&self.waiting) > self.size().max(256) as usize
+        let room = if self.network.is_offline() { WAITING_WHILE_OFFLINE } else { 256 };
+        Rc::strong_count(&self.waiting) > room.max(self.permits.quick())
     }
 
     /// A permit if one can be had without waiting.
     pub fn try_admit(&self, is_slow: bool) -> Option<Permit> {
-        if is_slow || self.is_closed.get() || self.connectivity.borrow().is_offline() || self.is_disk_low() {
-            return None;
-        }
-        self.permits.clone().try_acquire_owned().ok().map(Permit::from)
+        let now = self.clock.now();
+        let is_open = !self.is_closed.get() && !self.network.is_offline() && !self.disk.is_low(now);
+        if is_open && !is_slow && self.throttle.borrow().admits(now) { self.permits.try_take() } else { None }
     }
 
     /// Waits for a permit. The error says why a person, or a single round, should not wait for one.
-    pub async fn admit(&self, is_slow: bool, person_waits: bool) -> Result<Permit, Wait> {
-        let slow = if is_slow && !person_waits { self.slow_permits.clone().acquire_owned().await.ok() } else { None };
+    pub async fn admit(&self, applicant: &Applicant) -> Result<Permit, Wait> {
+        let takes_share = applicant.is_slow && !applicant.person_waits;
+        let share = if takes_share { Some(self.permits.share_of_slow_hosts().await) } else { None };
         let _counted = self.waiting.clone();
-        Ok(Permit { _any: self.pass(person_waits).await?, _slow: slow })
+        let mut permit = self.pass(applicant).await.map_err(|rule| Wait::new(self.clock.now() + PROBE_EVERY, rule))?;
+        permit.slow_host = share;
+        Ok(permit)
     }
 
-    async fn pass(&self, person_waits: bool) -> Result<OwnedSemaphorePermit, Wait> {
-        let is_patient = self.settings.mode == Mode::Serve && !person_waits;
-        let mut may_probe = person_waits;
-        let give_up = |rule| Err(Wait::new(self.clock.now() + PROBE_EVERY, rule));
+    async fn pass(&self, applicant: &Applicant) -> Result<Permit, Rule> {
+        let Applicant { host, contact, person_waits, .. } = applicant;
+        let is_patient = self.mode == Mode::Serve && !person_waits;
+        let mut may_probe = *person_waits;
         loop {
-            let permit = self.permits.clone().acquire_owned().await.expect("the semaphore is never closed");
-            let is_disk_low = self.is_disk_low();
-            let is_offline = self.connectivity.borrow().is_offline();
-            if !self.is_closed.get() && !is_disk_low && (!is_offline || may_probe) {
+            let permit = self.permits.take().await;
+            if !person_waits {
+                self.await_throttle(is_patient).await?;
+            }
+            let is_disk_low = self.disk.is_low(self.clock.now());
+            if !self.is_closed.get() && !is_disk_low && (!self.network.is_offline() || may_probe) {
                 return Ok(permit);
             }
             drop(permit);
             match (is_disk_low, is_patient) {
                 _ if self.is_closed.get() => std::future::pending().await,
-                (true, true) => tokio::time::sleep(5 * CHECK_DISK_EVERY).await,
-                (true, false) => return give_up(Rule::MinFree),
-                (false, true) => may_probe = self.await_probe().await,
+                (true, true) => tokio::time::sleep(5 * SECOND).await,
+                (true, false) => return Err(Rule::MinFree),
+                (false, true) => may_probe = self.network.await_probe(host, *contact).await,
                 (false, false) => {
-                    // A request that is still under way may yet show that the network works.
-                    self.drained().await;
-                    if self.connectivity.borrow().is_offline() {
-                        return give_up(Rule::Offline);
+                    may_probe = self.network.await_probe_of_a_round(host, *contact, &self.permits).await;
+                    if !may_probe && self.network.is_offline() {
+                        return Err(Rule::Offline);
                     }
                 }
             }
         }
     }
 
-    /// Waits until it is this host's turn to probe (`true`), or until the node is online again.
-    async fn await_probe(&self) -> bool {
-        let _turn = self.probe.lock().await;
-        if !self.connectivity.borrow().is_offline() {
-            return false;
+    async fn await_throttle(&self, is_patient: bool) -> Result<(), Rule> {
+        while !self.is_closed.get() && !self.throttle.borrow().admits(self.clock.now()) {
+            if !is_patient && self.throttle.borrow().is_hopeless_for_a_round() {
+                return Err(Rule::OwnFault);
+            }
+            tokio::time::sleep(ASK_THROTTLE_EVERY).await;
         }
-        let left = self.connectivity.borrow().next_probe().since(self.clock.now());
-        let is_turn = tokio::time::timeout(left, self.online.notified()).await.is_err();
-        self.connectivity.borrow_mut().probe(self.clock.now());
-        is_turn
+        Ok(())
     }
 
-    /// Takes in how a request ended, and returns whether its failure is ours, and so must not be counted.
-    pub fn excuses(&self, host: &str, outcome: &Outcome) -> bool {
-        let mut connectivity = self.connectivity.borrow_mut();
-        let was_offline = connectivity.is_offline();
-        let is_unreached = matches!(outcome, Outcome::Failed(failure) if failure.is_unreached());
-        if is_unreached {
-            connectivity.unreached(host, self.clock.now());
-        } else if matches!(outcome, Outcome::Answered(_)) {
-            connectivity.reached();
-        }
-        match (was_offline, connectivity.is_offline()) {
-            (false, true) => {
-                log::warn!(rule:% = Rule::Offline; "no host can be reached, so this node seems to be offline")
-            }
-            (true, false) => {
-                log::info!(host, rule:% = Rule::Offline; "online again");
-                self.online.notify_waiters();
-            }
-            _ => return was_offline && is_unreached,
-        }
-        self.monitor.stats().is_offline = !was_offline;
-        false
+    /// A request is being sent. [`Self::ended`] must follow.
+    pub fn began(&self) {
+        self.throttle.borrow_mut().began();
     }
 
-    fn is_disk_low(&self) -> bool {
+    /// Takes in how a request ended. Returns the rule by which its failure is ours, and so must not be counted.
+    pub fn ended(&self, host: &str, contact: Contact, outcome: &Outcome) -> Option<Rule> {
         let now = self.clock.now();
-        let was_low = self.was_disk_low.get();
-        if now.since(self.disk_checked_at.get()) < CHECK_DISK_EVERY {
-            return was_low;
+        let own_fault = outcome.failure().filter(|failure| failure.is_own());
+        let mut throttle = self.throttle.borrow_mut();
+        match own_fault {
+            Some(failure) if failure.calls_for_sending_less() => throttle.failed(now),
+            _ => throttle.ended(self.permits.total()),
         }
-        let free = self.store.bytes_free();
-        let min_free = self.settings.config.storage.min_free;
-        let is_low = free < min_free.0;
-        match (was_low, is_low) {
-            (false, true) => {
-                log::warn!(rule:% = Rule::MinFree, free, min_free:%; "the disk is nearly full, so nothing is sent")
-            }
-            (true, false) => log::info!(rule:% = Rule::MinFree, free; "the disk has room again"),
-            _ => {}
+        self.monitor.stats().own_fault = own_fault.filter(|_| throttle.is_stuck()).map(ToString::to_string);
+        let Some(failure) = own_fault else {
+            return self.network.excuses(host, contact, outcome).then_some(Rule::Offline);
+        };
+        if now.since(self.own_fault_logged_at.get()) >= MINUTE {
+            self.own_fault_logged_at.set(now);
+            log::warn!(host, rule:% = Rule::OwnFault, error:% = failure; "a request failed on our side, and is tried again");
         }
-        self.disk_checked_at.set(now);
-        self.was_disk_low.set(is_low);
-        is_low
+        Some(Rule::OwnFault)
     }
 
     /// Admits nothing more.
@@ -186,6 +163,6 @@ impl Gate {
 
     /// Waits until all that was sent has been stored.
     pub async fn drained(&self) {
-        drop(self.permits.acquire_many(self.size()).await);
+        self.permits.drained().await;
     }
 }

@@ -7,8 +7,8 @@ use actix::{Message, Recipient};
 use kibar_core::model::job::Urgency;
 use kibar_core::outcome::hosts::{HostChange, HostReport};
 
-use super::gate::Permit;
 use super::messages::Finished;
+use super::permits::Permit;
 use crate::lock::locked;
 
 /// sled writes to the disk for every batch, so results that arrive this close together share one.

@@ -7,7 +7,7 @@ use kibar_core::state::effects::Followup;
 use kibar_core::time::Time;
 use tokio::sync::oneshot;
 
-use super::gate::Permit;
+use super::permits::Permit;
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -44,3 +44,8 @@ pub struct Finished {
     /// Told when the result is stored.
     pub committed: Option<oneshot::Sender<()>>,
 }
+
+/// Asks an actor only to answer, which shows that its thread is not stuck.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct Ping;

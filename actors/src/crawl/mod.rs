@@ -1,12 +1,17 @@
 //! The crawl: the scheduler, the hosts, their fetches, the parsers and storage.
 
 pub mod agenda;
+mod disk;
 mod fetch;
 pub mod gate;
 pub mod host;
 pub mod inbox;
+pub mod memory;
 pub mod messages;
+mod offline;
 pub mod parser;
+pub mod permits;
+pub mod receive;
 pub mod scheduler;
 pub mod storage;
 pub mod waiting_commands;

@@ -5,21 +5,23 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use actix::{Actor, Addr, Context, Handler};
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES};
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
-use kibar_core::outcome::Parsed;
+use kibar_core::outcome::{JobResult, Parsed};
 use kibar_core::parse::page::Extent;
-use kibar_core::parse::{self, ParsedItem, Provenance, page};
+use kibar_core::parse::{self, Document, ParsedItem, Provenance, page};
 use kibar_core::sources::icon;
 use kibar_core::state::{Selection, State};
 use kibar_core::urls;
 use kibar_store::Store;
 
 use super::inbox::Inbox;
-use super::messages::Finished;
+use super::memory::{Memory, Reservation};
+use super::messages::{Finished, Ping};
+use super::permits::Permit;
 use crate::error::Result;
 use crate::observe::panics;
 use crate::settings::Settings;
@@ -32,9 +34,12 @@ pub struct Parser {
     pub storage: Inbox,
     /// The bodies that it has been given and not finished.
     pub load: Arc<AtomicUsize>,
+    pub memory: Memory,
+    /// The one parser that reads long documents, so that they hold up no short one. It has none itself.
+    pub long_parser: Option<Addr<Parser>>,
 }
 
-/// All the parsers. A body goes to the one with the least to do, so that a huge one holds up no other.
+/// The parsers that get each body first. It goes to the one with the least to do.
 #[derive(Clone)]
 pub struct Parsers(pub Vec<(Addr<Parser>, Arc<AtomicUsize>)>);
 
@@ -54,28 +59,61 @@ impl Actor for Parser {
 impl Handler<Finished> for Parser {
     type Result = ();
 
-    fn handle(&mut self, mut finished: Finished, _: &mut Context<Self>) {
-        let result = &mut finished.result;
-        if let Outcome::Answered(response) = &mut result.outcome {
-            let raw = std::mem::take(&mut response.body);
-            let host = urls::host_name(&result.job.hop.url);
-            let parsed = panics::contained("parser", host, || self.parse(&result.job, &response.head, &raw));
-            match parsed.unwrap_or(Err(Failure::Panic)) {
-                Ok(parsed) => result.parsed = parsed,
-                Err(failure) => result.outcome = Outcome::Failed(failure),
+    fn handle(&mut self, mut finished: Finished, ctx: &mut Context<Self>) {
+        let is_parsed = self.parse_into(&mut finished.result);
+        if let Some(long_parser) = &self.long_parser {
+            self.load.fetch_sub(1, Ordering::Relaxed);
+            if !is_parsed {
+                finished.permit.iter_mut().for_each(Permit::try_step_aside);
+                return long_parser.do_send(finished);
             }
         }
-        self.load.fetch_sub(1, Ordering::Relaxed);
-        self.storage.put_result(finished);
+        // While storage is behind, the parser waits with this one document and makes no more.
+        let size = finished.result.parsed.document().map_or(0, Document::size);
+        if let Some(reservation) = self.memory.try_hold_parsed(size) {
+            return self.pass_on(finished, reservation);
+        }
+        let memory = self.memory.clone();
+        let held = async move { memory.hold_parsed(size).await };
+        ctx.wait(held.into_actor(self).map(|reservation, this, _| this.pass_on(finished, reservation)));
     }
 }
 
+impl Handler<Ping> for Parser {
+    type Result = ();
+
+    fn handle(&mut self, _: Ping, _: &mut Self::Context) {}
+}
+
 impl Parser {
-    fn parse(&self, job: &Job, head: &Head, raw: &[u8]) -> std::result::Result<Parsed, Failure> {
+    fn pass_on(&self, mut finished: Finished, reservation: Reservation) {
+        finished.permit.get_or_insert_default().memory = reservation;
+        self.storage.put_result(finished);
+    }
+
+    /// Replaces the body with what it means. Returns `false` if it is left for the parser of long documents.
+    fn parse_into(&self, result: &mut JobResult) -> bool {
+        let Outcome::Answered(response) = &mut result.outcome else { return true };
+        let host = urls::host_name(&result.job.hop.url);
+        let parsed = panics::contained("parser", host, || self.parse(&result.job, &response.head, &response.body));
+        match parsed.unwrap_or(Err(Failure::Panic)) {
+            Ok(None) => return false,
+            Ok(Some(parsed)) => {
+                response.body = Vec::new();
+                result.parsed = parsed;
+            }
+            Err(failure) => result.outcome = Outcome::Failed(failure),
+        }
+        true
+    }
+
+    fn parse(&self, job: &Job, head: &Head, raw: &[u8]) -> std::result::Result<Option<Parsed>, Failure> {
         let url = &job.hop.url;
         panics::trip("parser", url);
-        Ok(match job.kind {
-            Kind::Feed | Kind::Sitemap => self.shutdown.on_error(self.parse_source(job, head, raw)).unwrap_or_default(),
+        Ok(Some(match job.kind {
+            Kind::Feed | Kind::Sitemap => {
+                return Ok(self.shutdown.on_error(self.parse_source(job, head, raw)).unwrap_or(Some(Parsed::Nothing)));
+            }
             Kind::Page => {
                 let policy = self.settings.config.policy_for(url);
                 Parsed::Page(page::read(head, raw, url, Extent::of(&policy))?.shortened(&policy))
@@ -85,35 +123,51 @@ impl Parser {
             }
             // A host reads its robots.txt itself, and a hub's answer has nothing to read.
             Kind::Robots | Kind::Hub => Parsed::Nothing,
-        })
+        }))
     }
 
-    fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Parsed> {
+    fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Option<Parsed>> {
         let config = &self.settings.config;
         let digest = body::digest(head, raw);
         let previous = self.store.read(|state| previous_reading(state, &job.task))?.unwrap_or_default();
         if previous.body_digest == Some(digest) {
-            return Ok(Parsed::Unchanged);
+            return Ok(Some(Parsed::Unchanged));
         }
         // Relative links must not carry a private URL's secret into the exports.
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
         let from =
             Provenance { url, zone: config.zone_for(url), max_feed_size: config.network.max_feed_size.0 as usize };
-        let mut document = match parse::source(head, raw, from) {
-            Ok(document) => Box::new(document),
-            Err(what) => return Ok(Parsed::NotASource(what)),
+        let read = match self.long_parser {
+            Some(_) => parse::short_source(head, raw, from),
+            None => Some(parse::source(head, raw, from)),
         };
-        // Storage decides what is new. This only spares its thread the sanitising of what surely will be.
+        Ok(match read {
+            None => None,
+            Some(Err(what)) => Some(Parsed::NotASource(what)),
+            Some(Ok(mut document)) => {
+                if !matches!(job.task, Task::NewAddress(_)) {
+                    self.prepare_items(&mut document, &previous)?;
+                }
+                Some(Parsed::Document(Box::new(document), digest))
+            }
+        })
+    }
+
+    /// Storage decides what is new or changed. This only spares its thread the sanitising of what surely will be.
+    fn prepare_items(&self, document: &mut Document, previous: &PreviousReading) -> Result<()> {
         let known = match previous.entries_of {
-            Some(source) => self.store.read(|state| known_digests(state, source, &document.items))?,
-            None => HashSet::new(),
+            Some(source) => self.store.read(|state| Known::of(state, source, &document.items))?,
+            None => Known::default(),
         };
-        let mut changed: Vec<_> = document.items.iter_mut().filter(|item| !known.contains(&item.digest)).collect();
-        changed.sort_by_key(|item| Reverse(item.date()));
-        for item in changed.into_iter().take(NEW_ENTRIES) {
-            item.prepare(config.policy.store_content);
+        let is_changed = |item: &ParsedItem| previous.is_read_anew || !known.digests.contains(&item.digest);
+        let changed = document.items.iter_mut().filter(|item| is_changed(item));
+        let (edited, mut new): (Vec<_>, Vec<_>) =
+            changed.partition(|item| item.keys.digests().any(|key| known.keys.contains(&key)));
+        new.sort_by_key(|item| Reverse(item.date()));
+        for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
+            item.prepare(self.settings.config.policy.store_content);
         }
-        Ok(Parsed::Document(document, digest))
+        Ok(())
     }
 }
 
@@ -123,6 +177,7 @@ struct PreviousReading {
     body_digest: Option<u64>,
     /// Its source, if that has ever had an entry.
     entries_of: Option<SourceId>,
+    is_read_anew: bool,
 }
 
 fn previous_reading(state: &State, task: &Task) -> Option<PreviousReading> {
@@ -134,13 +189,27 @@ fn previous_reading(state: &State, task: &Task) -> Option<PreviousReading> {
         _ => None,
     };
     Some(PreviousReading {
+        is_read_anew: source.is_read_anew,
         body_digest: validators.map(|validators| validators.body_digest),
         entries_of: (source.last_entry_number > 0).then_some(id),
     })
 }
 
-/// Returns the digests of the stored entries that these items could be.
-fn known_digests(state: &mut State, source: SourceId, items: &[ParsedItem]) -> HashSet<u64> {
-    state.select(Selection::matching(source, items));
-    state.fingerprints_of(source).into_iter().map(|(_, known)| known.digest).collect()
+/// Of the stored entries that a document's items could be.
+#[derive(Default)]
+struct Known {
+    digests: HashSet<u64>,
+    keys: HashSet<u64>,
+}
+
+impl Known {
+    fn of(state: &mut State, source: SourceId, items: &[ParsedItem]) -> Self {
+        state.select(Selection::matching(source, items));
+        let mut known = Self::default();
+        for (_, fingerprint) in state.fingerprints_of(source) {
+            known.digests.insert(fingerprint.digest);
+            known.keys.extend(fingerprint.keys.digests());
+        }
+        known
+    }
 }

@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 
 use super::agenda::{Agenda, Slot};
 use super::host::{HostActor, HostServices};
-use super::messages::{Sweep, ToHost, ToScheduler};
+use super::messages::{Ping, Sweep, ToHost, ToScheduler};
 use crate::clock::on_tick;
 use crate::error::Result;
 
@@ -247,4 +247,10 @@ impl Handler<Drain> for Scheduler {
         let services = self.services.clone();
         Box::pin(async move { services.gate.drained().await })
     }
+}
+
+impl Handler<Ping> for Scheduler {
+    type Result = ();
+
+    fn handle(&mut self, _: Ping, _: &mut Self::Context) {}
 }

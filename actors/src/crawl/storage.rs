@@ -13,7 +13,7 @@ use kibar_core::time::Jitter;
 use kibar_store::Store;
 
 use super::inbox::{Batch, Collect, Gathered};
-use super::messages::{Finished, Sweep, ToScheduler};
+use super::messages::{Finished, Ping, Sweep, ToScheduler};
 use super::waiting_commands::WaitingCommands;
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -175,4 +175,10 @@ impl Handler<Write> for Storage {
         self.commit_gathered();
         work(self);
     }
+}
+
+impl Handler<Ping> for Storage {
+    type Result = ();
+
+    fn handle(&mut self, _: Ping, _: &mut Self::Context) {}
 }

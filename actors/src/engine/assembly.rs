@@ -5,16 +5,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use actix::{Actor, Addr, Arbiter, ArbiterHandle, AsyncContext, Context};
+use actix::{Actor, Addr, Arbiter, ArbiterHandle, AsyncContext, Context, Recipient};
 use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::Rule;
 use kibar_core::outcome::run;
+use kibar_core::politeness::host::FormerOwners;
 use kibar_core::politeness::signing::Signer;
 use kibar_core::time::{Jitter, Time};
 use kibar_store::Store;
 use kibar_store::sled::{Folder, SledStore};
-use tokio::sync::Semaphore;
+use rustix::process::{Resource, getrlimit};
 
 use super::callbacks::Callbacks;
 use super::discovery::Discovery;
@@ -31,9 +32,12 @@ use super::subscriptions::Subscriptions;
 use super::why::Explainer;
 use crate::clock::{Clock, wall_clock};
 use crate::crawl::gate::Gate;
-use crate::crawl::host::HostServices;
+use crate::crawl::host::{HostServices, recall};
 use crate::crawl::inbox::Inbox;
+use crate::crawl::memory::Memory;
+use crate::crawl::messages::Ping;
 use crate::crawl::parser::{Parser, Parsers};
+use crate::crawl::permits::Permits;
 use crate::crawl::scheduler::Scheduler;
 use crate::crawl::storage::Storage;
 use crate::crawl::waiting_commands::WaitingCommands;
@@ -47,7 +51,6 @@ use crate::shutdown::Shutdown;
 use crate::stories::{Stories, StoryServices};
 
 const MOST_PARSERS: usize = 8;
-const DELIVERIES_AT_ONCE: usize = 8;
 
 /// The handle on a node's actors. Any thread may hold a clone.
 #[derive(Clone)]
@@ -74,6 +77,8 @@ pub(crate) struct Environment {
     pub clock: Clock,
     pub transport: Rc<dyn Transport>,
     pub seed: u64,
+    /// How many descriptors the process may have open.
+    pub descriptors: usize,
     /// Without threads, all actors run on the caller's, and the model is reached through `transport` too.
     pub has_threads: bool,
 }
@@ -87,12 +92,16 @@ struct Assembly {
     shutdown: Shutdown,
     waiting_commands: Arc<WaitingCommands>,
     recovered_at: Time,
+    former_owners: Arc<FormerOwners>,
+    memory: Memory,
 }
 
 struct CrawlActors {
     scheduler: Addr<Scheduler>,
     parsers: Parsers,
     writer: Writer,
+    /// The actors that must answer for the node to be healthy, with their names.
+    vital: Vec<(&'static str, Recipient<Ping>)>,
 }
 
 impl Engine {
@@ -109,6 +118,7 @@ impl Engine {
             transport: Rc::new(Network::guarded(&config)?),
             clock: Clock::new(wall_clock),
             seed: u64::from_le_bytes(random_bytes()),
+            descriptors: getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize),
             has_threads: true,
         };
         Self::start(config, mode, environment)
@@ -124,6 +134,9 @@ impl Engine {
         }
         let assembly = Assembly {
             jitter: JitterSource::new(environment.seed),
+            former_owners: recall::former_owners(&*environment.store, &settings.config, environment.clock.now())?
+                .into(),
+            memory: Memory::new(settings.config.network.max_memory.0),
             environment,
             settings,
             monitor: Arc::default(),
@@ -170,30 +183,34 @@ impl Assembly {
             waiting_commands: self.waiting_commands.clone(),
         };
         let storage = Storage::start_in_arbiter(&self.new_thread(), |_| storage);
-        let permits = self.settings.config.network.max_in_flight.get().into();
-        let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits };
+        let permits = Permits::new(&self.settings.config.network, self.environment.descriptors);
+        let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits: permits.quick() };
         let parsers = self.start_parsers(&inbox);
         let services = HostServices {
             settings: self.settings.clone(),
             clock: clock.clone(),
             jitter: self.jitter.clone(),
             recovered_at: self.recovered_at,
+            former_owners: self.former_owners.clone(),
             store: store.clone(),
             monitor: self.monitor.clone(),
             shutdown: self.shutdown.clone(),
-            gate: Gate::new(self.settings.clone(), clock.clone(), store.clone(), self.monitor.clone()),
+            gate: Gate::new(&self.settings, permits, clock.clone(), store.clone(), self.monitor.clone()),
+            memory: self.memory.clone(),
             transport: transport.clone(),
             parsers: parsers.clone(),
             storage: inbox,
             scheduler: scheduler.address().recipient(),
         };
         let scheduler = scheduler.run(Scheduler::new(Rc::new(services), storage.clone().recipient()));
-        CrawlActors { scheduler, parsers, writer: Writer(storage.recipient()) }
+        let mut vital = vec![("scheduler", scheduler.clone().recipient()), ("storage", storage.clone().recipient())];
+        vital.extend(parsers.0.iter().map(|(parser, _)| ("parser", parser.clone().recipient())));
+        CrawlActors { scheduler, parsers, writer: Writer(storage.recipient()), vital }
     }
 
     /// A command parses so little that it needs no thread for it.
     fn start_parsers(&self, inbox: &Inbox) -> Parsers {
-        let start_on = |thread: ArbiterHandle| {
+        let start_on = |thread: ArbiterHandle, long_parser: Option<Addr<Parser>>| {
             let load = Arc::<AtomicUsize>::default();
             let parser = Parser {
                 store: self.environment.store.clone(),
@@ -201,14 +218,17 @@ impl Assembly {
                 shutdown: self.shutdown.clone(),
                 storage: inbox.clone(),
                 load: load.clone(),
+                memory: self.memory.clone(),
+                long_parser,
             };
             (Parser::start_in_arbiter(&thread, |_| parser), load)
         };
         if self.settings.mode == Mode::Command {
-            return Parsers(vec![start_on(Arbiter::current())]);
+            return Parsers(vec![start_on(Arbiter::current(), None)]);
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PARSERS);
-        Parsers((0..cores).map(|_| start_on(self.new_thread())).collect())
+        let (long_parser, _) = start_on(self.new_thread(), None);
+        Parsers((0..cores).map(|_| start_on(self.new_thread(), Some(long_parser.clone()))).collect())
     }
 
     fn start_stories(&self, writer: &Writer) -> Option<Addr<Stories>> {
@@ -233,11 +253,16 @@ impl Assembly {
     }
 
     fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>) -> Engine {
-        let Self { settings, monitor, shutdown, waiting_commands, recovered_at, .. } = self;
+        let Self { settings, monitor, shutdown, waiting_commands, recovered_at, former_owners, memory, .. } = self;
         let Environment { store, clock, data_folder, .. } = self.environment;
-        let CrawlActors { scheduler, parsers, writer } = crawl;
-        let health =
-            Health { store: store.clone(), settings: settings.clone(), clock: clock.clone(), monitor: monitor.clone() };
+        let CrawlActors { scheduler, parsers, writer, vital } = crawl;
+        let health = Health {
+            store: store.clone(),
+            settings: settings.clone(),
+            clock: clock.clone(),
+            monitor: monitor.clone(),
+            vital: vital.into(),
+        };
         let listings = Listings { store: store.clone(), settings: settings.clone() };
         let lifecycle = Lifecycle {
             store: store.clone(),
@@ -276,12 +301,15 @@ impl Assembly {
                 clock: clock.clone(),
                 monitor,
                 scheduler,
+                former_owners: former_owners.clone(),
             },
             explainer: Explainer {
                 store: store.clone(),
                 settings: settings.clone(),
                 clock: clock.clone(),
                 recovered_at,
+                former_owners,
+                health: health.clone(),
             },
             publishers: Publishers { store: store.clone(), writer: writer.clone() },
             exports: Exports { store: store.clone(), shutdown },
@@ -292,7 +320,7 @@ impl Assembly {
                 health: health.clone(),
                 writer,
                 parsers,
-                permits: Arc::new(Semaphore::new(DELIVERIES_AT_ONCE)),
+                memory,
             },
             maintenance: Maintenance { store },
             lifecycle,

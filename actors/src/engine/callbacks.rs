@@ -2,20 +2,24 @@
 
 use std::sync::Arc;
 
-use kibar_core::http::{Head, Response};
+use kibar_core::http::{Failure, Head, Response};
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::{JobResult, websub};
 use kibar_core::sources::websub::{Intent, Subscription};
 use kibar_store::Store;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::oneshot;
 
 use super::health::Health;
 use crate::clock::Clock;
+use crate::crawl::memory::{Memory, Reservation};
 use crate::crawl::messages::Finished;
 use crate::crawl::parser::Parsers;
+use crate::crawl::permits::Permit;
+use crate::crawl::receive::{BodyLimit, Deadline, receive};
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
+use crate::net::Body;
 use crate::settings::Settings;
 
 #[derive(Clone)]
@@ -26,8 +30,12 @@ pub struct Callbacks {
     pub(super) health: Health,
     pub(super) writer: Writer,
     pub(super) parsers: Parsers,
-    /// One for each delivery that may be in memory.
-    pub(super) permits: Arc<Semaphore>,
+    pub(super) memory: Memory,
+}
+
+pub struct Delivery {
+    response: Response,
+    memory: Reservation,
 }
 
 impl Callbacks {
@@ -44,13 +52,21 @@ impl Callbacks {
         self.writer.apply(move |state, context| websub::verify_intent(state, context, token, &intent)).await
     }
 
-    /// Treats a hub's delivery like a poll's answer, if `signature` proves it, and waits until it is on the disk.
-    pub async fn deliver(&self, token: u128, signature: &str, head: Head, body: Vec<u8>) -> Result<()> {
+    /// Receives the body of a hub's delivery, within the limits of a feed.
+    pub async fn receive(&self, head: Head, body: Body) -> std::result::Result<Delivery, Failure> {
+        let network = &self.settings.config.network;
+        let limit = BodyLimit::AtMost(network.max_feed_size.0 as usize);
+        let (body, memory) = receive(&head, body, limit, Deadline::after(network.timeout), &self.memory).await?;
+        Ok(Delivery { response: Response { head, body }, memory })
+    }
+
+    /// Treats a delivery like a poll's answer, if its signature proves it, and waits until it is on the disk.
+    pub async fn deliver(&self, token: u128, Delivery { response, memory }: Delivery) -> Result<()> {
         let Some(subscription) = self.subscription(token)?.filter(|subscription| !subscription.is_leaving) else {
             return Ok(());
         };
         let Some(source) = self.store.source(subscription.source)? else { return Ok(()) };
-        if !subscription.is_signed(signature, &body) {
+        if !subscription.is_signed(response.head.text("x-hub-signature").unwrap_or_default(), &response.body) {
             let host = self.settings.config.owner_of(&source.url);
             log::info!(host, source:% = source.id, rule:% = Rule::Websub, error = "it is not signed with our secret"; "delivery dropped");
             return Ok(());
@@ -58,12 +74,13 @@ impl Callbacks {
         if let Some(problem) = self.health.disk_problem() {
             return Err(Error::Store(problem));
         }
-        let permit = self.permits.clone().acquire_owned().await.map_err(|_| Error::Stopping)?;
+        let mut permit = Permit::default();
+        permit.memory = memory;
         let job =
             Job::new(Task::Delivery(source.id), Kind::Feed, source.url, Wait::new(self.clock.now(), Rule::Websub));
-        let result = JobResult::new(None, job, Outcome::Answered(Response { head, body }));
+        let result = JobResult::new(None, job, Outcome::Answered(response));
         let (committed, is_committed) = oneshot::channel();
-        self.parsers.parse(Finished { result, permit: Some(permit.into()), committed: Some(committed) });
+        self.parsers.parse(Finished { result, permit: Some(permit), committed: Some(committed) });
         Ok(is_committed.await?)
     }
 }

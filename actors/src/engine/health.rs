@@ -1,18 +1,25 @@
 //! How the node is doing.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use actix::Recipient;
 use kibar_core::model::mode::Mode;
+use kibar_core::model::rule::{Denial, Rule};
 use kibar_store::Store;
 
 use super::background::in_background;
 use super::views::Status;
 use crate::clock::Clock;
+use crate::crawl::messages::Ping;
 use crate::error::Result;
 use crate::observe::monitor::Monitor;
 use crate::observe::silence;
 use crate::observe::stats::Stats;
 use crate::settings::Settings;
+
+/// An actor that takes longer than this to answer counts as stuck.
+const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Health {
@@ -20,6 +27,7 @@ pub struct Health {
     pub(super) settings: Arc<Settings>,
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
+    pub(super) vital: Arc<[(&'static str, Recipient<Ping>)]>,
 }
 
 impl Health {
@@ -35,11 +43,35 @@ impl Health {
             .then(|| format!("only {} MB of disk are free, and storage.min_free is {min_free}", free / 1_000_000))
     }
 
+    /// What keeps the node from sending to any host, if anything does.
+    pub fn obstacle(&self) -> Option<Denial> {
+        if let Some(problem) = self.disk_problem() {
+            return Some(Denial::new(Rule::MinFree, problem, None));
+        }
+        let stats = self.monitor.stats();
+        let offline = || stats.is_offline.then(|| Denial::new(Rule::Offline, "no host can be reached", None));
+        stats.own_fault.as_ref().map(|fault| Denial::new(Rule::OwnFault, fault, None)).or_else(offline)
+    }
+
+    /// Returns the fault of the node's own that keeps due work from being done, if there is one.
+    pub async fn problem(&self) -> Option<String> {
+        if let Some(obstacle) = self.obstacle() {
+            return Some(obstacle.to_string());
+        }
+        let deadline = tokio::time::Instant::now() + ANSWER_WITHIN;
+        for (name, actor) in self.vital.iter() {
+            if !matches!(tokio::time::timeout_at(deadline, actor.send(Ping)).await, Ok(Ok(()))) {
+                return Some(format!("the {name} actor has not answered within {} s", ANSWER_WITHIN.as_secs()));
+            }
+        }
+        None
+    }
+
     pub async fn status(&self) -> Result<Status> {
         let stats = self.stats();
         let running = self.settings.mode != Mode::Command;
         let started = running.then(|| self.clock.began());
-        let problem = self.disk_problem().or_else(|| stats.is_offline.then(|| "no host can be reached".into()));
+        let problem = self.obstacle().map(|obstacle| obstacle.reason);
         let now = self.clock.now();
         in_background(&self.store, move |store| {
             let mut paused_hosts = 0;

@@ -7,8 +7,8 @@ use actix::Addr;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Sent;
 use kibar_core::outcome::commands;
-use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::politeness::host::{FormerOwners, HostState};
 use kibar_core::time::Time;
 use kibar_store::{SourceScope, Store};
 use tokio::sync::oneshot;
@@ -17,6 +17,7 @@ use super::background::in_background;
 use super::paging::page;
 use super::views::{HostView, Paged, RobotsView};
 use crate::clock::Clock;
+use crate::crawl::host::recall;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
@@ -32,6 +33,7 @@ pub struct Hosts {
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
     pub(super) scheduler: Addr<Scheduler>,
+    pub(super) former_owners: Arc<FormerOwners>,
 }
 
 impl Hosts {
@@ -40,10 +42,11 @@ impl Hosts {
         let this = self.clone();
         let after = after.unwrap_or_default();
         in_background(&self.store, move |store| {
-            page(store.hosts(&after, in_trouble.then(|| this.clock.now())), limit, |(name, state)| {
+            page(store.hosts(&after, in_trouble.then(|| this.clock.now())), limit, |(name, mut state)| {
                 if name == after {
                     return Ok(None);
                 }
+                this.former_owners.pass_on(&this.settings.config, &name, &mut state);
                 Ok(Some((name.clone(), this.view(name, &state)?)))
             })
         })
@@ -54,8 +57,8 @@ impl Hosts {
         let this = self.clone();
         let name = self.settings.owner_of_typed(host)?;
         in_background(&self.store, move |store| {
-            let state = store.read(|state| state.hosts.get(&name).cloned())?;
-            this.view(name, &state.unwrap_or_default())
+            let state = recall::state(&**store, &this.settings.config, &this.former_owners, &name)?;
+            this.view(name, &state)
         })
         .await
     }

@@ -31,7 +31,7 @@ fn typed_note(note: Option<String>) -> Option<String> {
 }
 
 fn belongs_to(source: &Source, site: &str) -> bool {
-    source.homes().any(|host| urls::is_within(host, site))
+    source.suppliers().any(|host| urls::is_within(host, site)) || source.preferred_by.as_deref() == Some(site)
 }
 
 impl Publishers {

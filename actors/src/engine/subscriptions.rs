@@ -92,9 +92,10 @@ impl Subscriptions {
         Ok(Removed { id, removed: unsubscribed.refs_left == 0, refs_left: unsubscribed.refs_left })
     }
 
-    /// Has a source polled at its host's next turn.
-    pub async fn refresh(&self, id_or_url: String) -> Result<SourceView> {
-        let source = self.writer.write(move |state, context| commands::refresh(state, context, &id_or_url)).await?;
+    /// Has a source polled at its host's next turn. If `is_full`, it is read anew, without validators.
+    pub async fn refresh(&self, id_or_url: String, is_full: bool) -> Result<SourceView> {
+        let source =
+            self.writer.write(move |state, context| commands::refresh(state, context, &id_or_url, is_full)).await?;
         self.writer.sync().await?;
         Ok(SourceView::of(&source, &self.store.publishers()))
     }

@@ -7,8 +7,8 @@ use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Task};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::rule::{Denial, Rule, Wait};
-use kibar_core::outcome::lookup::{find, no_such_source, public_url};
-use kibar_core::politeness::host::{HostContext, Verdict};
+use kibar_core::outcome::lookup::{find, no_such_source, public_url, source_at};
+use kibar_core::politeness::host::{FormerOwners, HostContext, Verdict};
 use kibar_core::sources::source::Source;
 use kibar_core::state::rows::Page;
 use kibar_core::text::digest;
@@ -17,6 +17,7 @@ use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
 
+use super::health::Health;
 use super::views::Why;
 use crate::clock::Clock;
 use crate::crawl::host::recall;
@@ -30,6 +31,8 @@ pub struct Explainer {
     pub(super) clock: Clock,
     /// When the node came back from its last unclean stop.
     pub(super) recovered_at: Time,
+    pub(super) former_owners: Arc<FormerOwners>,
+    pub(super) health: Health,
 }
 
 fn never(url: String, denial: Denial) -> Why {
@@ -70,7 +73,9 @@ impl Explainer {
 
     fn why_source(&self, source: &Source) -> Result<Why> {
         let Some(due) = source.due(&self.store.publishers()) else {
-            return Ok(never(source.shown_url(), Denial::new(source.rule(), source.error().unwrap_or_default(), None)));
+            let mut reason = source.error().unwrap_or_default();
+            reason.extend(self.trouble_of_preferred(source)?.map(|error| format!("; that source is failing: {error}")));
+            return Ok(never(source.shown_url(), Denial::new(source.rule(), reason, None)));
         };
         let mut why = self.judge(&source.job(due))?;
         why.url = source.shown_url();
@@ -80,6 +85,13 @@ impl Explainer {
             why.reason = format!("{}; its last poll ended in: {error}", why.reason);
         }
         Ok(why)
+    }
+
+    /// For a source that is held in favour of another: the error of that other, if it has one.
+    fn trouble_of_preferred(&self, held: &Source) -> Result<Option<String>> {
+        let publishers = self.store.publishers();
+        let Some((_, url)) = held.held_in_favour_of(&publishers) else { return Ok(None) };
+        Ok(self.store.read(|state| source_at(state, url, None).and_then(Source::error))?)
     }
 
     fn why_page(&self, url: Url) -> Result<Why> {
@@ -111,7 +123,7 @@ impl Explainer {
     fn judge(&self, job: &Job) -> Result<Why> {
         let config = &self.settings.config;
         let url = &job.hop.url;
-        let mut host = recall::host(&*self.store, config, &config.owner_of(url))?;
+        let mut host = recall::host(&*self.store, config, &self.former_owners, &config.owner_of(url))?;
         recall::robots(&*self.store, config, &mut host, url)?;
         let context = HostContext {
             config,
@@ -128,11 +140,14 @@ impl Explainer {
             Verdict::After { wait, .. } => wait,
             Verdict::AwaitsRobots => job.due,
         };
-        let wait = job.due.or_longer(wait);
-        let when = if wait.until > context.now {
-            Denial::from(wait).reason
-        } else {
-            "it is due, and goes at its host's next turn".into()
+        let mut wait = job.due.or_longer(wait);
+        let when = match self.health.obstacle() {
+            Some(obstacle) if wait.until <= context.now || wait.rule == obstacle.rule => {
+                wait.rule = obstacle.rule;
+                format!("it is due, but this node sends nothing just now: {}", obstacle.reason)
+            }
+            _ if wait.until > context.now => Denial::from(wait).reason,
+            _ => "it is due, and goes at its host's next turn".into(),
         };
         let robots = match host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > context.now) {
             None => "robots.txt will be read first".into(),

@@ -16,14 +16,15 @@ pub struct Adapter {
     /// What has arrived of the head. `None` once that is whole.
     head: Option<Vec<u8>>,
     tidied: Bytes,
-    /// For a plain proxy, the origin to put before the request's path. awc cannot write that form.
+    /// What goes before the request's path: for a plain proxy the origin, which awc cannot write. `None` once the
+    /// request's head has been written.
     origin: Option<String>,
     unsent: Bytes,
 }
 
 impl Adapter {
-    pub fn new(connection: Box<dyn Connection>, origin: Option<String>) -> Self {
-        Self { connection, head: Some(Vec::new()), tidied: Bytes::new(), origin, unsent: Bytes::new() }
+    pub fn new(connection: Box<dyn Connection>, origin: String) -> Self {
+        Self { connection, head: Some(Vec::new()), tidied: Bytes::new(), origin: Some(origin), unsent: Bytes::new() }
     }
 
     fn poll_unsent(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
@@ -66,8 +67,7 @@ impl AsyncRead for Adapter {
 impl AsyncWrite for Adapter {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if let Some(origin) = self.origin.take() {
-            let (method, rest) = bytes.split_at(bytes.iter().position(|&byte| byte == b'/').unwrap_or(0));
-            self.unsent = [method, origin.as_bytes(), rest].concat().into();
+            self.unsent = wire::tidy_request(bytes, &origin).into();
             return Poll::Ready(Ok(bytes.len()));
         }
         ready!(self.poll_unsent(cx))?;

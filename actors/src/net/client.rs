@@ -45,13 +45,17 @@ impl Transport for Network {
         Box::pin(async move {
             let url = &request.url;
             if !self.is_guarded {
-                return exchange(Adapter::new(self.dialer.open_own(url).await?, None), request).await;
+                return exchange(Adapter::new(self.dialer.open_own(url).await?, String::new()), request).await;
             }
             let connection = self.dialer.open(url, request.is_interactive).await?;
             let proxy = self.dialer.plain_proxy(url);
-            let adapter = Adapter::new(connection, proxy.map(|_| urls::origin(url)));
+            let is_proxied = proxy.is_some();
+            let adapter = Adapter::new(connection, proxy.map(|_| urls::origin(url)).unwrap_or_default());
             request.headers.extend(proxy.and_then(basic_of).map(|basic| ("Proxy-Authorization".into(), basic.into())));
-            exchange(adapter, request).await
+            match exchange(adapter, request).await? {
+                (Head { status: 407, .. }, _) if is_proxied => Err(super::proxy::wants_credentials()),
+                answer => Ok(answer),
+            }
         })
     }
 }

@@ -3,6 +3,10 @@
 mod adapter;
 mod client;
 mod dial;
+mod faults;
+mod proxy;
+mod resolve;
+mod tls;
 mod transport;
 
 pub use client::Network;

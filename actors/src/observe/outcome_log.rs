@@ -50,7 +50,8 @@ fn log_source(before: &Source, source: &Source, publishers: &Publishers, config:
     let (level, event) = if source.url != before.url {
         (Level::Info, "moved".into())
     } else if has_new_trouble {
-        (Level::Info, state.to_string())
+        // While a preferred source fails, nothing at all arrives from its site.
+        (if source.preferred_by.is_some() { Level::Warn } else { Level::Info }, state.to_string())
     } else if before.state().is_trouble() && !state.is_trouble() {
         (Level::Info, "recovered".into())
     } else if source.next != before.next {

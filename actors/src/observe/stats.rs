@@ -34,6 +34,8 @@ pub struct Stats {
     pub hosts: usize,
     pub in_flight: usize,
     pub is_offline: bool,
+    /// The fault on this machine that lets no request through, if there is one.
+    pub own_fault: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]

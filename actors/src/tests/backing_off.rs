@@ -22,7 +22,7 @@ fn retry_after_yields_to_no_command_but_a_reset() {
     world.serve(async |engine| {
         sleep(31 * DAY + 3 * DAY).await;
         assert_waits(&world.web.waits(FEED), &[30 * DAY]);
-        engine.subscriptions.refresh(FEED.into()).await.unwrap();
+        engine.subscriptions.refresh(FEED.into(), false).await.unwrap();
         assert!(engine.inquiries.check(FEED).await.unwrap().error.unwrap().contains("retry-after"));
         sleep(HOUR).await;
         assert_eq!(world.web.paths(FEED).len(), 2);
@@ -79,7 +79,7 @@ fn refusal_counts_for_the_host_again_once_the_url_has_given_another_answer() {
         assert_eq!(slowdown(), 1);
 
         world.web.serve(&odd, Reply::status(429));
-        world.command(async |engine| engine.subscriptions.refresh(odd.clone()).await.unwrap());
+        world.command(async |engine| engine.subscriptions.refresh(odd.clone(), false).await.unwrap());
         world.round(false);
         assert_eq!(slowdown(), 2);
     }
@@ -108,18 +108,33 @@ fn host_down_takes_five_sources_and_sends_one_probe_after_each_pause() {
 }
 
 #[test]
-fn offline_counts_no_failures_and_probes_one_host_every_30_seconds() {
-    let world = World::new("network.max_in_flight = 1");
-    world.subscribe((0..80).map(|n| world.web.serve(&format!("http://{n}.test/feed"), feed(""))));
-    world.web.is_unplugged.set(true);
-    world.serve(async |engine| {
-        sleep(10 * MINUTE).await;
-        let probes = world.web.select("", |seen| (seen.at, seen.request.url.origin())).split_off(51);
-        assert!((18..=20).contains(&probes.len()) && engine.health.stats().is_offline, "{} probes", probes.len());
-        assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
-        assert!(world.sources().iter().filter(|source| source.failures > 0).count() < 50);
-        world.web.is_unplugged.set(false);
-        sleep(20 * MINUTE).await;
-    });
-    assert!(world.sources().iter().all(|source| source.state() == SourceState::Active));
+fn retry_after_from_two_urls_in_a_row_pauses_the_whole_host() {
+    let world = World::new("");
+    let in_maintenance = Reply::status(503).with("retry-after", 7200);
+    world.subscribe((0..4).map(|n| world.web.serve(&format!("http://a.test/feed{n}"), in_maintenance.clone())));
+    world.run_for(3 * HOUR);
+    assert_waits(&world.web.waits("feed"), &[SECOND, 2 * HOUR]);
+    assert_eq!(world.web.paths("feed").len(), 3);
+}
+
+#[test]
+fn restart_with_a_change_of_shared_lifts_no_pause_but_a_reset_does() {
+    let plain = World::new("").config;
+    let shared = World::new("hosts.'*.blogs.test'.shared = true").config;
+    for (before, after) in [(&plain, &shared), (&shared, &plain)] {
+        let mut world = World::new("");
+        world.config = before.clone();
+        world.subscribe([world.web.serve("http://a.blogs.test/busy", Reply::status(429).with("retry-after", 7200))]);
+        world.round(false);
+        world.config = after.clone();
+        world.feeds("a.blogs.test", 1);
+        world.run_for(HOUR);
+        assert_eq!(world.web.paths(""), ["/robots.txt", "/busy"]);
+        let host = world.command(async |engine| engine.hosts.get("a.blogs.test").await.unwrap());
+        assert_eq!((host.rule, host.slowdown), (Some(Rule::Refusal), 2));
+        world.command(async |engine| engine.hosts.reset("a.blogs.test").await.unwrap());
+        world.web.serve("http://a.blogs.test/busy", feed(""));
+        world.run_for(MINUTE);
+        assert_eq!(world.web.paths("feed0").len(), 1);
+    }
 }

@@ -46,7 +46,7 @@ async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     world.web.serve(&url, feed(&format!("<title>{}</title>{items}", random.u8(..3))));
     world.web.serve(&url.replace("feed", "favicon.ico"), Reply::ok([b"GIF89a", &[random.u8(..2)][..]].concat()));
     engine.subscriptions.import(vec![Listed { url: url.clone(), ..Listed::default() }], None).await.unwrap();
-    engine.subscriptions.refresh(url).await.unwrap();
+    engine.subscriptions.refresh(url, false).await.unwrap();
     sleep(Duration::from_secs(random.u64(..40_000))).await;
 }
 

@@ -57,11 +57,24 @@ fn a_stop_waits_for_the_answer_that_is_under_way() {
 fn the_store_levels_off_under_a_steady_load() {
     let world = World::new("storage.keep = '5d'\npolicy.pages = 'new'\npolicy.interval = '4h'");
     let calendar = world.web.calendar.clone();
-    let news = move |_: &_| feed(&item("News", &format!("http://site{}.test/", calendar.now().secs() / 43_200)));
+    let news = move |_: &_| {
+        let number = calendar.now().secs() / 43_200;
+        feed(&item(&format!("News {number}"), &format!("http://site{number}.test/")))
+    };
     world.subscribe([world.web.route("http://a.test/", news)]);
     let sizes = [150, 100].map(|days| {
         world.run_for(days * DAY);
         world.stored_bytes().len()
     });
     assert!(sizes[1] < sizes[0] * 105 / 100, "{sizes:?}");
+}
+
+#[test]
+fn a_panic_while_a_host_takes_in_a_job_or_an_answer_costs_none_of_its_queue() {
+    let world = World::new("");
+    let paths = ["1", "panic/host-answer", "2", "panic/host-queue", "3"];
+    world.subscribe(paths.map(|path| world.web.serve(&format!("http://a.test/{path}"), feed(""))));
+    world.round(false);
+    assert_eq!(Vec::from_iter(world.sources().iter().map(|source| source.failures)), [0, 1, 0, 1, 0]);
+    assert_eq!(world.sources()[4].state(), SourceState::Active);
 }

@@ -3,6 +3,8 @@
 mod backing_off;
 mod exports;
 mod faults;
+mod load;
+mod offline;
 mod pace;
 mod pages;
 mod people;

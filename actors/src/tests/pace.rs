@@ -113,6 +113,19 @@ fn round_bounds_the_pages_of_an_interval_and_gives_them_up_after_a_week() {
 }
 
 #[test]
+fn round_gives_up_old_pages_that_newer_ones_keep_overtaking() {
+    let world = World::new("policy.pages = 'new'\npolicy.pages_per_round = 1\npolicy.interval = '1d'");
+    let calendar = world.web.calendar.clone();
+    let three_a_day = move |_: &_| {
+        feed(&String::from_iter((0..3).map(|n| item("T", &format!("/post/{}/{n}", calendar.now().secs())))))
+    };
+    world.subscribe([world.web.route("http://a.test/feed", three_a_day)]);
+    world.run_for(30 * DAY);
+    let waiting = world.store.summary().counts.waiting;
+    assert!((10..=18).contains(&waiting), "{waiting}");
+}
+
+#[test]
 fn restart_shortens_no_wait_and_repeats_no_request() {
     let world = World::new("policy.feed_gap = '10m'\npolicy.interval = '1d'");
     world.web.serve("http://a.test/new", feed(""));

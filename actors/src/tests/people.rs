@@ -213,3 +213,28 @@ fn first_add_leaves_no_icon_asking_for_robots_txt_over_and_over() {
     });
     assert_eq!(world.web.paths("site.test")[..2], ["/robots.txt", "/favicon.ico"]);
 }
+
+#[test]
+fn publisher_purge_reaches_a_source_that_redirects_to_the_site() {
+    let world = World::new("");
+    world.web.serve("http://b.test/feed", feed(&item("One", "/1")));
+    world.subscribe([world.web.serve("http://a.test/feed", Reply::redirect(302, "http://b.test/feed"))]);
+    world.round(false);
+    let affected = world
+        .command(async |engine| engine.publishers.apply("b.test", PublisherRequest::Block, None, true).await.unwrap());
+    assert_eq!((affected.len(), world.entries().len()), (1, 0));
+}
+
+#[test]
+fn publisher_prefer_says_so_when_the_preferred_url_is_no_feed() {
+    let world = World::new("");
+    world.feeds("a.test", 1);
+    let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/page", page("")).parse().unwrap() };
+    world.command(async |engine| engine.publishers.apply("a.test", prefer, None, false).await.unwrap());
+    world.round(false);
+    assert!(world.sources()[1].error().unwrap().contains("run `kibar publisher clear a.test`"));
+    let why = world.command(async |engine| engine.explainer.why("http://a.test/feed0").unwrap());
+    assert!(why.reason.contains("that source is failing: it is a web page"), "{}", why.reason);
+    world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
+    assert_eq!(world.sources()[1].error().unwrap(), "it is a web page, not a feed");
+}

@@ -95,7 +95,7 @@ fn redirect_stops_after_five_hops_and_a_410_until_a_refresh() {
     world.run_for(3 * DAY);
     assert_eq!((world.web.paths("b.test").len(), world.sources()[1].state()), (2, SourceState::Gone));
     world.command(async |engine| {
-        engine.subscriptions.refresh(world.web.serve("http://b.test/", feed(""))).await.unwrap()
+        engine.subscriptions.refresh(world.web.serve("http://b.test/", feed("")), false).await.unwrap()
     });
     world.round(false);
     assert_eq!(world.sources()[1].state(), SourceState::Active);
@@ -134,7 +134,7 @@ fn identity_takes_the_newest_1000_and_holds_a_future_date_to_first_seen() {
 }
 
 #[test]
-fn identity_expires_only_what_the_source_no_longer_lists() {
+fn expiry_takes_only_what_the_source_no_longer_lists() {
     let world = World::new("storage.keep = '10d'");
     poll(&world, &(item("Kept", "/1") + &item("Dropped", "/2")));
     world.web.serve(FEED, feed(&item("Kept", "/1")));
@@ -147,4 +147,106 @@ fn identity_expires_only_what_the_source_no_longer_lists() {
             .changes()
             .any(|change| matches!(change, Change::Delete(delete) if delete.reason == DeleteReason::Expired))
     );
+}
+
+/// Serves the reply with an ETag, and a 304 to whoever has that.
+fn serve_conditionally(world: &World, reply: Reply) -> String {
+    world.web.route(FEED, move |request| match web::header(request, "if-none-match") {
+        Some(_) => Reply::status(304),
+        None => reply.clone().with("etag", "1"),
+    })
+}
+
+fn conditional_polls(world: &World) -> Vec<bool> {
+    world.web.select(FEED, |seen| seen.header("if-none-match").is_some())
+}
+
+#[test]
+fn conditional_saves_no_validator_of_a_cut_document_until_it_comes_twice() {
+    let world = World::new("");
+    let cut = |count| {
+        Reply::ok(format!("<rss>{}<item><ti", String::from_iter((0..count).map(|n| item("T", &format!("/{n}"))))))
+    };
+    for count in [1, 2, 2, 2] {
+        world.subscribe([serve_conditionally(&world, cut(count))]);
+        world.round(true);
+    }
+    assert_eq!((conditional_polls(&world), world.entries().len()), (vec![false, false, false, true], 2));
+}
+
+#[test]
+fn conditional_saves_no_validator_until_all_items_are_taken_and_comes_back_soon() {
+    let world = World::new("");
+    let items = String::from_iter(
+        (0..2100).map(|n| format!("<item><guid>{n}</guid><pubDate>2020-01-01</pubDate><title>{n}</title></item>")),
+    );
+    world.subscribe([serve_conditionally(&world, feed(&items))]);
+    world.run_for(15 * HOUR);
+    assert_waits(&world.web.waits(FEED), &[15 * MINUTE, 15 * MINUTE, 12 * HOUR]);
+    assert_eq!((&conditional_polls(&world)[..4], world.entries().len()), (&[false, false, false, true][..], 2100));
+}
+
+#[test]
+fn conditional_sends_only_the_date_to_a_server_that_cannot_match_its_own_etag() {
+    let world = World::new("");
+    for title in ["One", "One", "Two", "Two"] {
+        let reply = feed(&item(title, "/1")).with("etag", format!("{title}-gzip")).with("last-modified", "then");
+        world.subscribe([world.web.serve(FEED, reply)]);
+        world.round(true);
+    }
+    assert_eq!(conditional_polls(&world), [false, true, false, false]);
+    assert_eq!(world.web.select(FEED, |seen| seen.header("if-modified-since")).pop(), Some(Some("then".into())));
+}
+
+#[test]
+fn conditional_is_left_out_by_a_full_refresh_which_reads_every_item_anew() {
+    let mut world = World::new("policy.store_content = false");
+    world.subscribe([serve_conditionally(&world, feed("<item><guid>1</guid><description>Text</description></item>"))]);
+    world.round(false);
+    world.config.policy.store_content = true;
+    for is_full in [false, true, false] {
+        world.command(async |engine| engine.subscriptions.refresh(FEED.into(), is_full).await.unwrap());
+        world.round(false);
+    }
+    assert_eq!(conditional_polls(&world), [false, true, false, true]);
+    assert_eq!(world.entries()[0].content.as_deref(), Some("Text"));
+}
+
+#[test]
+fn redirect_to_a_410_makes_a_source_gone_only_if_it_is_permanent() {
+    let world = World::new("");
+    world.web.serve("http://b.test/", Reply::status(410));
+    let redirect =
+        |status| world.web.serve(&format!("http://a.test/{status}"), Reply::redirect(status, "http://b.test/"));
+    world.subscribe([302, 301].map(redirect));
+    world.round(false);
+    assert_eq!(Vec::from_iter(world.sources().iter().map(|it| it.state())), [SourceState::Failing, SourceState::Gone]);
+}
+
+#[test]
+fn redirect_loop_that_sets_a_cookie_says_so() {
+    let world = World::new("");
+    world.web.serve("http://a.test/gate", Reply::redirect(302, FEED));
+    world.subscribe([world.web.serve(FEED, Reply::redirect(302, "/gate").with("set-cookie", "-"))]);
+    world.round(false);
+    assert!(world.sources()[0].error().unwrap().contains("want its cookie back"));
+}
+
+#[test]
+fn redirect_moves_a_source_whose_new_feed_url_has_been_valid_three_times() {
+    const NEW: &str = "http://b.test/feed";
+    let naming =
+        |url| feed(&format!("<itunes:new-feed-url>{url}</itunes:new-feed-url>{}", item("One", "http://a.test/1")));
+    for (new_feed, polls, moved_to) in
+        [(naming(NEW), 2, FEED), (naming(NEW), 3, NEW), (naming(FEED), 5, FEED), (page(""), 5, FEED)]
+    {
+        let world = World::new("");
+        world.web.serve(NEW, new_feed);
+        world.subscribe([serve_conditionally(&world, naming(NEW))]);
+        for _ in 0..polls {
+            world.round(true);
+            world.pass(DAY);
+        }
+        assert_eq!((world.sources()[0].url.as_str(), world.entries().len()), (moved_to, 1));
+    }
 }

@@ -108,3 +108,33 @@ fn robots_pages_stops_a_source_that_turns_out_to_be_a_sitemap() {
         (1, 0, SourceState::Blocked)
     );
 }
+
+#[test]
+fn sitemaps_of_an_index_within_an_index_are_read_in_the_same_poll_and_go_with_it() {
+    let world = World::new("storage.keep = '1d'");
+    let index =
+        |children: &[&str]| listing("sitemapindex", "sitemap", &Vec::from_iter(children.iter().map(|it| (*it, None))));
+    world.web.serve("http://a.test/inner", index(&["/leaf", "/inner", "/map"]));
+    world.web.serve("http://a.test/leaf", urls(&[("/news", Some(world.now()))]));
+    world.subscribe([world.web.serve(SITEMAP, index(&["/inner"]))]);
+    world.round(false);
+    assert_eq!(
+        (world.web.paths("").split_off(1), paths(&world)),
+        (["/map", "/inner", "/leaf"].map(String::from).to_vec(), vec!["/news".into()])
+    );
+    world.web.serve(SITEMAP, index(&[]));
+    world.run_for(2 * DAY);
+    assert_eq!((world.web.paths("leaf").len(), paths(&world).len()), (1, 0));
+}
+
+#[test]
+fn sitemaps_keep_their_window_open_until_all_of_it_is_taken() {
+    let world = World::new("");
+    let names: Vec<String> = (0..1100).map(|n| format!("/{n}")).collect();
+    let rows = Vec::from_iter(names.iter().map(|name| (name.as_str(), Some(world.now() - 47 * HOUR))));
+    world.subscribe([world.web.serve(SITEMAP, urls(&rows))]);
+    world.round(false);
+    world.pass(2 * HOUR);
+    world.round(false);
+    assert_eq!(world.entries().len(), 1100);
+}

@@ -1,5 +1,6 @@
 use std::collections::HashMap;
 
+use futures_util::{StreamExt, stream};
 use kibar_core::sources::websub::Intent;
 use ring::hmac;
 
@@ -28,8 +29,20 @@ fn asked(world: &World) -> (HashMap<String, String>, u128) {
 
 async fn verify(world: &World, engine: &Engine, mode: &str, topic: &str) -> bool {
     let intent =
-        Intent { mode: mode.into(), topic: topic.into(), challenge: "c".into(), lease_seconds: Some(5 * 86_400) };
+        Intent { mode: mode.into(), topic: topic.into(), challenge: "c".into(), lease_seconds: "432000".into() };
     engine.callbacks.verify_intent(asked(world).1, intent).await.unwrap()
+}
+
+async fn deliver_signed_with(secret: &str, world: &World, engine: &Engine, reply: Reply) {
+    let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &reply.body);
+    let hex: String = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let Reply { head, body, .. } = reply.with("x-hub-signature", format!("sha256={hex}"));
+    let delivery = engine.callbacks.receive(head, stream::iter([Ok(body.into())]).boxed_local()).await.unwrap();
+    engine.callbacks.deliver(asked(world).1, delivery).await.unwrap();
+}
+
+async fn deliver(world: &World, engine: &Engine, reply: Reply) {
+    deliver_signed_with(&asked(world).0["hub.secret"], world, engine, reply).await;
 }
 
 #[test]
@@ -42,14 +55,8 @@ fn websub_takes_signed_deliveries_and_absence_from_one_deletes_nothing() {
                 && !verify(&world, engine, "unsubscribe", FEED).await
         );
         assert!(verify(&world, engine, "subscribe", FEED).await);
-        let (form, token) = asked(&world);
-        for (title, secret) in [("Forged", "guess"), ("Two", &form["hub.secret"])] {
-            let Reply { head, body, .. } = feed(&item(title, "/2"));
-            let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &body);
-            let hex: String = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-            engine.callbacks.deliver(token, "", head.clone(), feed(&item("Unsigned", "/3")).body).await.unwrap();
-            engine.callbacks.deliver(token, &format!("sha256={hex}"), head, body).await.unwrap();
-        }
+        deliver_signed_with("guess", &world, engine, feed(&item("Forged", "/3"))).await;
+        deliver(&world, engine, feed(&item("Two", "/2"))).await;
         assert_eq!(world.titles(), ["One", "Two"], "a delivery is stored before it is acknowledged");
     });
     assert_eq!(world.store.deadlines().unwrap().unlisted_entry, None);
@@ -61,11 +68,13 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
     world.serve(async |engine| {
         sleep(MINUTE).await;
         assert!(verify(&world, engine, "subscribe", FEED).await);
+        deliver(&world, engine, feed(&item("One", "/1"))).await;
     });
     world.serve(async |engine| {
         sleep(4 * DAY + MINUTE).await;
         assert_waits(&world.web.waits(HUB), &[4 * DAY]);
-        assert_waits(&world.web.waits(FEED), &[12 * HOUR; 6]);
+        assert_waits(&world.web.waits(FEED)[1..], &[12 * HOUR; 6]);
+        assert_eq!(asked(&world).0["hub.verify"], "async");
         engine.subscriptions.remove(FEED.into(), None).await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(asked(&world).0["hub.mode"], "unsubscribe");
@@ -74,4 +83,36 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
                 && !engine.callbacks.has_subscription(asked(&world).1).unwrap()
         );
     });
+}
+
+#[test]
+fn cadence_is_lengthened_by_a_lease_only_while_the_hub_delivers() {
+    let world = world();
+    let rule = || world.sources()[0].next.rule;
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        assert!(verify(&world, engine, "subscribe", FEED).await);
+        sleep(2 * HOUR).await;
+        assert_eq!(rule(), Rule::Cadence);
+        deliver(&world, engine, feed(&item("One, corrected", "/1"))).await;
+        sleep(3 * HOUR).await;
+        assert_eq!(rule(), Rule::Websub);
+        world.web.serve(FEED, feed(&format!("<atom:link rel='hub' href='{HUB}'/>{}", item("Missed", "/3"))));
+        sleep(14 * HOUR).await;
+        assert_eq!(rule(), Rule::Cadence);
+    });
+}
+
+#[test]
+fn websub_takes_an_empty_ping_as_a_reason_to_poll_as_soon_as_the_interval_allows() {
+    let world = world();
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        assert!(verify(&world, engine, "subscribe", FEED).await);
+        world.web.serve(FEED, feed(&format!("<atom:link rel='hub' href='{HUB}'/>{}", item("Two", "/2"))));
+        deliver(&world, engine, Reply::ok("")).await;
+        sleep(20 * MINUTE).await;
+    });
+    assert_waits(&world.web.waits(FEED), &[15 * MINUTE]);
+    assert_eq!((world.titles().len(), world.sources()[0].next.rule), (2, Rule::Websub));
 }

@@ -80,6 +80,7 @@ impl World {
                 clock: Clock::new(wall),
                 transport: self.transport.clone(),
                 seed: began.secs() as u64,
+                descriptors: usize::MAX,
                 has_threads: false,
             };
             let engine = Engine::start(self.config.clone(), mode, environment).unwrap();

@@ -15,6 +15,8 @@ use super::values::{
 use crate::time::{MINUTE, SECOND, days};
 use crate::urls;
 
+const DEFAULT_IN_FLIGHT: NonZeroU16 = NonZeroU16::new(256).expect("not zero");
+
 /// Defines a section from a table of `key: type = default`.
 macro_rules! section {
     ($name:ident { $($key:ident: $type:ty $(= $default:expr)?),+ $(,)? }) => {
@@ -60,8 +62,10 @@ section!(Network {
     allow_private: Vec<Range>,
     resolve: BTreeMap<DomainName, IpAddr>,
     timeout: Period = Period(30 * SECOND),
-    max_in_flight: NonZeroU16 = NonZeroU16::new(256).expect("not zero"),
+    max_in_flight: NonZeroU16 = DEFAULT_IN_FLIGHT,
+    max_slow: Option<u16>,
     max_feed_size: Size = Size(20_000_000),
+    max_memory: Size = Size(256_000_000),
     bind: Option<IpAddr>,
     interactive_bind: Option<IpAddr>,
     ca_file: Option<PathBuf>,
@@ -115,6 +119,13 @@ impl Bot {
     pub fn user_agent(&self) -> String {
         let url = self.url.as_ref().map(|url| format!(" (+{url})")).unwrap_or_default();
         format!("{}/{}{url}", self.name, self.version)
+    }
+}
+
+impl Network {
+    /// How many slow requests may go on beside `max_in_flight`. An operator who lowers that means it as a total.
+    pub fn slow_requests(&self) -> usize {
+        usize::from(self.max_slow.unwrap_or(if self.max_in_flight < DEFAULT_IN_FLIGHT { 0 } else { 2048 }))
     }
 }
 

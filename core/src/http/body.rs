@@ -1,5 +1,6 @@
 //! Inflating a body within a limit.
 
+use std::borrow::Cow;
 use std::io::{self, Read};
 
 use flate2::bufread::{DeflateDecoder, GzDecoder, ZlibDecoder};
@@ -27,7 +28,7 @@ impl Read for Members<'_> {
 }
 
 /// The body as plain bytes, without a bound. gzip is known by its first bytes, since a `.gz` file comes unannounced.
-pub fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure> {
+fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure> {
     let coding = head.text("content-encoding").unwrap_or_default().to_ascii_lowercase();
     Ok(match coding.as_str() {
         _ if raw.starts_with(GZIP) => {
@@ -63,9 +64,15 @@ fn broken(error: io::Error) -> Failure {
 }
 
 /// The whole body, if it is within `limit`.
-pub fn whole(head: &Head, raw: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
-    let mut body = Vec::with_capacity(raw.len().saturating_mul(4).min(limit).min(1 << 20));
-    reader(head, raw)?.take(limit as u64 + 1).read_to_end(&mut body).map_err(broken)?;
+pub fn whole<'a>(head: &Head, raw: &'a [u8], limit: usize) -> Result<Cow<'a, [u8]>, Failure> {
+    let is_plain = head.bytes("content-encoding").is_none() && !raw.starts_with(GZIP);
+    let body = if is_plain {
+        Cow::from(raw)
+    } else {
+        let mut body = Vec::with_capacity(raw.len().saturating_mul(4).min(limit).min(1 << 20));
+        reader(head, raw)?.take(limit as u64 + 1).read_to_end(&mut body).map_err(broken)?;
+        body.into()
+    };
     if body.len() > limit { Err(Failure::TooLarge(Size(limit as u64))) } else { Ok(body) }
 }
 
@@ -90,7 +97,7 @@ pub(crate) mod tests {
 
     #[test]
     fn gzip_may_have_several_members_trailing_bytes_or_two_layers() {
-        let read = |raw: &[u8]| whole(&Head::default(), raw, 99);
+        let read = |raw: &[u8]| whole(&Head::default(), raw, 99).map(Cow::into_owned);
         assert_eq!(read(&[gzip(b"one "), gzip(b""), gzip(b"two"), b"\n\0junk".to_vec()].concat()).unwrap(), b"one two");
         assert_eq!(read(&gzip(&gzip(b"twice"))).unwrap(), b"twice");
         assert!(matches!(read(&gzip(b"cut short")[..15]), Err(Failure::Broken(_))));

@@ -18,6 +18,11 @@ pub enum Failure {
     Broken(String),
     #[error("the body is larger than the limit of {0}")]
     TooLarge(Size),
+    /// The node lacks a descriptor, memory or a local port, or its proxy or resolver is down.
+    #[error("a fault on this machine, not the site's: {0}")]
+    Own(String),
+    #[error("the site hung up while its answer waited for memory (network.max_memory)")]
+    KeptWaiting,
     #[error("a fault in Kibar itself, which the log describes")]
     Panic,
 }
@@ -28,8 +33,18 @@ impl Failure {
         matches!(self, Self::Resolve(_) | Self::Connect(_))
     }
 
+    /// Whether it is ours, and so never counts against a source: the **own-fault** rule.
+    pub fn is_own(&self) -> bool {
+        matches!(self, Self::Own(_) | Self::KeptWaiting)
+    }
+
+    /// Whether it shows that the node has more under way than it can manage.
+    pub fn calls_for_sending_less(&self) -> bool {
+        matches!(self, Self::Own(_))
+    }
+
     /// Whether the network or the server failed, so that a later attempt may do better.
     pub(crate) fn is_network(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::TooLarge(_) | Self::Panic)
+        !matches!(self, Self::Forbidden(_) | Self::TooLarge(_) | Self::Panic) && !self.is_own()
     }
 }

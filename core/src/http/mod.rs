@@ -10,4 +10,4 @@ pub mod wire;
 pub use credentials::{Credentials, basic_of};
 pub use failure::Failure;
 pub use response::{Head, Header, Response};
-pub use validators::Validators;
+pub use validators::{Taken, Validators};

@@ -12,26 +12,62 @@ pub struct Validators {
     pub etag: Option<Vec<u8>>,
     #[serde(with = "serde_bytes")]
     pub last_modified: Option<Vec<u8>>,
-    /// Of the last body that was parsed, or zero.
+    /// Of the last body that needs no second parsing, or zero.
     pub body_digest: u64,
+    /// Whether the server fails to match its own ETag, as stock Apache does with gzip.
+    #[serde(default)]
+    pub is_etag_useless: bool,
+}
+
+/// How much of a document has become entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Taken {
+    All,
+    /// All that it holds, but it breaks off.
+    CutShort,
+    /// It has more new items than one poll takes.
+    Some,
+}
+
+fn read(head: &Head, name: &'static str) -> Option<Vec<u8>> {
+    head.bytes(name).filter(|value| (1..=VALIDATOR_BYTES).contains(&value.len())).map(Vec::from)
 }
 
 impl Validators {
-    /// Those of a good 200, which replace all that came before.
-    pub fn of(head: &Head, body_digest: u64) -> Self {
-        let read = |name| head.bytes(name).filter(|value| (1..=VALIDATOR_BYTES).contains(&value.len())).map(Vec::from);
-        Self { etag: read("etag"), last_modified: read("last-modified"), body_digest }
+    /// After a 200 that was parsed. Validators are kept only if they cover nothing that is still missing.
+    pub fn after_document(&mut self, head: &Head, body_digest: u64, taken: Taken) {
+        self.clear();
+        if taken != Taken::Some {
+            self.body_digest = body_digest;
+        }
+        if taken == Taken::All {
+            self.after_not_modified(head);
+        }
+    }
+
+    /// After a 200 with the same body as before, which shows that a document that breaks off has no more to it.
+    pub fn after_same_body(&mut self, head: &Head) {
+        let etag = read(head, "etag");
+        self.last_modified = read(head, "last-modified");
+        self.is_etag_useless |= etag.is_some() && etag == self.etag && self.last_modified.is_some();
+        self.etag = etag;
     }
 
     /// Takes over those that a 304 carries.
-    pub fn refresh(&mut self, head: &Head) {
-        let sent = Self::of(head, 0);
-        self.etag = sent.etag.or(self.etag.take());
-        self.last_modified = sent.last_modified.or(self.last_modified.take());
+    pub fn after_not_modified(&mut self, head: &Head) {
+        self.etag = read(head, "etag").or(self.etag.take());
+        self.last_modified = read(head, "last-modified").or(self.last_modified.take());
+    }
+
+    /// Has the next poll fetch and parse the whole document.
+    pub fn clear(&mut self) {
+        *self = Self { is_etag_useless: self.is_etag_useless, ..Self::default() };
     }
 
     pub fn headers(&self) -> impl Iterator<Item = Header> {
-        let headers = [("If-None-Match", &self.etag), ("If-Modified-Since", &self.last_modified)];
-        headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value.clone()?)))
+        // A server that is given both looks only at the ETag.
+        let etag = self.etag.as_ref().filter(|_| !self.is_etag_useless || self.last_modified.is_none());
+        let headers = [("If-None-Match", etag), ("If-Modified-Since", self.last_modified.as_ref())];
+        headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.clone())))
     }
 }

@@ -1,4 +1,4 @@
-//! Tidies a response head into the narrow form that awc reads correctly.
+//! Mends the heads that pass between awc and a server.
 
 use crate::limits::{HEAD_BYTES, HEADERS};
 
@@ -73,6 +73,28 @@ fn rewrite(status: u16, headers: &[httparse::Header]) -> Result<Vec<u8>, String>
             head.extend(b"\r\n");
         }
     }
+    // Only that there is a cookie matters, since none is kept.
+    if named("set-cookie").next().is_some() {
+        head.extend(b"set-cookie: -\r\n");
+    }
     head.extend(b"\r\n");
     Ok(head)
+}
+
+/// Given what awc writes first, returns it with its headers in a fixed order that begins with Host. A plain proxy
+/// needs the `origin` before the path.
+pub fn tidy_request(written: &[u8], origin: &str) -> Vec<u8> {
+    const FIRST: [&[u8]; 4] = [b"host:", b"user-agent:", b"accept:", b"accept-encoding:"];
+    let head_length = memchr::memmem::find(written, b"\r\n\r\n").map_or(0, |at| at + 2);
+    let (head, rest) = written.split_at(head_length);
+    let mut lines = head.split_inclusive(|&byte| byte == b'\n');
+    let request_line = lines.next().unwrap_or_default();
+    let (method, target) = request_line.split_at(memchr::memchr(b'/', request_line).unwrap_or(0));
+    let mut headers: Vec<&[u8]> = lines.collect();
+    let rank = |line: &[u8]| {
+        let is_named = |name: &&[u8]| line.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+        FIRST.iter().position(is_named).unwrap_or(FIRST.len())
+    };
+    headers.sort_by_key(|line| (rank(line), *line));
+    [method, origin.as_bytes(), target, &headers.concat(), rest].concat()
 }

@@ -26,6 +26,20 @@ pub struct EntryFields {
     pub updated: Option<Time>,
 }
 
+impl EntryFields {
+    /// About how many bytes of memory it holds.
+    pub fn size(&self) -> usize {
+        let texts = [&self.guid, &self.url, &self.title, &self.summary, &self.content, &self.author, &self.image];
+        let texts = texts.into_iter().flatten().chain(&self.categories).chain(self.enclosures.iter().map(|it| &it.url));
+        size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
+    }
+
+    /// The later of its dates.
+    pub fn last_change(&self) -> Option<Time> {
+        self.updated.max(self.published)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredEntry {
     pub id: EntryId,

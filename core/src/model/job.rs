@@ -10,8 +10,11 @@ use crate::http::{Credentials, Failure, Head, Response};
 use crate::limits::REDIRECTS;
 use crate::model::ids::SourceId;
 use crate::model::rule::{Denial, Rule, Wait};
-use crate::time::Time;
+use crate::time::{Time, days};
 use crate::urls;
+
+/// How long a page may wait for its first attempt.
+const PAGE_WAITS: Duration = days(7);
 
 /// What is asked for, which decides the pace and the robots.txt rules. These are all that **scope** allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +44,8 @@ impl Kind {
     pub fn of_unread(url: &Url) -> Self {
         let path = url.path().to_ascii_lowercase();
         let file = path.rsplit('/').next().unwrap_or_default().trim_end_matches(".gz");
-        if file.contains("sitemap") && file.ends_with(".xml") { Self::Sitemap } else { Self::Feed }
+        let is_list = file.ends_with(".xml") || file.ends_with(".txt");
+        if file.contains("sitemap") && is_list { Self::Sitemap } else { Self::Feed }
     }
 }
 
@@ -65,6 +69,8 @@ pub enum Task {
     Inquiry(u64),
     /// A command that waits only for the origin's robots.txt to be fresh.
     Verdict(u64),
+    /// The address that a source's feed says it has moved to.
+    NewAddress(SourceId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,17 +109,23 @@ pub struct Hop {
     pub permanent: bool,
     /// Whether it has never left its first origin, so that credentials may go along.
     pub at_home: bool,
+    /// Whether a redirect so far has come with a cookie.
+    #[serde(default)]
+    pub was_given_cookie: bool,
 }
 
 impl Hop {
     pub(crate) fn first(url: Url) -> Self {
-        Self { url: urls::bare(url), count: 0, permanent: true, at_home: true }
+        Self { url: urls::bare(url), count: 0, permanent: true, at_home: true, was_given_cookie: false }
     }
 
     /// The **redirect** rule's next hop.
     pub fn follow(&self, head: &Head) -> Result<Self, String> {
+        let was_given_cookie = self.was_given_cookie || head.bytes("set-cookie").is_some();
         if self.count >= REDIRECTS {
-            return Err(format!("more than {REDIRECTS} redirects"));
+            let advice = "; the site seems to want its cookie back, and Kibar keeps none: \
+                          ask the publisher for an address that needs no cookie";
+            return Err(format!("more than {REDIRECTS} redirects{}", if was_given_cookie { advice } else { "" }));
         }
         let location = head.bytes("location").ok_or("a redirect that names no location")?;
         let location = percent_encoding::percent_encode(location, percent_encoding::CONTROLS).to_string();
@@ -123,6 +135,7 @@ impl Hop {
             permanent: self.permanent && matches!(head.status, 301 | 308),
             at_home: self.at_home && url.origin() == self.url.origin(),
             url: urls::bare(url),
+            was_given_cookie,
         })
     }
 }
@@ -169,6 +182,11 @@ impl Job {
         self.urgency != Urgency::Scheduled && self.lane() != Lane::FirstIcons
     }
 
+    /// For a page that has had no attempt yet: when the **round** rule gives it up.
+    pub fn given_up_at(&self) -> Option<Time> {
+        (self.kind == Kind::Page && self.due.rule == Rule::Order).then(|| self.due.until + PAGE_WAITS)
+    }
+
     pub fn shown_url(&self) -> String {
         urls::shown(&self.hop.url, self.credentials.is_some())
     }
@@ -179,7 +197,7 @@ impl Job {
             Task::Inquiry(_) | Task::Verdict(_) => Lane::People,
             Task::Icon(_) if self.urgency == Urgency::FirstAdd => Lane::FirstIcons,
             Task::Hub(_) => Lane::Hubs,
-            Task::Child(..) => Lane::Children,
+            Task::Child(..) | Task::NewAddress(_) => Lane::Children,
             Task::Poll(_) | Task::Delivery(_) => Lane::Polls,
             Task::Icon(_) => Lane::Icons,
             Task::Page(_) => Lane::Pages,
@@ -201,6 +219,10 @@ pub enum Outcome {
 impl Outcome {
     pub fn status(&self) -> Option<u16> {
         if let Self::Answered(response) = self { Some(response.head.status) } else { None }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Self::Failed(failure) = self { Some(failure) } else { None }
     }
 
     /// Why the request to `hop` gave nothing, in words that stay the same while the cause does.
@@ -242,7 +264,7 @@ impl Sent {
             url: job.shown_url(),
             kind: job.kind,
             status: outcome.status(),
-            error: if let Outcome::Failed(failure) = outcome { Some(failure.to_string()) } else { None },
+            error: outcome.failure().map(Failure::to_string),
             bytes: if let Outcome::Answered(response) = outcome { response.body.len() as u64 } else { 0 },
             millis: took.as_millis() as u64,
             rule,

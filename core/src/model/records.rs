@@ -117,6 +117,15 @@ pub struct Enclosure {
     pub seconds: Option<u64>,
 }
 
+impl Enclosure {
+    pub fn is_image(&self) -> bool {
+        match &self.media_type {
+            Some(kind) => kind.to_ascii_lowercase().starts_with("image"),
+            None => crate::urls::is_named_like_a_picture(&self.url),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Icon {
     pub id: IconId,

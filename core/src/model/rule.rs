@@ -39,6 +39,8 @@ pub enum Rule {
     Publisher,
     Websub,
     MinFree,
+    OwnFault,
+    Conditional,
 }
 
 impl fmt::Display for Rule {
@@ -96,6 +98,7 @@ impl From<Wait> for Denial {
             Rule::PageTransient => "the page failed and will be tried again",
             Rule::PageRefused => "the site refused the page, which now rests",
             Rule::Offline => "this node seems to be offline",
+            Rule::OwnFault => "this node cannot send just now, through no fault of the site",
             Rule::MinFree => "the disk has less free space than storage.min_free",
             Rule::RobotsCache => "robots.txt has to be read first",
             Rule::Sitemaps => "an index's children are read after its polls, ten at a time and only while recent",

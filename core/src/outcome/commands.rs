@@ -6,7 +6,7 @@ use super::context::Context;
 use super::lookup::{self, Rejection};
 use super::queue::set_timer;
 use super::result::JobResult;
-use super::{polls, removal, sources};
+use super::{polls, removal, sitemaps, sources};
 use crate::http::Credentials;
 use crate::model::ids::SourceId;
 use crate::model::records::SourceState;
@@ -131,10 +131,17 @@ pub fn unsubscribe(
     Ok(Unsubscribed { id, refs_left, is_unfinished: !is_gone })
 }
 
-/// Makes a source due.
-pub fn refresh(state: &mut State, context: &Context, id_or_url: &str) -> Result<Source, Rejection> {
+/// Makes a source due. If `is_full`, that poll goes without validators and reads every item anew.
+pub fn refresh(state: &mut State, context: &Context, id_or_url: &str, is_full: bool) -> Result<Source, Rejection> {
     let id = lookup::require(state, id_or_url)?.id;
-    let source = sources::update(state, id, |_, source| source.refresh(context.now));
+    let source = sources::update(state, id, |state, source| {
+        source.refresh(context.now);
+        if is_full {
+            source.validators.clear();
+            source.is_read_anew = true;
+            sitemaps::clear_validators(state, id);
+        }
+    });
     let source = source.ok_or_else(lookup::no_such_source)?;
     match source.stopped() {
         Some(denial) => Err(Rejection::Refused(denial.to_string())),

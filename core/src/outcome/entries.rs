@@ -7,7 +7,7 @@ use super::deletion::record_deletion;
 use super::{pages, stories};
 use crate::model::ids::{EntryId, SourceId};
 use crate::model::records::{DeleteReason, RecordType};
-use crate::sources::identity::Fingerprint;
+use crate::sources::fingerprint::Fingerprint;
 use crate::state::effects::Followup;
 use crate::state::{Selection, State};
 use crate::time::Time;
@@ -16,13 +16,14 @@ use crate::time::Time;
 pub(super) const DELETIONS_PER_COMMIT: usize = 1000;
 
 pub(super) fn unlist(state: &mut State, context: &Context, ids: impl IntoIterator<Item = EntryId>) {
-    let mut oldest: Option<Time> = None;
+    let mut earliest: Option<Time> = None;
     for id in ids {
-        let Some(known) = state.fingerprints.get(&id).copied() else { continue };
-        oldest = Some(oldest.map_or(known.first_seen, |oldest| oldest.min(known.first_seen)));
-        state.fingerprints.put(id, Fingerprint { listed_in: None, ..known });
+        let Some(mut known) = state.fingerprints.get(&id).copied() else { continue };
+        known.unlist(context.wall, context.config.storage.keep.0);
+        earliest = earliest.into_iter().chain(known.kept_from()).min();
+        state.fingerprints.put(id, known);
     }
-    state.effects.followups.extend(oldest.map(|first_seen| Followup::SweepAt(expiry_time(context, first_seen))));
+    state.effects.followups.extend(earliest.map(|kept_from| Followup::SweepAt(expiry_time(context, kept_from))));
 }
 
 /// Marks all that these documents of a source list as no longer listed.
@@ -40,22 +41,31 @@ pub(super) fn unlist_documents(state: &mut State, context: &Context, source: Sou
 }
 
 /// Returns the monotonic time at which an unlisted entry expires. One that is overdue gets a time long past.
-pub(super) fn expiry_time(context: &Context, first_seen: Time) -> Time {
-    match (first_seen + context.config.storage.keep.0).if_after(context.wall) {
+pub(super) fn expiry_time(context: &Context, kept_from: Time) -> Time {
+    match (kept_from + context.config.storage.keep.0).if_after(context.wall) {
         Some(at) => context.now + at.since(context.wall),
         None => Time::default(),
     }
 }
 
-/// The **expiry** rule: deletes some of the entries that are older than `storage.keep` and no longer listed.
+/// Deletes some of the entries whose time has come.
 pub(super) fn expire(state: &mut State, context: &Context) {
-    let first_seen_by = context.wall - context.config.storage.keep.0;
-    state.select(Selection::UnlistedEntries { first_seen_by, limit: DELETIONS_PER_COMMIT });
-    let is_expired = |known: &Fingerprint| known.listed_in.is_none() && known.first_seen <= first_seen_by;
-    let expired = state.fingerprints.in_memory(..).into_iter().filter(|(_, known)| is_expired(known));
-    let ids: Vec<EntryId> = expired.map(|(id, _)| *id).collect();
-    for id in ids {
-        delete(state, context, id, DeleteReason::Expired);
+    let keep = context.config.storage.keep.0;
+    let kept_from_by = context.wall - keep;
+    state.select(Selection::UnlistedEntries { kept_from_by, limit: DELETIONS_PER_COMMIT });
+    let is_due = |known: &Fingerprint| known.kept_from().is_some_and(|from| from <= kept_from_by);
+    let due = state.fingerprints.in_memory(..).into_iter().filter(|(_, known)| is_due(known));
+    let due: Vec<(EntryId, Fingerprint)> = due.map(|(id, known)| (*id, *known)).collect();
+    for (id, mut known) in due {
+        // `keep` may have been shortened since the entry was unlisted, so its time is worked out again.
+        if let Some(unlisted) = known.unlisted {
+            known.unlist(unlisted.since, keep);
+        }
+        if is_due(&known) {
+            delete(state, context, id, DeleteReason::Expired);
+        } else {
+            state.fingerprints.put(id, known);
+        }
     }
 }
 
@@ -72,7 +82,7 @@ pub(super) fn delete_some(state: &mut State, context: &Context, source: SourceId
     kept == 0
 }
 
-fn delete(state: &mut State, context: &Context, id: EntryId, reason: DeleteReason) {
+pub(super) fn delete(state: &mut State, context: &Context, id: EntryId, reason: DeleteReason) {
     record_deletion(state, context, id, RecordType::Entry, reason);
     stories::leave_story(state, context, id, reason);
     if reason == DeleteReason::Withdrawn {

@@ -53,9 +53,11 @@ pub fn record(state: &mut State, context: &Context, report: &HostReport) {
             state.effects.must_sync |= is_refusal;
         }
         HostChange::Reset(host_state) => {
-            if state.hosts.get(host).is_some() {
-                state.hosts.put(host.clone(), host_state.clone());
+            // Even a host that has sent nothing may have had a pause passed on to it, which the reset must outlast.
+            if state.hosts.get(host).is_none() {
+                check_again_later(state, context, host);
             }
+            state.hosts.put(host.clone(), host_state.clone());
         }
         HostChange::Robots { origin, copy, file } => {
             let key = HostOrigin { host: host.clone(), origin: origin.clone() };

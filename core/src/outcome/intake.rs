@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::context::Context;
-use super::{entries, pages};
+use super::{entries, pages, recognition};
+use crate::http::Taken;
 use crate::limits::NEW_ENTRIES;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
@@ -13,7 +14,8 @@ use crate::model::records::SourceKind;
 use crate::model::rule::Rule;
 use crate::parse::{Document, ParsedItem};
 use crate::politeness::cadence::Rhythm;
-use crate::sources::identity::{self, Fingerprint, Keys};
+use crate::sources::edit;
+use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
 use crate::state::effects::{Importance, LogLine};
 use crate::state::{Selection, State};
@@ -21,16 +23,18 @@ use crate::state::{Selection, State};
 /// The items of one document.
 #[derive(Clone, Copy)]
 pub(super) struct Listing<'a> {
-    /// [`identity::ROOT`], or the digest of the URL of an index's child.
+    /// [`ROOT`](crate::sources::fingerprint::ROOT), or the digest of the URL of an index's child.
     pub document: u64,
     pub items: &'a [ParsedItem],
     /// Whether an entry that it leaves out is no longer listed.
     pub is_whole: bool,
+    /// Whether an item is compared with its entry even though it has not changed, for `refresh --full`.
+    pub is_read_anew: bool,
 }
 
 impl<'a> Listing<'a> {
     pub fn of(key: u64, document: &'a Document) -> Self {
-        Self { document: key, items: &document.items, is_whole: !document.is_partial() }
+        Self { document: key, items: &document.items, is_whole: !document.is_partial(), is_read_anew: false }
     }
 }
 
@@ -41,37 +45,47 @@ pub(super) fn take_in(
     source: &mut Source,
     listing: Listing,
     admits: impl Fn(&ParsedItem) -> bool,
-) {
+) -> Taken {
     if !select_candidates(state, source, listing) {
-        return;
+        return Taken::Some;
     }
     let known = state.fingerprints_of(source.id);
     let was_listed = known.iter().filter(|(_, known)| known.listed_in == Some(listing.document));
     let mut left_out: BTreeSet<EntryId> = was_listed.map(|(id, _)| **id).collect();
     let listed_before = left_out.len();
-    let matches = recognise(listing.items, &known);
+    let is_whole_feed = listing.is_whole && source.kind == Some(SourceKind::Feed);
+    let mut matches = recognition::by_keys(state, source.id, listing.items);
+    if is_whole_feed {
+        recognition::by_summary(state, source.id, listing.items, &mut matches, context.config.policy.store_content);
+    }
 
     let mut new_items = Vec::new();
     for (item, id) in listing.items.iter().zip(matches) {
         match id {
             Some(id) => {
                 left_out.remove(&id);
-                update_entry(state, context, id, item, listing.document);
+                update_entry(state, context, id, item, listing);
             }
             None if admits(item) => new_items.push(item),
             None => {}
         }
     }
-    let is_feed = source.kind == Some(SourceKind::Feed);
+
     let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
-    if is_feed && listing.is_whole && shares_nothing {
+    if is_whole_feed && shares_nothing {
         warn_of_gap(state, context, source);
     }
     if listing.is_whole {
         entries::unlist(state, context, left_out);
     }
+    let has_more = new_items.len() > NEW_ENTRIES;
     add_entries(state, context, source, new_items, listing.document);
     source.rhythm = rhythm(state, source, listing);
+    match (has_more, listing.is_whole) {
+        (true, _) => Taken::Some,
+        (false, true) => Taken::All,
+        (false, false) => Taken::CutShort,
+    }
 }
 
 /// Asks for the fingerprints that the listing can touch, and returns whether they are loaded. Their number depends
@@ -88,21 +102,15 @@ fn select_candidates(state: &mut State, source: &Source, listing: Listing) -> bo
     matching && newest && listed
 }
 
-fn recognise(items: &[ParsedItem], known: &[(&EntryId, &Fingerprint)]) -> Vec<Option<EntryId>> {
-    let item_keys: Vec<Keys> = items.iter().map(|item| item.keys).collect();
-    let known_keys: Vec<Keys> = known.iter().map(|(_, known)| known.keys).collect();
-    let matches = identity::recognise(&item_keys, &known_keys);
-    matches.into_iter().map(|index| Some(*known[index?].0)).collect()
-}
-
-fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &ParsedItem, document: u64) {
+fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &ParsedItem, listing: Listing) {
     let Some(before) = state.fingerprints.get(&id).copied() else { return };
-    let mut after = Fingerprint { keys: item.keys, digest: item.digest, listed_in: Some(document), ..before };
-    if before.digest != item.digest
+    let mut after = Fingerprint { keys: item.keys, digest: item.digest, ..before };
+    after.list_in(listing.document);
+    if (before.digest != item.digest || listing.is_read_anew)
         && let Some(stored) = state.entries.get(&id)
     {
         let fields = Arc::unwrap_or_clone(item.fields(context.config.policy.store_content));
-        if let Some(edited) = identity::edit(stored, fields, before.filled, context.wall) {
+        if let Some(edited) = edit::apply(stored, fields, before.filled, context.wall) {
             after.date = edited.date();
             state.entries.put(id, edited);
         }
@@ -130,6 +138,7 @@ fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut it
             first_seen: wall,
             listed_in: Some(document),
             filled,
+            unlisted: None,
         };
         state.fingerprints.put(id, fingerprint);
         state.entries.put(id, entry);
@@ -164,4 +173,15 @@ fn warn_of_gap(state: &mut State, context: &Context, source: &Source) {
         url: Some(source.shown_url()),
         ..LogLine::info("possible-gap: no entry is shared with the poll before", host, Rule::Identity)
     });
+}
+
+/// Says so if the document at `url` has more to it than this poll could store.
+pub(super) fn log_if_incomplete(state: &mut State, context: &Context, source: &Source, url: String, taken: Taken) {
+    let (message, rule) = match taken {
+        Taken::All => return,
+        Taken::CutShort => ("the document breaks off, so it will be fetched whole again", Rule::Conditional),
+        Taken::Some => ("more new items than one poll takes; the rest come with the next polls", Rule::Identity),
+    };
+    let line = LogLine::info(message, context.config.owner_of(&source.url), rule);
+    state.effects.log.push(LogLine { source: Some(source.id), url: Some(url), ..line });
 }

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::result::JobResult;
-use super::{icons, pages, polls, queue, sitemaps, websub};
+use super::{icons, moves, pages, polls, queue, sitemaps, websub};
 use crate::model::job::{Job, Lane, Outcome, Task};
 use crate::model::mode::Mode;
 use crate::politeness::host::message::HostMessage;
@@ -49,6 +49,7 @@ fn conclude_task(state: &mut State, context: &Context, result: &JobResult) {
         }
         Task::Delivery(id) => polls::conclude_delivery(state, context, *id, result),
         Task::Child(id, child) => sitemaps::conclude_child(state, context, *id, *child, result),
+        Task::NewAddress(id) => moves::conclude_new_address(state, context, *id, result),
         Task::Page(key) => pages::conclude_page(state, context, *key, result),
         Task::Icon(site) => icons::conclude_icon(state, context, site, result),
         Task::Hub(_) => websub::conclude_hub_request(state, result),

@@ -12,10 +12,13 @@ mod icons;
 mod intake;
 pub mod jobs;
 pub mod lookup;
+mod moves;
 mod pages;
 mod polls;
 pub mod publishers;
 mod queue;
+mod recognition;
+mod remembered;
 mod removal;
 pub mod request;
 mod result;
@@ -26,6 +29,7 @@ pub mod stories;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
+mod tombstones;
 pub mod websub;
 
 pub use context::Context;

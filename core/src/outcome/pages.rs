@@ -10,12 +10,12 @@ use crate::model::ids::EntryId;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
-use crate::sources::identity::Fingerprint;
+use crate::sources::fingerprint::Fingerprint;
 use crate::sources::page::{self, Attempts, FAILURE_REMEMBERED, PageFacts, Wanted};
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::state::effects::{Importance, LogLine};
-use crate::state::rows::{Page, Timer};
+use crate::state::rows::{Page, QueuePlace, Timer};
 use crate::urls;
 
 /// More entries than this behind one page are all the same front page, and those past it go without.
@@ -104,6 +104,14 @@ fn log_failure(state: &mut State, result: &JobResult, wait: Wait) {
         error: Some(result.cause()),
         ..LogLine::info("page not read", result.host.clone().unwrap_or_default(), wait.rule)
     });
+}
+
+/// Drops a page that has waited too long for its first attempt.
+pub(super) fn give_up(state: &mut State, place: QueuePlace) {
+    if state.queue.get(&place).is_some() {
+        state.pages.delete(place.task);
+        state.queue.delete(place);
+    }
 }
 
 /// Forgets how a page ended, unless it is being asked for anew.

@@ -5,17 +5,18 @@ use url::Url;
 use super::context::Context;
 use super::intake::{self, Listing};
 use super::result::{JobResult, Parsed};
-use super::{entries, icons, sitemaps, sources, websub};
+use super::{entries, icons, moves, sitemaps, sources, tombstones, websub};
 use crate::config::Config;
-use crate::http::{Head, Validators};
+use crate::http::{Head, Taken};
 use crate::model::ids::SourceId;
 use crate::model::job::{Kind, Outcome};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Denial, Rule};
 use crate::parse::Document;
 use crate::politeness::host::backoff::Refusals;
-use crate::sources::identity::ROOT;
+use crate::sources::fingerprint::ROOT;
 use crate::sources::source::{Polled, Source};
+use crate::sources::websub::HubTrust;
 use crate::state::State;
 use crate::state::effects::LogLine;
 use crate::state::rows::HostOrigin;
@@ -35,8 +36,10 @@ pub(super) fn conclude_poll(state: &mut State, context: &Context, id: SourceId, 
     }
     if source.stopped().is_some() {
         websub::leave_hub(state, context, &mut source);
+    } else if result.status().is_some() {
+        moves::try_new_address(state, context, &source);
     }
-    if result.status() == Some(410) {
+    if result.status() == Some(410) && source.is_gone() {
         unlist_everything(state, context, &mut source);
     }
     let next = source.due(&publishers).map(|due| due.until);
@@ -69,10 +72,12 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
         Outcome::Denied(denial) => source.denied(denial.clone(), &policy, polled.now),
         Outcome::Answered(response) if is_good => {
             let head = &response.head;
+            let last_entry_before = source.last_entry_number;
             read_answer(state, context, source, head, &result.parsed);
+            source.hub_trust = source.hub_trust.after_poll(source.last_entry_number > last_entry_before);
             let fresh_for = head.freshness(context.wall).unwrap_or_default();
             if let Some(url) = source.succeeded(&result.job.hop, head.status, fresh_for, polled) {
-                sources::move_to(state, source, url);
+                moves::move_to(state, source, url);
             }
             source.apply_publisher_requests(&state.publishers());
             if source.stopped().is_none() {
@@ -80,7 +85,7 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
                 websub::want_hub(state, context, source);
             }
         }
-        _ => source.failed(result.cause(), result.status(), result.retry_after(), polled),
+        _ => source.failed(&result.job.hop, result.cause(), result.status(), result.retry_after(), polled),
     }
 }
 
@@ -96,33 +101,48 @@ pub fn denial_of_sitemap(state: &State, config: &Config, url: &Url, document: &D
 fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: &Head, parsed: &Parsed) {
     match parsed {
         Parsed::Document(document, digest) => {
-            return read_document(state, context, source, document, Validators::of(head, *digest));
+            if let Some(taken) = read_document(state, context, source, document) {
+                source.validators.after_document(head, *digest, taken);
+            }
+            return;
         }
-        Parsed::Unchanged => source.validators = Validators::of(head, source.validators.body_digest),
-        _ => source.validators.refresh(head),
+        // This answer is to a request that was sent before `refresh --full`.
+        _ if source.is_read_anew => {}
+        Parsed::Unchanged => source.validators.after_same_body(head),
+        _ => source.validators.after_not_modified(head),
     }
-    sitemaps::queue_children(state, context, source);
+    sitemaps::queue_children(state, context, source, context.now);
 }
 
-fn read_document(
-    state: &mut State,
-    context: &Context,
-    source: &mut Source,
-    document: &Document,
-    validators: Validators,
-) {
+/// Returns `None` if the document may not be used.
+fn read_document(state: &mut State, context: &Context, source: &mut Source, document: &Document) -> Option<Taken> {
     describe(source, document);
     // Only now may it turn out to be the feed of a site that has asked not to be read.
     source.apply_publisher_requests(&state.publishers());
     if source.stopped().is_some() {
-        return;
+        return None;
     }
-    source.validators = validators;
-    let listing = Listing::of(ROOT, document);
-    match document.kind {
-        SourceKind::Feed => intake::take_in(state, context, source, listing, |_| true),
+    let window_start = sitemaps::window_start(context, source);
+    let listing = Listing { is_read_anew: std::mem::take(&mut source.is_read_anew), ..Listing::of(ROOT, document) };
+    let taken = match document.kind {
+        SourceKind::Feed => take_in_feed(state, context, source, listing, document),
         SourceKind::Sitemap => sitemaps::take_in_root(state, context, source, listing, &document.children),
-    }
+    };
+    source.untaken_since = (taken == Taken::Some).then_some(window_start);
+    intake::log_if_incomplete(state, context, source, source.shown_url(), taken);
+    Some(taken)
+}
+
+fn take_in_feed(
+    state: &mut State,
+    context: &Context,
+    source: &mut Source,
+    listing: Listing,
+    document: &Document,
+) -> Taken {
+    tombstones::apply(state, context, source, &document.tombstones);
+    let deleted = source.tombstones.clone();
+    intake::take_in(state, context, source, listing, |item| !deleted.cover(item.keys.guid, item.last_change()))
 }
 
 /// Copies what a document says about its source.
@@ -136,14 +156,15 @@ fn describe(source: &mut Source, document: &Document) {
     }
     source.declared_icon = document.icon.as_ref().map(Url::to_string);
     source.hints = document.hints.clone();
+    source.set_new_address(document.new_address.as_ref());
     let topic = document.topic.as_ref().unwrap_or(&source.url);
     source.hub = document.hub.as_ref().map(|hub| (hub.to_string(), topic.to_string()));
 }
 
 fn unlist_everything(state: &mut State, context: &Context, source: &mut Source) {
     // If it comes back, it must be read whole to list its entries again.
-    source.validators = Validators::default();
-    let mut documents = sitemaps::forget_children(state, source.id, |_| true);
+    source.validators.clear();
+    let mut documents = sitemaps::forget_children(state, source.id, |_, _| true);
     documents.insert(ROOT);
     entries::unlist_documents(state, context, source.id, &documents);
 }
@@ -152,13 +173,30 @@ fn unlist_everything(state: &mut State, context: &Context, source: &mut Source) 
 pub(super) fn conclude_delivery(state: &mut State, context: &Context, id: SourceId, result: &JobResult) {
     // The hub is told that the delivery has arrived, and will not send it again.
     state.effects.must_sync = true;
-    let Some(mut source) = state.sources.get(&id).filter(|source| source.stopped().is_none()).cloned() else { return };
-    let Some(document) = result.parsed.document().filter(|document| document.kind == SourceKind::Feed) else {
-        let line = LogLine::info("delivery dropped", context.config.owner_of(&source.url), Rule::Websub);
-        state.effects.log.push(LogLine { source: Some(id), error: Some(result.cause()), ..line });
-        return;
-    };
-    let listing = Listing { is_whole: false, ..Listing::of(ROOT, document) };
-    intake::take_in(state, context, &mut source, listing, |_| true);
-    sources::save(state, source);
+    let feed = result.parsed.document().filter(|document| document.kind == SourceKind::Feed);
+    sources::update(state, id, |state, source| {
+        if source.stopped().is_some() {
+            return;
+        }
+        if feed.is_some_and(|feed| take_in_delivery(state, context, source, feed)) {
+            // An earlier ping still explains what the next poll finds.
+            if source.hub_trust == HubTrust::Unproven {
+                source.hub_trust = HubTrust::Delivering;
+            }
+            return;
+        }
+        source.hub_trust = HubTrust::Pinged;
+        source.poll_soon(Rule::Websub, &context.config.policy_for(&source.url), context.now);
+        let message = "the hub told of a change without all of it, so the source is polled";
+        let line = LogLine::info(message, context.config.owner_of(&source.url), Rule::Websub);
+        state.effects.log.push(LogLine { source: Some(id), until: Some(source.next.until), ..line });
+    });
+}
+
+/// Returns whether the delivery has left nothing for a poll to fetch.
+fn take_in_delivery(state: &mut State, context: &Context, source: &mut Source, feed: &Document) -> bool {
+    let listing = Listing { is_whole: false, ..Listing::of(ROOT, feed) };
+    let taken = take_in_feed(state, context, source, listing, feed);
+    let is_empty = feed.items.is_empty() && feed.tombstones.is_empty();
+    taken != Taken::Some && !feed.is_partial() && !is_empty
 }

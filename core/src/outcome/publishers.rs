@@ -7,7 +7,6 @@ use super::context::Context;
 use super::lookup::{Rejection, public_url};
 use super::queue::keep_going;
 use super::{entries, sitemaps, sources, websub};
-use crate::http::Validators;
 use crate::model::ids::SourceId;
 use crate::model::records::DeleteReason;
 use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
@@ -56,7 +55,7 @@ pub fn apply_to_source(state: &mut State, context: &Context, id: SourceId) -> Op
     let publishers = state.publishers();
     let source = sources::update(state, id, |state, source| {
         source.apply_publisher_requests(&publishers);
-        if source.is_blocked_at_a_redirect() {
+        if source.is_blocked_at_a_redirect() && !source.redirects_to_a_block(&publishers) {
             source.refresh(context.now);
         }
         if source.stopped().is_some() {
@@ -71,19 +70,21 @@ pub fn apply_to_source(state: &mut State, context: &Context, id: SourceId) -> Op
 /// Notes that all of a blocked source's entries are to be withdrawn. [`continue_purge`] does it.
 pub fn begin_purge(state: &mut State, id: SourceId) {
     // If the block is lifted, the source must be read whole.
-    sources::update(state, id, |_, source| source.validators = Validators::default());
+    sources::update(state, id, |_, source| source.validators.clear());
     keep_going(state, Timer::ContinuePurge(id), false);
 }
 
 /// Withdraws some of a source's entries, and returns whether the purge is over. Lifting the block ends it too.
 pub fn continue_purge(state: &mut State, context: &Context, id: SourceId) -> bool {
     let publishers = state.publishers();
-    let is_blocked = |source: &Source| source.homes().any(|host| publishers.block(host).is_some());
+    let is_blocked = |source: &Source| {
+        source.redirects_to_a_block(&publishers) || source.homes().any(|host| publishers.block(host).is_some())
+    };
     let mut is_over = true;
     if state.sources.get(&id).is_some_and(is_blocked) {
         is_over = entries::delete_some(state, context, id, DeleteReason::Withdrawn);
         if is_over {
-            sitemaps::forget_children(state, id, |_| true);
+            sitemaps::forget_children(state, id, |_, _| true);
         }
     }
     keep_going(state, Timer::ContinuePurge(id), is_over);

@@ -14,11 +14,20 @@ pub(super) fn enqueue(state: &mut State, context: &Context, job: Job) {
     if state.effects.followups.last() != Some(&notice) {
         state.effects.followups.push(notice);
     }
-    state.queue.put(QueuePlace::of(&host, &job), job);
+    let place = QueuePlace::of(&host, &job);
+    // The newest page goes first, so under a backlog an old one never comes up by itself.
+    if let Some((id, timer)) = Timer::to_give_up(&place, &job) {
+        set_timer(state, id.at, timer);
+    }
+    state.queue.put(place, job);
 }
 
 pub(super) fn dequeue(state: &mut State, host: &str, job: &Job) {
-    state.queue.delete(QueuePlace::of(host, job));
+    let place = QueuePlace::of(host, job);
+    if let Some((id, _)) = Timer::to_give_up(&place, job) {
+        state.timers.delete(id);
+    }
+    state.queue.delete(place);
 }
 
 /// Moves the jobs that wait under a name which no longer owns them, after a change to `shared`.

@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::deletion::record_deletion;
 use super::queue::keep_going;
-use super::{entries, icons, sitemaps, sources, websub};
+use super::{entries, icons, remembered, sitemaps, sources, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::{DeleteReason, RecordType};
 use crate::sources::source::Source;
@@ -43,8 +43,8 @@ pub fn continue_removal(state: &mut State, context: &Context, id: SourceId) -> b
     if !is_empty {
         return false;
     }
-    sitemaps::forget_children(state, id, |_| true);
-    sitemaps::forget_remembered(state, id);
+    sitemaps::forget_children(state, id, |_, _| true);
+    remembered::forget_remembered(state, id);
     state.sources.delete(id);
     record_deletion(state, context, id, RecordType::Source, DeleteReason::Removed);
     if let Some(icon) = icon {

@@ -41,6 +41,10 @@ fn extras_if_wanted(state: &State, config: &Config, job: &Job) -> Option<Extras>
             live_source(state, *id)?;
             Some(Extras { headers: child?.validators.headers().collect(), form: None })
         }
+        Task::NewAddress(id) => {
+            let address = live_source(state, *id)?.new_address.as_ref()?;
+            (job.hop.count > 0 || address.url == job.hop.url).then(Extras::default)
+        }
         Task::Page(key) => {
             let Page::Waiting { entries, .. } = state.pages.get(key)? else { return None };
             let is_wanted = entries.iter().any(|(entry, _)| live_source(state, entry.source_id()).is_some());

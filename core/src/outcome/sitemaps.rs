@@ -1,4 +1,4 @@
-//! What is remembered of a sitemap: its undated URLs, and the children of an index.
+//! Taking in a sitemap, and the children of an index.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
@@ -8,10 +8,11 @@ use url::Url;
 use super::context::Context;
 use super::intake::{self, Listing};
 use super::queue::enqueue;
+use super::remembered::{remember, unremembered};
 use super::result::{JobResult, Parsed};
 use super::{entries, sources};
-use crate::http::{Head, Validators};
-use crate::limits::REMEMBERED_URLS;
+use crate::http::{Head, Taken};
+use crate::limits::{INDEX_DEPTH, SITEMAP_URLS};
 use crate::model::ids::SourceId;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
@@ -24,9 +25,16 @@ use crate::state::effects::LogLine;
 use crate::state::{Selection, State};
 use crate::text::digest;
 use crate::time::Time;
+use crate::urls;
 
-/// The remembered digests are spread over this many rows, so that a new URL rewrites few of them.
-const BUCKETS: u64 = 16;
+/// A document of a sitemap source, as an index.
+#[derive(Clone, Copy)]
+struct Index<'a> {
+    listing: Listing<'a>,
+    children: &'a [(Url, Option<Time>)],
+    /// The depth of its children.
+    depth: u8,
+}
 
 /// Which of a sitemap's URLs count as recent.
 #[derive(Clone, Copy)]
@@ -36,8 +44,9 @@ struct Window {
     is_archive: bool,
 }
 
-fn window_start(context: &Context, source: &Source) -> Time {
-    sitemap::window_start(source.last_good_poll, &context.config.policy, context.wall)
+pub(super) fn window_start(context: &Context, source: &Source) -> Time {
+    let start = sitemap::window_start(source.last_good_poll, &context.config.policy, context.wall);
+    source.untaken_since.map_or(start, |since| since.min(start))
 }
 
 /// Takes in the document at a sitemap source's own URL.
@@ -47,21 +56,17 @@ pub(super) fn take_in_root(
     source: &mut Source,
     listing: Listing,
     children: &[(Url, Option<Time>)],
-) {
+) -> Taken {
     if !state.select(Selection::Children(source.id)) {
-        return;
+        return Taken::Some;
     }
     let window = Window { start: window_start(context, source), is_archive: source.last_good_poll.is_none() };
-    let listed = list_children(state, source, children, window);
-    if listing.is_whole {
-        let dropped = forget_children(state, source.id, |key| !listed.contains(&key));
-        entries::unlist_documents(state, context, source.id, &dropped);
-    }
-    queue_children(state, context, source);
-    take_in_urls(state, context, source, listing, window);
+    take_in_children(state, context, source, Index { listing, children, depth: 0 }, window);
+    queue_children(state, context, source, context.now);
+    take_in_urls(state, context, source, listing, window)
 }
 
-fn take_in_urls(state: &mut State, context: &Context, source: &mut Source, listing: Listing, window: Window) {
+fn take_in_urls(state: &mut State, context: &Context, source: &mut Source, listing: Listing, window: Window) -> Taken {
     let undated = listing.items.iter().filter(|item| item.date().is_none()).map(|item| item.keys.link);
     let appeared = unremembered(state, source.id, undated);
     // Later URLs are known by their entries, and one that this poll has no room for must stay new.
@@ -71,34 +76,7 @@ fn take_in_urls(state: &mut State, context: &Context, source: &mut Source, listi
     let admits = |item: &ParsedItem| {
         sitemap::admits(item.date(), window.start, !window.is_archive && appeared.contains(&item.keys.link))
     };
-    intake::take_in(state, context, source, listing, admits);
-}
-
-/// Returns the digests that are new. To a full memory none is new.
-fn unremembered(state: &State, source: SourceId, digests: impl Iterator<Item = u64>) -> HashSet<u64> {
-    let is_new = |digest: &u64| {
-        let bucket = state.remembered.get(&(source, digest % BUCKETS)).map_or(&[][..], Vec::as_slice);
-        bucket.len() < REMEMBERED_URLS / BUCKETS as usize && bucket.binary_search(digest).is_err()
-    };
-    digests.filter(is_new).collect()
-}
-
-fn remember(state: &mut State, source: SourceId, digests: &HashSet<u64>) {
-    let mut buckets = BTreeMap::<u64, Vec<u64>>::new();
-    for &digest in digests {
-        buckets.entry(digest % BUCKETS).or_default().push(digest);
-    }
-    for (number, mut bucket) in buckets {
-        bucket.extend(state.remembered.get(&(source, number)).into_iter().flatten());
-        bucket.sort_unstable();
-        state.remembered.put((source, number), bucket);
-    }
-}
-
-pub(super) fn forget_remembered(state: &mut State, source: SourceId) {
-    for number in 0..BUCKETS {
-        state.remembered.delete((source, number));
-    }
+    intake::take_in(state, context, source, listing, admits)
 }
 
 /// Returns an index's stored children by their keys.
@@ -108,24 +86,27 @@ fn stored_children(state: &mut State, index: SourceId) -> BTreeMap<u64, &Child> 
     children.into_iter().map(|((_, key), child)| (*key, child)).collect()
 }
 
-/// Keeps a record of each listed child that is recent, and returns the keys of all.
-fn list_children(state: &mut State, source: &Source, children: &[(Url, Option<Time>)], window: Window) -> HashSet<u64> {
-    let listed: HashSet<u64> = children.iter().map(|(url, _)| digest(url.as_str())).collect();
+/// Keeps a record of each listed child that is recent, and drops those that the index no longer lists.
+fn take_in_children(state: &mut State, context: &Context, source: &Source, index: Index, window: Window) {
+    let parent = index.listing.document;
+    let listed: HashSet<u64> = index.children.iter().map(|(url, _)| digest(url.as_str())).collect();
     let appeared = unremembered(state, source.id, listed.iter().copied());
     remember(state, source.id, &appeared);
-
     let stored = stored_children(state, source.id);
+    let mut room = SITEMAP_URLS.saturating_sub(stored.len());
     let mut changed = Vec::new();
-    for (url, modified) in children.iter().filter(|(url, _)| *url != source.url) {
+    for (url, modified) in index.children.iter().filter(|(url, _)| *url != source.url) {
         let key = digest(url.as_str());
         match stored.get(&key) {
-            Some(child) if child.modified == *modified => {}
+            // A child belongs to the first index that listed it, so indexes that list each other make no loop.
+            Some(child) if child.modified == *modified || child.parent != parent => {}
             Some(&child) => changed.push((key, Child { modified: *modified, ..child.clone() })),
             None => {
                 let is_archive = window.is_archive || !appeared.contains(&key);
                 let child = Child::new(url.clone(), *modified, is_archive, window.start);
-                if child.is_recent(window.start) {
-                    changed.push((key, child));
+                if child.is_recent(window.start) && room > 0 {
+                    room -= 1;
+                    changed.push((key, Child { parent, depth: index.depth, ..child }));
                 }
             }
         }
@@ -133,27 +114,51 @@ fn list_children(state: &mut State, source: &Source, children: &[(Url, Option<Ti
     for (key, child) in changed {
         state.children.put((source.id, key), child);
     }
-    listed
+    if index.listing.is_whole {
+        let dropped = forget_children(state, source.id, |key, child| child.parent == parent && !listed.contains(&key));
+        entries::unlist_documents(state, context, source.id, &dropped);
+    }
 }
 
-/// Returns the keys of those that were dropped.
-pub(super) fn forget_children(state: &mut State, index: SourceId, is_dropped: impl Fn(u64) -> bool) -> BTreeSet<u64> {
-    let dropped: BTreeSet<u64> = stored_children(state, index).into_keys().filter(|key| is_dropped(*key)).collect();
+/// Drops some children, with all that they list in turn. Returns their keys.
+pub(super) fn forget_children(
+    state: &mut State,
+    index: SourceId,
+    is_dropped: impl Fn(u64, &Child) -> bool,
+) -> BTreeSet<u64> {
+    let mut children = Vec::from_iter(stored_children(state, index));
+    children.sort_by_key(|(_, child)| child.depth);
+    let mut dropped = BTreeSet::new();
+    for (key, child) in children {
+        if is_dropped(key, child) || dropped.contains(&child.parent) {
+            dropped.insert(key);
+        }
+    }
     for &key in &dropped {
         state.children.delete((index, key));
     }
     dropped
 }
 
-/// Queues the children that this poll reads. An index that is itself unchanged still has them read.
-pub(super) fn queue_children(state: &mut State, context: &Context, source: &Source) {
+/// Has each child of an index read whole at its next turn.
+pub(super) fn clear_validators(state: &mut State, index: SourceId) {
+    let children: Vec<(u64, Child)> =
+        stored_children(state, index).into_iter().map(|(key, child)| (key, child.clone())).collect();
+    for (key, mut child) in children {
+        child.validators.clear();
+        state.children.put((index, key), child);
+    }
+}
+
+/// Queues the children that the poll at `polled_at` has yet to read. An index that is itself unchanged still has them read.
+pub(super) fn queue_children(state: &mut State, context: &Context, source: &Source, polled_at: Time) {
     if source.kind != Some(SourceKind::Sitemap) {
         return;
     }
     let start = window_start(context, source);
     let recent = stored_children(state, source.id).into_values().filter(|child| child.is_recent(start));
     let mut children: Vec<Child> = recent.cloned().collect();
-    sitemap::children_to_read(&mut children, context.now);
+    sitemap::children_to_read(&mut children, polled_at, context.now);
     for (place, child) in (0..).zip(children) {
         let key = digest(child.url.as_str());
         let due = Wait::new(context.now, Rule::Sitemaps);
@@ -191,7 +196,7 @@ pub(super) fn conclude_child(state: &mut State, context: &Context, id: SourceId,
         }
         Outcome::Answered(response) if result.is_good_for_a_source() => {
             read_child(state, context, &mut source, &mut child, &response.head, &result.parsed);
-            sources::save(state, source);
+            sources::save(state, source.clone());
         }
         _ => {
             child.failures += 1;
@@ -203,9 +208,12 @@ pub(super) fn conclude_child(state: &mut State, context: &Context, id: SourceId,
         }
     }
     state.children.put((id, key), child);
+    let is_index = result.parsed.document().is_some_and(|document| !document.children.is_empty());
+    if is_index && source.stopped().is_none() {
+        queue_children(state, context, &source, source.last_poll.unwrap_or_default());
+    }
 }
 
-/// An index within an index is against the protocol, and its children are left alone.
 fn read_child(
     state: &mut State,
     context: &Context,
@@ -218,13 +226,35 @@ fn read_child(
     child.failures = 0;
     child.error = None;
     child.covered_until = context.wall;
-    let Parsed::Document(document, body_digest) = parsed else {
-        return child.validators.refresh(head);
+    let (document, body_digest) = match parsed {
+        Parsed::Document(document, body_digest) => (document, *body_digest),
+        Parsed::Unchanged => return child.validators.after_same_body(head),
+        _ => return child.validators.after_not_modified(head),
     };
-    child.validators = Validators::of(head, *body_digest);
-    child.is_archive = false;
     if source.title.is_none() {
         source.title.clone_from(&document.title);
     }
-    take_in_urls(state, context, source, Listing::of(digest(child.url.as_str()), document), window);
+    let listing = Listing::of(digest(child.url.as_str()), document);
+    let url = urls::shown(&child.url, source.is_private());
+    let depth = child.depth + 1;
+    if depth < INDEX_DEPTH {
+        take_in_children(state, context, source, Index { listing, children: &document.children, depth }, window);
+    } else if !document.children.is_empty() {
+        child.error = Some(format!("it is an index below {INDEX_DEPTH} others, so its children are not read"));
+        let line = LogLine::info("child sitemap not read", context.config.owner_of(&child.url), Rule::Sitemaps);
+        state.effects.log.push(LogLine {
+            source: Some(source.id),
+            url: Some(url.clone()),
+            error: child.error.clone(),
+            ..line
+        });
+    }
+    let taken = take_in_urls(state, context, source, listing, window);
+    intake::log_if_incomplete(state, context, source, url, taken);
+    child.validators.after_document(head, body_digest, taken);
+    child.is_archive = false;
+    // What this reading had no room for must still count as recent at the next.
+    if taken == Taken::Some {
+        child.covered_until = window.start;
+    }
 }

@@ -1,7 +1,5 @@
 //! Changes to a stored source that several outcomes share.
 
-use url::Url;
-
 use crate::model::ids::SourceId;
 use crate::sources::source::Source;
 use crate::state::State;
@@ -25,17 +23,4 @@ pub(super) fn save(state: &mut State, source: Source) {
     if state.sources.get(&source.id) != Some(&source) {
         state.sources.put(source.id, source);
     }
-}
-
-/// The last step of the **redirect** rule.
-pub(super) fn move_to(state: &mut State, source: &mut Source, url: Url) {
-    let address = source.address_at(&url);
-    if let Some(other) = state.addresses.get(&address).filter(|other| **other != source.id) {
-        // It gives way only to a source that is polled itself.
-        source.same_as = state.sources.get(other).filter(|other| other.stopped().is_none()).map(|other| other.id);
-        return;
-    }
-    source.former_urls.retain(|former| *former != url);
-    source.former_urls.push(std::mem::replace(&mut source.url, url));
-    state.addresses.put(address, source.id);
 }

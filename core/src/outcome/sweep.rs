@@ -3,7 +3,7 @@
 use super::context::Context;
 use super::deletion::DELETIONS_KEPT;
 use super::{entries, hosts, icons, pages, publishers, queue, removal, websub};
-use crate::state::rows::{Timer, TimerId};
+use crate::state::rows::{QueuePlace, Timer, TimerId};
 use crate::state::{Selection, State};
 use crate::time::{SECOND, Time};
 
@@ -14,7 +14,7 @@ const TIMERS_PER_SWEEP: usize = 256;
 #[derive(Debug, Default, PartialEq)]
 pub struct Deadlines {
     pub timer: Option<Time>,
-    /// When the oldest entry that is no longer listed was first seen.
+    /// The earliest time from which an entry that is no longer listed is kept.
     pub unlisted_entry: Option<Time>,
     /// When the oldest deletion that is still kept was made.
     pub deletion: Option<Time>,
@@ -41,6 +41,7 @@ fn fire(state: &mut State, context: &Context, timer: Timer) {
     match timer {
         Timer::Retry(job) => queue::enqueue(state, context, *job),
         Timer::AskHub(token) => websub::ask_hub_if_due(state, context, token),
+        Timer::GiveUpPage { host, rank, page } => pages::give_up(state, QueuePlace::of_page(host, rank, page)),
         Timer::ForgetPage(key) => pages::forget_page(state, key),
         Timer::ForgetIcon(site) => icons::forget_site_icon(state, context, &site),
         Timer::ForgetHost(host) => hosts::forget_if_unused(state, context, &host),
@@ -60,7 +61,7 @@ fn fire(state: &mut State, context: &Context, timer: Timer) {
 
 /// Returns when to sweep next: at once for what is overdue, and otherwise no sooner than in a second.
 pub fn next_sweep(deadlines: &Deadlines, context: &Context) -> Option<Time> {
-    let expiry = deadlines.unlisted_entry.map(|first_seen| entries::expiry_time(context, first_seen));
+    let expiry = deadlines.unlisted_entry.map(|kept_from| entries::expiry_time(context, kept_from));
     let forgetting = deadlines.deletion.map(|at| at + DELETIONS_KEPT);
     let earliest = [deadlines.timer, expiry, forgetting].into_iter().flatten().min()?;
     Some(if earliest > context.now { earliest.max(context.now + SECOND) } else { earliest })

@@ -12,7 +12,7 @@ use crate::model::job::{Job, Kind, Task};
 use crate::model::mode::Mode;
 use crate::model::rule::{Rule, Wait};
 use crate::sources::source::Source;
-use crate::sources::websub::{Intent, Subscription, Verified};
+use crate::sources::websub::{HubTrust, Intent, Subscription, Verified};
 use crate::state::State;
 use crate::state::effects::LogLine;
 use crate::state::rows::Timer;
@@ -44,6 +44,7 @@ fn derive_secret(context: &Context, source: SourceId, purpose: &str) -> u128 {
 pub(super) fn leave_hub(state: &mut State, context: &Context, source: &mut Source) {
     let Some(token) = source.subscription.take() else { return };
     source.pushed_until = Time::default();
+    source.hub_trust = HubTrust::Unproven;
     let Some(mut subscription) = state.subscriptions.get(&token).cloned() else { return };
     subscription.leave();
     ask_hub(state, context, token, subscription);
@@ -100,7 +101,7 @@ pub fn verify_intent(state: &mut State, context: &Context, token: u128, intent: 
                 ..LogLine::info(message, host, Rule::Websub)
             });
             sources::update(state, subscription.source, |_, source| {
-                source.pushed(until, &context.config.policy_for(&source.url), context.now);
+                source.leased(until, &context.config.policy_for(&source.url), context.now);
             });
             set_timer(state, subscription.next_at, Timer::AskHub(token));
             state.subscriptions.put(token, subscription);

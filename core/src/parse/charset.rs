@@ -10,7 +10,7 @@ use super::markup::{Token, Tokens, attributes};
 const DECLARATION_WITHIN: usize = 16 * 1024;
 
 /// The encoding that the Content-Type names, or else the document's own declaration.
-pub fn encoding(content_type: Option<&str>, start: &[u8]) -> &'static Encoding {
+fn encoding(content_type: Option<&str>, start: &[u8]) -> &'static Encoding {
     content_type.and_then(in_content_type).or_else(|| declared(start)).unwrap_or(UTF_8)
 }
 

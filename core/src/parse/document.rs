@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use url::Url;
 
-use super::html::Scan;
+use super::html::{Fragment, Place};
 use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
 use crate::model::entry::EntryFields;
 use crate::model::records::SourceKind;
 use crate::politeness::cadence::Hints;
-use crate::sources::identity::{self, Keys};
+use crate::sources::identity::{self, Keys, Likeness};
+use crate::sources::tombstone::Tombstone;
 use crate::text::{self, digest};
 use crate::time::Time;
 use crate::urls;
@@ -29,8 +30,11 @@ pub struct Document {
     /// Its WebSub hub, and the URL under which the hub knows it.
     pub hub: Option<Url>,
     pub topic: Option<Url>,
+    /// Where it says that it has moved to.
+    pub new_address: Option<Url>,
     pub hints: Hints,
     pub items: Vec<ParsedItem>,
+    pub tombstones: Vec<Tombstone>,
     /// The sitemaps that an index lists, with the dates of their last change.
     pub children: Vec<(Url, Option<Time>)>,
     pub repairs: BTreeSet<Repair>,
@@ -46,7 +50,9 @@ impl Document {
             icon: None,
             hub: None,
             topic: None,
+            new_address: None,
             hints: Hints::default(),
+            tombstones: Vec::new(),
             items: Vec::new(),
             children: Vec::new(),
             repairs: BTreeSet::new(),
@@ -55,9 +61,15 @@ impl Document {
 
     /// Leaves out repeated items, and the keys that several share.
     pub(super) fn distinguish_items(&mut self) {
-        let mut keys =
-            identity::distinguish(self.items.iter().map(|item| (item.keys, item.date().is_some()))).into_iter();
+        let items = self.items.iter().map(|item| Likeness { keys: item.keys, text: item.text_digest });
+        let mut keys = identity::distinguish(items).into_iter();
         self.items.retain_mut(|item| keys.next().flatten().map(|keys| item.keys = keys).is_some());
+    }
+
+    /// About how many bytes of memory it holds.
+    pub fn size(&self) -> usize {
+        let children = self.children.iter().map(|(url, _)| size_of::<Url>() + url.as_str().len());
+        self.items.iter().map(ParsedItem::size).chain(children).sum()
     }
 
     pub fn is_news_sitemap(&self) -> bool {
@@ -95,6 +107,10 @@ pub enum Repair {
     Date,
     #[error("a field of the wrong type")]
     FieldType,
+    #[error("an address without <loc> around it")]
+    BareLocation,
+    #[error("a row without an address, which is left out")]
+    NoLocation,
     #[error("a broken tail")]
     BrokenTail,
 }
@@ -104,6 +120,8 @@ pub enum Repair {
 pub struct ParsedItem {
     pub keys: Keys,
     pub digest: u64,
+    /// Of its summary as published, or zero.
+    pub text_digest: u64,
     fields: Arc<EntryFields>,
     html: Option<Box<Html>>,
 }
@@ -127,31 +145,51 @@ impl ParsedItem {
         (guid, url, title, author, image, categories, enclosures, language, published, updated, &html)
             .hash(&mut hasher);
         let text = html.as_ref().and_then(|html| html.summary.as_ref().or(html.content.as_ref()));
-        let name = title.as_ref().or(text).or(enclosures.first().map(|enclosure| &enclosure.url)).or(url.as_ref());
-        let date = published.or(*updated).unwrap_or_default().secs() as u64;
-        let title_and_date = name.map_or(0, |name| digest(name) ^ digest(date.to_le_bytes()));
-        let keys = Keys { guid: guid.as_ref().map_or(0, digest), link, title_and_date };
-        Self { keys, digest: hasher.finish(), fields: Arc::new(fields), html: html.map(Box::new) }
+        Self {
+            keys: Keys::of(&fields, link, text),
+            digest: hasher.finish(),
+            text_digest: text.map_or(0, digest),
+            fields: Arc::new(fields),
+            html: html.map(Box::new),
+        }
+    }
+
+    /// In a sitemap, only the URL says which page is meant.
+    pub(super) fn of_sitemap(fields: EntryFields, url: Url) -> Self {
+        let item = Self::new(fields, Some(url), None);
+        Self { keys: Keys { link: item.keys.link, ..Keys::default() }, ..item }
     }
 
     pub fn date(&self) -> Option<Time> {
         self.fields.published.or(self.fields.updated)
     }
 
+    pub fn last_change(&self) -> Option<Time> {
+        self.fields.last_change()
+    }
+
+    pub(super) fn size(&self) -> usize {
+        let html = self.html.iter().flat_map(|html| html.summary.iter().chain(&html.content)).map(String::len);
+        size_of::<Self>() + self.fields.size() + html.sum::<usize>()
+    }
+
     /// Does the work on its HTML, once. Without `store_content` this is the **no-full-text** rule.
     pub fn prepare(&mut self, store_content: bool) {
         let Some(html) = self.html.take() else { return };
-        let scan = |fragment: &Option<String>| fragment.as_ref().map(|fragment| Scan::of(fragment, &html.base));
-        let scans = [scan(&html.summary), scan(&html.content)];
-        let scans = || scans.iter().flatten();
         let fields = Arc::make_mut(&mut self.fields);
+        let page = fields.url.as_ref().and_then(|url| url.parse().ok());
+        let place =
+            Place { base: &urls::as_base(&html.base), page: page.as_ref(), key: self.keys.link ^ self.keys.title };
+        let mut body = html.content.map(|html| Fragment::read(&html, place, store_content));
+        fields.content = body.as_mut().and_then(|body| body.content.take());
+        let stands_in = store_content && fields.content.is_none();
+        let mut description = html.summary.map(|html| Fragment::read(&html, place, stands_in));
+        fields.content = fields.content.take().or_else(|| description.as_mut()?.content.take());
+
         let limit = if store_content { SUMMARY_CHARS } else { SHORT_SUMMARY_CHARS };
-        fields.summary = scans().find_map(|scan| text::line(&scan.text, limit));
-        fields.image =
-            fields.image.take().or_else(|| scans().rev().find_map(|scan| Some(scan.image.as_ref()?.to_string())));
-        if store_content {
-            fields.content = scans().rev().find_map(|scan| scan.sanitised(&html.base));
-        }
+        fields.summary = description.iter().chain(&body).find_map(|fragment| text::line(&fragment.summary, limit));
+        let picture = body.into_iter().chain(description).find_map(|fragment| fragment.picture);
+        fields.image = fields.image.take().or(picture.map(|picture| picture.url));
     }
 
     /// Returns its fields as they are to be stored.

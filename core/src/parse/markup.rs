@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::{memchr, memchr2, memmem};
 
-use crate::limits::ATTRIBUTES;
+use crate::limits::{ATTRIBUTES, TAG_NAME_BYTES};
 
 const CDATA: &str = "<![CDATA[";
 
@@ -122,7 +122,8 @@ impl<'a> Tokens<'a> {
         let name = &named[..named.find(|c| !is_name_char(c)).unwrap_or(named.len())];
         let after = &named[name.len()..];
         let ends_name = |c: char| c.is_ascii_whitespace() || matches!(c, '/' | '>' | '?');
-        if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || !after.starts_with(ends_name) {
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.len() <= TAG_NAME_BYTES;
+        if !is_name || !after.starts_with(ends_name) {
             return None;
         }
         let from = self.text.len() - after.len();
@@ -187,6 +188,8 @@ impl<'a> Tag<'a> {
 
 /// Names with their values as written, whether those are quoted or not.
 pub fn attributes(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
+    // A search for the quote that ends a value reads all the rest when it fails, so it fails only once.
+    let mut trusts_quotes = true;
     let next = move || {
         rest = rest.trim_start_matches(|c| !is_name_char(c));
         let (name, after) = rest.split_at(rest.find(|c| !is_name_char(c)).unwrap_or(rest.len()));
@@ -196,8 +199,10 @@ pub fn attributes(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
             (value, rest) = match after.chars().next() {
                 Some(quote @ ('"' | '\'')) => {
                     let inner = &after[1..];
-                    let mut closes = inner.match_indices(quote).map(|(at, _)| at);
-                    let close = closes.find(|at| ends_value(&inner[at + 1..])).or_else(|| inner.find(quote));
+                    let mut closes = inner.match_indices(quote).map(|(at, _)| at).take_while(|_| trusts_quotes);
+                    let close = closes.find(|at| ends_value(&inner[at + 1..]));
+                    trusts_quotes = close.is_some();
+                    let close = close.or_else(|| inner.find(quote));
                     inner.split_at(close.unwrap_or(inner.len()))
                 }
                 _ => after.split_at(after.find(char::is_whitespace).unwrap_or(after.len())),

@@ -18,7 +18,7 @@ use url::Url;
 
 use crate::config::Zone;
 use crate::http::{Failure, Head, body};
-use crate::limits::PAGE_BYTES;
+use crate::limits::{PAGE_BYTES, SITEMAP_BYTES};
 use crate::urls;
 
 /// How far into a body its root element is looked for.
@@ -47,7 +47,8 @@ enum Shape {
     /// With the place of the root element.
     Xml(usize),
     Json,
-    Sitemap,
+    Sitemap(usize),
+    TextSitemap,
     Html,
     Unknown(String),
 }
@@ -65,13 +66,18 @@ fn shape(text: &str) -> Shape {
             "rss" | "rdf" | "feed" | "channel" => return Shape::Xml(at),
             "entry" if first.is_none() => return Shape::Xml(at),
             "html" | "head" | "body" | "meta" | "script" | "title" | "link" => return Shape::Html,
-            name if sitemap::is_root(name) => return Shape::Sitemap,
+            name if sitemap::is_root(name) => return Shape::Sitemap(at),
             _ => first = first.or(Some(tag.name)),
         }
     }
+    if first.is_none() && sitemap::is_text(text) {
+        return Shape::TextSitemap;
+    }
     Shape::Unknown(match first {
         Some(name) => format!("it is a document that begins with <{}>", &name[..name.len().min(40)]),
-        None if text.trim().is_empty() => "the body is empty".into(),
+        None if text.trim().is_empty() => "the body is empty: the server may be broken or turning bots away, \
+                                           so see whether a browser gets the feed, and ask the publisher"
+            .into(),
         None => "it is plain text or unknown data".into(),
     })
 }
@@ -79,41 +85,56 @@ fn shape(text: &str) -> Shape {
 /// Whether the start of a body is that of a sitemap, which may be larger than a feed.
 pub fn is_sitemap(head: &Head, raw: &[u8]) -> bool {
     let start = body::start(head, raw, ROOT_WITHIN).unwrap_or_default();
-    matches!(shape(&charset::decode(head.text("content-type"), &start).0), Shape::Sitemap)
+    matches!(shape(&charset::decode(head.text("content-type"), &start).0), Shape::Sitemap(_) | Shape::TextSitemap)
 }
 
 /// Reads the body of a source's response.
 pub fn source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, NotASource> {
-    let content_type = head.text("content-type");
+    short_source(head, raw, from).unwrap_or_else(|| long_source(head, raw, from))
+}
+
+/// As [`source`], but returns `None` for a body that is over a megabyte when inflated, and so slow to read.
+pub fn short_source(head: &Head, raw: &[u8], from: Provenance) -> Option<Result<Document, NotASource>> {
+    match body::whole(head, raw, from.max_feed_size.min(PAGE_BYTES)) {
+        Ok(bytes) => Some(read(head, &bytes, from)),
+        Err(Failure::TooLarge(_)) => None,
+        Err(failure) => Some(Err(failure.into())),
+    }
+}
+
+/// A long body is looked at before it is taken whole, since its limit depends on what it is.
+fn long_source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, NotASource> {
+    let start = body::start(head, raw, PAGE_BYTES)?;
+    let limit = match shape(&charset::decode(head.text("content-type"), &start).0) {
+        Shape::Xml(_) | Shape::Json => from.max_feed_size,
+        Shape::Sitemap(_) | Shape::TextSitemap => SITEMAP_BYTES,
+        Shape::Html | Shape::Unknown(_) => return read(head, &start, from),
+    };
+    read(head, &body::whole(head, raw, limit)?, from)
+}
+
+fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASource> {
     let url = &urls::as_base(from.url);
     let zone = from.zone;
-    // Most bodies are inflated and decoded once. Only a long one is looked at before it is taken whole.
-    let limit = from.max_feed_size.min(PAGE_BYTES);
-    let (mut bytes, is_long) = match body::whole(head, raw, limit) {
-        Err(Failure::TooLarge(_)) => (body::start(head, raw, PAGE_BYTES)?, true),
-        whole => (whole?, false),
-    };
-    if is_long && matches!(shape(&charset::decode(content_type, &bytes).0), Shape::Xml(_) | Shape::Json) {
-        bytes = body::whole(head, raw, from.max_feed_size)?;
-    }
-    let (text, has_bad_bytes) = charset::decode(content_type, &bytes);
+    let (text, has_bad_bytes) = charset::decode(head.text("content-type"), bytes);
     let read = match shape(&text) {
         Shape::Xml(root) => feed::xml::tidy(&text, root, url, zone).and_then(|tidied| feed::read(tidied, url, zone)),
         Shape::Json => {
             feed::json::tidy(text.trim_start_matches('\u{feff}')).and_then(|tidied| feed::read(tidied, url, zone))
         }
-        Shape::Sitemap => sitemap::read(body::reader(head, raw)?, charset::encoding(content_type, &bytes), url, zone),
+        Shape::Sitemap(root) => sitemap::read_xml(&text, root, url, zone),
+        Shape::TextSitemap => sitemap::read_text(&text, url),
         Shape::Html => {
             let page = page::Page::whole(&text, url);
             let title = page.facts().title.and_then(|title| crate::text::line(&title, 80));
             return Err(NotASource::Page { title, feeds: page.feeds() });
         }
         Shape::Unknown(what) => {
-            Err(infer::get(&bytes).filter(|_| has_bad_bytes).map_or(what, |kind| format!("it is {}", kind.mime_type())))
+            Err(infer::get(bytes).filter(|_| has_bad_bytes).map_or(what, |kind| format!("it is {}", kind.mime_type())))
         }
     };
     let mut document = read.map_err(NotASource::Other)?;
-    document.repairs.extend((has_bad_bytes && !is_long).then_some(Repair::BadBytes));
+    document.repairs.extend(has_bad_bytes.then_some(Repair::BadBytes));
     let link = |relation| urls::resolve(url, head.link(relation)?);
     document.hub = link("hub").or(document.hub);
     document.topic = link("self").or(document.topic);

@@ -1,137 +1,246 @@
-//! Sitemaps and their indexes, read as a stream.
+//! Sitemaps and their indexes, in XML or as plain text.
 
-use std::io::{BufRead, BufReader, Read};
+use std::collections::HashSet;
 
-use encoding_rs::Encoding;
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use quick_xml::Reader;
-use quick_xml::events::Event;
 use url::Url;
 
 use super::dates;
 use super::document::{Document, NEWS_SITEMAP, ParsedItem, Repair};
-use super::markup::unescape;
-use crate::config::{Size, Zone};
-use crate::limits::{CATEGORIES, NAME_CHARS, NESTING, SITEMAP_BYTES, SITEMAP_URLS, TITLE_CHARS, URL_BYTES};
+use super::markup::{Tag, Token, Tokens, local, unescape};
+use crate::config::Zone;
+use crate::limits::{CATEGORIES, NAME_CHARS, SITEMAP_URLS, TITLE_CHARS, URL_BYTES};
 use crate::model::entry::EntryFields;
 use crate::model::records::SourceKind;
 use crate::{text, urls};
 
-pub fn read(body: impl Read, encoding: &'static Encoding, url: &Url, zone: Zone) -> Result<Document, String> {
-    let mut body = body.take(SITEMAP_BYTES as u64 + 1);
-    let text =
-        DecodeReaderBytesBuilder::new().encoding(Some(encoding)).bom_override(true).strip_bom(true).build(&mut body);
-    let mut document = Document::new(SourceKind::Sitemap, "sitemap");
-    let is_whole = Walk { document: &mut document, url, zone, entry: EntryFields::default(), link: None }
-        .run(BufReader::new(text))?;
-    if body.limit() == 0 {
-        return Err(format!("it is larger than the limit of {}", Size(SITEMAP_BYTES as u64)));
-    }
-    if !is_whole {
-        if document.items.is_empty() && document.children.is_empty() {
-            return Err("it breaks off before its first whole URL".into());
-        }
-        document.repairs.insert(Repair::BrokenTail);
-    }
-    let mut seen = std::collections::HashSet::new();
-    document.items.retain(|item| seen.insert(item.keys.link));
-    document.site_url = Some(urls::on_origin(url, "/"));
-    Ok(document)
-}
-
-struct Walk<'a> {
-    document: &'a mut Document,
-    url: &'a Url,
-    zone: Zone,
-    entry: EntryFields,
-    link: Option<Url>,
-}
-
-impl Walk<'_> {
-    /// Whether the root was closed.
-    fn run(mut self, text: impl BufRead) -> Result<bool, String> {
-        let mut reader = Reader::from_reader(text);
-        let config = reader.config_mut();
-        config.allow_dangling_amp = true;
-        config.allow_unmatched_ends = true;
-        config.check_end_names = false;
-        let mut buffer = Vec::new();
-        let mut path = Vec::<String>::new();
-        let mut text = String::new();
-        loop {
-            buffer.clear();
-            match reader.read_event_into(&mut buffer) {
-                Ok(Event::Start(tag)) => {
-                    let name = tag.local_name().as_ref().to_ascii_lowercase();
-                    if path.len() > NESTING {
-                        return Err(format!("it is nested more than {NESTING} deep"));
-                    } else if !path.is_empty() || is_root(&name) {
-                        path.push(name);
-                    }
-                }
-                Ok(Event::Empty(tag)) if path.is_empty() && is_root(tag.local_name().as_ref()) => return Ok(true),
-                Ok(Event::End(tag)) => {
-                    let Some(at) = path.iter().rposition(|open| open.eq_ignore_ascii_case(tag.local_name().as_ref()))
-                    else {
-                        continue;
-                    };
-                    if at == 0 {
-                        return Ok(true);
-                    }
-                    // HTML inside a title is part of that title.
-                    if !path[..at].iter().any(|open| open == "title") {
-                        self.close(&path[at - 1], &path[at], unescape(&text).trim());
-                        text.clear();
-                    }
-                    path.truncate(at);
-                }
-                Ok(Event::Text(part)) if text.len() <= 2 * URL_BYTES && path.len() > 2 => text.push_str(&part),
-                Ok(Event::CData(part)) if text.len() <= 2 * URL_BYTES && path.len() > 2 => text.push_str(&part),
-                Ok(Event::GeneralRef(name)) if text.len() <= 2 * URL_BYTES => text.extend(["&", name.as_ref(), ";"]),
-                Ok(Event::Eof) | Err(_) => return Ok(false),
-                Ok(_) => {}
-            }
-            if self.document.items.len() + self.document.children.len() > SITEMAP_URLS {
-                return Err(format!("it lists more than {SITEMAP_URLS} URLs"));
-            }
-        }
-    }
-
-    fn close(&mut self, parent: &str, name: &str, text: &str) {
-        let entry = &mut self.entry;
-        match (parent, name) {
-            ("url" | "sitemap", "loc") => self.link = urls::resolve(self.url, text),
-            ("url" | "sitemap", "lastmod") => entry.updated = dates::parse(text, self.zone),
-            ("image", "loc") if entry.image.is_none() => entry.image = urls::resolve(self.url, text).map(String::from),
-            ("news", "title") => entry.title = text::line(&unescape(text), TITLE_CHARS),
-            ("news", "publication_date") => entry.published = dates::parse(text, self.zone),
-            ("news", "keywords") => {
-                entry.categories =
-                    text.split(',').filter_map(|word| text::line(word, NAME_CHARS)).take(CATEGORIES).collect();
-            }
-            ("publication", "language") => entry.language = text::line(text, 35),
-            ("publication", "name") if self.document.title.is_none() => {
-                self.document.title = text::line(text, TITLE_CHARS)
-            }
-            ("url", "news") => self.document.format = NEWS_SITEMAP.into(),
-            (_, "url" | "sitemap") if is_root(parent) => match (std::mem::take(entry), self.link.take()) {
-                (entry, Some(link)) if name == "url" => {
-                    let mut item = ParsedItem::new(entry, Some(link), None);
-                    // In a sitemap, only the URL says which page is meant.
-                    item.keys.title_and_date = 0;
-                    self.document.items.push(item);
-                }
-                (entry, Some(link)) => {
-                    self.document.format = "sitemap index".into();
-                    self.document.children.push((urls::bare(link), entry.updated));
-                }
-                _ => {}
-            },
-            _ => {}
-        }
-    }
-}
+/// The elements that hold others. Any of them ends a field that is not closed.
+const CONTAINERS: [&str; 8] = ["urlset", "sitemapindex", "url", "sitemap", "image", "video", "news", "publication"];
+const FIELDS: [&str; 9] =
+    ["loc", "lastmod", "changefreq", "priority", "title", "publication_date", "keywords", "name", "language"];
 
 pub fn is_root(name: &str) -> bool {
     name.eq_ignore_ascii_case("urlset") || name.eq_ignore_ascii_case("sitemapindex")
+}
+
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+}
+
+/// Whether text is a sitemap with one URL a line.
+pub fn is_text(text: &str) -> bool {
+    let is_url = |line: &&str| urls::has_web_scheme(line) && !line.contains(char::is_whitespace);
+    2 * lines(text).filter(is_url).count() > lines(text).count()
+}
+
+pub fn read_text(text: &str, url: &Url) -> Result<Document, String> {
+    let mut rows = Rows::new("text sitemap", url);
+    for line in lines(text) {
+        let link = urls::resolve(url, line).filter(|_| urls::has_web_scheme(line));
+        rows.add(Row { link, ..Row::default() })?;
+    }
+    rows.finish()
+}
+
+/// Reads the document whose root element begins at `root`.
+pub fn read_xml(text: &str, root: usize, url: &Url, zone: Zone) -> Result<Document, String> {
+    let mut tokens = Tokens::new(&text[root..]);
+    let Some(Token::Open(root)) = tokens.next() else { return Err("it has no root element".into()) };
+    let mut reader = XmlReader { tokens, root, zone, rows: Rows::new("sitemap", url), row: None, section: None };
+    if !root.is_empty && !reader.read_rows()? {
+        if reader.rows.len() == 0 {
+            return Err("it breaks off before its first whole URL".into());
+        }
+        reader.rows.document.repairs.insert(Repair::BrokenTail);
+    }
+    reader.rows.finish()
+}
+
+/// A `<url>`, or a `<sitemap>` of an index.
+#[derive(Default)]
+struct Row {
+    is_child: bool,
+    link: Option<Url>,
+    fields: EntryFields,
+}
+
+struct Rows<'a> {
+    document: Document,
+    url: &'a Url,
+}
+
+impl<'a> Rows<'a> {
+    fn new(format: &str, url: &'a Url) -> Self {
+        Self { document: Document::new(SourceKind::Sitemap, format), url }
+    }
+
+    fn len(&self) -> usize {
+        self.document.items.len() + self.document.children.len()
+    }
+
+    fn add(&mut self, row: Row) -> Result<(), String> {
+        match row.link {
+            None => _ = self.document.repairs.insert(Repair::NoLocation),
+            Some(link) if row.is_child => {
+                self.document.format = "sitemap index".into();
+                self.document.children.push((urls::bare(link), row.fields.updated));
+            }
+            Some(link) => self.document.items.push(ParsedItem::of_sitemap(row.fields, link)),
+        }
+        if self.len() > SITEMAP_URLS { Err(format!("it lists more than {SITEMAP_URLS} URLs")) } else { Ok(()) }
+    }
+
+    fn finish(mut self) -> Result<Document, String> {
+        if self.len() == 0 && self.document.repairs.contains(&Repair::NoLocation) {
+            return Err("it is a sitemap in which no row has a <loc> with a web address".into());
+        }
+        let mut seen = HashSet::new();
+        self.document.items.retain(|item| seen.insert(item.keys.link));
+        self.document.site_url = Some(urls::on_origin(self.url, "/"));
+        Ok(self.document)
+    }
+}
+
+struct XmlReader<'a> {
+    tokens: Tokens<'a>,
+    root: Tag<'a>,
+    zone: Zone,
+    rows: Rows<'a>,
+    row: Option<Row>,
+    /// The extension of the row that is being read: `image`, `video` or `news`.
+    section: Option<&'static str>,
+}
+
+fn one_of(names: &[&'static str], name: &str) -> Option<&'static str> {
+    names.iter().copied().find(|known| known.eq_ignore_ascii_case(local(name)))
+}
+
+impl XmlReader<'_> {
+    /// Returns whether the root was closed.
+    fn read_rows(&mut self) -> Result<bool, String> {
+        while let Some(token) = self.tokens.next() {
+            match token {
+                Token::Open(tag) => self.open(&tag)?,
+                Token::Close(name) => match one_of(&CONTAINERS, name) {
+                    Some("urlset" | "sitemapindex") => return self.end_unclosed_row().map(|()| true),
+                    Some("url" | "sitemap") if self.is_core(name) => self.end_row()?,
+                    closed if closed == self.section => self.section = None,
+                    _ => {}
+                },
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether an element belongs to the sitemap protocol itself, by its prefix.
+    fn is_core(&self, name: &str) -> bool {
+        name.split_once(':').is_none_or(|(prefix, _)| self.root.name.split(':').next() == Some(prefix))
+    }
+
+    fn open(&mut self, tag: &Tag) -> Result<(), String> {
+        if tag.is_empty {
+            return Ok(());
+        }
+        match one_of(&CONTAINERS, tag.name) {
+            Some(name @ ("url" | "sitemap")) if self.is_core(tag.name) => {
+                self.begin_row(name == "sitemap")?;
+                self.take_bare_location();
+            }
+            section @ Some("image" | "video" | "news") => self.section = section,
+            _ => {}
+        }
+        if self.section == Some("news") {
+            self.rows.document.format = NEWS_SITEMAP.into();
+        }
+        let Some(field) = one_of(&FIELDS, tag.name) else { return Ok(()) };
+        let is_own = self.is_core(tag.name) && (self.section.is_none() || field == "lastmod");
+        let has_link = self.row.as_ref().map(|row| row.link.is_some());
+        // A second location in a row, or one outside any, begins a row whose start is missing.
+        if field == "loc" && is_own && has_link != Some(false) {
+            self.begin_row(local(self.root.name).eq_ignore_ascii_case("sitemapindex"))?;
+        }
+        let value = self.field_text(tag);
+        self.set_field(if is_own { None } else { self.section.or(Some("other")) }, field, unescape(&value).trim());
+        Ok(())
+    }
+
+    fn begin_row(&mut self, is_child: bool) -> Result<(), String> {
+        self.end_unclosed_row()?;
+        self.row = Some(Row { is_child, ..Row::default() });
+        Ok(())
+    }
+
+    fn end_unclosed_row(&mut self) -> Result<(), String> {
+        if self.row.is_some() {
+            self.rows.document.repairs.insert(Repair::Unclosed);
+        }
+        self.end_row()
+    }
+
+    fn end_row(&mut self) -> Result<(), String> {
+        self.section = None;
+        self.row.take().map_or(Ok(()), |row| self.rows.add(row))
+    }
+
+    /// Some generators write a row's address without a `<loc>` around it.
+    fn take_bare_location(&mut self) {
+        let before = self.tokens.clone();
+        match (self.tokens.next(), &mut self.row) {
+            (Some(Token::Text(text) | Token::CData(text)), Some(row)) if urls::has_web_scheme(text.trim()) => {
+                row.link = urls::resolve(self.rows.url, &unescape(text));
+                self.rows.document.repairs.insert(Repair::BareLocation);
+            }
+            (Some(Token::Open(_) | Token::Close(_)), _) => self.tokens = before,
+            _ => {}
+        }
+    }
+
+    /// Reads to the end of a field. HTML inside it is passed over, and its text is kept.
+    fn field_text(&mut self, field: &Tag) -> String {
+        let mut value = String::new();
+        loop {
+            let before = self.tokens.clone();
+            let name = match self.tokens.next() {
+                None => return value,
+                Some(Token::Close(name)) if name.eq_ignore_ascii_case(field.name) => return value,
+                Some(Token::Text(text) | Token::CData(text)) if value.len() <= 2 * URL_BYTES => {
+                    value.push_str(&text[..text.floor_char_boundary(4 * URL_BYTES)]);
+                    continue;
+                }
+                Some(Token::Close(name) | Token::Open(Tag { name, .. })) => name,
+                Some(_) => continue,
+            };
+            if one_of(&CONTAINERS, name).or(one_of(&FIELDS, name)).is_some() {
+                self.rows.document.repairs.insert(Repair::Unclosed);
+                self.tokens = before;
+                return value;
+            }
+        }
+    }
+
+    fn set_field(&mut self, section: Option<&str>, name: &str, value: &str) {
+        let Some(Row { link, fields, .. }) = &mut self.row else { return };
+        let Rows { document, url } = &mut self.rows;
+        let mut date = || {
+            let date = dates::parse(value, self.zone);
+            document.repairs.extend((date.is_none() && !value.is_empty()).then_some(Repair::Date));
+            date
+        };
+        match (section, name) {
+            (None, "loc") => *link = urls::resolve(url, value),
+            (None, "lastmod") => fields.updated = date(),
+            (Some("image"), "loc") if fields.image.is_none() => {
+                fields.image = urls::resolve(url, value).map(Into::into)
+            }
+            (Some("news"), "title") => fields.title = text::line(&unescape(value), TITLE_CHARS),
+            (Some("news"), "publication_date") => fields.published = date(),
+            (Some("news"), "keywords") => {
+                let words = value.split(',').filter_map(|word| text::line(word, NAME_CHARS));
+                fields.categories = words.take(CATEGORIES).collect();
+            }
+            (Some("news"), "language") => fields.language = text::language(value),
+            (Some("news"), "name") if document.title.is_none() => document.title = text::line(value, TITLE_CHARS),
+            _ => {}
+        }
+    }
 }

@@ -85,9 +85,6 @@ impl Rhythm {
         let rate = self.rate(now);
         let mut waited = Duration::ZERO;
         let mut owed = hourly.as_secs_f64();
-        // While the source keeps to its pace, its window must not turn over between two polls.
-        let turnover = self.turnover.filter(|&span| now.since(self.newest) < (4 * span).max(2 * DAY));
-        let longest = turnover.map_or(longest, |span| longest.min(span / 2));
         while waited < longest.min(7 * DAY) {
             let at = now + waited;
             let step = HOUR - Duration::from_secs(at.secs().rem_euclid(3600) as u64);
@@ -102,10 +99,17 @@ impl Rhythm {
     }
 }
 
+/// The longest that anything may make a healthy source wait: `max_interval`, or less if it would lose entries.
+pub fn longest(rhythm: &Rhythm, policy: &Policy, now: Time) -> Duration {
+    // While the source keeps to its pace, its list must not turn over between two polls.
+    let turnover = rhythm.turnover.filter(|&span| now.since(rhythm.newest) < (4 * span).max(2 * DAY));
+    turnover.map_or(Duration::MAX, |span| span / 2).clamp(policy.interval.0, policy.max_interval.0)
+}
+
 /// The wait until the next poll, before slowdown and jitter. `fresh_for` is what the response's headers promised.
 pub fn interval(rhythm: &Rhythm, hints: &Hints, fresh_for: Duration, policy: &Policy, now: Time) -> Duration {
     let shortest = policy.interval.0;
-    let longest = policy.max_interval.0;
+    let longest = longest(rhythm, policy, now);
     // An operator who shortens or lengthens `interval` moves the whole curve with it.
     let hourly = HOURLY_SOURCE.mul_f64(shortest.div_duration_f64(15 * MINUTE));
     let by_rhythm = if rhythm.hours.is_empty() { hourly } else { rhythm.wait(now, hourly, longest) };
@@ -146,8 +150,16 @@ mod tests {
     }
 
     #[test]
+    fn cadence_lets_no_hint_pass_half_the_turnover() {
+        let busy = every(10 * MINUTE, 13);
+        assert_eq!(wait(&busy, Hints { wait: 4 * HOUR, skip_hours: 0 }, NOON), HOUR);
+        assert_eq!(wait(&busy, Hints { wait: Duration::ZERO, skip_hours: u32::MAX }, NOON), HOUR);
+        assert_eq!(interval(&busy, &Hints::default(), 4 * HOUR, &Policy::default(), NOON), HOUR);
+    }
+
+    #[test]
     fn cadence_is_lengthened_by_hints_up_to_max_interval() {
-        let busy = every(MINUTE, 100);
+        let busy = Rhythm::of((0..100).map(|n| NOON - MINUTE * n).collect(), 0);
         assert_eq!(wait(&busy, Hints { wait: 2 * HOUR, skip_hours: 0 }, NOON), 2 * HOUR);
         assert_eq!(wait(&busy, Hints { wait: DAY, skip_hours: 0 }, NOON), 12 * HOUR);
         assert_eq!(wait(&busy, Hints { wait: Duration::ZERO, skip_hours: 0b111 << 12 }, NOON), 3 * HOUR);

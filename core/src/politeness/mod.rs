@@ -4,6 +4,7 @@ pub mod address;
 pub mod cadence;
 pub mod host;
 pub mod offline;
+pub mod own_fault;
 pub mod publisher;
 pub mod robots;
 pub mod signing;

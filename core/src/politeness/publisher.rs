@@ -66,9 +66,15 @@ impl Publishers {
 
     /// Returns the requests of every site that `host` lies in, each with its site.
     pub(crate) fn requests_for<'a>(&'a self, host: &'a str) -> impl Iterator<Item = (&'a str, &'a PublisherRequest)> {
-        let sites =
-            std::iter::successors(Some(host).filter(|_| !self.0.is_empty()), |name| Some(name.split_once('.')?.1));
+        let sites = crate::urls::sites_of(host).take_while(|_| !self.0.is_empty());
         sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |standing| (site, &standing.request)))
+    }
+
+    /// Returns a site whose publisher prefers a URL that `matches`.
+    pub(crate) fn preferring(&self, matches: impl Fn(&Url) -> bool) -> Option<&str> {
+        let prefers =
+            |standing: &StandingRequest| matches!(&standing.request, PublisherRequest::Prefer { url } if matches(url));
+        self.all().find(|(_, standing)| prefers(standing)).map(|(site, _)| site)
     }
 
     pub fn block(&self, host: &str) -> Option<Denial> {

@@ -1,104 +1,170 @@
 //! The **identity** rule: which item of a document is which known entry.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::entry::{EntryFields, StoredEntry};
+use crate::model::entry::EntryFields;
+use crate::text::digest;
 use crate::time::Time;
-use crate::urls;
+
+/// At one link, a new title whose date lies this far from the old one is another post.
+const NEXT_POST_AFTER: Duration = Duration::from_hours(12);
 
 /// Digests of what may identify an item. Zero is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Keys {
     pub guid: u64,
     pub link: u64,
+    /// A bare title recurs ("Weekly links"), so without a date the link is mixed in.
     pub title_and_date: u64,
+    pub title_and_enclosure: u64,
+    /// These two find no entry. They tell an edit from the next post at the same link.
+    pub title: u64,
+    pub date: Option<Time>,
 }
 
 impl Keys {
-    /// Returns the digests that it has.
+    /// The keys of a feed's item. If it has no title, its `text` stands in.
+    pub(crate) fn of(fields: &EntryFields, link: u64, text: Option<&String>) -> Self {
+        let first_file = fields.enclosures.first().map(|file| &file.url);
+        let name = fields.title.as_ref().or(text).or(first_file).or(fields.url.as_ref());
+        let title = name.map_or(0, digest);
+        let date = fields.published.or(fields.updated);
+        // Sites illustrate a recurring title with one picture, so a picture identifies nothing.
+        let enclosure = fields.enclosures.iter().find(|file| !file.is_image());
+        Self {
+            guid: fields.guid.as_ref().map_or(0, digest),
+            link,
+            title_and_date: if title == 0 { 0 } else { title ^ Self::date_digest(date, link) },
+            title_and_enclosure: enclosure.map_or(0, |file| title.rotate_left(1) ^ digest(&file.url)),
+            title,
+            date,
+        }
+    }
+
+    /// What is mixed into a title to make `title_and_date`. Stored keys depend on it.
+    pub fn date_digest(date: Option<Time>, link: u64) -> u64 {
+        let seconds = date.unwrap_or_default().secs() as u64;
+        digest(seconds.to_le_bytes()) ^ if date.is_some() { 0 } else { link }
+    }
+
+    /// Returns the digests by which an entry is found.
     pub fn digests(self) -> impl Iterator<Item = u64> {
-        [self.guid, self.link, self.title_and_date].into_iter().filter(|digest| *digest != 0)
+        [self.guid, self.link, self.title_and_date, self.title_and_enclosure].into_iter().filter(|digest| *digest != 0)
+    }
+
+    /// Whether this is another post than `old`, though both have one link.
+    fn is_next_post_after(&self, old: &Self) -> bool {
+        let distance = self.date.zip(old.date).map(|(new, old)| new.max(old).since(new.min(old)));
+        let is_far_apart = distance.is_some_and(|distance| distance >= NEXT_POST_AFTER);
+        self.title != old.title && self.date != old.date && (self.guid != old.guid || is_far_apart)
+    }
+
+    /// What an item and an entry must share before their summaries are worth comparing: the time to the second,
+    /// or the title if neither has a date.
+    pub(crate) fn resemblance(&self) -> Option<Resemblance> {
+        match self.date {
+            Some(date) if date.secs() % 86_400 == 0 => None,
+            Some(date) => Some(Resemblance::Time(date)),
+            None => (self.title != 0).then_some(Resemblance::Title(self.title)),
+        }
     }
 }
 
-/// What a source remembers of one stored entry.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fingerprint {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Resemblance {
+    Time(Time),
+    Title(u64),
+}
+
+/// What is compared among the items of one document.
+#[derive(Clone, Copy)]
+pub(crate) struct Likeness {
     pub keys: Keys,
-    /// Of the item as published, so that an unchanged one needs no work.
-    pub digest: u64,
-    pub date: Time,
-    pub first_seen: Time,
-    /// The document that lists it: [`ROOT`], an index's child, or none.
-    pub listed_in: Option<u64>,
-    /// Whether its page has filled any of its fields.
-    pub filled: bool,
+    /// Of its summary as published, or zero.
+    pub text: u64,
 }
 
-/// The document at the source's own URL.
-pub const ROOT: u64 = 0;
-
-/// Blanks the guids and links that several items share, and returns `None` for each item that repeats an earlier one.
-/// An item is given with whether it has a date.
-pub(crate) fn distinguish(items: impl Iterator<Item = (Keys, bool)>) -> Vec<Option<Keys>> {
-    let mut seen = HashSet::new();
-    let items: Vec<_> = items.map(|(keys, dated)| seen.insert(keys).then_some((keys, dated))).collect();
-    let mut guids = HashMap::<u64, u32>::new();
-    let mut links = HashMap::<u64, u32>::new();
-    for (keys, _) in items.iter().flatten() {
-        *guids.entry(keys.guid).or_default() += 1;
-        *links.entry(keys.link).or_default() += 1;
+impl Likeness {
+    /// Equal for the items that are one item. Without a date that is in doubt, so the texts count too, and without a
+    /// link the guids as well.
+    fn item(&self) -> impl Eq + Hash + use<> {
+        let Keys { guid, link, title, date, title_and_enclosure, .. } = self.keys;
+        let text = if link != 0 && date.is_some() { 0 } else { self.text };
+        let guid = if link == 0 { guid } else { 0 };
+        (guid, link, title, date, title_and_enclosure, text)
     }
-    seen.clear();
-    let mut usable = |(keys, dated): (Keys, bool)| {
-        let guid = if guids[&keys.guid] == 1 { keys.guid } else { 0 };
-        let link = if links[&keys.link] == 1 { keys.link } else { 0 };
-        // A bare title recurs ("Weekly links"), so without a date it counts only together with its link.
-        let title_and_date = if dated { keys.title_and_date } else { keys.title_and_date ^ keys.link };
-        Some(Keys { guid, link, title_and_date }).filter(|keys| seen.insert(*keys))
-    };
-    items.into_iter().map(|item| item.and_then(&mut usable)).collect()
+}
+
+/// Returns the values that occur more than once.
+pub(crate) fn repeated<T: Eq + Hash + Copy>(values: impl Iterator<Item = T>) -> HashSet<T> {
+    let mut seen = HashSet::new();
+    values.filter(|value| !seen.insert(*value)).collect()
+}
+
+/// Returns each item's keys without those that several share, or `None` if it repeats an earlier item.
+pub(crate) fn distinguish(items: impl Iterator<Item = Likeness>) -> Vec<Option<Keys>> {
+    let mut seen = HashSet::new();
+    let mut items: Vec<Option<Keys>> = items.map(|item| seen.insert(item.item()).then_some(item.keys)).collect();
+    let guids = repeated(items.iter().flatten().map(|keys| keys.guid));
+    let links = repeated(items.iter().flatten().map(|keys| keys.link));
+    let titles = repeated(items.iter().flatten().map(|keys| keys.title_and_date));
+    for keys in items.iter_mut().flatten() {
+        if guids.contains(&keys.guid) {
+            keys.guid = 0;
+        }
+        if links.contains(&keys.link) {
+            keys.link = 0;
+        }
+        if titles.contains(&keys.title_and_date) && (keys.guid != 0 || keys.link != 0) {
+            keys.title_and_date = 0;
+        }
+    }
+    // Items that no key tells apart could not be followed from one poll to the next.
+    let mut seen = HashSet::new();
+    items.into_iter().map(|item| item.filter(|keys| seen.insert(*keys))).collect()
 }
 
 /// For each item, the index of the known entry that it is. No entry is matched twice, and stronger keys match first.
 pub fn recognise(items: &[Keys], known: &[Keys]) -> Vec<Option<usize>> {
-    let mut matches = vec![None; items.len()];
-    let mut taken = vec![false; known.len()];
-    let keys: [fn(&Keys) -> u64; 3] = [|keys| keys.guid, |keys| keys.link, |keys| keys.title_and_date];
-    for key in keys {
-        let open = items.iter().enumerate().filter(|(at, item)| matches[*at].is_none() && key(item) != 0);
-        let mut open: HashMap<u64, usize> = open.rev().map(|(at, item)| (key(item), at)).collect();
-        for (index, entry) in known.iter().enumerate().rev() {
-            if open.is_empty() {
-                break;
+    let mut matching = Matching { items, known, matches: vec![None; items.len()], is_taken: vec![false; known.len()] };
+    matching.match_by(|keys| keys.guid, |_, _| true);
+    matching.match_by(|keys| keys.link, |item, entry| !item.is_next_post_after(entry));
+    matching.match_by(|keys| keys.title_and_enclosure, |item, entry| item.date == entry.date);
+    matching.match_by(|keys| keys.title_and_enclosure, |_, _| true);
+    matching.match_by(|keys| keys.title_and_date, |_, _| true);
+    matching.matches
+}
+
+struct Matching<'a> {
+    items: &'a [Keys],
+    known: &'a [Keys],
+    matches: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+impl Matching<'_> {
+    /// So many of the items with one key are tried for an entry, which keeps the time linear.
+    const TRIED: usize = 16;
+
+    /// Pairs unmatched items with the newest unmatched entries that have their key and that they `agree` with.
+    fn match_by(&mut self, key: fn(&Keys) -> u64, agree: fn(&Keys, &Keys) -> bool) {
+        let mut open = HashMap::<u64, Vec<usize>>::new();
+        for (place, item) in self.items.iter().enumerate().rev() {
+            if self.matches[place].is_none() && key(item) != 0 {
+                open.entry(key(item)).or_default().push(place);
             }
-            if !taken[index]
-                && let Some(at) = open.remove(&key(entry))
-            {
-                matches[at] = Some(index);
-                taken[index] = true;
+        }
+        for (index, entry) in self.known.iter().enumerate().rev() {
+            let Some(places) = open.get_mut(&key(entry)).filter(|_| !self.is_taken[index]) else { continue };
+            let mut tried = (0..places.len()).rev().take(Self::TRIED);
+            if let Some(found) = tried.find(|at| agree(&self.items[places[*at]], entry)) {
+                self.matches[places.remove(found)] = Some(index);
+                self.is_taken[index] = true;
             }
         }
     }
-    matches
-}
-
-/// Returns the stored entry after an edit, or `None` if nothing changed but a rotating guid or tracking parameters.
-/// What its page has `filled` in stays, where the source still says nothing.
-pub fn edit(old: &StoredEntry, mut fields: EntryFields, filled: bool, wall: Time) -> Option<StoredEntry> {
-    fields.published = fields.published.or(old.fields.published);
-    if filled {
-        fields.title = fields.title.or_else(|| old.fields.title.clone());
-        fields.summary = fields.summary.or_else(|| old.fields.summary.clone());
-        fields.author = fields.author.or_else(|| old.fields.author.clone());
-        fields.image = fields.image.or_else(|| old.fields.image.clone());
-    }
-    let mut new = StoredEntry { id: old.id, first_seen: old.first_seen, fields: fields.into() };
-    new.correct_dates(wall);
-    let link_key = |entry: &StoredEntry| entry.link().as_ref().map(urls::link_key);
-    let with_old_names =
-        EntryFields { guid: old.fields.guid.clone(), url: old.fields.url.clone(), ..EntryFields::clone(&new.fields) };
-    (with_old_names != *old.fields || link_key(old) != link_key(&new)).then_some(new)
 }

@@ -1,9 +1,13 @@
 //! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
 
 pub mod address;
+pub mod edit;
+pub mod fingerprint;
 pub mod icon;
 pub mod identity;
+pub mod new_address;
 pub mod page;
 pub mod sitemap;
 pub mod source;
+pub mod tombstone;
 pub mod websub;

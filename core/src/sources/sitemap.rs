@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::fingerprint::ROOT;
 use crate::config::Policy;
 use crate::http::Validators;
 use crate::time::Time;
@@ -35,6 +36,12 @@ pub struct Child {
     pub not_before: Time,
     /// Why its last turn gave nothing.
     pub error: Option<String>,
+    /// The key of the index that lists it.
+    #[serde(default)]
+    pub parent: u64,
+    /// How many indexes stand between it and the source's own.
+    #[serde(default)]
+    pub depth: u8,
 }
 
 impl Child {
@@ -50,6 +57,8 @@ impl Child {
             failures: 0,
             not_before: Time::default(),
             error: None,
+            parent: ROOT,
+            depth: 0,
         }
     }
 
@@ -59,10 +68,12 @@ impl Child {
     }
 }
 
-/// The children to read in this poll: the least recently read first, and of those the newest.
-pub fn children_to_read(children: &mut Vec<Child>, now: Time) {
-    let still_waiting = children.iter().filter(|child| child.is_queued).count();
-    children.retain(|child| !child.is_queued && child.not_before <= now);
+/// The children to read next in the poll that began at `polled_at`: the least recently read first, and of those the
+/// newest.
+pub fn children_to_read(children: &mut Vec<Child>, polled_at: Time, now: Time) {
+    let has_its_turn = |child: &Child| child.is_queued || child.last_asked > polled_at;
+    let turns_taken = children.iter().filter(|child| has_its_turn(child)).count();
+    children.retain(|child| !has_its_turn(child) && child.not_before <= now);
     children.sort_by_key(|child| (child.last_asked, std::cmp::Reverse(child.modified)));
-    children.truncate(CHILDREN_PER_POLL.saturating_sub(still_waiting));
+    children.truncate(CHILDREN_PER_POLL.saturating_sub(turns_taken));
 }

@@ -28,6 +28,26 @@ pub struct Subscription {
     pub next_at: Time,
 }
 
+/// Whether a source's hub has shown that it passes the source's news on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HubTrust {
+    #[default]
+    Unproven,
+    Delivering,
+    /// It has told of a change without the entries, so the next poll is expected to find some.
+    Pinged,
+}
+
+impl HubTrust {
+    pub fn after_poll(self, has_found_entries: bool) -> Self {
+        match self {
+            Self::Pinged => Self::Delivering,
+            _ if has_found_entries => Self::Unproven,
+            unchanged => unchanged,
+        }
+    }
+}
+
 /// What a hub asks of the callback.
 #[derive(Debug, Deserialize)]
 pub struct Intent {
@@ -37,8 +57,9 @@ pub struct Intent {
     pub topic: String,
     #[serde(rename = "hub.challenge", default)]
     pub challenge: String,
-    #[serde(rename = "hub.lease_seconds")]
-    pub lease_seconds: Option<u64>,
+    /// As text, since the standard has it ignored when unsubscribing, whatever it holds.
+    #[serde(rename = "hub.lease_seconds", default)]
+    pub lease_seconds: String,
 }
 
 #[derive(Debug, PartialEq)]
@@ -74,6 +95,8 @@ impl Subscription {
         let mut form = url::form_urlencoded::Serializer::new(String::new());
         form.append_pair("hub.mode", self.mode()).append_pair("hub.topic", self.topic.as_str());
         form.append_pair("hub.callback", &format!("{}/websub/{token:032x}", public.as_str().trim_end_matches('/')));
+        // WebSub has dropped this parameter, but hubs that follow the older protocol refuse a request without it.
+        form.append_pair("hub.verify", "async");
         if !self.is_leaving {
             form.append_pair("hub.secret", &format!("{:032x}", self.secret));
             form.append_pair("hub.lease_seconds", &LEASE_ASKED.as_secs().to_string());
@@ -92,7 +115,7 @@ impl Subscription {
         if self.is_leaving {
             return Some(Verified::Left);
         }
-        let lease = intent.lease_seconds.map_or(LEASE_ASKED, Duration::from_secs).min(LONGEST_LEASE);
+        let lease = intent.lease_seconds.trim().parse().map_or(LEASE_ASKED, Duration::from_secs).min(LONGEST_LEASE);
         self.unverified = 0;
         self.next_at = now + (lease * 4 / 5).max(SOONEST_RENEWAL);
         Some(Verified::Until(now + lease))

@@ -56,13 +56,17 @@ impl QueuePlace {
         let rank = if lane == Lane::Pages { u64::MAX - date } else { date };
         Self { host: host.to_owned(), lane, rank, task: task_digest(&job.task) }
     }
+
+    pub fn of_page(host: String, rank: u64, page: u64) -> Self {
+        Self { host, lane: Lane::Pages, rank, task: page }
+    }
 }
 
 /// Tells apart the tasks of one lane. Stored queues depend on it, so it must not change within a format.
 fn task_digest(task: &Task) -> u64 {
     match task {
         Task::Robots(url) => digest(url.as_str()),
-        Task::Poll(source) | Task::Delivery(source) => source.number,
+        Task::Poll(source) | Task::Delivery(source) | Task::NewAddress(source) => source.number,
         Task::Child(source, child) => digest(source.number.to_le_bytes()) ^ child,
         Task::Icon(site) => digest(site),
         Task::Hub(token) => digest(token.to_le_bytes()),
@@ -82,6 +86,21 @@ pub enum Timer {
     AskHub(u128),
     ContinueRemoval(SourceId),
     ContinuePurge(SourceId),
+    /// With the page's place in its host's queue.
+    GiveUpPage {
+        host: String,
+        rank: u64,
+        page: u64,
+    },
+}
+
+impl Timer {
+    /// Returns the timer that ends a page's wait for its first attempt, if the job is such a page.
+    pub fn to_give_up(place: &QueuePlace, job: &Job) -> Option<(TimerId, Self)> {
+        let at = job.given_up_at()?;
+        let timer = Self::GiveUpPage { host: place.host.clone(), rank: place.rank, page: place.task };
+        Some((TimerId::of(at, &timer), timer))
+    }
 }
 
 /// Equal timers for one moment are one timer.

@@ -13,8 +13,8 @@ pub enum Selection {
     EntriesWithKeys { source: SourceId, keys: Vec<u64> },
     /// A source's fingerprints with the highest numbers.
     NewestEntries { source: SourceId, count: usize },
-    /// The fingerprints, of any source, that no document lists and that were first seen by then.
-    UnlistedEntries { first_seen_by: Time, limit: usize },
+    /// The fingerprints, of any source, that no document lists and that are kept from that time or an earlier one.
+    UnlistedEntries { kept_from_by: Time, limit: usize },
     /// The children of a sitemap index.
     Children(SourceId),
     /// The sources that are held because they moved to the URL of this one.

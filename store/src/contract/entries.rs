@@ -39,10 +39,13 @@ pub fn selections_find_all_that_match_through_random_changes(backend: impl Backe
     let mut model = BTreeMap::<EntryId, Fingerprint>::new();
     let mut last_number = 0;
     for round in 0..60 {
-        let mut draw = |id| Fingerprint {
-            keys: Keys { guid: random.u64(..3000), link: random.u64(..3000), title_and_date: 0 },
-            first_seen: NOW + Duration::from_secs(random.u64(..1000)),
-            ..fingerprint(id, random.bool().then(|| random.u64(..4)))
+        let mut draw = |id| {
+            let mut known = fingerprint(id, Some(random.u64(..4)));
+            known.keys = Keys { guid: random.u64(..3000), link: random.u64(..3000), ..Keys::default() };
+            if random.bool() {
+                known.unlist(NOW + Duration::from_secs(random.u64(..1000)), Duration::ZERO);
+            }
+            known
         };
         let changed: Vec<_> = model.keys().skip(round).step_by(37).map(|id| (*id, draw(*id))).collect();
         last_number += if round % 20 == 19 { 1 << 32 } else { 0 };
@@ -82,10 +85,10 @@ fn assert_selections(store: &Arc<dyn Store>, model: &BTreeMap<EntryId, Fingerpri
     });
     let hundredth_newest = model.keys().rev().nth(99);
     assert_finds(Selection::NewestEntries { source: SOURCE, count: 100 }, &|id, _| Some(id) >= hundredth_newest);
-    assert_finds(Selection::UnlistedEntries { first_seen_by: by, limit: usize::MAX }, &|_, known| {
-        known.listed_in.is_none() && known.first_seen <= by
+    assert_finds(Selection::UnlistedEntries { kept_from_by: by, limit: usize::MAX }, &|_, known| {
+        known.kept_from().is_some_and(|from| from <= by)
     });
-    let oldest_unlisted = model.values().filter(|known| known.listed_in.is_none()).map(|known| known.first_seen).min();
+    let oldest_unlisted = model.values().filter_map(Fingerprint::kept_from).min();
     assert_eq!(store.deadlines().unwrap().unlisted_entry, oldest_unlisted);
 }
 
@@ -101,7 +104,7 @@ pub fn what_a_selection_loads_does_not_grow_with_the_source(backend: impl Backen
         Selection::ListedEntries { source: SOURCE, document: 0 },
         Selection::EntriesWithKeys { source: SOURCE, keys: vec![1, 2000, 3000, 4000, 5000] },
         Selection::NewestEntries { source: SOURCE, count: 5 },
-        Selection::UnlistedEntries { first_seen_by: NOW, limit: 5 },
+        Selection::UnlistedEntries { kept_from_by: NOW, limit: 5 },
     ] {
         let loaded = selected(&store, &selection).len();
         assert!((5..500).contains(&loaded), "{selection:?} loads {loaded}");

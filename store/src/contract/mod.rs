@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use kibar_core::model::entry::{EntryFields, StoredEntry};
 use kibar_core::model::ids::{EntryId, SourceId};
-use kibar_core::sources::identity::{Fingerprint, Keys};
+use kibar_core::sources::fingerprint::{Fingerprint, Unlisted};
+use kibar_core::sources::identity::Keys;
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
 use kibar_core::time::Time;
@@ -80,8 +81,9 @@ pub fn change_source(state: &mut State, id: SourceId, change: impl FnOnce(&mut S
 
 /// The entry's number is its guid's digest too.
 pub fn fingerprint(id: EntryId, listed_in: Option<u64>) -> Fingerprint {
-    let keys = Keys { guid: id.number, link: 0, title_and_date: 0 };
-    Fingerprint { keys, digest: 0, date: NOW, first_seen: NOW, listed_in, filled: false }
+    let keys = Keys { guid: id.number, ..Keys::default() };
+    let unlisted = listed_in.is_none().then_some(Unlisted { since: NOW, kept_from: NOW });
+    Fingerprint { keys, digest: 0, date: NOW, first_seen: NOW, listed_in, filled: false, unlisted }
 }
 
 pub fn put_entry(state: &mut State, id: EntryId, content: &str, fingerprint: Fingerprint) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
-use kibar_core::sources::identity::Fingerprint;
+use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::time::Time;
 
 use super::key::Key;
@@ -132,14 +132,14 @@ impl<'a> ChunkReader<'a> {
         Ok(found)
     }
 
-    pub fn unlisted(&mut self, first_seen_by: Time, limit: usize) -> Result<Found> {
+    pub fn unlisted(&mut self, kept_from_by: Time, limit: usize) -> Result<Found> {
         let mut found = Found::new();
         for row in self.tree.scan(&keys::chunks_with_unlisted()) {
             let (key, ()) = row?;
-            if key.time_at(0) > first_seen_by || found.len() >= limit {
+            if key.time_at(0) > kept_from_by || found.len() >= limit {
                 break;
             }
-            let is_wanted = |known: &Fingerprint| known.listed_in.is_none() && known.first_seen <= first_seen_by;
+            let is_wanted = |known: &Fingerprint| known.kept_from().is_some_and(|from| from <= kept_from_by);
             found.extend(self.collect(SourceId { number: key.number_at(1) }, [key.number_at(2)], is_wanted)?);
         }
         Ok(found)
@@ -237,8 +237,7 @@ impl ChunkEdit {
 pub fn index_keys(source: SourceId, number: u64, chunk: &Chunk) -> BTreeSet<Vec<u8>> {
     let mut index = BTreeSet::new();
     let fingerprints = || chunk.slots.iter().map(|slot| &slot.fingerprint);
-    let unlisted = fingerprints().filter(|known| known.listed_in.is_none());
-    if let Some(oldest) = unlisted.map(|known| known.first_seen).min() {
+    if let Some(oldest) = fingerprints().filter_map(Fingerprint::kept_from).min() {
         index.insert(keys::chunks_with_unlisted().time(oldest).number(source.number).number(number).bytes);
     }
     for known in fingerprints().filter(|_| chunk.is_indexed) {

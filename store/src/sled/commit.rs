@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::job::Sent;
-use kibar_core::sources::identity::Fingerprint;
+use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::sources::source::Source;
 use kibar_core::state::{State, Table};
 use serde::Serialize;

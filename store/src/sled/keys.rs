@@ -83,7 +83,7 @@ pub fn chunks_listed_in(source: SourceId, document: u64) -> Key<()> {
     Key::table(b'L').number(source.number).number(document)
 }
 
-/// Followed by when a chunk's oldest unlisted entry was first seen, the source's number and the chunk's.
+/// Followed by the earliest time from which an unlisted entry of a chunk is kept, the source's number and the chunk's.
 pub fn chunks_with_unlisted() -> Key<()> {
     Key::table(b'o')
 }

@@ -100,7 +100,7 @@ fn load_selection(tree: &Arc<Tree>, chunks: &mut ChunkReader, state: &mut State,
         Selection::ListedEntries { source, document } => fingerprints = chunks.listed_in(source, document)?,
         Selection::EntriesWithKeys { source, keys } => fingerprints = chunks.with_keys(source, &keys)?,
         Selection::NewestEntries { source, count } => fingerprints = chunks.newest(source, count)?,
-        Selection::UnlistedEntries { first_seen_by, limit } => fingerprints = chunks.unlisted(first_seen_by, limit)?,
+        Selection::UnlistedEntries { kept_from_by, limit } => fingerprints = chunks.unlisted(kept_from_by, limit)?,
         Selection::Children(index) => {
             for row in tree.scan(&keys::children(index)) {
                 let (key, child) = row?;

@@ -4,7 +4,7 @@ use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId};
 use kibar_core::model::records::Delete;
 use kibar_core::politeness::host::HostState;
-use kibar_core::sources::identity::Fingerprint;
+use kibar_core::sources::fingerprint::Fingerprint;
 use serde::{Deserialize, Serialize};
 
 use crate::interface::Summary;

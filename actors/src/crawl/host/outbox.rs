@@ -8,8 +8,8 @@ use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::state::effects::Followup;
 
 use super::services::HostServices;
-use crate::crawl::gate::Permit;
 use crate::crawl::messages::{Finished, ToScheduler};
+use crate::crawl::permits::Permit;
 
 pub struct Outbox {
     host: String,

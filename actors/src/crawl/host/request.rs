@@ -13,7 +13,9 @@ use crate::settings::Settings;
 pub fn build(job: &Job, extras: Extras, settings: &Settings, wall: Time) -> Request {
     let accept = match job.kind {
         Kind::Feed | Kind::Sitemap => {
-            "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, */*;q=0.8"
+            // Some servers answer 406 unless HTML is acceptable too.
+            "application/atom+xml, application/rss+xml, application/feed+json, application/xml;q=0.9, \
+             text/xml;q=0.9, text/html;q=0.2, */*;q=0.1"
         }
         Kind::Page => "text/html, application/xhtml+xml, */*;q=0.1",
         Kind::Icon => "image/*, */*;q=0.1",

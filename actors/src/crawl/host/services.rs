@@ -4,12 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Recipient;
+use kibar_core::politeness::host::{FormerOwners, HostContext};
+use kibar_core::politeness::publisher::Publishers;
 use kibar_core::time::Time;
 use kibar_store::Store;
 
 use crate::clock::Clock;
 use crate::crawl::gate::Gate;
 use crate::crawl::inbox::Inbox;
+use crate::crawl::memory::Memory;
 use crate::crawl::messages::ToScheduler;
 use crate::crawl::parser::Parsers;
 use crate::net::Transport;
@@ -24,13 +27,28 @@ pub struct HostServices {
     pub jitter: JitterSource,
     /// When the node came back from its last unclean stop.
     pub recovered_at: Time,
+    pub former_owners: Arc<FormerOwners>,
     /// For reading only.
     pub store: Arc<dyn Store>,
     pub monitor: Arc<Monitor>,
     pub shutdown: Shutdown,
     pub gate: Gate,
+    pub memory: Memory,
     pub transport: Rc<dyn Transport>,
     pub parsers: Parsers,
     pub storage: Inbox,
     pub scheduler: Recipient<ToScheduler>,
+}
+
+impl HostServices {
+    /// What a host needs to know of the node now.
+    pub fn context<'a>(&'a self, publishers: &'a Publishers) -> HostContext<'a> {
+        HostContext {
+            config: &self.settings.config,
+            publishers,
+            now: self.clock.now(),
+            recovered_at: self.recovered_at,
+            round_began: self.settings.round_began(&self.clock),
+        }
+    }
 }

@@ -61,6 +61,29 @@ struct UrlLog {
     barred: Option<(Time, &'static str)>,
     failures: u32,
     etag: Option<String>,
+    /// The ETag and the body of the last document, if that was cut short.
+    cut: Option<(String, Vec<u8>)>,
+    /// Whether it has sent a whole document in answer to that document's own ETag.
+    ignores_etag: bool,
+}
+
+impl UrlLog {
+    fn objects_to(&self, etag: Option<&String>, date: Option<&String>) -> bool {
+        let is_apache = self.etag.as_ref().is_some_and(|etag| etag.ends_with("-gzip"));
+        match &self.etag {
+            None => self.cut.as_ref().is_some_and(|(cut_etag, _)| etag == Some(cut_etag)),
+            Some(_) if is_apache => date.is_none() || self.ignores_etag && etag.is_some(),
+            Some(own) => etag != Some(own),
+        }
+    }
+
+    fn learn_validators(&mut self, answer: &Answer, sent_etag: Option<&String>) {
+        let Some(etag) = answer.reply.head.text("etag").map(String::from) else { return };
+        let is_first_cut = answer.is_cut && self.cut.as_ref().is_none_or(|(_, body)| *body != answer.reply.body);
+        self.ignores_etag |= !answer.is_cut && self.cut.is_none() && sent_etag == Some(&etag);
+        self.cut = answer.is_cut.then(|| (etag.clone(), answer.reply.body.clone()));
+        self.etag = (!is_first_cut).then_some(etag);
+    }
 }
 
 #[derive(Default)]
@@ -78,6 +101,8 @@ struct SiteLog {
     slowed_until: Time,
     refusals: u32,
     failed_sources: HashSet<String>,
+    /// The path of the last answer, if that was a 503 with Retry-After.
+    unavailable: Option<String>,
     urls: HashMap<String, UrlLog>,
     blocked_since: Option<Time>,
 }
@@ -151,6 +176,7 @@ impl Auditor {
                     log.pages.pop_if(|_| kind(&visit.path) == Some(Kind::Page));
                     log.urls.remove(&visit.path);
                     log.refusals = 0;
+                    log.unavailable = None;
                     log.failed_sources.clear();
                     if visit.path == "/robots.txt" && visit.ended <= now {
                         log.robots = None;
@@ -221,7 +247,10 @@ impl Auditor {
             ),
             (if visit.path.ends_with("/rss") { "robots-feeds" } else { "robots-pages" }, is_forbidden),
             ("refusal", at < log.slowed_until && at < log.last_ended + 2 * SECOND),
-            ("conditional", url.is_some_and(|url| url.etag.is_some() && url.etag.as_ref() != header("if-none-match"))),
+            (
+                "conditional",
+                url.is_some_and(|url| url.objects_to(header("if-none-match"), header("if-modified-since"))),
+            ),
             ("publisher", log.blocked_since.is_some_and(|since| at > since + SECOND)),
         ];
         let waits =
@@ -230,7 +259,7 @@ impl Auditor {
     }
 
     /// What a visit obliges the node to from now on.
-    fn learn(&mut self, Visit { site, path, ended, answer, .. }: Visit) {
+    fn learn(&mut self, Visit { site, path, headers, ended, answer, .. }: Visit) {
         let Some(kind) = kind(&path) else { return };
         let log = &mut self.sites[site];
         let head = &answer.reply.head;
@@ -245,7 +274,7 @@ impl Auditor {
         let (wait, rule) = match (kind, head.status) {
             (Kind::Robots, _) if is_good => (DAY, "robots-cache"),
             (Kind::Robots, _) => (ladder(INTERVAL), "robots-unreachable"),
-            (Kind::Source, 410) => (999 * DAY, "redirect"),
+            (Kind::Source, 410) if !answer.is_temporary => (999 * DAY, "redirect"),
             (Kind::Source, _) if url.failures == 0 => (INTERVAL, "cadence"),
             (Kind::Source, _) if retry_after > Some(ladder(INTERVAL)) => (retry_after.unwrap(), "retry-after"),
             (Kind::Source, _) => (ladder(INTERVAL), "source-backoff"),
@@ -263,7 +292,7 @@ impl Auditor {
             log.robots_known = Some((ended + if is_good { DAY } else { wait.mul_f64(1.1) }, !is_good));
         }
         if kind == Kind::Source && is_good {
-            url.etag = head.text("etag").map(String::from).or(url.etag.take());
+            url.learn_validators(&answer, headers.get("if-none-match"));
             self.polled.insert(path.clone(), ended);
         }
         if let Some((owner, feed, posts)) = answer.posts {
@@ -279,6 +308,13 @@ impl Auditor {
             log.slowed_until = if is_new { ended + 6 * HOUR } else { log.slowed_until };
         } else if kind != Kind::Robots && is_good {
             log.refusals = 0;
+        }
+        match retry_after.filter(|_| head.status == 503) {
+            Some(asked) if log.unavailable.replace(path.clone()).is_some_and(|last| last != path) => {
+                log.paused = Some((ended + asked, "retry-after"));
+            }
+            None if kind != Kind::Robots => log.unavailable = None,
+            _ => {}
         }
         match (kind, head.status) {
             (Kind::Source, 0 | 500..) => {

@@ -83,8 +83,11 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
     let auditor = stage.auditor.borrow();
     let now = world.now();
     let mut stored = HashSet::new();
-    if let Some(twice) =
-        world.entries().into_iter().filter_map(|entry| entry.url).find(|url| !stored.insert(url.clone()))
+    if let Some(twice) = world
+        .entries()
+        .into_iter()
+        .filter_map(|entry| entry.summary.or(entry.url))
+        .find(|url| !stored.insert(url.clone()))
     {
         return Some(format!("{twice} is stored twice"));
     }

@@ -24,8 +24,24 @@ enum Trouble {
     Down,
     Stall,
     Garbage,
+    /// Its feeds break off halfway, under their usual ETag.
+    Cut,
+    Empty,
     BrokenRobots,
     Status(u16, Option<u64>),
+}
+
+/// How a feed makes its posts hard to tell apart, or hard to ask for conditionally.
+#[derive(Clone, Copy, PartialEq)]
+enum Quirk {
+    /// It lists only its latest post, always at one link.
+    LatestLink,
+    /// It lists each post twice, under guids that keep changing.
+    ListsTwice,
+    /// Its headlines and links change with each new post.
+    Rewrites,
+    /// It matches its Last-Modified, but never its ETag.
+    Apache,
 }
 
 pub struct Feed {
@@ -34,6 +50,7 @@ pub struct Feed {
     moved: Option<u16>,
     pub gone_at: Option<Time>,
     is_sitemap: bool,
+    quirk: Option<Quirk>,
 }
 
 pub struct Site {
@@ -51,6 +68,47 @@ pub struct Answer {
     pub robots: Option<RobotsFile>,
     /// The site, the feed and the posts in its body.
     pub posts: Option<(usize, usize, std::ops::Range<usize>)>,
+    pub is_cut: bool,
+    /// Whether a temporary redirect has led here.
+    pub is_temporary: bool,
+}
+
+/// What a request says about the copy that the node has.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    pub etag: Option<&'a str>,
+    pub date: Option<&'a str>,
+}
+
+impl Answer {
+    fn plain(reply: Reply) -> Self {
+        Self { reply, robots: None, posts: None, is_cut: false, is_temporary: false }
+    }
+}
+
+impl Feed {
+    /// Post number `n` of `count`. Its description is its true address, whatever its link is.
+    fn item(&self, address: &str, n: usize, count: usize) -> String {
+        let date = self.posts[n];
+        let item = |guid: String, title: String, link: &str| {
+            format!(
+                "<item>{guid}<title>{title}</title><link>{link}</link><pubDate>{date}</pubDate><description>{address}</description></item>"
+            )
+        };
+        let guid = |number: usize| format!("<guid>{n}#{number}</guid>");
+        let folder = address.rsplit_once('/').unwrap().0;
+        match self.quirk {
+            _ if self.is_sitemap => format!("<url><loc>{address}</loc><lastmod>{date}</lastmod></url>"),
+            Some(Quirk::LatestLink) => item(guid(0), n.to_string(), &format!("{folder}/latest")),
+            Some(Quirk::ListsTwice) => {
+                [count, count + 1].map(|place| item(guid(place), n.to_string(), address)).concat()
+            }
+            Some(Quirk::Rewrites) if date.secs() % 86_400 > 0 => {
+                item(String::new(), format!("{n}, as of {count}"), &format!("{folder}/{count}/{n}"))
+            }
+            _ => item(String::new(), n.to_string(), address),
+        }
+    }
 }
 
 pub fn moment(random: &mut Rng, from: Time, to: Time) -> Time {
@@ -61,7 +119,7 @@ impl Site {
     /// A healthy site with one feed.
     pub fn calm(posts: Vec<Time>) -> Self {
         Self {
-            feeds: vec![Feed { posts, moved: None, gone_at: None, is_sitemap: false }],
+            feeds: vec![Feed { posts, moved: None, gone_at: None, is_sitemap: false, quirk: None }],
             robots: Vec::new(),
             troubles: Vec::new(),
         }
@@ -82,6 +140,9 @@ impl Site {
                 moved,
                 gone_at: (random.u8(..30) == 0).then(|| moment(random, start, end)),
                 is_sitemap: random.u8(..8) == 0,
+                quirk: [Quirk::LatestLink, Quirk::ListsTwice, Quirk::Rewrites, Quirk::Apache]
+                    .get(random.usize(..10))
+                    .copied(),
             }
         });
         let feeds = feeds.collect();
@@ -101,9 +162,11 @@ impl Site {
             let retry_after = random.bool().then(|| random.u64(1..7200));
             let statuses = [500, 429, 503, 403]
                 .map(|status| Trouble::Status(status, retry_after.filter(|_| status == 429 || status == 503)));
-            let kinds = [[Trouble::Down, Trouble::Stall, Trouble::Garbage, Trouble::BrokenRobots], statuses].concat();
+            let others =
+                [Trouble::Down, Trouble::Stall, Trouble::Garbage, Trouble::BrokenRobots, Trouble::Cut, Trouble::Empty];
+            let kinds = [&others[..], &statuses].concat();
             let from = moment(random, start, end);
-            (from, moment(random, from + MINUTE, from + 20 * HOUR).min(end), kinds[random.usize(..8)])
+            (from, moment(random, from + MINUTE, from + 20 * HOUR).min(end), kinds[random.usize(..kinds.len())])
         });
         Self { feeds, robots, troubles: troubles.collect() }
     }
@@ -127,8 +190,8 @@ impl Sites {
         [Some(site), self.0[site].feeds[feed].moved.map(|_| (site + 1) % self.0.len())].into_iter().flatten()
     }
 
-    pub fn answer(&self, site: usize, path: &str, etag: Option<&str>, now: Time) -> Answer {
-        let plain = |reply| Answer { reply, robots: None, posts: None };
+    pub fn answer(&self, site: usize, path: &str, conditions: Conditions, now: Time) -> Answer {
+        let plain = Answer::plain;
         let parts: Vec<_> = path.split('/').skip(1).collect();
         let trouble = self.0[site]
             .troubles
@@ -143,7 +206,9 @@ impl Sites {
                 let file = self.0[site].robots_at(now);
                 let reply = match file {
                     RobotsFile::Missing => Reply::status(404),
-                    RobotsFile::Delay(seconds) => Reply::ok(format!("User-agent: *\nCrawl-delay: {seconds}")),
+                    RobotsFile::Delay(seconds) => Reply::ok(format!(
+                        "User-agent: *\nCrawl-delay: {seconds}\nUser-agent: Other\nCrawl-delay: 600000"
+                    )),
                     RobotsFile::NoPages => Reply::ok("User-agent: *\nDisallow: /post/"),
                     RobotsFile::NoCrawlers => Reply::ok("User-agent: *\nDisallow: /"),
                     RobotsFile::NotKibar => Reply::ok("User-agent: *\nAllow: /\n\nUser-agent: KIBAR\nDisallow: /"),
@@ -156,7 +221,19 @@ impl Sites {
             }
             (Some(Trouble::Garbage), ["feed", ..]) => plain(page("<title>Just a moment</title>")),
             (_, ["feed", owner, number, _]) => {
-                self.poll(site, (owner.parse().unwrap(), number.parse().unwrap()), path, etag, now)
+                let (owner, number) = (owner.parse::<usize>().unwrap(), number.parse::<usize>().unwrap());
+                let this = &self.0[owner].feeds[number];
+                let answer = match this.moved {
+                    Some(status) if site == owner => {
+                        plain(Reply::redirect(status, &format!("http://{}.test{path}", (site + 1) % self.0.len())))
+                    }
+                    _ if this.gone_at.is_some_and(|at| at <= now) => plain(Reply::status(410)),
+                    _ if trouble == Some(Trouble::Empty) && !this.is_sitemap => {
+                        Answer { posts: Some((owner, number, 0..0)), ..plain(feed("").with("etag", "empty")) }
+                    }
+                    _ => self.poll((owner, number), conditions, trouble == Some(Trouble::Cut), now),
+                };
+                Answer { is_temporary: this.moved == Some(302), ..answer }
             }
             (_, ["post", .., number]) if !number.ends_with('7') => {
                 plain(page("<meta property='og:image' content='/a.jpg'>").taking(Duration::from_millis(700)))
@@ -166,43 +243,34 @@ impl Sites {
         }
     }
 
-    fn poll(&self, site: usize, (owner, number): (usize, usize), path: &str, etag: Option<&str>, now: Time) -> Answer {
+    fn poll(&self, (owner, number): (usize, usize), conditions: Conditions, may_cut: bool, now: Time) -> Answer {
         let this = &self.0[owner].feeds[number];
         let count = this.posts.partition_point(|at| *at <= now);
-        let listed = count.saturating_sub(WINDOW)..count;
-        let mut posts = None;
-        let link = |n| format!("http://{owner}.test/post/{number}/{n}");
-        let reply = match this.moved {
-            Some(status) if site == owner => {
-                Reply::redirect(status, &format!("http://{}.test{path}", (site + 1) % self.0.len()))
-            }
-            _ if this.gone_at.is_some_and(|at| at <= now) => Reply::status(410),
-            _ if etag == Some(&count.to_string()) => Reply::status(304),
-            _ => {
-                posts = Some((owner, number, listed.clone()));
-                let reply = if this.is_sitemap {
-                    let urls: String = listed
-                        .map(|n| format!("<url><loc>{}</loc><lastmod>{}</lastmod></url>", link(n), this.posts[n]))
-                        .collect();
-                    Reply::ok(format!(
-                        "<urlset>{urls}<url><loc>/archive</loc><lastmod>1999-01-01</lastmod></url></urlset>"
-                    ))
-                } else {
-                    feed(
-                        &listed
-                            .map(|n| {
-                                format!(
-                                    "<item><title>{n}</title><link>{}</link><pubDate>{}</pubDate></item>",
-                                    link(n),
-                                    this.posts[n]
-                                )
-                            })
-                            .collect::<String>(),
-                    )
-                };
-                reply.with("etag", count)
-            }
+        let version = count.to_string();
+        let is_apache = this.quirk == Some(Quirk::Apache);
+        if conditions.etag.or(conditions.date) == Some(&version) {
+            return Answer::plain(Reply::status(304));
+        }
+        let window = if this.quirk == Some(Quirk::LatestLink) && !this.is_sitemap { 1 } else { WINDOW };
+        let mut listed = count.saturating_sub(window)..count;
+        // A post that is rewritten in a document that breaks off may double, which the rule prefers to a loss.
+        let is_cut = may_cut && listed.len() > 1 && this.quirk != Some(Quirk::Rewrites);
+        if is_cut {
+            listed.end -= listed.len() / 2;
+        }
+        let address = |n| format!("http://{owner}.test/post/{number}/{n}");
+        let items: String = listed.clone().map(|n| this.item(&address(n), n, count)).collect();
+        let archive = "<url><loc>/archive</loc><lastmod>1999-01-01</lastmod></url>";
+        let mut reply =
+            if this.is_sitemap { Reply::ok(format!("<urlset>{archive}{items}</urlset>")) } else { feed(&items) };
+        if is_cut {
+            reply.body.truncate(reply.body.len() - 4);
+        }
+        let reply = if is_apache {
+            reply.with("etag", format!("{count}-gzip")).with("last-modified", count)
+        } else {
+            reply.with("etag", count)
         };
-        Answer { reply, robots: None, posts }
+        Answer { posts: Some((owner, number, listed)), is_cut, ..Answer::plain(reply) }
     }
 }

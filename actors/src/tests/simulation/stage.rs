@@ -8,7 +8,7 @@ use kibar_core::http::{Failure, Head};
 use kibar_core::time::SECOND;
 
 use super::auditor::{Auditor, Promises, Visit};
-use super::sites::Sites;
+use super::sites::{Conditions, Sites};
 use crate::net::{Body, Request, Transport};
 use crate::tests::web::{Calendar, Reply};
 use crate::tests::world::World;
@@ -50,7 +50,9 @@ impl Transport for Stage {
             request.headers.into_iter().map(|(name, value)| (name.to_lowercase(), String::from_utf8(value).unwrap()));
         let headers = std::collections::HashMap::from_iter(headers);
         let at = self.calendar.now();
-        let answer = self.sites.answer(site, &path, headers.get("if-none-match").map(String::as_str), at);
+        let header = |name| headers.get(name).map(String::as_str);
+        let conditions = Conditions { etag: header("if-none-match"), date: header("if-modified-since") };
+        let answer = self.sites.answer(site, &path, conditions, at);
         let mut reply = answer.reply.clone();
         // The site sees a stalled connection end when the node hangs up.
         self.auditor.borrow_mut().see(Visit {

@@ -1,6 +1,7 @@
 //! Outcomes with plain values: a state in memory stands for the whole store.
 
 mod commands;
+mod identity;
 mod polls;
 
 use std::convert::Infallible;
@@ -65,6 +66,12 @@ impl Case {
 
     /// Concludes a poll that got this status, and for a 200 a feed with items given as (title, path).
     fn poll(&mut self, id: SourceId, status: u16, items: &[(&str, &str)]) {
+        let items = items.iter().map(|(title, path)| format!("<item><title>{title}</title><link>{path}</link></item>"));
+        self.poll_with(id, status, &String::from_iter(items));
+    }
+
+    /// As [`Self::poll`], with the feed's items in XML.
+    fn poll_with(&mut self, id: SourceId, status: u16, items: &str) {
         let job = self.source(id).job(Wait::new(self.now, Rule::Cadence));
         let head = Head { status, headers: Vec::new() };
         let parsed = if status == 200 { feed(&head, &job.hop.url, items, &self.config) } else { Parsed::Nothing };
@@ -85,9 +92,8 @@ impl Case {
     }
 }
 
-fn feed(head: &Head, url: &Url, items: &[(&str, &str)], config: &Config) -> Parsed {
-    let items = items.iter().map(|(title, path)| format!("<item><title>{title}</title><link>{path}</link></item>"));
-    let body = format!("<rss version='2.0'><channel>{}</channel></rss>", String::from_iter(items));
+fn feed(head: &Head, url: &Url, items: &str, config: &Config) -> Parsed {
+    let body = format!("<rss version='2.0'><channel>{items}</channel></rss>");
     let from = Provenance { url, zone: config.zone_for(url), max_feed_size: body.len() };
     Parsed::Document(Box::new(parse::source(head, body.as_bytes(), from).unwrap()), 1)
 }

@@ -61,9 +61,10 @@ fn expiry_deletes_an_old_entry_only_once_it_is_no_longer_listed() {
     let id = case.subscribe(FEED, "");
     case.poll(id, 200, &[("Two", "/2"), ("One", "/1")]);
     let expires_at = case.now + 10 * DAY;
-    case.pass(9 * DAY);
+    case.pass(2 * DAY);
     case.poll(id, 200, &[("Two", "/2")]);
     assert!(case.state.effects.followups.contains(&Followup::SweepAt(expires_at)));
+    case.pass(7 * DAY);
     case.apply(sweep);
     assert_eq!(case.entries().len(), 2);
 
@@ -82,4 +83,39 @@ fn the_next_sweep_is_at_the_earliest_deadline() {
     let timer = Some(now + 20 * DAY);
     assert_eq!(next(Deadlines { timer, unlisted_entry: Some(now), deletion: Some(now) }), Some(now + 10 * DAY));
     assert_eq!(next(Deadlines { timer, unlisted_entry: None, deletion: Some(now - 29 * DAY) }), Some(now + DAY));
+}
+
+#[test]
+fn expiry_waits_a_week_after_an_old_entry_is_dropped_even_if_keep_is_shortened() {
+    let mut case = Case::new("policy.pages = 'never'");
+    let id = case.subscribe(FEED, "");
+    case.poll(id, 200, &[("Two", "/2"), ("One", "/1")]);
+    case.pass(100 * DAY);
+    case.poll(id, 200, &[]);
+    case.config.storage.keep.0 = 30 * DAY;
+    case.pass(6 * DAY);
+    case.apply(sweep);
+    case.poll(id, 200, &[("Two", "/2")]);
+    assert_eq!(case.entries(), ["e1-1 One", "e1-2 Two"]);
+    case.pass(DAY);
+    case.apply(sweep);
+    assert_eq!(case.entries(), ["e1-2 Two"]);
+}
+
+#[test]
+fn a_tombstone_withdraws_its_entry_until_it_is_published_anew() {
+    let mut case = Case::new("policy.pages = 'never'");
+    let id = case.subscribe(FEED, "");
+    let item = |day| format!("<item><guid>a</guid><title>One</title><pubDate>2024-03-0{day}</pubDate></item>");
+    case.poll_with(id, 200, &item(1));
+    case.poll_with(
+        id,
+        200,
+        "<at:deleted-entry ref='a' when='2024-03-02T00:00:00Z'><link href='/a'/></at:deleted-entry>",
+    );
+    assert_eq!(case.deleted(), ["e1-1"]);
+    case.poll_with(id, 200, &item(1));
+    assert_eq!(case.entries(), [""; 0]);
+    case.poll_with(id, 200, &item(3));
+    assert_eq!(case.entries(), ["e1-2 One"]);
 }

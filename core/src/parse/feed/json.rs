@@ -47,9 +47,9 @@ pub fn tidy(text: &str) -> Result<Tidied, String> {
             "JSON Feed".into()
         }
     };
-    tidier.0.feed.language = tidier.text(&feed, "language");
+    tidier.0.feed.language = tidier.language(&feed);
     tidier.0.topic = tidier.text(&feed, "feed_url");
-    tidier.0.hub = tidier.objects(&feed, "hubs").first().and_then(|hub| tidier.text(hub, "url"));
+    tidier.0.hub = tidier.objects(&feed, "hubs").iter().find_map(|hub| tidier.websub_hub(hub));
     let mut tidy = tidier.copy(&feed, &["home_page_url", "icon", "favicon"]);
     tidy.insert("version".into(), "https://jsonfeed.org/version/1.1".into());
     tidy.entry("title").or_insert("".into());
@@ -74,6 +74,17 @@ impl Tidier {
         let mut text = if is_number { raw.to_owned() } else { self.field(object, name)? };
         text.truncate(text.floor_char_boundary(CONTENT_BYTES));
         Some(text).filter(|text| !text.trim().is_empty())
+    }
+
+    fn language(&mut self, object: &Object) -> Option<String> {
+        crate::text::language(&self.text(object, "language")?)
+    }
+
+    /// A hub may speak another protocol, such as rssCloud.
+    fn websub_hub(&mut self, hub: &Object) -> Option<String> {
+        let kind = self.text(hub, "type")?;
+        let is_websub = ["websub", "pubsubhubbub"].iter().any(|name| kind.trim().eq_ignore_ascii_case(name));
+        self.text(hub, "url").filter(|_| is_websub)
     }
 
     /// The members of a list, or the one value that stands in its place.
@@ -124,7 +135,7 @@ impl Tidier {
         }
         let number =
             |text: Option<String>| text?.parse::<f64>().ok().filter(|number| *number > 0.0).map(|number| number as u64);
-        let mut notes = Notes { language: self.text(item, "language"), ..Notes::default() };
+        let mut notes = Notes { language: self.language(item), ..Notes::default() };
         notes
             .media_images
             .extend(self.text(item, "image").or_else(|| self.text(item, "banner_image")).map(|url| (0, url)));

@@ -7,18 +7,21 @@ pub(super) mod xml;
 
 use chrono::{DateTime, Utc};
 use feed_rs::model::{self, FeedType, Link, Person};
-use notes::{Notes, Tidied, is_picture};
+use notes::{Notes, TOO_MUCH_GROWTH, Tidied};
 use url::Url;
 
 use super::dates;
 use super::document::{Document, Html, ParsedItem};
-use super::html::Scan;
+use super::html;
 use crate::config::Zone;
-use crate::limits::{CATEGORIES, ENCLOSURES, NAME_CHARS, TITLE_CHARS, URL_BYTES};
+use crate::limits::{CATEGORIES, ENCLOSURES, FEED_GROWTH, ITEMS, NAME_CHARS, TITLE_CHARS, URL_BYTES};
 use crate::model::entry::EntryFields;
 use crate::model::records::{Enclosure, SourceKind};
 use crate::time::Time;
 use crate::{text, urls};
+
+/// What the smallest item takes in memory.
+const ITEM_BYTES: usize = 1000;
 
 pub(super) fn parse(text: &str, zone: Zone) -> Result<model::Feed, String> {
     // A parser must not be used again after an error, and its made-up ids change with the headline.
@@ -42,16 +45,17 @@ pub(super) fn read(tidied: Tidied, url: &Url, zone: Zone) -> Result<Document, St
         icon: feed.icon.or(feed.logo).and_then(|image| resolve(&image.uri)),
         hub: tidied.hub.as_deref().and_then(resolve),
         topic: tidied.topic.as_deref().and_then(resolve),
-        items: feed
-            .entries
-            .into_iter()
-            .zip(tidied.items)
-            .filter_map(|(entry, notes)| item(entry, notes, &inherited))
-            .collect(),
+        new_address: tidied.new_address.as_deref().and_then(resolve).map(urls::bare),
+        tombstones: tidied.tombstones,
         hints: tidied.hints,
         repairs: tidied.repairs,
         ..Document::new(SourceKind::Feed, tidied.format)
     };
+    let mut room = FEED_GROWTH * tidied.text.len() + ITEMS * ITEM_BYTES;
+    for item in feed.entries.into_iter().zip(tidied.items).filter_map(|(entry, notes)| item(entry, notes, &inherited)) {
+        room = room.checked_sub(item.size()).ok_or(TOO_MUCH_GROWTH)?;
+        document.items.push(item);
+    }
     document.distinguish_items();
     Ok(document)
 }
@@ -85,7 +89,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
             seconds: None,
         })
         .collect();
-    if let Some(played) = enclosures.iter_mut().find(|file| !is_image(file)) {
+    if let Some(played) = enclosures.iter_mut().find(|file| !file.is_image()) {
         played.seconds = notes.seconds;
     }
 
@@ -95,7 +99,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
         .filter(|(width, _)| *width != 1)
         .filter_map(|(width, url)| Some((width, resolve(url)?)));
     let image = (media.rev().max_by_key(|(width, _)| **width).map(|(_, url)| url.into()))
-        .or_else(|| Some(enclosures.iter().find(|file| is_image(file))?.url.clone()))
+        .or_else(|| Some(enclosures.iter().find(|file| file.is_image())?.url.clone()))
         .or_else(|| Some(resolve(notes.itunes_image.as_ref()?)?.into()));
 
     let mut categories = Vec::new();
@@ -118,7 +122,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
         guid: text::line(&entry.id, URL_BYTES),
         title: title(entry.title, feed.url),
         author: names(&entry.authors).or_else(|| feed.author.clone()),
-        language: notes.language.as_ref().or(feed.notes.language.as_ref()).and_then(|tag| text::line(tag, 35)),
+        language: notes.language.as_ref().or(feed.notes.language.as_ref()).cloned(),
         published: entry.published.map(time),
         updated: updated.map(time),
         image,
@@ -133,7 +137,7 @@ fn item(entry: model::Entry, notes: Notes, feed: &Inherited) -> Option<ParsedIte
 /// Tidying writes every title as HTML.
 fn title(title: Option<model::Text>, base: &Url) -> Option<String> {
     let html = title?.content;
-    text::line(&if html.contains(['<', '&']) { Scan::of(&html, base).text } else { html }, TITLE_CHARS)
+    text::line(&if html.contains(['<', '&']) { html::text_of(&html, base) } else { html }, TITLE_CHARS)
 }
 
 fn names(people: &[Person]) -> Option<String> {
@@ -151,10 +155,4 @@ fn page_link(links: &[Link], base: &Url) -> Option<Url> {
     let alternates = links.iter().filter(|link| link.rel.as_deref().is_none_or(|rel| rel.ends_with("alternate")));
     let is_page = |link: &&Link| link.media_type.as_deref().is_none_or(|kind| kind.contains("html"));
     alternates.clone().filter(is_page).chain(alternates).find_map(|link| urls::resolve(base, &link.href))
-}
-
-fn is_image(file: &Enclosure) -> bool {
-    file.media_type
-        .as_ref()
-        .map_or_else(|| is_picture(&file.url), |kind| kind.to_ascii_lowercase().starts_with("image"))
 }

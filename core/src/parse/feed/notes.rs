@@ -6,6 +6,9 @@ use url::Url;
 
 use crate::parse::document::Repair;
 use crate::politeness::cadence::Hints;
+use crate::sources::tombstone::Tombstone;
+
+pub const TOO_MUCH_GROWTH: &str = "its links or entities make it many times its size";
 
 /// A document that feed-rs reads whole, and the notes on it.
 #[derive(Default)]
@@ -18,6 +21,8 @@ pub struct Tidied {
     pub hints: Hints,
     pub hub: Option<String>,
     pub topic: Option<String>,
+    pub new_address: Option<String>,
+    pub tombstones: Vec<Tombstone>,
     pub repairs: BTreeSet<Repair>,
 }
 
@@ -47,19 +52,4 @@ pub fn author_name(text: &str) -> Option<String> {
         .filter(|word| !word.is_empty() && !is_address(word));
     let name = words.collect::<Vec<_>>().join(" ");
     crate::text::line(name.trim_matches([' ', '"', ',', '-']), crate::limits::NAME_CHARS)
-}
-
-fn has_extension(url: &str, extensions: &str) -> bool {
-    let extension = url.split(['?', '#']).next().and_then(|path| path.rsplit('.').next()).unwrap_or_default();
-    extensions.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
-}
-
-/// Whether a file of unstated type is named like sound or video.
-pub fn is_playable(url: &str) -> bool {
-    has_extension(url, "mp3 mp4 m4a m4v mov ogg opus webm flv swf m3u8")
-}
-
-/// Whether a file of unstated type is named like a picture.
-pub fn is_picture(url: &str) -> bool {
-    has_extension(url, "jpg jpeg png gif webp avif")
 }

@@ -9,14 +9,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use url::Url;
 
 use super::elements::Elements;
-use super::notes::{Notes, Tidied, author_name, is_playable};
+use super::notes::{Notes, TOO_MUCH_GROWTH, Tidied, author_name};
 use crate::config::Zone;
-use crate::limits::{CATEGORIES, ENTITY_EXPANSION_BYTES, FEED_GROWTH, ITEMS};
+use crate::limits::{CATEGORIES, ENTITY_EXPANSION_BYTES, FEED_GROWTH, ITEMS, TOMBSTONES, URL_BYTES};
 use crate::parse::document::Repair;
 use crate::parse::markup::{Tag, Token, Tokens, escape_into, local, unescape};
 use crate::parse::{dates, html};
+use crate::sources::tombstone::Tombstone;
 use crate::time::{DAY, HOUR, MINUTE};
-use crate::urls;
+use crate::{text, urls};
 
 const RSS_START: &str = r#"<rss version="2.0" xmlns:c="http://purl.org/rss/1.0/modules/content/" xmlns:i="http://www.itunes.com/dtds/podcast-1.0.dtd"><channel>"#;
 const ATOM_START: &str = r#"<feed xmlns="http://www.w3.org/2005/Atom">"#;
@@ -86,7 +87,7 @@ impl<'a> Tidier<'a> {
                 _ => {}
             }
             if self.tidied.text.len() > FEED_GROWTH * self.elements.tokens.at + 2 * ENTITY_EXPANSION_BYTES {
-                return Err("its links or entities make it many times its size".into());
+                return Err(TOO_MUCH_GROWTH.into());
             }
             if self.tidied.items.len() > ITEMS {
                 return Err(format!("it has more than {ITEMS} items"));
@@ -146,7 +147,7 @@ impl<'a> Tidier<'a> {
 
     fn inherit(&mut self, tag: &Tag) {
         let base = self.base_of(tag);
-        let language = tag.get("xml:lang").map(String::from);
+        let language = tag.get("xml:lang").and_then(|tag| text::language(&tag));
         let notes = &mut self.scope().notes;
         notes.base = base.or(notes.base.take());
         notes.language = language.or(notes.language.take());
@@ -206,7 +207,9 @@ impl<'a> Tidier<'a> {
                 self.write(name, "", &url, false);
             }
             ("", "author" | "managingeditor") | ("dc", "creator") | ("itunes" | "atom", "author") => self.author(tag),
-            ("" | "dc", "language") => self.feed.notes.language = Some(self.text(tag)),
+            ("" | "dc", "language") => self.feed.notes.language = text::language(&self.text(tag)),
+            ("itunes", "new-feed-url") => self.tidied.new_address = Some(self.text(tag)),
+            (_, "deleted-entry") => self.tombstone(tag),
             ("", "ttl") => self.tidied.hints.wait = MINUTE * self.text(tag).parse().unwrap_or(0),
             ("", "hour") => {
                 self.tidied.hints.skip_hours |= self.text(tag).parse().map_or(0, |hour: u8| 1 << (hour % 24))
@@ -253,7 +256,7 @@ impl<'a> Tidier<'a> {
             ("content", "encoded") | ("" | "atom", "content") | ("" | "xhtml", "body") => {
                 self.scope().notes.content_base = self.base_of(tag);
                 let html = self.html(tag, name == "content");
-                let language = tag.get("xml:lang").map(String::from);
+                let language = tag.get("xml:lang").and_then(|tag| text::language(&tag));
                 let notes = &mut self.scope().notes;
                 notes.language = language.or(notes.language.take());
                 self.write(pick("c:encoded", "content"), pick("", " type=\"html\""), &html, stands_in);
@@ -289,7 +292,7 @@ impl<'a> Tidier<'a> {
                     |sum: u64, part: &str| sum.checked_mul(60)?.checked_add(part.split('.').next()?.parse().ok()?);
                 self.scope().notes.seconds = self.text(tag).split(':').try_fold(0, add);
             }
-            ("" | "dc", "language") => self.scope().notes.language = Some(self.text(tag)),
+            ("" | "dc", "language") => self.scope().notes.language = text::language(&self.text(tag)),
             _ => {
                 self.elements.content(tag, false);
             }
@@ -342,13 +345,22 @@ impl<'a> Tidier<'a> {
         }
     }
 
+    fn tombstone(&mut self, tag: &Tag) {
+        self.elements.content(tag, false);
+        let guid = tag.get("ref").and_then(|guid| text::line(&guid, URL_BYTES)).map(text::digest);
+        let when = tag.get("when").and_then(|when| dates::parse(&when, self.zone));
+        if let Some((guid, when)) = guid.zip(when).filter(|_| self.tidied.tombstones.len() < TOMBSTONES) {
+            self.tidied.tombstones.push(Tombstone { guid, when });
+        }
+    }
+
     fn author(&mut self, tag: &Tag) {
         let content = self.elements.content(tag, false);
         let name =
             content.text.split_once("<name").and_then(|(_, rest)| rest.split_once('>')?.1.split("</name").next());
         let name = match name {
-            Some(name) => html::Scan::of(name, self.url).text,
-            None if html::looks_like_html(&content.text) => html::Scan::of(&content.text, self.url).text,
+            Some(name) => html::text_of(name, self.url),
+            None if html::looks_like_html(&content.text) => html::text_of(&content.text, self.url),
             None if content.has_tags => return,
             None => unescape(&content.text).into(),
         };
@@ -392,7 +404,9 @@ impl<'a> Tidier<'a> {
     fn media(&mut self, tag: &Tag, name: &str) {
         let Some(url) = tag.get("url") else { return };
         let kind = tag.get("medium").or(tag.get("type"));
-        if name == "thumbnail" || kind.map_or_else(|| !is_playable(&url), |kind| kind.starts_with("image")) {
+        if name == "thumbnail"
+            || kind.map_or_else(|| !urls::is_named_like_sound_or_video(&url), |kind| kind.starts_with("image"))
+        {
             // A full image of unknown width is taken to be larger than a thumbnail.
             let width = tag.get("width").and_then(|width| width.parse().ok());
             let width = width.unwrap_or(if name == "thumbnail" { 100 } else { 1000 });

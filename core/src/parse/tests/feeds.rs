@@ -206,7 +206,7 @@ fn a_podcast_has_its_enclosure_and_length() {
 fn content_is_sanitised_with_absolute_urls() {
     assert_eq!(
         content("<P onclick='x()'>a<script>x()</script><a href='javascript:x()'>b</a><img src=i.png><video poster=p>"),
-        r#"<p>a<a rel="noopener noreferrer">b</a><img src="http://site.test/a/i.png"><video poster="http://site.test/a/p"></video></p>"#
+        r#"<p>a<a rel="noopener noreferrer">b</a><img src="http://site.test/a/i.png"><video poster="http://site.test/a/p" controls=""></video></p>"#
     );
     let entry = item("<description><p>One &amp; <b>two</b></p><p>three</p></description>");
     assert_eq!(entry.content.unwrap(), "<p>One &amp; <b>two</b></p><p>three</p>");
@@ -255,4 +255,11 @@ fn input_past_a_limit_is_refused() {
     let error = |body: String| read_as("", body).unwrap_err().to_string();
     assert!(error(rss(&"<item><title>x</title></item>".repeat(50_001))).contains("more than 50000 items"));
     assert!(error(rss(&" ".repeat(20_000_000))).contains("larger than the limit of 20MB"));
+}
+
+#[test]
+fn a_json_feed_names_only_a_websub_hub() {
+    let hubs = r#"[{"type": "rssCloud", "url": "/cloud"}, {"type": "WebSub", "url": "/hub"}]"#;
+    let feed = format!(r#"{{"version": "https://jsonfeed.org/version/1.1", "hubs": {hubs}, "items": []}}"#);
+    assert_eq!(read(feed).hub.unwrap().path(), "/hub");
 }

@@ -3,9 +3,18 @@ use crate::parse::list::{self, Opml};
 use crate::sources::source::Source;
 
 fn listed(file: impl AsRef<[u8]>) -> Vec<(usize, String, String)> {
-    let mut found = Vec::new();
-    list::read(file.as_ref(), |line, listed| found.push((line, listed.url, listed.tags.join("/")))).unwrap();
-    found
+    let lines = list::read(file.as_ref()).unwrap().lines;
+    lines.into_iter().map(|(line, listed)| (line, listed.url, listed.tags.join("/"))).collect()
+}
+
+/// Each source as `URL|title|tags`, and then the notes.
+fn shown(file: &str) -> Vec<String> {
+    let list = list::read(file.as_bytes()).unwrap();
+    let lines = list
+        .lines
+        .into_iter()
+        .map(|(_, it)| format!("{}|{}|{}", it.url, it.title.unwrap_or_default(), it.tags.join("+")));
+    lines.chain(list.notes.into_iter().map(|note| note.split(',').next().unwrap().to_owned())).collect()
 }
 
 #[test]
@@ -32,8 +41,8 @@ fn lists_read_the_same_however_they_were_saved() {
 
 #[test]
 fn a_file_that_is_no_list_is_refused_whole() {
-    assert!(list::read(b"<rss><channel/></rss>", |_, _| {}).unwrap_err().contains("<rss>"));
-    assert!(list::read(b"PK\x03\x04\0\0", |_, _| {}).unwrap_err().contains("not a text file"));
+    assert!(list::read(b"<rss><channel/></rss>").unwrap_err().contains("<rss>"));
+    assert!(list::read(b"PK\x03\x04\0\0").unwrap_err().contains("not a text file"));
 }
 
 #[test]
@@ -52,4 +61,88 @@ fn exported_opml_imports_back_the_same() {
     }
     let found = listed(opml.finish());
     assert_eq!(found.iter().map(|(_, url, tags)| (url.as_str(), tags.as_str())).collect::<Vec<_>>(), sources);
+}
+
+#[test]
+fn a_table_reads_the_same_in_the_many_ways_that_spreadsheets_save_it() {
+    let rows = [
+        ["Folder", "Feed URL", "Website", "Title"],
+        ["Haber", "http://a.test/rss?t=x,y", "http://a.test/", "Şans; \"1\""],
+        ["", "b.test/feed", "http://b.test/", "B.test"],
+    ];
+    for separator in [",", ";", "\t"] {
+        for quotes_all in [false, true] {
+            let cell = |cell: &&str| match quotes_all || cell.contains(separator) || cell.contains('"') {
+                true => format!("\"{}\"", cell.replace('"', "\"\"")),
+                false => cell.to_string(),
+            };
+            let table: String =
+                rows.iter().map(|row| Vec::from_iter(row.iter().map(cell)).join(separator) + "\r\n").collect();
+            let blank = separator.repeat(3);
+            for above in [
+                String::new(),
+                "\u{feff}".into(),
+                format!("sep={separator}\n"),
+                format!("Feeds{blank}\n{blank}\n"),
+                "My feeds, 2024\n\n".into(),
+            ] {
+                let file = format!("{above}{table}{blank}\r\n");
+                assert_eq!(
+                    shown(&file),
+                    ["http://a.test/rss?t=x,y|Şans; \"1\"|Haber", "b.test/feed|B.test|"],
+                    "{file}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_table_without_a_header_gives_only_its_urls() {
+    for file in [
+        "http://a.test/;Alpha;News\nhttp://b.test/;Beta;News",
+        "http://a.test/;Alpha;News\nhttp://b.test/",
+        "http://a.test/,alpha\nhttp://b.test/,beta",
+        "Alpha one,http://a.test/\nBeta, http://b.test/",
+        "Adres;Ad\nhttp://a.test/;Alpha, the first\nhttp://b.test/;Beta, the second",
+        "URL\n\"http://a.test/\"\nhttp://b.test/",
+    ] {
+        assert_eq!(shown(file), ["http://a.test/||", "http://b.test/||"], "{file}");
+    }
+}
+
+#[test]
+fn a_file_that_can_be_read_in_two_ways_is_read_in_the_likelier_and_says_which() {
+    assert_eq!(shown("http://a.test/;Alpha;News"), ["http://a.test/||", "read as a table"]);
+    assert_eq!(shown("http://a.test/;jsessionid=1"), ["http://a.test/;jsessionid=1||", "read as a list"]);
+    assert_eq!(
+        shown("http://a.test/?t=x,y\nhttp://b.test/?t=1,2"),
+        ["http://a.test/?t=x,y||", "http://b.test/?t=1,2||", "read as a list"]
+    );
+    assert_eq!(shown("http://a.test/?t=x,y\nhttp://b.test/"), ["http://a.test/?t=x,y||", "http://b.test/||"]);
+}
+
+#[test]
+fn youtubes_and_newsboats_files_work() {
+    let youtube = "Kanal Kimliği,Kanal URL'si,Kanal Başlığı\nUC1,http://www.youtube.com/channel/UC1,Vapur\n\n";
+    assert_eq!(shown(youtube), ["https://www.youtube.com/feeds/videos.xml?channel_id=UC1|Vapur|"]);
+    assert_eq!(shown("http://a.test/ \"A\"\nhttp://b.test/?t=x,y"), ["http://a.test/||A", "http://b.test/?t=x,y||"]);
+    let newsboat = "http://a.test/ \"~A, #1\" \"Tech, etc.\" ! # mine\nhttp://b.test/ blogs\nhttp://c.test/my feed.xml";
+    assert_eq!(
+        shown(newsboat),
+        ["http://a.test/|A, #1|Tech, etc.", "http://b.test/||blogs", "http://c.test/my feed.xml||"]
+    );
+}
+
+#[test]
+fn a_table_that_cannot_be_read_for_sure_is_refused_with_the_cause() {
+    for (file, words) in [
+        (&b"http://a.test/,http://a.test/feed,A a"[..], "columns 1 and 2 both hold URLs"),
+        (b"url,title\n\nhttp://a.test/?t=x,y,A", "line 3 has more cells"),
+        (b"url,title\nhttp://a.test/,\"A\nhttp://b.test/,B", "line 2 opens a quote"),
+        (b"url;folder\nhttp://a.test/;\xdeans", "line 2 is not in UTF-8"),
+    ] {
+        let error = list::read(file).unwrap_err();
+        assert!(error.contains(words), "{error}");
+    }
 }

@@ -1,6 +1,7 @@
 //! One test for each kind of oddity, with the value that a reader should get.
 
 mod feeds;
+mod growth;
 mod lists;
 mod pages;
 mod properties;

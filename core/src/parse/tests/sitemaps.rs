@@ -34,3 +34,36 @@ fn a_sitemap_may_have_50_000_urls_and_no_more() {
     assert_eq!(read(sitemap(50_000)).items.len(), 50_000);
     assert!(read_as("", sitemap(50_001)).unwrap_err().to_string().contains("more than 50000 URLs"));
 }
+
+fn paths(body: &str) -> Vec<String> {
+    entries(body).into_iter().map(|entry| entry.url.unwrap().replace("http://site.test", "")).collect()
+}
+
+#[test]
+fn a_fault_in_one_row_costs_no_other_and_is_noted() {
+    for (row, repair) in [
+        ("<url><loc>/2</loc>", Repair::Unclosed),
+        ("<url><loc>/2<lastmod>2024-03-05</url>", Repair::Unclosed),
+        ("<url><loc>/2</loc><image:image><image:loc>/2.jpg", Repair::Unclosed),
+        ("<url>http://site.test/2</url>", Repair::BareLocation),
+        ("<url><loc>/2</loc></url><url><lastmod>2024-03-05</lastmod></url>", Repair::NoLocation),
+        ("<url><loc>/2</loc><lastmod>1 < 2</lastmod></url>", Repair::Date),
+    ] {
+        let body = format!("<urlset><url><loc>/1</loc></url>{row}<url><loc>/3</loc></url></urlset>");
+        assert_eq!(paths(&body), ["/1", "/2", "/3"], "{row}");
+        assert_eq!(Vec::from_iter(read(&body).repairs), [repair], "{row}");
+    }
+}
+
+#[test]
+fn an_index_without_any_address_is_a_failure() {
+    let error =
+        read_as("", "<sitemapindex><sitemap><lastmod>2024-03-05</lastmod></sitemap></sitemapindex>").unwrap_err();
+    assert!(error.to_string().contains("no row has a <loc>"), "{error}");
+}
+
+#[test]
+fn a_text_sitemap_has_one_url_a_line() {
+    assert_eq!(paths("\u{feff}http://site.test/1\r\n\r\nhttp://site.test/2?a&b\r\n# note"), ["/1", "/2?a&b"]);
+    assert!(read_as("", "Moved to\nhttp://site.test/1").is_err());
+}

@@ -68,6 +68,14 @@ impl Refusals {
         self.paused_until = self.paused_until.max(now + jitter.stretch(pause));
     }
 
+    fn inherit(&mut self, former: &Self) {
+        self.paused_until = self.paused_until.max(former.paused_until);
+        self.in_a_row = self.in_a_row.max(former.in_a_row);
+        self.doublings = self.doublings.max(former.doublings);
+        self.last_doubled = self.last_doubled.max(former.last_doubled);
+        self.last_refused = self.last_refused.max(former.last_refused);
+    }
+
     /// A URL that has given any other answer no longer keeps refusing, so its next refusal counts for the whole host.
     fn forget(&mut self, url: u64) {
         self.urls.retain(|(other, _)| *other != url);
@@ -99,6 +107,11 @@ pub struct Backoff {
     failed: Vec<u64>,
     /// Retry-After, for each URL that sent one.
     floors: Vec<(u64, Time)>,
+    /// The URL of the last answer, if that was a 503 with Retry-After.
+    #[serde(default)]
+    last_unavailable: Option<u64>,
+    #[serde(default)]
+    unavailable_until: Time,
 }
 
 /// Whether a status counts as a refusal.
@@ -126,7 +139,20 @@ impl Pushback {
 impl Backoff {
     /// The pause of the whole host, which may be long past.
     pub fn pause(&self) -> Wait {
-        Wait::new(self.host.paused_until, Rule::Refusal).or_longer(Wait::new(self.down_until, Rule::HostDown))
+        Wait::new(self.host.paused_until, Rule::Refusal)
+            .or_longer(Wait::new(self.down_until, Rule::HostDown))
+            .or_longer(Wait::new(self.unavailable_until, Rule::RetryAfter))
+    }
+
+    /// Takes on the waits of an actor that owned some of this host's names under other settings.
+    pub(crate) fn inherit(&mut self, former: &Self) {
+        self.host.inherit(&former.host);
+        self.pages.inherit(&former.pages);
+        self.down_until = self.down_until.max(former.down_until);
+        self.unavailable_until = self.unavailable_until.max(former.unavailable_until);
+        for floor in &former.floors {
+            remember(&mut self.floors, *floor);
+        }
     }
 
     /// Whether the host has refused or been down, and has not answered well since.
@@ -165,6 +191,12 @@ impl Backoff {
         if let Some(asked) = asked.filter(|_| !matches!(job.kind, Kind::Page | Kind::Robots)) {
             remember(&mut self.floors, (url, now + asked.min(LONGEST_RETRY_AFTER)));
         }
+        let is_redirect = matches!(outcome, Outcome::Answered(response) if response.head.is_redirect());
+        match asked.filter(|_| status == Some(503)) {
+            Some(asked) => self.unavailable(url, asked, now, jitter),
+            None if job.kind == Kind::Robots || is_redirect => {}
+            None => self.last_unavailable = None,
+        }
         if status.is_some_and(|status| !is_refusal(status, job.kind, policy)) {
             self.host.forget(url);
             self.pages.forget(url);
@@ -176,7 +208,7 @@ impl Backoff {
             _ if job.kind == Kind::Robots => {}
             None | Some(500..) => self.failed(job, url, now, jitter),
             // A redirect is not yet the answer.
-            Some(301..=303 | 307 | 308) if self.down_pauses == 0 => {}
+            Some(_) if is_redirect && self.down_pauses == 0 => {}
             Some(status) => {
                 self.down_pauses = 0;
                 self.failed = Vec::new();
@@ -187,6 +219,13 @@ impl Backoff {
                     }
                 }
             }
+        }
+    }
+
+    /// A second URL in a row that asks us to come back later shows that the whole site is in maintenance.
+    fn unavailable(&mut self, url: u64, asked: Duration, now: Time, jitter: Jitter) {
+        if self.last_unavailable.replace(url).is_some_and(|last| last != url) {
+            self.unavailable_until = now + jitter.stretch(asked.min(DAY));
         }
     }
 

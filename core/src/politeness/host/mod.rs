@@ -6,38 +6,28 @@
 pub mod backoff;
 pub mod message;
 mod pace;
+mod state;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use backoff::Backoff;
-use pace::{Demands, Pace};
-use serde::{Deserialize, Serialize};
+use pace::Demands;
+pub use state::{Contact, FormerOwners, HostState};
 
 use crate::config::{Config, Policy};
 use crate::model::job::{Job, Kind, Lane, Outcome, Task, Urgency};
 use crate::model::rule::{Denial, Rule, Wait};
 use crate::politeness::publisher::Publishers;
 use crate::politeness::robots::RobotsCopy;
-use crate::time::{Jitter, Time, days};
+use crate::time::{Jitter, Time};
 use crate::urls;
 
 /// The longest wait that a person is asked to sit through.
 pub const PERSON_WAITS: Duration = Duration::from_secs(30);
 /// The longest gap that a single round sits out.
 const ROUND_WAITS: Duration = Duration::from_mins(2);
-/// How long a page may wait for its first attempt.
-const PAGE_WAITS: Duration = days(7);
 /// A host that takes this long over a request is slow, and competes only for the slow hosts' share of the permits.
 const SLOW_ANSWER: Duration = Duration::from_secs(5);
-
-/// What survives a restart, besides the robots.txt copies.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct HostState {
-    pub backoff: Backoff,
-    pub pace: Pace,
-    pub is_slow: bool,
-}
 
 /// What a host needs to know of the node around it.
 #[derive(Clone, Copy)]
@@ -105,6 +95,12 @@ impl Host {
         self.queue.insert((job.lane(), job.due.until, self.arrivals), job);
     }
 
+    /// The first job of each lane.
+    pub fn firsts(&self) -> impl Iterator<Item = &Job> {
+        let mut last_lane = None;
+        self.queue.values().filter(move |job| last_lane.replace(job.lane()) != Some(job.lane()))
+    }
+
     pub fn first(&self, lane: Lane) -> Option<&Job> {
         self.first_from(lane).map(|(_, job)| job).filter(|job| job.lane() == lane)
     }
@@ -144,7 +140,9 @@ impl Host {
     /// After a panic: no longer waits for what may never come. No wait that a site asked for is shortened.
     pub fn recover(&mut self, in_flight: bool) {
         self.in_flight = in_flight;
-        self.awaited_robots.clear();
+        if !in_flight {
+            self.awaited_robots.clear();
+        }
     }
 
     pub fn learn_robots(&mut self, origin: String, copy: RobotsCopy) {
@@ -238,8 +236,7 @@ impl Host {
 
     /// The denials that need no robots.txt.
     fn standing_denial(&self, job: &Job, context: &HostContext) -> Option<Denial> {
-        let is_stale_page =
-            job.kind == Kind::Page && job.due.rule == Rule::Order && job.due.until + PAGE_WAITS < context.now;
+        let is_stale_page = job.given_up_at().is_some_and(|at| at < context.now);
         let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(context.now));
         (context.publishers.block(urls::host_name(&job.hop.url)))
             .or_else(|| floor.map(|until| Wait::new(until, Rule::RetryAfter).into()))
@@ -262,6 +259,7 @@ impl Host {
     pub fn finish(&mut self, job: &Job, outcome: &Outcome, ended: Ended, policy: &Policy) {
         self.in_flight = false;
         self.state.is_slow = ended.took >= SLOW_ANSWER.min(ended.timeout);
+        self.state.note_answer(outcome, ended.at);
         self.state.pace.record(job.kind, urls::origin(&job.hop.url), policy, ended.at);
         self.state.backoff.record(job, outcome, ended.retry_after, policy, ended.at, ended.jitter);
     }

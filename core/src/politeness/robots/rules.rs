@@ -55,6 +55,8 @@ struct Merged {
     exists: bool,
     /// Whether the group being read is one of them.
     open: bool,
+    /// Whether the latest run of User-agent lines names the agent. A pace record binds only that run.
+    in_last_run: bool,
     paths: Vec<PathRule>,
     delay: Option<Duration>,
 }
@@ -67,20 +69,22 @@ impl Robots {
         let mut sitemaps = Vec::new();
         let agent = agent.split('/').next().unwrap_or(agent);
         let mut after_rule = true;
+        let mut after_pace = false;
         for (line, content) in (1..).zip(lines(file)) {
             let content = escaped(content);
             let mut rest = content.split('#').next();
             while let Some((key, value)) = rest.take().and_then(record) {
                 match key.as_str() {
                     "useragent" => {
-                        if std::mem::take(&mut after_rule) {
-                            named.open = false;
-                            star.open = false;
+                        let names_agent = !token(value).is_empty() && token(value).eq_ignore_ascii_case(agent);
+                        let names_all = value.split_whitespace().next() == Some("*");
+                        for (group, is_named) in [(&mut named, names_agent), (&mut star, names_all)] {
+                            group.open = is_named || group.open && !after_rule;
+                            group.in_last_run = is_named || group.in_last_run && !after_rule && !after_pace;
+                            group.exists |= is_named;
                         }
-                        named.open |= !token(value).is_empty() && token(value).eq_ignore_ascii_case(agent);
-                        star.open |= value.split_whitespace().next() == Some("*");
-                        named.exists = named.exists || named.open;
-                        star.exists = star.exists || star.open;
+                        after_rule = false;
+                        after_pace = false;
                         rest = pasted_record(value);
                     }
                     "allow" | "disallow" => {
@@ -92,9 +96,10 @@ impl Robots {
                             group.paths.push(PathRule { allow: key == "allow", pattern: normal(pattern), line });
                         }
                     }
-                    "crawldelay" | "requestrate" if named.open || star.open => {
-                        let delay = if key == "crawldelay" { pace::crawl_delay(value) } else { pace::rate(value) };
-                        for group in [&mut named, &mut star].into_iter().filter(|group| group.open) {
+                    "crawldelay" | "requestrate" => {
+                        after_pace = true;
+                        for group in [&mut named, &mut star].into_iter().filter(|group| group.in_last_run) {
+                            let delay = if key == "crawldelay" { pace::crawl_delay(value) } else { pace::rate(value) };
                             group.delay = group.delay.max(delay);
                         }
                     }
@@ -112,6 +117,18 @@ impl Robots {
         };
         merged.paths.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
         Self { group, paths: merged.paths, crawl_delay: merged.delay, sitemaps }
+    }
+
+    /// Says why no group can name this agent, if none can.
+    pub fn objection_to_agent(agent: &str) -> Option<String> {
+        let name = agent.split('/').next().unwrap_or(agent);
+        (token(name) != name).then(|| {
+            format!(
+                "no group can name {name:?}, since a token holds only letters, - and _ (RFC 9309); \
+                 the line `User-agent: {name}` names {:?}, so try that",
+                token(name)
+            )
+        })
     }
 
     /// The line that decides about `url`, if any does.
@@ -214,6 +231,15 @@ mod tests {
         assert!(!allows("User-agent: Kibar Disallow: /", "/feed"));
         assert!(!allows("User-agent: Kibar Disallow: /a Disallow: /b", "/b"));
         assert!(!allows(b"\xef\xbbUser-agent: Kibar\rDisallow: /", "/"));
+    }
+
+    #[test]
+    fn robots_groups_bind_a_crawl_delay_to_the_last_run_of_agents_alone() {
+        let file =
+            b"User-agent: *\nCrawl-delay: 1\nUser-agent: Other\nUser-agent: Third\nCrawl-delay: 600\nDisallow: /a";
+        let delay = |agent| Robots::parse(file, agent).crawl_delay.map(|delay| delay.as_secs());
+        assert_eq!(["Kibar", "Other", "Third"].map(delay), [Some(1), Some(600), Some(600)]);
+        assert!(!allows(file, "/a"));
     }
 
     #[test]

@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Job;
+use kibar_core::sources::fingerprint::{Fingerprint, Unlisted};
 use kibar_core::sources::icon::StoredIcon;
-use kibar_core::sources::identity::{Fingerprint, Keys};
+use kibar_core::sources::identity::Keys;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{CachedPreview, QueuePlace, RunState, StoredStory, Timer, TimerId};
 use kibar_core::time::{Time, days};
@@ -93,10 +94,7 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'h' => host(batch, Key::raw(key.bytes), &read(bytes)?),
         b'k' => batch.put_borrowed(key, &read::<old::IconUse>(bytes)?.holders),
         b'm' => meta(batch, &read(bytes)?),
-        b'q' => {
-            let job: Job = upgrade(&read::<old::Job>(bytes)?)?;
-            batch.put(keys::queued(&QueuePlace::of(&key.name_at(0), &job)), &job)
-        }
+        b'q' => queued_job(batch, &key.name_at(0), &upgrade(&read::<old::Job>(bytes)?)?),
         b's' => {
             let source: old::Source = read(bytes)?;
             batch.put_borrowed(key, &WithSeq { seq: source.seq, row: &source })
@@ -179,21 +177,41 @@ fn story_mark(batch: &mut Batch, key: Key<WithSeq<StoredStory>>, mark: &old::Sto
 
 fn add_fingerprints(batch: &Batch, chunks: &mut ChunkEdit, old: Vec<old::Fingerprint>) -> Result<()> {
     for old in old {
+        let first_seen = Time::from_micros(old.first_seen);
         let fingerprint = Fingerprint {
-            keys: Keys {
-                guid: u64::from_le_bytes(old.guid),
-                link: u64::from_le_bytes(old.link),
-                title_and_date: u64::from_le_bytes(old.title_and_date),
-            },
+            keys: keys_of(&old),
             digest: u64::from_le_bytes(old.digest),
             date: Time::from_micros(old.date),
-            first_seen: Time::from_micros(old.first_seen),
+            first_seen,
             listed_in: old.listed_in,
             filled: old.filled,
+            unlisted: old.listed_in.is_none().then_some(Unlisted { since: first_seen, kept_from: first_seen }),
         };
         chunks.insert(batch.tree, Slot { number: old.number, seq: old.seq, fingerprint })?;
     }
     Ok(())
+}
+
+/// Format 1 kept a title only mixed with its date, and gave an undated entry the date of its first sight. The key
+/// for an enclosure comes when the feed is next read.
+fn keys_of(old: &old::Fingerprint) -> Keys {
+    let link = u64::from_le_bytes(old.link);
+    let title_and_date = u64::from_le_bytes(old.title_and_date);
+    let mut keys = Keys { guid: u64::from_le_bytes(old.guid), link, title_and_date, ..Keys::default() };
+    // A sitemap's entries have only their links.
+    if title_and_date != 0 {
+        keys.date = (old.date != old.first_seen).then_some(Time::from_micros(old.date));
+        keys.title = title_and_date ^ Keys::date_digest(keys.date, link);
+    }
+    keys
+}
+
+fn queued_job(batch: &mut Batch, host: &str, job: &Job) -> Result<()> {
+    let place = QueuePlace::of(host, job);
+    if let Some((id, timer)) = Timer::to_give_up(&place, job) {
+        batch.put(keys::timer(&id), &timer)?;
+    }
+    batch.put(keys::queued(&place), job)
 }
 
 fn timer(batch: &mut Batch, at: Time, old: &old::Timer) -> Result<()> {

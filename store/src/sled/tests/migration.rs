@@ -10,6 +10,8 @@ use kibar_core::time::Time;
 
 use super::*;
 use crate::sled::backup::Reader;
+use crate::sled::keys;
+use crate::sled::view::View;
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(name)
@@ -37,10 +39,13 @@ fn every_row_of_format_1_is_carried_over() {
         let folder = folder_with(backup);
         let store = folder.try_open().unwrap();
         assert_eq!(store.verify().unwrap(), [""; 0]);
-        let old: Vec<u8> = rows_of(backup).map(|(key, _)| key[0]).collect();
+        let mut old: Vec<u8> = rows_of(backup).map(|(key, _)| key[0]).collect();
         // The timers that forget deletions have a table of their own now.
         let table_of = |key: Vec<u8>| if key[0] == b'D' { b't' } else { key[0] };
         let new: Vec<u8> = store.tree().snapshot().all().map(|pair| table_of(pair.unwrap().0)).collect();
+        // Each page that waits for its first attempt has gained the timer that gives it up.
+        let waiting = store.tree().scan(&keys::queues()).filter(|row| row.as_ref().unwrap().1.given_up_at().is_some());
+        old.extend(waiting.map(|_| b't'));
         for table in &old {
             let count = |tables: &[u8]| tables.iter().filter(|other| *other == table).count();
             assert_eq!(count(&new), count(&old), "table {} of {backup}", *table as char);
@@ -64,7 +69,10 @@ fn work_that_was_under_way_in_format_1_goes_on() {
     let token = source.subscription.unwrap();
     let subscription = store.read(|state| state.subscriptions.get(&token).cloned()).unwrap().unwrap();
     let form = subscription.form(&source.url, token);
-    assert!(form.contains("a1378bb082948d6fe7f7c8b60401a7e0&hub.secret=32f6eae5fdcc885b07e17389cdfbb3ab"), "{form}");
+    assert!(
+        form.contains("a1378bb082948d6fe7f7c8b60401a7e0") && form.contains("secret=32f6eae5fdcc885b07e17389cdfbb3ab"),
+        "{form}"
+    );
 
     let preview = store.read(|state| state.previews.get(&digest("http://127.0.2.4:53913/preview")).cloned());
     assert_eq!(preview.unwrap().unwrap().result.unwrap()[0].fields.title.as_deref(), Some("Previewed"));
@@ -72,7 +80,7 @@ fn work_that_was_under_way_in_format_1_goes_on() {
     assert!(budget.next_call(60) > source.last_good_poll.unwrap());
 
     let unlisted = store.read(|state| {
-        state.select(Selection::UnlistedEntries { first_seen_by: Time::from_micros(i64::MAX), limit: 10 });
+        state.select(Selection::UnlistedEntries { kept_from_by: Time::from_micros(i64::MAX), limit: 10 });
         let ids = state.fingerprints.in_memory(..).into_iter().map(|(id, _)| id);
         Vec::from_iter(ids.filter_map(|id| state.entries.get(id)?.fields.title.clone()))
     });

@@ -1,55 +1,15 @@
-//! Subscription lists: OPML, and plain lists of URLs.
+//! Reading and writing OPML.
 
 use std::collections::BTreeMap;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::charset;
-use super::markup::{Tag, Token, Tokens, escape_into};
+use super::listed::{List, Listed};
 use crate::limits::{CATEGORIES, NAME_CHARS, TITLE_CHARS};
 use crate::model::records::SourceRecord;
+use crate::parse::markup::{Tag, Token, Tokens, escape_into};
 use crate::text;
 
-/// One subscription, with its URL as it was written.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Listed {
-    pub url: String,
-    #[serde(default)]
-    pub title: Option<String>,
-    #[serde(default)]
-    pub tags: Vec<String>,
-}
-
-/// Gives each subscription of a file to `found`, with the number of its line.
-pub fn read(file: &[u8], mut found: impl FnMut(usize, Listed)) -> Result<(), String> {
-    let text = charset::decode(None, file).0.replace("\r\n", "\n").replace('\r', "\n");
-    let first_tag = Tokens::new(&text).find(|token| !matches!(token, Token::Other(_) | Token::Text(_)));
-    match first_tag {
-        _ if text.contains('\0') => return Err("it is not a text file".into()),
-        Some(Token::Open(tag)) if ["opml", "body", "outline"].iter().any(|name| tag.is(name)) => opml(&text, found),
-        Some(Token::Open(tag)) if text.trim_start().starts_with('<') => {
-            return Err(format!("it is a <{}> document, not OPML or a list of URLs", tag.name));
-        }
-        _ => {
-            for (number, line) in (1..).zip(text.lines()) {
-                let line = line.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'));
-                let comment =
-                    line.match_indices('#').find(|(at, _)| *at == 0 || line[..*at].ends_with(char::is_whitespace));
-                let url = line[..comment.map_or(line.len(), |(at, _)| at)].trim_end();
-                // A row from a spreadsheet has its URL in one of its cells.
-                let cells: Vec<_> = url.split('\t').filter(|cell| cell.contains("://")).collect();
-                for url in if cells.is_empty() { vec![url] } else { cells }.into_iter().filter(|url| !url.is_empty()) {
-                    found(number, Listed { url: url.into(), ..Listed::default() });
-                }
-            }
-        }
-    }
-    Ok(())
-}
-
-fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
+pub fn read(text: &str) -> List {
+    let mut list = List::default();
     let name = |tag: &Tag, limit| text::line(&tag.get("text").or_else(|| tag.get("title"))?, limit);
     let mut tokens = Tokens::new(text);
     let mut line = 1;
@@ -66,7 +26,8 @@ fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
                 let url = tag.get("xmlUrl").or_else(|| is_feed.then(|| tag.get("url").unwrap_or_default()));
                 if let Some(url) = &url {
                     let tags = open.iter().take(CATEGORIES).flatten().cloned().collect();
-                    found(line, Listed { url: url.replace(' ', "%20"), title: name(&tag, TITLE_CHARS), tags });
+                    list.lines
+                        .push((line, Listed { url: url.replace(' ', "%20"), title: name(&tag, TITLE_CHARS), tags }));
                 }
                 if !tag.is_empty {
                     open.push(name(&tag, NAME_CHARS).filter(|_| url.is_none()));
@@ -76,7 +37,7 @@ fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
             Token::Text(cut) if cut.starts_with("<outline") => {
                 line += text[counted..start].matches('\n').count();
                 counted = start;
-                found(line, Listed { url: cut.into(), ..Listed::default() });
+                list.lines.push((line, Listed { url: cut.into(), ..Listed::default() }));
             }
             Token::Close(name) if name.eq_ignore_ascii_case("outline") => {
                 open.pop();
@@ -84,6 +45,7 @@ fn opml(text: &str, mut found: impl FnMut(usize, Listed)) {
             _ => {}
         }
     }
+    list
 }
 
 /// OPML in which a source's tags are nested folders, so that it imports back the same. Private sources are left out.

@@ -1,32 +1,35 @@
 //! One host's events, and the turns that follow from them.
 
+mod sending;
+
 use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
 use kibar_core::http::Failure;
-use kibar_core::model::job::{Job, Lane, Outcome, Sent, Task};
+use kibar_core::model::job::{Job, Lane, Outcome, Task};
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::outcome::JobResult;
 use kibar_core::outcome::hosts::HostChange;
-use kibar_core::outcome::request::{Extras, prepare};
-use kibar_core::outcome::{JobResult, Trip};
-use kibar_core::politeness::host::backoff::{Backoff, Pushback};
+use kibar_core::outcome::request::prepare;
 use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::politeness::host::{Ended, Host, HostContext, Start, Turn};
+use kibar_core::politeness::host::{Host, Turn};
 use kibar_core::politeness::robots::RobotsAnswer;
-use kibar_core::time::{HOUR, MINUTE, Time};
+use kibar_core::time::{HOUR, SECOND};
 use kibar_core::urls;
+use sending::InFlight;
 use url::Url;
 
 use super::outbox::Outbox;
 use super::services::HostServices;
-use super::{recall, request, robots};
+use super::{recall, robots};
 use crate::clock::on_tick;
-use crate::crawl::fetch::{Done, Fetch};
-use crate::crawl::gate::Permit;
+use crate::crawl::fetch::Done;
+use crate::crawl::gate::Applicant;
 use crate::crawl::messages::{ToHost, ToScheduler};
+use crate::crawl::permits::Permit;
 use crate::error::Result;
 use crate::observe::host_log::HostLog;
 use crate::observe::panics;
@@ -43,15 +46,10 @@ pub struct HostActor {
     messages_handled: u64,
     timer: Option<SpawnHandle>,
     at_gate: Option<AtGate>,
-    /// The lane whose first job is being worked on: a panic costs that job.
-    working_on: Option<Lane>,
-}
-
-struct InFlight {
-    job: Job,
-    began: Time,
-    timed_by: Rule,
-    permit: Permit,
+    /// A copy of the job that is being worked on: a panic costs that job.
+    working_on: Option<Job>,
+    own_faults: u8,
+    last_own_fault: Option<Failure>,
 }
 
 /// The host's wait for a permit.
@@ -66,7 +64,7 @@ impl Actor for HostActor {
 
 impl HostActor {
     pub fn new(name: String, services: Rc<HostServices>) -> Self {
-        let recalled = recall::host(&*services.store, &services.settings.config, &name);
+        let recalled = recall::host(&*services.store, &services.settings.config, &services.former_owners, &name);
         Self {
             machine: services.shutdown.on_error(recalled).unwrap_or_default(),
             outbox: Outbox::new(name.clone(), services.clone()),
@@ -79,6 +77,8 @@ impl HostActor {
             timer: None,
             at_gate: None,
             working_on: None,
+            own_faults: 0,
+            last_own_fault: None,
         }
     }
 
@@ -86,34 +86,35 @@ impl HostActor {
     fn step(&mut self, ctx: &mut Context<Self>, event: impl FnOnce(&mut Self) -> Result<Option<Permit>>) {
         let name = self.name.clone();
         let work = || event(self).and_then(|permit| self.advance(permit, ctx));
-        let stepped = panics::contained("host", &name, work).unwrap_or_else(|| self.recover(ctx));
-        self.services.shutdown.on_error(stepped);
+        let stepped =
+            panics::contained("host", &name, work).or_else(|| panics::contained("host", &name, || self.recover(ctx)));
+        self.services.shutdown.on_error(stepped.transpose());
         self.services.monitor.set_queued(name, self.machine.queued());
     }
 
-    /// After a panic: gives up the job at fault, or all jobs if it is not known which that is.
+    /// After a panic: gives up the job at fault, and keeps the others.
     fn recover(&mut self, ctx: &mut Context<Self>) -> Result<()> {
-        let jobs = match self.working_on.take().and_then(|lane| self.machine.take(lane)) {
-            Some(job) => vec![job],
-            None => self.machine.take_all(|_| true),
-        };
         self.machine.recover(self.in_flight.is_some());
-        self.wake_in(Duration::ZERO, ctx);
-        jobs.into_iter().try_for_each(|job| self.end_unsent(job, Outcome::Failed(Failure::Panic)))
+        let at_fault = self.working_on.take().or_else(|| self.job_that_cannot_be_judged());
+        self.wake_in(if at_fault.is_some() { Duration::ZERO } else { 5 * SECOND }, ctx);
+        let Some(job) = at_fault else { return Ok(()) };
+        self.machine.take_all(|queued| *queued == job);
+        self.end_unsent(job, Outcome::Failed(Failure::Panic))
+    }
+
+    fn job_that_cannot_be_judged(&self) -> Option<Job> {
+        let publishers = self.services.store.publishers();
+        let context = self.services.context(&publishers);
+        let panics = |job: &&Job| panics::contained("host", &self.name, || self.machine.judge(job, &context)).is_none();
+        self.machine.firsts().find(panics).cloned()
     }
 
     fn advance(&mut self, mut permit: Option<Permit>, ctx: &mut Context<Self>) -> Result<()> {
         let services = self.services.clone();
         let publishers = services.store.publishers();
         loop {
-            let now = services.clock.now();
-            let context = HostContext {
-                config: &services.settings.config,
-                publishers: &publishers,
-                now,
-                recovered_at: services.recovered_at,
-                round_began: services.settings.round_began(&services.clock),
-            };
+            let context = services.context(&publishers);
+            let now = context.now;
             match self.machine.next(&context) {
                 Turn::Send(start) => {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
@@ -122,12 +123,14 @@ impl HostActor {
                         self.queue_at_gate(job.has_person_waiting(), ctx);
                         return Ok(());
                     };
-                    self.working_on = Some(start.lane);
+                    self.working_on = Some(job.clone());
                     panics::trip("host", &job.hop.url);
                     let prepared = services.store.read(|state| prepare(state, context.config, job, now))?;
-                    self.working_on = None;
                     match prepared {
-                        Ok(extras) => self.send(start, extras, admitted, ctx),
+                        Ok(extras) => {
+                            self.send(start, extras, admitted, ctx);
+                            self.working_on = None;
+                        }
                         Err(outcome) => {
                             permit = Some(admitted);
                             self.end_first(start.lane, outcome)?;
@@ -181,7 +184,9 @@ impl HostActor {
         let is_slow = self.machine.state.is_slow;
         self.log.waiting_for_permit(is_slow);
         let services = self.services.clone();
-        let admission = async move { services.gate.admit(is_slow, is_for_person).await };
+        let contact = self.machine.state.contact;
+        let applicant = Applicant { host: self.name.clone(), contact, is_slow, person_waits: is_for_person };
+        let admission = async move { services.gate.admit(&applicant).await };
         let future = ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
             this.at_gate = None;
             this.step(ctx, |this| match admitted {
@@ -199,60 +204,12 @@ impl HostActor {
         jobs.into_iter().try_for_each(|job| self.end_unsent(job, Outcome::Postponed(wait)))
     }
 
-    fn send(&mut self, start: Start, extras: Extras, permit: Permit, ctx: &mut Context<Self>) {
-        let HostServices { settings, clock, monitor, transport, .. } = &*self.services;
-        let now = clock.now();
-        let timed_by = start.timed_by.rule;
-        let Some(job) = self.machine.start(start, now) else { return };
-        self.log.sending(&job, timed_by, self.machine.queued(), now);
-        let lag = now.since(job.due.until.max(clock.began()));
-        if job.kind.is_source() && lag > settings.config.policy.interval.0 {
-            self.log.lagging(lag, timed_by, self.machine.queued(), now);
-        }
-        monitor.stats().in_flight += 1;
-        if matches!(job.task, Task::Poll(_)) && job.hop.count == 0 {
-            monitor.stats().count_lag(lag, now);
-        }
-        let request = request::build(&job, extras, settings, clock.wall());
-        Fetch::new(&job, request, &settings.config, transport.clone(), ctx.address().recipient()).start();
-        self.busy_lanes.insert(job.lane());
-        self.in_flight = Some(Box::new(InFlight { job, began: now, timed_by, permit }));
-    }
-
-    fn end_sent(&mut self, InFlight { job, began, timed_by, permit }: InFlight, mut outcome: Outcome) -> Result<()> {
-        let HostServices { settings, clock, monitor, gate, jitter, .. } = &*self.services;
-        let now = clock.now();
-        let took = now.since(began);
-        let policy = settings.config.policy_for(&job.hop.url);
-        let sent = Sent::new(&job, &outcome, timed_by, clock.wall() - took, took);
-        monitor.stats().count_request(&sent, now);
-        if gate.excuses(&self.name, &outcome) && !job.has_person_waiting() {
-            outcome = Outcome::Postponed(Wait::new(now + policy.interval.0.min(5 * MINUTE), Rule::Offline));
-        }
-        let Pushback { is_refusal, retry_after } = Pushback::of(&outcome, job.kind, &policy, clock.wall());
-        let before = self.machine.state.backoff.clone();
-        let ended =
-            Ended { at: now, took, timeout: settings.config.network.timeout.0, retry_after, jitter: jitter.draw() };
-        self.machine.finish(&job, &outcome, ended, &policy);
-        self.log.answered(&sent, &before, &self.machine.state.backoff, now);
-
-        let change = HostChange::Request { sent, state: self.machine.state.clone(), is_refusal };
-        if let Task::Robots(url) = &job.task {
-            self.outbox.report(change, Some(permit));
-            return self.conclude_robots(url, &job, &outcome, retry_after);
-        }
-        self.outbox.report_before_result(change);
-        let trip = Trip { ended: now, retry_after, refusals: self.machine.state.backoff.host.clone(), is_refusal };
-        let result = JobResult { trip: Some(trip), ..JobResult::new(Some(self.name.clone()), job, outcome) };
-        self.outbox.send_result(result, Some(permit));
-        Ok(())
-    }
-
     fn end_first(&mut self, lane: Lane, outcome: Outcome) -> Result<()> {
         self.machine.take(lane).map_or(Ok(()), |job| self.end_unsent(job, outcome))
     }
 
     fn end_unsent(&mut self, job: Job, outcome: Outcome) -> Result<()> {
+        self.working_on = None;
         self.log.not_sending(&job, &outcome);
         if let Task::Robots(url) = &job.task {
             return self.conclude_robots(url, &job, &outcome, None);
@@ -273,7 +230,7 @@ impl HostActor {
         if let Some(next) = job.redirected(outcome) {
             return self.tell_owner(&next.hop.url.clone(), HostMessage::Job(Box::new(next)));
         }
-        let answer = RobotsAnswer::of(outcome, &job.hop, retry_after);
+        let answer = RobotsAnswer::of(outcome, &job.hop, retry_after, self.services.clock.now());
         if answer.is_err() && job.hop.count > 0 && self.services.settings.config.owner_of(url) == self.name {
             self.recall_robots(url)?;
             self.outbox.report(robots::resume_at(&mut self.machine, url, job.hop.clone()), None);
@@ -301,7 +258,10 @@ impl HostActor {
             }
             HostMessage::Robots(url, Err(wait)) => {
                 for job in self.machine.abandon_robots(&urls::origin(&url)) {
-                    self.end_unsent(job, Outcome::Postponed(wait))?;
+                    // A person is told what the fault is.
+                    let cause =
+                        self.last_own_fault.clone().filter(|_| wait.rule == Rule::OwnFault && job.has_person_waiting());
+                    self.end_unsent(job, cause.map_or(Outcome::Postponed(wait), Outcome::Failed))?;
                 }
             }
             HostMessage::ExpireRobots(url) => {
@@ -318,7 +278,7 @@ impl HostActor {
                 }
             }
             HostMessage::Reset => {
-                self.machine.state.backoff = Backoff::default();
+                self.machine.state.reset(now);
                 self.log.reset();
                 self.outbox.report(HostChange::Reset(self.machine.state.clone()), None);
             }
@@ -328,8 +288,11 @@ impl HostActor {
     }
 
     fn accept(&mut self, job: Job) -> Result<()> {
+        self.working_on = Some(job.clone());
+        panics::trip("host-queue", &job.hop.url);
         self.recall_robots(&job.hop.url)?;
         self.machine.push(job);
+        self.working_on = None;
         Ok(())
     }
 
@@ -368,10 +331,12 @@ impl Handler<ToHost> for HostActor {
 impl Handler<Done> for HostActor {
     type Result = ();
 
-    fn handle(&mut self, Done(outcome): Done, ctx: &mut Context<Self>) {
+    fn handle(&mut self, Done(outcome, permit): Done, ctx: &mut Context<Self>) {
         self.step(ctx, |this| {
             if let Some(in_flight) = this.in_flight.take() {
-                this.end_sent(*in_flight, outcome)?;
+                this.working_on = Some(in_flight.job.clone());
+                this.end_sent(*in_flight, outcome, permit)?;
+                this.working_on = None;
             }
             Ok(None)
         });

@@ -1,0 +1,105 @@
+//! The two ends of a request: sending it, and taking in how it ended.
+
+use actix::{Actor, AsyncContext, Context};
+use kibar_core::model::job::{Job, Outcome, Sent, Task};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::outcome::hosts::HostChange;
+use kibar_core::outcome::request::Extras;
+use kibar_core::outcome::{JobResult, Trip};
+use kibar_core::politeness::host::backoff::Pushback;
+use kibar_core::politeness::host::{Ended, Start};
+use kibar_core::time::{MINUTE, Time};
+
+use super::HostActor;
+use crate::crawl::fetch::{Exchange, Fetch};
+use crate::crawl::host::request;
+use crate::crawl::host::services::HostServices;
+use crate::crawl::permits::Permit;
+use crate::crawl::receive::BodyLimit;
+use crate::error::Result;
+use crate::observe::panics;
+
+/// After so many failures of our own in a row, a job is put off instead of being tried again at once.
+const OWN_FAULTS_RETRIED: u8 = 5;
+
+pub struct InFlight {
+    pub job: Job,
+    began: Time,
+    timed_by: Rule,
+}
+
+impl HostActor {
+    pub(super) fn send(&mut self, start: Start, extras: Extras, permit: Permit, ctx: &mut Context<Self>) {
+        let HostServices { settings, clock, monitor, transport, gate, memory, .. } = &*self.services;
+        let now = clock.now();
+        let timed_by = start.timed_by.rule;
+        let Some(job) = self.machine.start(start, now) else { return };
+        self.log.sending(&job, timed_by, self.machine.queued(), now);
+        let lag = now.since(job.due.until.max(clock.began()));
+        if job.kind.is_source() && lag > settings.config.policy.interval.0 {
+            self.log.lagging(lag, timed_by, self.machine.queued(), now);
+        }
+        if matches!(job.task, Task::Poll(_)) && job.hop.count == 0 {
+            monitor.stats().count_lag(lag, now);
+        }
+        let exchange = Exchange {
+            request: request::build(&job, extras, settings, clock.wall()),
+            body_limit: BodyLimit::of(&job, &settings.config),
+            timeout: settings.config.network.timeout,
+            transport: transport.clone(),
+            memory: memory.clone(),
+        };
+        Fetch::new(exchange, permit, ctx.address().recipient()).start();
+        gate.began();
+        monitor.stats().in_flight += 1;
+        self.busy_lanes.insert(job.lane());
+        self.in_flight = Some(Box::new(InFlight { job, began: now, timed_by }));
+    }
+
+    pub(super) fn end_sent(
+        &mut self,
+        InFlight { job, began, timed_by }: InFlight,
+        mut outcome: Outcome,
+        permit: Permit,
+    ) -> Result<()> {
+        let HostServices { settings, clock, monitor, gate, jitter, .. } = &*self.services;
+        let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| !job.has_person_waiting());
+        let now = clock.now();
+        let took = now.since(began);
+        let policy = settings.config.policy_for(&job.hop.url);
+        let sent = Sent::new(&job, &outcome, timed_by, clock.wall() - took, took);
+        monitor.stats().count_request(&sent, now);
+        let put_off = |rule| Outcome::Postponed(Wait::new(now + policy.interval.0.min(5 * MINUTE), rule));
+        if excuse == Some(Rule::Offline) {
+            outcome = put_off(Rule::Offline);
+        }
+        let Pushback { is_refusal, retry_after } = Pushback::of(&outcome, job.kind, &policy, clock.wall());
+        let before = self.machine.state.backoff.clone();
+        let ended =
+            Ended { at: now, took, timeout: settings.config.network.timeout.0, retry_after, jitter: jitter.draw() };
+        self.machine.finish(&job, &outcome, ended, &policy);
+        self.log.answered(&sent, &before, &self.machine.state.backoff, now);
+
+        let change = HostChange::Request { sent, state: self.machine.state.clone(), is_refusal };
+        panics::trip("host-answer", &job.hop.url);
+        self.last_own_fault = outcome.failure().filter(|failure| failure.is_own()).cloned();
+        self.own_faults = if excuse == Some(Rule::OwnFault) { self.own_faults + 1 } else { 0 };
+        if self.own_faults > OWN_FAULTS_RETRIED {
+            self.own_faults = 0;
+            outcome = put_off(Rule::OwnFault);
+        } else if self.own_faults > 0 {
+            self.outbox.report(change, Some(permit));
+            self.machine.push(job);
+            return Ok(());
+        }
+        if let Task::Robots(url) = &job.task {
+            self.outbox.report(change, Some(permit));
+            return self.conclude_robots(url, &job, &outcome, retry_after);
+        }
+        self.outbox.report_before_result(change);
+        let trip = Trip { ended: now, retry_after, refusals: self.machine.state.backoff.host.clone(), is_refusal };
+        let result = JobResult { trip: Some(trip), ..JobResult::new(Some(self.name.clone()), job, outcome) };
+        self.outbox.send_result(result, Some(permit));
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Finding the stored entry that each item of a document is.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::model::ids::{EntryId, SourceId};
+use crate::parse::ParsedItem;
+use crate::sources::fingerprint::Fingerprint;
+use crate::sources::identity::{self, Keys, Resemblance};
+use crate::state::State;
+
+/// More entries than this are not compared by their summaries in one poll.
+const COMPARED_BY_SUMMARY: usize = 1000;
+
+/// Returns each item's entry, if it has one. The fingerprints that can match must have been selected.
+pub(super) fn by_keys(state: &State, source: SourceId, items: &[ParsedItem]) -> Vec<Option<EntryId>> {
+    let known = state.fingerprints_of(source);
+    let item_keys: Vec<Keys> = items.iter().map(|item| item.keys).collect();
+    let known_keys: Vec<Keys> = known.iter().map(|(_, known)| known.keys).collect();
+    let matches = identity::recognise(&item_keys, &known_keys);
+    matches.into_iter().map(|index| Some(*known[index?].0)).collect()
+}
+
+/// The weakest key of the **identity** rule, which finds an article whose headline and link have both changed.
+/// `items` must be all that the source lists.
+pub(super) fn by_summary(
+    state: &State,
+    source: SourceId,
+    items: &[ParsedItem],
+    matches: &mut [Option<EntryId>],
+    store_content: bool,
+) {
+    let candidates = candidates(state, source, items, matches);
+    if candidates.is_empty() {
+        return;
+    }
+    let resemblances: HashSet<Resemblance> = candidates.keys().map(|(resemblance, _)| *resemblance).collect();
+    let shared = identity::repeated(items.iter().map(|item| (item.keys.resemblance(), item.text_digest)));
+    let mut candidates = candidates;
+    let unmatched = items.iter().zip(matches).filter(|(_, entry)| entry.is_none());
+    for (item, entry) in unmatched.take(COMPARED_BY_SUMMARY) {
+        let Some(resemblance) = item.keys.resemblance().filter(|it| resemblances.contains(it)) else { continue };
+        let summary = item.fields(store_content).summary.clone();
+        let says_too_little = summary.is_none() && item.keys.date.is_some();
+        if !says_too_little && !shared.contains(&(Some(resemblance), item.text_digest)) {
+            *entry = candidates.remove(&(resemblance, summary));
+        }
+    }
+}
+
+/// The unmatched entries that resemble an unmatched item and whose links are no longer listed, by their summaries.
+fn candidates(
+    state: &State,
+    source: SourceId,
+    items: &[ParsedItem],
+    matches: &[Option<EntryId>],
+) -> HashMap<(Resemblance, Option<String>), EntryId> {
+    let unmatched = items.iter().zip(matches).filter(|(_, entry)| entry.is_none());
+    let wanted: HashSet<Resemblance> = unmatched.filter_map(|(item, _)| item.keys.resemblance()).collect();
+    if wanted.is_empty() {
+        return HashMap::new();
+    }
+    let taken: HashSet<&EntryId> = matches.iter().flatten().collect();
+    let links: HashSet<u64> = items.iter().map(|item| item.keys.link).filter(|link| *link != 0).collect();
+    let resemblance_of = |id: &EntryId, known: &Fingerprint| {
+        let is_free = !taken.contains(id) && !links.contains(&known.keys.link);
+        known.keys.resemblance().filter(|resemblance| is_free && wanted.contains(resemblance))
+    };
+    let known = state.fingerprints_of(source).into_iter().rev();
+    let resembling = known.filter_map(|(id, known)| Some((*id, resemblance_of(id, known)?)));
+    let mut candidates = HashMap::new();
+    for (id, resemblance) in resembling.take(COMPARED_BY_SUMMARY) {
+        if let Some(entry) = state.entries.get(&id) {
+            candidates.entry((resemblance, entry.fields.summary.clone())).or_insert(id);
+        }
+    }
+    candidates
+}

@@ -1,0 +1,87 @@
+//! An entry's HTML: its plain text, its picture, and its sanitised form.
+
+mod anchors;
+mod bounded;
+mod elements;
+mod images;
+mod place;
+mod plain_text;
+mod rewrite;
+mod sanitiser;
+mod shown;
+mod style;
+
+use std::borrow::Cow;
+
+use elements::Element;
+pub use images::Picture;
+pub use place::Place;
+use rewrite::Rewrite;
+use url::Url;
+
+use super::markup::{Token, Tokens};
+use crate::limits::{CONTENT_BYTES, CONTENT_GROWTH, CONTENT_SLACK_BYTES};
+
+pub struct Fragment {
+    /// Its text, without a closing link to the entry's own page.
+    pub summary: String,
+    pub picture: Option<Picture>,
+    /// Without anything that could run, and with absolute URLs. `None` if it was not wanted, or nothing is left.
+    pub content: Option<String>,
+}
+
+impl Fragment {
+    pub fn read(html: &str, place: Place, wants_content: bool) -> Self {
+        let html = with_line_breaks(&html[..html.floor_char_boundary(CONTENT_BYTES)]);
+        let limit =
+            if wants_content { CONTENT_BYTES.min(CONTENT_GROWTH * html.len() + CONTENT_SLACK_BYTES) } else { 0 };
+        let mut budget = limit;
+        loop {
+            let rewrite = Rewrite::of(&html, place, budget);
+            let written = rewrite.html.html.trim();
+            let content = if written.is_empty() { String::new() } else { sanitiser::sanitise(written) };
+            if content.len() <= limit {
+                return Self {
+                    content: Some(content).filter(|content| !content.trim().is_empty()),
+                    picture: rewrite.picture,
+                    summary: rewrite.text.into_summary(place),
+                };
+            }
+            // The sanitiser adds tags and escapes of its own, so the budget shrinks by as much as it has added.
+            budget = budget.min(written.len()) * limit / content.len() * 9 / 10;
+        }
+    }
+}
+
+/// The text of a fragment that is only a title or a name.
+pub fn text_of(html: &str, base: &Url) -> String {
+    Rewrite::of(html, Place { base, page: None, key: 0 }, 0).text.text
+}
+
+/// Text without any tags, such as show notes, has only its lines for a structure.
+fn with_line_breaks(html: &str) -> Cow<'_, str> {
+    let has_tags = || Tokens::new(html).any(|token| matches!(token, Token::Open(_) | Token::Close(_)));
+    if !html.trim().contains('\n') || has_tags() {
+        return html.into();
+    }
+    let mut lines: Vec<&str> = html.trim().lines().map(str::trim).collect();
+    lines.dedup_by(|line, before| line.is_empty() && before.is_empty());
+    lines.join("<br>").into()
+}
+
+/// Whether text of unknown type is meant as HTML. `The <div> element` is not.
+pub fn looks_like_html(text: &str) -> bool {
+    Tokens::new(text).any(|token| match token {
+        Token::Open(tag) => tag.is("br") || tag.is("img") && tag.get("src").is_some(),
+        Token::Close(name) => {
+            Element::named(name).is_some() || elements::hides_its_content(name) || name.eq_ignore_ascii_case("font")
+        }
+        Token::CData(_) => true,
+        _ => false,
+    })
+}
+
+/// Plain text as HTML, with its line breaks.
+pub fn from_plain(text: &str) -> String {
+    htmlize::escape_text(text.trim()).replace("\r\n", "\n").replace('\n', "<br>")
+}

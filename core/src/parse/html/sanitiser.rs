@@ -1,0 +1,47 @@
+//! The last word on an entry's content, which ammonia has. It trusts nothing that was done before it.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use ammonia::{Builder, UrlRelative};
+
+use super::anchors::ID_PREFIX;
+use super::elements::{COMMON_ATTRIBUTES, ELEMENTS};
+use super::images::{is_raster_data, srcset_candidates};
+use crate::urls;
+
+static SANITISER: LazyLock<Builder<'static>> = LazyLock::new(|| {
+    let mut builder = Builder::empty();
+    builder
+        .tags(ELEMENTS.iter().map(|element| element.name).collect())
+        .tag_attributes(ELEMENTS.iter().map(|it| (it.name, it.attributes.iter().copied().collect())).collect())
+        .generic_attributes(COMMON_ATTRIBUTES.into())
+        .url_schemes(["http", "https", "mailto", "magnet", "data"].into())
+        .url_relative(UrlRelative::Custom(Box::new(only_fragments)))
+        .attribute_filter(|element, attribute, value| is_safe(element, attribute, value).then_some(value.into()));
+    builder
+});
+
+fn only_fragments(link: &str) -> Option<Cow<'_, str>> {
+    link.starts_with('#').then_some(link.into())
+}
+
+/// The checks that ammonia's lists of names and schemes cannot express.
+fn is_safe(element: &str, attribute: &str, value: &str) -> bool {
+    let is_web = urls::has_web_scheme;
+    match attribute {
+        "href" => is_web(value) || ["#", "mailto:", "magnet:"].iter().any(|start| value.starts_with(start)),
+        "src" => is_web(value) || element == "img" && is_raster_data(value),
+        "poster" => is_web(value),
+        "srcset" => srcset_candidates(value).all(|candidate| is_web(candidate.url)),
+        "id" => value.starts_with(ID_PREFIX),
+        "class" => value.starts_with("language-") && !value.contains(char::is_whitespace),
+        "data-embed" => matches!(value, "iframe" | "embed" | "object"),
+        _ => true,
+    }
+}
+
+/// Returns the fragment without anything that could run or load a frame.
+pub fn sanitise(html: &str) -> String {
+    SANITISER.clean(html).to_string()
+}

@@ -1,0 +1,104 @@
+//! Which column of a table holds what.
+
+use csv::StringRecord;
+
+use super::lines::trim;
+use super::listed::Listed;
+use crate::{text, urls};
+
+pub struct Columns {
+    pub url: usize,
+    /// Whether the header says that this column holds the URLs.
+    pub is_url_named: bool,
+    title: Option<usize>,
+    /// Each with whether one of its cells may list several.
+    tags: Vec<(usize, bool)>,
+}
+
+/// Whether a cell is plainly a URL, and not a title that happens to be a site's name.
+pub fn is_url(cell: &str) -> bool {
+    let cell = trim(cell);
+    (cell.contains('/') || cell.starts_with("www.")) && urls::typed(cell).is_ok()
+}
+
+/// A header's cell without case, spaces and punctuation.
+fn name_of(cell: &str) -> String {
+    text::fold(cell).chars().filter(|c| c.is_alphanumeric()).collect()
+}
+
+/// How surely a name means the feed's URL. Zero is the surest.
+fn url_rank(name: &str) -> Option<u8> {
+    let names_feed = ["xml", "feed", "rss", "atom", "sitemap"].iter().any(|word| name.starts_with(word));
+    match name {
+        _ if ["title", "name"].iter().any(|word| name.ends_with(word)) => None,
+        _ if names_feed => Some(0),
+        "url" | "urls" | "uri" | "link" | "address" => Some(1),
+        _ => None,
+    }
+}
+
+/// Whether a row is a header that names a column of URLs.
+pub fn names_urls(row: &StringRecord) -> bool {
+    row.iter().any(|cell| url_rank(&name_of(cell)).is_some() && !is_url(cell) && !cell.contains('.'))
+}
+
+impl Columns {
+    /// Returns `None` if no column holds URLs, and an error if several do and the header prefers none.
+    pub fn of(header: Option<&StringRecord>, rows: &[&StringRecord]) -> Result<Option<Self>, String> {
+        let names: Vec<String> = header.into_iter().flatten().map(name_of).collect();
+        let mostly = |column: usize, test: fn(&str) -> bool| {
+            let cells = || rows.iter().filter_map(|row| row.get(column)).map(trim).filter(|cell| !cell.is_empty());
+            2 * cells().filter(|cell| test(cell)).count() > cells().count()
+        };
+        let width = rows.iter().map(|row| row.len()).max().unwrap_or_default();
+        let with_urls: Vec<usize> = (0..width).filter(|column| mostly(*column, is_url)).collect();
+        let ranked = || names.iter().enumerate().filter_map(|(column, name)| Some((url_rank(name)?, column)));
+        let named = (ranked().filter(|(_, column)| with_urls.contains(column)).min())
+            .or_else(|| ranked().filter(|(_, column)| mostly(*column, |cell| urls::typed(cell).is_ok())).min());
+        let url = match (named, &with_urls[..]) {
+            (Some((_, column)), _) | (None, &[column]) => column,
+            (None, []) => return Ok(None),
+            (None, [first, second, ..]) => {
+                let columns = format!("columns {} and {}", first + 1, second + 1);
+                return Err(format!("{columns} both hold URLs; add a header that names the feeds' column `url`"));
+            }
+        };
+        let position = |test: fn(&str) -> bool| (0..names.len()).find(|column| *column != url && test(&names[*column]));
+        let title = position(|name| name == "title" || name == "name")
+            .or_else(|| position(|name| name.ends_with("title") || name.ends_with("name") || name == "feed"))
+            .or_else(|| is_youtube_export(rows, url).then_some(url + 1));
+        let tags = names.iter().enumerate().filter_map(|(column, name)| match name.as_str() {
+            "tags" | "categories" | "folders" | "labels" => Some((column, true)),
+            "tag" | "category" | "folder" | "label" | "group" => Some((column, false)),
+            _ => None,
+        });
+        Ok(Some(Self { url, is_url_named: named.is_some(), title, tags: tags.collect() }))
+    }
+
+    pub fn read(&self, row: &StringRecord) -> Listed {
+        let cell = |column: usize| row.get(column).map(trim).filter(|cell| !cell.is_empty());
+        let url = match cell(self.url) {
+            Some(url) => youtube_feed(url).unwrap_or_else(|| url.into()),
+            // The row is shown in the message that rejects it.
+            None => format!("(no URL) {}", Vec::from_iter(row).join(" ")),
+        };
+        let mut tags = Vec::new();
+        for &(column, lists_several) in &self.tags {
+            let parts = cell(column).unwrap_or_default().split(|c| lists_several && matches!(c, ',' | ';' | '|'));
+            tags.extend(parts.map(trim).filter(|tag| !tag.is_empty()).map(String::from));
+        }
+        Listed { url, title: self.title.and_then(cell).map(String::from), tags }
+    }
+}
+
+/// YouTube's `subscriptions.csv` has its header in the account's language: the channel's id, page and title.
+fn is_youtube_export(rows: &[&StringRecord], url: usize) -> bool {
+    url == 1 && rows.iter().all(|row| row.len() == 3 && youtube_feed(&row[url]).is_some())
+}
+
+/// The feed of a YouTube channel, given its page.
+fn youtube_feed(page: &str) -> Option<String> {
+    let page = urls::typed(page).ok().filter(|page| urls::host_name(page) == "youtube.com")?;
+    let channel = page.path().strip_prefix("/channel/")?.trim_end_matches('/');
+    (!channel.contains('/')).then(|| format!("https://www.youtube.com/feeds/videos.xml?channel_id={channel}"))
+}

@@ -1,0 +1,55 @@
+//! A list with one URL a line. Tags may follow the URL, as in newsboat's `urls` file.
+
+use super::listed::{List, Listed};
+
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
+}
+
+pub fn read(text: &str) -> List {
+    let mut list = List::default();
+    for (number, line) in (1..).zip(text.lines()) {
+        let line = without_comment(trim(line));
+        // A line that was pasted from a spreadsheet has its URL in one of its cells.
+        let mut cells: Vec<&str> = line.split('\t').filter(|cell| cell.contains("://")).collect();
+        if cells.is_empty() && !line.is_empty() {
+            cells.push(line);
+        }
+        list.lines.extend(cells.into_iter().map(|cell| (number, read_line(trim(cell)))));
+    }
+    list
+}
+
+fn without_comment(line: &str) -> &str {
+    let mut is_quoted = false;
+    let mut follows_space = true;
+    for (at, c) in line.char_indices() {
+        if c == '#' && follows_space && !is_quoted {
+            return line[..at].trim_end();
+        }
+        is_quoted ^= c == '"';
+        follows_space = c.is_whitespace();
+    }
+    line
+}
+
+fn read_line(line: &str) -> Listed {
+    let mut listed = Listed { url: line.into(), ..Listed::default() };
+    let Some((url, rest)) = line.split_once(' ').filter(|(url, _)| url.contains("://")) else { return listed };
+    let unquoted = || rest.split('"').step_by(2);
+    // What looks like the rest of a URL or of a table's row is no tag, so the line is left whole to be rejected.
+    if url.ends_with([',', ';']) || unquoted().any(|part| part.contains(['/', '.', '?', '=', ',', ';'])) {
+        return listed;
+    }
+    listed.url = url.into();
+    let quoted = rest.split('"').skip(1).step_by(2);
+    for word in unquoted().flat_map(str::split_whitespace).chain(quoted) {
+        match word.strip_prefix('~') {
+            Some(title) => listed.title = Some(title.into()),
+            // This is how newsboat hides a feed from its own list.
+            None if word.starts_with('!') => {}
+            None => listed.tags.push(word.into()),
+        }
+    }
+    listed
+}

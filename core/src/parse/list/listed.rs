@@ -1,0 +1,23 @@
+//! What a list of sources holds.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One subscription, with its URL as it was written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Listed {
+    pub url: String,
+    #[serde(default)]
+    pub title: Option<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct List {
+    /// Each subscription with the number of its line.
+    pub lines: Vec<(usize, Listed)>,
+    /// What the person should know about how the file was read.
+    pub notes: Vec<String>,
+}

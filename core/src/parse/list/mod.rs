@@ -1,0 +1,50 @@
+//! Lists of sources: OPML, tables, and one URL a line.
+
+mod columns;
+mod lines;
+mod listed;
+mod opml;
+mod table;
+
+pub use listed::{List, Listed};
+pub use opml::Opml;
+use table::Reading;
+
+use super::charset;
+use super::markup::{Token, Tokens};
+
+pub fn read(file: &[u8]) -> Result<List, String> {
+    let (text, has_bad_bytes) = charset::decode(None, file);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let first_tag = Tokens::new(&text).find(|token| !matches!(token, Token::Other(_) | Token::Text(_)));
+    let mut list = match first_tag {
+        _ if text.contains('\0') => return Err("it is not a text file; save a spreadsheet as CSV UTF-8".into()),
+        Some(Token::Open(tag)) if ["opml", "body", "outline"].iter().any(|name| tag.is(name)) => opml::read(&text),
+        Some(Token::Open(tag)) if text.trim_start().starts_with('<') => {
+            return Err(format!("it is a <{}> document, not OPML, a table or a list of URLs", tag.name));
+        }
+        _ => {
+            return refuse_garbled(match table::read(&text)? {
+                Reading::Table(list) => list,
+                Reading::NoTable(notes) => List { notes, ..lines::read(&text) },
+            });
+        }
+    };
+    if has_bad_bytes {
+        list.notes.push("some of its bytes do not belong to its encoding, and are read as \u{fffd}".into());
+    }
+    Ok(list)
+}
+
+/// Plain text names no encoding, and none is guessed.
+fn refuse_garbled(list: List) -> Result<List, String> {
+    let is_garbled = |listed: &Listed| {
+        listed.tags.iter().chain(&listed.title).chain([&listed.url]).any(|text| text.contains('\u{fffd}'))
+    };
+    match list.lines.iter().find(|(_, listed)| is_garbled(listed)) {
+        Some((line, _)) => {
+            Err(format!("line {line} is not in UTF-8; save the file as UTF-8 (in Excel, \"CSV UTF-8\")"))
+        }
+        None => Ok(list),
+    }
+}

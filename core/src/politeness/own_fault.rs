@@ -1,0 +1,54 @@
+//! The **own-fault** rule: after a failure of its own, the node sends less at once and tries again soon.
+
+use std::time::Duration;
+
+use crate::time::{Ladder, SECOND, Time};
+
+/// The wait after a request has failed with no other under way, so that sending less cannot help.
+const RETRY: Ladder = Ladder { first: SECOND, cap: Duration::from_secs(30) };
+/// After so many of those in a row, a single round gives up.
+const ATTEMPTS_OF_A_ROUND: u32 = 4;
+
+#[derive(Default)]
+pub struct Throttle {
+    in_flight: usize,
+    /// How many requests may be under way, if a fault has lowered that.
+    limit: Option<usize>,
+    failures_alone: u32,
+    not_before: Time,
+}
+
+impl Throttle {
+    pub fn began(&mut self) {
+        self.in_flight += 1;
+    }
+
+    /// A request has ended without a fault of ours. `most` is the number under way at which the limit is lifted.
+    pub fn ended(&mut self, most: usize) {
+        self.in_flight -= 1;
+        self.failures_alone = 0;
+        self.limit = self.limit.map(|limit| limit + 1).filter(|limit| *limit < most);
+    }
+
+    pub fn failed(&mut self, now: Time) {
+        self.in_flight -= 1;
+        self.limit = Some((self.in_flight / 2).max(1));
+        if self.in_flight == 0 {
+            self.failures_alone += 1;
+            self.not_before = now + RETRY.step(self.failures_alone);
+        }
+    }
+
+    pub fn admits(&self, now: Time) -> bool {
+        self.not_before <= now && self.limit.is_none_or(|limit| self.in_flight < limit)
+    }
+
+    /// Whether even one request at a time fails.
+    pub fn is_stuck(&self) -> bool {
+        self.failures_alone > 0
+    }
+
+    pub fn is_hopeless_for_a_round(&self) -> bool {
+        self.failures_alone >= ATTEMPTS_OF_A_ROUND
+    }
+}

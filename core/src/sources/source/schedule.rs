@@ -1,0 +1,199 @@
+//! When a source is polled, and what each poll does to that.
+
+use std::time::Duration;
+
+use url::Url;
+
+use super::Source;
+use crate::config::Policy;
+use crate::model::job::{Hop, Job, Kind, Task};
+use crate::model::records::SourceKind;
+use crate::model::rule::{Denial, Rule, Wait};
+use crate::politeness::cadence;
+use crate::politeness::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
+use crate::politeness::publisher::Publishers;
+use crate::sources::websub::HubTrust;
+use crate::time::{DAY, Jitter, Ladder, MINUTE, Time};
+use crate::urls;
+
+pub const SOURCE_BACKOFF: Ladder = Ladder { first: MINUTE.saturating_mul(15), cap: DAY };
+pub const POLLS_BEFORE_A_MOVE: u8 = 3;
+
+/// The circumstances in which a poll ended.
+#[derive(Clone, Copy)]
+pub struct Polled<'a> {
+    pub policy: &'a Policy,
+    pub now: Time,
+    pub wall: Time,
+    pub round_began: Option<Time>,
+    pub refusals: &'a Refusals,
+    pub jitter: Jitter,
+}
+
+impl Source {
+    /// The waits that neither `--now` nor `refresh` shortens.
+    pub fn floor(&self, publishers: &Publishers) -> Wait {
+        let asked = self.suppliers().map(|host| publishers.pace(host).interval).max().unwrap_or_default();
+        let slowed = self.last_poll.filter(|_| !asked.is_zero()).map_or(Time::default(), |at| at + asked);
+        Wait::new(self.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
+    }
+
+    /// When it is polled next, if at all.
+    pub fn due(&self, publishers: &Publishers) -> Option<Wait> {
+        self.stopped().is_none().then(|| self.next.or_longer(self.floor(publishers)))
+    }
+
+    /// Whether it is polled ahead of its time: by `--now` if `forced`, or by a single round that comes a little early.
+    pub fn is_due_early(&self, publishers: &Publishers, forced: bool, now: Time) -> bool {
+        let is_healthy = self.failures == 0 && self.stopped().is_none();
+        is_healthy && (forced || self.round_due <= now) && self.floor(publishers).until <= now
+    }
+
+    pub fn job(&self, due: Wait) -> Job {
+        let kind = match self.kind {
+            Some(SourceKind::Feed) => Kind::Feed,
+            Some(SourceKind::Sitemap) => Kind::Sitemap,
+            None => Kind::of_unread(&self.url),
+        };
+        let job = Job::new(Task::Poll(self.id), kind, self.url.clone(), due);
+        Job { hop: self.hop.clone().unwrap_or(job.hop), credentials: self.credentials.clone(), ..job }
+    }
+
+    fn schedule(&mut self, next: Wait) {
+        self.next = next;
+        self.round_due = next.until;
+    }
+
+    /// Keeps the poll's place, so that a restart does not repeat the request that was redirected.
+    pub fn redirected(&mut self, hop: Hop, now: Time) {
+        self.hop = Some(hop);
+        self.schedule(Wait::new(self.next.until.min(now), Rule::Redirect));
+    }
+
+    /// A good poll. Returns the URL to move to, if the **redirect** rule says that it is time.
+    pub fn succeeded(&mut self, hop: &Hop, status: u16, fresh_for: Duration, polled: Polled) -> Option<Url> {
+        let Polled { policy, now, wall, .. } = polled;
+        self.failures = 0;
+        self.last_error = None;
+        self.denied = None;
+        self.hop = None;
+        self.last_poll = Some(now);
+        self.last_good_poll = Some(wall);
+        self.last_status = Some(status);
+        self.note_redirect(hop);
+        let (wait, rule) = self.usual_wait(fresh_for, polled);
+        let wait = polled.refusals.stretch(wait, now);
+        self.next = Wait::new(now + polled.jitter.stretch(wait), rule);
+        // cron does not start two runs exactly an interval apart.
+        self.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);
+
+        // Credentials would follow a move, so a private source moves only within its origin.
+        let moved = hop.url != self.url && hop.permanent && (hop.at_home || !self.is_private());
+        let before = self.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
+        self.moving = moved.then(|| (hop.url.clone(), before + 1));
+        self.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
+    }
+
+    fn note_redirect(&mut self, hop: &Hop) {
+        let host = urls::host_name(&hop.url);
+        self.redirected_to = (host != urls::host_name(&self.url)).then(|| host.to_owned());
+    }
+
+    /// The wait after a good poll, before slowdown and jitter.
+    fn usual_wait(&self, fresh_for: Duration, polled: Polled) -> (Duration, Rule) {
+        let Polled { policy, now, wall, .. } = polled;
+        if self.untaken_since.is_some() {
+            return (policy.interval.0, Rule::Identity);
+        }
+        let by_cadence = cadence::interval(&self.rhythm, &self.hints, fresh_for, policy, wall);
+        let by_lease = self.pushed_until.since(now).min(cadence::longest(&self.rhythm, policy, wall));
+        if self.hub_trust == HubTrust::Delivering && by_lease > by_cadence {
+            return (by_lease, Rule::Websub);
+        }
+        (by_cadence, Rule::Cadence)
+    }
+
+    /// The rules **source-backoff** and **retry-after**, and a 410.
+    pub fn failed(
+        &mut self,
+        hop: &Hop,
+        cause: String,
+        status: Option<u16>,
+        retry_after: Option<Duration>,
+        polled: Polled,
+    ) {
+        let Polled { now, jitter, .. } = polled;
+        self.denied = None;
+        self.hop = None;
+        self.moving = None;
+        self.last_poll = Some(now);
+        self.last_status = status;
+        self.last_error = Some(cause);
+        // A temporary redirect may lead anywhere, so what is found there says nothing lasting about the source.
+        self.gone = status == Some(410) && hop.permanent;
+        self.failures = self.failures.saturating_add(1);
+        if let Some(asked) = retry_after {
+            self.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
+        }
+        // Failing must never bring the next poll sooner than the shortest interval would.
+        let wait = SOURCE_BACKOFF.step(self.failures).max(polled.policy.interval.0);
+        self.schedule(Wait::new(now + jitter.stretch(wait), Rule::SourceBackoff));
+    }
+
+    /// A poll that a rule stopped. It is no failure, and the source resumes by itself.
+    pub fn denied(&mut self, denial: Denial, policy: &Policy, now: Time) {
+        let mut until = denial.until.unwrap_or(now + policy.max_interval.0);
+        // The next poll starts from the source's own URL again, and that is a request.
+        if let Some(hop) = self.hop.take() {
+            if denial.rule == Rule::Publisher {
+                self.note_redirect(&hop);
+            }
+            until = until.max(now + policy.interval.0);
+            self.last_poll = Some(now);
+        }
+        self.schedule(Wait::new(until, denial.rule));
+        if denial.rule != Rule::RetryAfter {
+            self.denied = Some(denial);
+        }
+    }
+
+    /// A hub has promised to push its changes until then. If that is now, it has ended the subscription.
+    pub fn leased(&mut self, until: Time, policy: &Policy, now: Time) {
+        self.pushed_until = until;
+        if until <= now && self.next.rule == Rule::Websub {
+            self.poll_soon(Rule::Cadence, policy, now);
+        }
+    }
+
+    /// Brings a healthy source's next poll as near as `interval` allows.
+    pub fn poll_soon(&mut self, rule: Rule, policy: &Policy, now: Time) {
+        let soonest = self.last_poll.map_or(now, |at| at + policy.interval.0).max(now);
+        if matches!(self.next.rule, Rule::Cadence | Rule::Websub) && soonest < self.next.until {
+            self.schedule(Wait::new(soonest, rule));
+        }
+    }
+
+    /// Puts the poll off without a judgement on the source.
+    pub fn postpone(&mut self, wait: Wait) {
+        self.schedule(wait);
+    }
+
+    /// Makes it due, lifting only **source-backoff** and `gone`.
+    pub fn refresh(&mut self, now: Time) {
+        self.gone = false;
+        self.schedule(Wait::new(now, Rule::Order));
+    }
+
+    /// Whether the site has said that it is gone for good.
+    pub fn is_gone(&self) -> bool {
+        self.gone
+    }
+
+    /// Lifts Retry-After, which only an operator's reset may do.
+    pub fn lift_retry_after(&mut self, now: Time) {
+        if self.next.rule == Rule::RetryAfter {
+            self.schedule(Wait::new(now, Rule::Order));
+        }
+        self.retry_after = Time::default();
+    }
+}
