@@ -18,6 +18,7 @@ def html(fragment: str) -> str:
     return rss(f"<description><![CDATA[{fragment}]]></description>", 10)
 
 
+FORMATTING = "".join(f"<{name} title='{'x' * 4000}'>" for name in ("b", "i", "u", "s", "em", "strong", "code", "tt"))
 # Each makes the feed, and perhaps robots.txt, at a scale of 1 or 10.
 INPUTS: dict[str, Callable[[int], str | tuple[str, str]]] = {
     "Ordinary items": lambda n: rss(f"<description>{TEXT * 5}</description>", 1000 * n),
@@ -28,6 +29,15 @@ INPUTS: dict[str, Callable[[int], str | tuple[str, str]]] = {
         "<!DOCTYPE rss [<!ENTITY e 'eeeeeeee'>]>" + rss(f"<description>{'&e;&eacute;&' * 8000 * n}</description>", 10)
     ),
     "Text astray in a table": lambda n: html("<table>" + ("&amp;" * 100 + "<tr><td>a</td></tr>") * 190 * n),
+    "Formatting left open": lambda n: html("<p>" + FORMATTING + "<p>x" * 20_000 * n),
+    "Relative images under a long link": lambda n: rss(
+        f"<link>/{'d' * 480}/</link><description><![CDATA[{'<img src=x>' * 9000 * n}]]></description>", 10
+    ),
+    "CDATA after a long name": lambda n: rss(f"<{'a' * 500_000 * n}>" + "<![CDATA[<![CDATA[]]>" * 25_000 * n),
+    "A long language": lambda n: rss("", 5000 * n).replace(
+        "<channel>", f"<channel><language>e{' ' * 800_000 * n}n</language>"
+    ),
+    "Many categories": lambda n: rss("".join(f"<category>{k}</category>" for k in range(300)), 150 * n),
     "Attributes": lambda n: html("<p " + " ".join(f"a{k}=1" for k in range(10_000 * n)) + ">"),
     "Nested JSON": lambda n: (
         '{"title": "T", "items": [{"title": "T", "x": ' + "[" * 500_000 * n + "]" * 500_000 * n + "}]}"
