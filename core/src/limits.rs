@@ -13,6 +13,7 @@ pub const ROBOTS_BYTES: usize = 500 * 1024;
 pub(crate) const ROBOTS_SITEMAPS: usize = 50;
 pub const PAGE_BYTES: usize = 1_000_000;
 pub(crate) const PAGE_TAGS: usize = 1000;
+pub(crate) const LINKED_DATA_BLOCKS: usize = 16;
 pub const ICON_BYTES: usize = 512 * 1024;
 pub const SITEMAP_BYTES: usize = 50 * 1024 * 1024;
 pub(crate) const SITEMAP_URLS: usize = 50_000;
@@ -37,6 +38,8 @@ pub const SUMMARY_CHARS: usize = 1000;
 pub const SHORT_SUMMARY_CHARS: usize = 300;
 pub const NAME_CHARS: usize = 200;
 pub const CATEGORIES: usize = 50;
+pub(crate) const FIELDS: usize = 400;
+pub(crate) const AUTHORS: usize = 20;
 pub(crate) const ENCLOSURES: usize = 20;
 
 pub const LIST_BYTES: u64 = 500_000_000;

@@ -152,6 +152,15 @@ pub(crate) fn is_named_like_a_picture(url: &str) -> bool {
     has_extension(url, "jpg jpeg png gif webp avif")
 }
 
+pub(crate) fn is_named_like_a_feed(url: &Url) -> bool {
+    let file = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    has_extension(file, "xml rss atom rdf feed rss2")
+}
+
+pub(crate) fn is_home_page(url: &Url) -> bool {
+    url.path() == "/" && url.query().is_none()
+}
+
 fn is_tracking(parameter: &str) -> bool {
     const PREFIXES: [&str; 7] = ["utm_", "mtm_", "pk_", "mc_", "at_", "ns_", "wt_"];
     const NAMES: [&str; 17] = [

@@ -3,6 +3,7 @@
 use kibar_actors::views::Status;
 use kibar_actors::{LAG_BUCKETS, Stats};
 use kibar_core::model::records::SourceState;
+use kibar_core::model::warning::Warning;
 
 pub fn render(status: &Status, stats: &Stats) -> String {
     let mut text = String::new();
@@ -39,6 +40,9 @@ pub fn render(status: &Status, stats: &Stats) -> String {
     let sources = SourceState::ALL
         .map(|state| (format!(r#"{{state="{state}"}}"#), *counts.sources.get(&state).unwrap_or(&0) as f64));
     family("sources", "gauge", "Sources, by state.", sources.into());
+    let warnings = Warning::ALL
+        .map(|warning| (format!(r#"{{warning="{warning}"}}"#), *counts.warnings.get(&warning).unwrap_or(&0) as f64));
+    family("source_warnings", "gauge", "Sources that have a warning, by warning.", warnings.into());
     family("entries", "gauge", "Entries in the store.", one(counts.entries));
     family("stories", "gauge", "Stories in the store.", one(counts.stories));
     family("running_hosts", "gauge", "Host actors that are running.", one(stats.hosts as u64));

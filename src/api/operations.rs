@@ -102,7 +102,7 @@ operations! {
         /// Only those in this state: new, active, failing, blocked, held or gone
         #[arg(long, value_parser = state)]
         state: Option<SourceState>,
-        /// Only those that are failing, blocked, held or gone
+        /// Only those that are failing, blocked, held or gone, or have a warning
         #[arg(long)] #[serde(default)]
         trouble: bool,
         /// Only those of this host; *.HOST takes in its subdomains

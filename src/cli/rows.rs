@@ -27,11 +27,19 @@ fn fields<const N: usize>(fields: [(&str, String); N]) -> Vec<String> {
 }
 
 impl Row for SourceView {
-    const COLUMNS: &[&str] = &["id", "state", "next", "url", "title or error"];
+    const COLUMNS: &[&str] = &["id", "state", "warnings", "next", "url", "title or error"];
     fn cells(&self) -> Vec<String> {
         let source = &self.record;
-        let remark = self.last_error.clone().or(source.title.clone());
-        vec![source.id.to_string(), source.state.to_string(), text(&self.next_at), source.url.clone(), text(&remark)]
+        let remark = self.last_error.clone().or(source.label.clone()).or(source.title.clone());
+        let warnings = Vec::from_iter(source.warnings.iter().map(ToString::to_string)).join(",");
+        vec![
+            source.id.to_string(),
+            source.state.to_string(),
+            warnings,
+            text(&self.next_at),
+            source.url.clone(),
+            text(&remark),
+        ]
     }
 }
 
@@ -189,7 +197,7 @@ impl Report for Checked {
             ..1.0 => format!("about every {:.1} days", 1.0 / rate),
             _ => format!("about {rate:.1} a day"),
         });
-        fields([
+        let mut lines = fields([
             ("url", self.url.clone()),
             ("redirects to", text(&self.final_url)),
             ("usable", if self.usable { "yes".into() } else { "no".into() }),
@@ -202,7 +210,9 @@ impl Report for Checked {
             ("hub", text(&self.hub)),
             ("robots.txt", text(&robots)),
             ("repairs", or_none(self.repairs.join("; "))),
-        ])
+        ]);
+        lines.extend(self.warnings.iter().flat_map(|warning| fields([("warning", warning.described())])));
+        lines
     }
 }
 
@@ -219,6 +229,7 @@ impl Report for LinkedStatus {
         let status = &self.status;
         let counts = &self.status.counts;
         let states: Vec<_> = counts.sources.iter().map(|(state, count)| format!("{count} {state}")).collect();
+        let warnings: Vec<_> = counts.warnings.iter().map(|(warning, count)| format!("{count} {warning}")).collect();
         let work = format!(
             "{} sent, {} in flight, {} queued, lag {:.1}s",
             counted(status.requests, "request", "requests"),
@@ -231,6 +242,7 @@ impl Report for LinkedStatus {
             ("problem", text(&status.problem)),
             ("work", text(&status.running.then_some(work))),
             ("sources", if states.is_empty() { "none".into() } else { states.join(", ") }),
+            ("warnings", warnings.join(", ")),
             (
                 "stored",
                 format!(

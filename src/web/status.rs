@@ -98,16 +98,19 @@ fn table<T>(title: &str, columns: &[&str], rows: &Paged<T>, row: impl Fn(&T) -> 
 }
 
 fn source_table(title: &str, sources: &Paged<SourceView>, key: &PageKey) -> Markup {
-    table(title, &["State", "Host", "Source", "Next poll", "Rule", "Error"], sources, |view| {
+    table(title, &["State", "Host", "Source", "Next poll", "Rule", "Error or warning"], sources, |view| {
         let source = &view.record;
         let host = urls::typed_host(&view.record.url).unwrap_or_default();
         html! {
             td class=(source.state) { (source.state) }
             td { a href=(key.link("host", &host)) { (host) } }
-            td.long { @if let Some(title) = &source.title { (title) br; } span.faint { (source.url) } }
+            td.long { @if let Some(title) = source.label.as_ref().or(source.title.as_ref()) { (title) br; } span.faint { (source.url) } }
             td { (when(view.next_at)) }
             td { (view.rule) }
-            td.long { (view.last_error.as_deref().unwrap_or_default()) }
+            td.long {
+                (view.last_error.as_deref().unwrap_or_default())
+                @for warning in &source.warnings { div { (warning.described()) } }
+            }
         }
     })
 }
@@ -139,6 +142,7 @@ async fn overview(engine: &Engine, key: &PageKey) -> Result<Markup> {
         .cards {
             (card("Sources", HumanCount(count(false)).to_string()))
             (card("In trouble", HumanCount(count(true)).to_string()))
+            (card("Warnings", HumanCount(status.counts.warnings.values().sum()).to_string()))
             (card("Paused hosts", status.paused_hosts))
             (card("Entries", HumanCount(status.counts.entries).to_string()))
             (card("Queued", status.queued as u64 + status.counts.waiting))

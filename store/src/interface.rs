@@ -8,6 +8,7 @@ use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::job::{Job, Lane, Sent};
 use kibar_core::model::records::{Delete, SourceState};
+use kibar_core::model::warning::Warning;
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
@@ -113,6 +114,20 @@ pub struct Counts {
     pub stories: u64,
     /// Pages, icons, sitemaps and hub requests that wait on disk for their turn.
     pub waiting: u64,
+    /// How many sources have each warning.
+    #[serde(default)]
+    pub warnings: BTreeMap<Warning, u64>,
+}
+
+impl Counts {
+    /// Counts a source in, or with `is_present` false counts it out.
+    pub fn count_source(&mut self, source: &Source, is_present: bool) {
+        let recount = |count: &mut u64| *count = if is_present { *count + 1 } else { count.saturating_sub(1) };
+        recount(self.sources.entry(source.state()).or_default());
+        source.warnings.iter().for_each(|warning| recount(self.warnings.entry(warning).or_default()));
+        self.sources.retain(|_, count| *count > 0);
+        self.warnings.retain(|_, count| *count > 0);
+    }
 }
 
 /// The latest change to one record.
@@ -127,7 +142,7 @@ pub enum Change {
 
 pub enum SourceScope<'a> {
     All,
-    /// Those that are failing, blocked, held or gone.
+    /// Those that are failing, blocked, held or gone, or have a warning.
     InTrouble,
     /// Those whose URL is, or once was, at this name or below it.
     Within(&'a str),

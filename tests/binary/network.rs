@@ -141,7 +141,7 @@ fn the_address_guard_holds_for_names_spellings_redirects_and_urls_from_sites() {
     ));
     node.run(&format!("run --once {}", urls.join(" ")));
     assert!(inside.heads("").is_empty());
-    let errors = node.column("sources --trouble", "last_error");
+    let errors = node.column("sources --state failing", "last_error");
     assert!(errors.len() == 4 && errors.iter().all(|error| error.contains("network.allow_private")), "{errors:?}");
 }
 
@@ -231,6 +231,15 @@ fn own_fault_is_a_proxy_that_wants_credentials_or_is_down() {
         assert!(error.contains(words) && error.contains("not the site's"), "{error}");
         assert_eq!(node.rows("hosts")[0]["robots"], serde_json::json!([]));
     }
+}
+
+#[test]
+fn own_fault_is_not_a_proxy_that_refuses_one_site() {
+    let proxy = Site::start("127.0.0.3", None);
+    proxy.serve("http://secure.test/feed", answer("407 Proxy Authentication Required", "", ""));
+    let node = Node::new(&format!("{SECURE}\nnetwork.proxy = 'http://{}'", proxy.address));
+    node.run("run --once http://secure.test/feed");
+    assert_eq!(node.column("sources", "last_error"), ["cannot connect: the proxy refuses this site (HTTP 407)"]);
 }
 
 #[test]

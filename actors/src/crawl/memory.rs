@@ -10,10 +10,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Memory is counted in blocks of this many bytes.
 const BLOCK: usize = 16 * 1024;
-/// A body up to this size may use all of the shared part. A larger one may use only its first quarter.
+/// A body up to this size may use all of the shared part.
 const SMALL_BODY: usize = 128 * 1024;
-/// So may a body that says it will end within this size.
-const SMALL_DECLARED_BODY: usize = 1024 * 1024;
+/// One up to this size may use half of it, or all if it has declared its length. A larger one may use a quarter.
+const MEDIUM_BODY: usize = 1024 * 1024;
 
 #[derive(Clone)]
 pub struct Memory {
@@ -62,8 +62,12 @@ impl Memory {
         if more == 0 || reservation.waited_for.is_some() {
             return true;
         }
-        let is_small = size <= SMALL_BODY || declared.is_some_and(|declared| declared <= SMALL_DECLARED_BODY);
-        let kept_free = if is_small { 0 } else { self.shared.blocks / 4 * 3 };
+        let kept_free = match declared.unwrap_or(size).max(size) {
+            _ if size <= SMALL_BODY => 0,
+            ..=MEDIUM_BODY if declared.is_some() => 0,
+            ..=MEDIUM_BODY => self.shared.blocks / 2,
+            _ => self.shared.blocks / 4 * 3,
+        };
         if self.shared.free.available_permits() < kept_free + more {
             return false;
         }

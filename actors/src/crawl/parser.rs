@@ -11,7 +11,6 @@ use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES};
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::outcome::{JobResult, Parsed};
-use kibar_core::parse::page::Extent;
 use kibar_core::parse::{self, Document, ParsedItem, Provenance, page};
 use kibar_core::sources::icon;
 use kibar_core::state::{Selection, State};
@@ -114,10 +113,7 @@ impl Parser {
             Kind::Feed | Kind::Sitemap => {
                 return Ok(self.shutdown.on_error(self.parse_source(job, head, raw)).unwrap_or(Some(Parsed::Nothing)));
             }
-            Kind::Page => {
-                let policy = self.settings.config.policy_for(url);
-                Parsed::Page(page::read(head, raw, url, Extent::of(&policy))?.shortened(&policy))
-            }
+            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.settings.config)?),
             Kind::Icon => {
                 icon::recognise(url, &body::whole(head, raw, ICON_BYTES)?).map_or(Parsed::Nothing, Parsed::Icon)
             }
@@ -128,15 +124,14 @@ impl Parser {
 
     fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Option<Parsed>> {
         let config = &self.settings.config;
-        let digest = body::digest(head, raw);
+        // Relative links must not carry a private URL's secret into the exports.
+        let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
+        let from = Provenance::new(url, config);
+        let digest = from.digest(head, raw);
         let previous = self.store.read(|state| previous_reading(state, &job.task))?.unwrap_or_default();
         if previous.body_digest == Some(digest) {
             return Ok(Some(Parsed::Unchanged));
         }
-        // Relative links must not carry a private URL's secret into the exports.
-        let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
-        let from =
-            Provenance { url, zone: config.zone_for(url), max_feed_size: config.network.max_feed_size.0 as usize };
         let read = match self.long_parser {
             Some(_) => parse::short_source(head, raw, from),
             None => Some(parse::source(head, raw, from)),

@@ -105,7 +105,7 @@ impl Inquiries {
             ..Checked::default()
         };
         if let (Outcome::Answered(response), Some(document)) = (&result.outcome, result.parsed.document()) {
-            checked.describe(&response.head, document);
+            checked.describe(&response.head, document, self.clock.wall());
         }
         Ok(checked)
     }

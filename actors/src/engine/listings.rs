@@ -37,7 +37,7 @@ impl SourceFilter {
         };
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)
-            && (!self.in_trouble || source.state().is_trouble())
+            && (!self.in_trouble || source.is_in_trouble())
             && self.host.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
             && self.tag.as_ref().is_none_or(|tag| source.tags.contains(tag))
             && self.search.as_ref().is_none_or(mentions)

@@ -4,11 +4,13 @@ use kibar_core::http::Head;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::records::SourceRecord;
 use kibar_core::model::rule::Rule;
+use kibar_core::model::warning::Warning;
 use kibar_core::outcome::commands::Subscribed;
 use kibar_core::parse::Document;
 use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use kibar_core::politeness::robots::{Group, Robots, RobotsCopy};
 use kibar_core::sources::source::Source;
+use kibar_core::sources::warnings::Warnings;
 use kibar_core::time::{DAY, Time};
 pub use kibar_store::Counts;
 use schemars::JsonSchema;
@@ -33,6 +35,8 @@ pub struct SourceView {
     pub last_status: Option<u16>,
     pub last_error: Option<String>,
     pub next_at: Option<Time>,
+    /// The date of its newest entry.
+    pub last_entry_at: Option<Time>,
     /// The rule that sets `next_at`, or that stops the source.
     pub rule: Rule,
 }
@@ -47,6 +51,7 @@ impl SourceView {
             last_poll: source.last_poll,
             last_status: source.last_status,
             last_error: source.error(),
+            last_entry_at: source.last_entry_at(),
             next_at: due.map(|due| due.until),
             rule: due.map_or(source.rule(), |due| due.rule),
         }
@@ -125,6 +130,9 @@ pub struct Why {
     pub next_at: Option<Time>,
     pub rule: Rule,
     pub reason: String,
+    /// The source's warnings.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 /// What became of one URL of an import.
@@ -184,11 +192,14 @@ pub struct Checked {
     pub hub: Option<String>,
     pub robots: Option<RobotsVerdict>,
     pub repairs: Vec<String>,
+    /// Those that it would have as a source.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 impl Checked {
     /// Fills in what the feed's answer says about it.
-    pub(super) fn describe(&mut self, head: &Head, document: &Document) {
+    pub(super) fn describe(&mut self, head: &Head, document: &Document, wall: Time) {
         let header = |name| head.bytes(name).map(|value| String::from_utf8_lossy(value).into_owned());
         self.etag = header("etag");
         self.last_modified = header("last-modified");
@@ -199,9 +210,12 @@ impl Checked {
         self.entries = document.items.len();
         let dates = || document.items.iter().filter_map(|item| item.date());
         self.newest = dates().max();
-        let span = self.newest.zip(dates().min()).map(|(newest, oldest)| newest.since(oldest));
+        self.warnings = Warnings::of(document, wall).iter().collect();
+        // The rate of a feed that has gone silent takes its silence in.
+        let end = if self.warnings.contains(&Warning::Stale) { Some(wall) } else { self.newest };
+        let span = end.zip(dates().min()).map(|(end, oldest)| end.since(oldest));
         let days = span.filter(|span| !span.is_zero()).map(|span| span.div_duration_f64(DAY));
-        self.posts_per_day = days.map(|days| (dates().count() - 1) as f64 / days);
+        self.posts_per_day = days.map(|days| (dates().count() - 1) as f64 / days).filter(|rate| *rate > 0.0);
     }
 }
 

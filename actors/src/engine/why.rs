@@ -36,14 +36,18 @@ pub struct Explainer {
 }
 
 fn never(url: String, denial: Denial) -> Why {
-    Why { url, allowed: false, next_at: denial.until, rule: denial.rule, reason: denial.reason }
+    Why { url, allowed: false, next_at: denial.until, rule: denial.rule, reason: denial.reason, warnings: Vec::new() }
 }
 
 impl Explainer {
     /// Whether a source or page will be fetched, when, and what decides it. It sends nothing.
     pub fn why(&self, url: &str) -> Result<Why> {
         match self.store.read(|state| find(state, url))?? {
-            Some(source) => self.why_source(&source),
+            Some(source) => {
+                let mut why = Why { warnings: source.warnings.iter().collect(), ..self.why_source(&source)? };
+                why.reason.extend(source.warnings.iter().map(|warning| format!("; warning {}", warning.described())));
+                Ok(why)
+            }
             None if url.parse::<SourceId>().is_ok() => Err(no_such_source().into()),
             None => {
                 let url = public_url(url)?;
@@ -161,6 +165,7 @@ impl Explainer {
             },
         };
         let next_at = Some(wait.until.max(context.now));
-        Ok(Why { url: job.shown_url(), allowed: true, next_at, rule: wait.rule, reason: format!("{when}; {robots}") })
+        let reason = format!("{when}; {robots}");
+        Ok(Why { url: job.shown_url(), allowed: true, next_at, rule: wait.rule, reason, warnings: Vec::new() })
     }
 }

@@ -17,6 +17,7 @@ use url::Position;
 
 use super::adapter::Adapter;
 use super::dial::Dialer;
+use super::proxy;
 use super::transport::{Body, Request, Transport};
 use crate::error::Error;
 
@@ -26,37 +27,52 @@ const REFUSED_BY_AWC: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'
 pub struct Network {
     dialer: Dialer,
     is_guarded: bool,
+    /// Whether the proxy has taken our credentials for any site.
+    has_passed_proxy: Cell<bool>,
 }
 
 impl Network {
     /// For sites: behind the address guard, and through the proxy if there is one.
     pub fn guarded(config: &Config) -> Result<Self, Error> {
-        Ok(Self { dialer: Dialer::new(config)?, is_guarded: true })
+        Ok(Self { dialer: Dialer::new(config)?, is_guarded: true, has_passed_proxy: Cell::default() })
     }
 
     /// For the model endpoint, which the operator named and may well be on this machine.
     pub fn direct(config: &Config) -> Result<Self, Error> {
-        Ok(Self { dialer: Dialer::new(config)?, is_guarded: false })
+        Ok(Self { dialer: Dialer::new(config)?, is_guarded: false, has_passed_proxy: Cell::default() })
     }
 }
 
 impl Transport for Network {
-    fn send(&self, mut request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
+    fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         Box::pin(async move {
-            let url = &request.url;
             if !self.is_guarded {
-                return exchange(Adapter::new(self.dialer.open_own(url).await?, String::new()), request).await;
+                return exchange(Adapter::new(self.dialer.open_own(&request.url).await?, String::new()), request).await;
             }
-            let connection = self.dialer.open(url, request.is_interactive).await?;
-            let proxy = self.dialer.plain_proxy(url);
-            let is_proxied = proxy.is_some();
-            let adapter = Adapter::new(connection, proxy.map(|_| urls::origin(url)).unwrap_or_default());
-            request.headers.extend(proxy.and_then(basic_of).map(|basic| ("Proxy-Authorization".into(), basic.into())));
-            match exchange(adapter, request).await? {
-                (Head { status: 407, .. }, _) if is_proxied => Err(super::proxy::wants_credentials()),
-                answer => Ok(answer),
+            let answer = self.send_to_site(request).await;
+            self.has_passed_proxy.update(|has_passed| has_passed || answer.is_ok());
+            match answer {
+                // Our credentials are good, so it is this one site that the proxy refuses.
+                Err(failure) if self.has_passed_proxy.get() && failure == proxy::wants_credentials() => {
+                    Err(Failure::Connect("the proxy refuses this site (HTTP 407)".into()))
+                }
+                answer => answer,
             }
         })
+    }
+}
+
+impl Network {
+    async fn send_to_site(&self, mut request: Request) -> Result<(Head, Body), Failure> {
+        let connection = self.dialer.open(&request.url, request.is_interactive).await?;
+        let Some(proxy) = self.dialer.plain_proxy(&request.url) else {
+            return exchange(Adapter::new(connection, String::new()), request).await;
+        };
+        request.headers.extend(basic_of(proxy).map(|basic| ("Proxy-Authorization".into(), basic.into())));
+        match exchange(Adapter::new(connection, urls::origin(&request.url)), request).await? {
+            (Head { status: 407, .. }, _) => Err(proxy::wants_credentials()),
+            answer => Ok(answer),
+        }
     }
 }
 

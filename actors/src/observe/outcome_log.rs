@@ -17,6 +17,7 @@ pub fn report(state: &State, config: &Config, monitor: &Monitor) {
     for change in state.sources.changes() {
         if let Some((before, after)) = change.before.zip(change.after.filter(|source| !source.is_removed)) {
             log_source(before, after, &publishers, config, monitor);
+            log_warnings(before, after, config);
         }
     }
     let mut stats = monitor.stats();
@@ -41,6 +42,14 @@ fn log_line(line: &LogLine, monitor: &Monitor) {
         error = line.error.as_deref();
         "{}", line.message
     );
+}
+
+fn log_warnings(before: &Source, source: &Source, config: &Config) {
+    for warning in source.warnings.iter().filter(|warning| !before.warnings.has(*warning)) {
+        let host = config.owner_of(&source.url);
+        let url = source.shown_url();
+        log::info!(host, source:% = source.id, url, warning:%, reason = warning.explanation(); "source has a warning");
+    }
 }
 
 fn log_source(before: &Source, source: &Source, publishers: &Publishers, config: &Config, monitor: &Monitor) {

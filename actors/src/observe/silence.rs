@@ -39,6 +39,9 @@ fn troubles(store: &dyn Store, config: &Config, now: Time) -> Result<BTreeMap<St
     let mut troubles = BTreeMap::new();
     for source in store.sources(SourceScope::InTrouble, SourceId::default()) {
         let source = source?;
+        if !source.state().is_trouble() {
+            continue;
+        }
         let until = source.due(&publishers).map(|due| due.until);
         let cause = Denial::new(source.rule(), source.error().unwrap_or_default(), until);
         let host = config.owner_of(&source.url);

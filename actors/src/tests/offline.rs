@@ -30,9 +30,9 @@ fn offline_counts_no_failures_says_so_and_probes_one_host_every_30_seconds() {
     world.web.seen.borrow_mut().clear();
     world.web.is_unplugged.set(true);
     world.serve(async |engine| {
-        sleep(10 * MINUTE).await;
+        sleep(140 * SECOND).await;
         let probes = world.web.select("", |seen| (seen.at, seen.request.url.origin())).split_off(50);
-        assert!((18..=20).contains(&probes.len()), "{} probes", probes.len());
+        assert!(probes.len() == 4, "{} probes", probes.len());
         assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
         assert_eq!(world.sources().iter().filter(|source| source.failures > 0).count(), 50);
         assert!(engine.health.problem().await.unwrap().contains("no host can be reached"));
@@ -66,6 +66,20 @@ fn offline_ends_at_the_first_probe_if_the_host_that_answered_last_is_well() {
         }
         assert_eq!(world.web.paths(&url(89)).len(), 2);
     }
+}
+
+#[test]
+fn offline_ends_within_minutes_however_many_dead_hosts_answered_later_than_a_healthy_one() {
+    let world = answering(300);
+    world.web.seen.borrow_mut().clear();
+    kill(&world, 0..60);
+    kill(&world, 61..300);
+    world.pass(HOUR);
+    world.live(Mode::Serve, async |engine| {
+        engine.lifecycle.crawl(true).await.unwrap();
+        sleep(8 * MINUTE).await;
+    });
+    assert_eq!(world.web.paths(&url(60)).len(), 1);
 }
 
 fn out_of_descriptors() -> Reply {

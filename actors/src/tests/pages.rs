@@ -110,3 +110,55 @@ fn icons_are_tried_in_order_shared_for_30_days_and_stored_once() {
     );
     assert!(icons.len() == 1 && world.sources().iter().all(|source| source.icon == Some(icons[0])));
 }
+
+#[test]
+fn page_fields_beat_the_feeds_own_author_and_a_lastmod_and_outlast_an_edit() {
+    let world = World::new("policy.pages = 'new'");
+    let head = "<meta name=author content=Writer><meta property=article:published_time content=2024-03-05>";
+    for path in ["inherits", "own", "mapped"] {
+        world.web.serve(&format!("http://a.test/{path}"), page(head));
+    }
+    let sitemap = format!("<urlset><url><loc>/mapped</loc><lastmod>{}</lastmod></url></urlset>", world.now());
+    world.subscribe([world.web.serve("http://a.test/map", Reply::ok(sitemap))]);
+    for title in ["Draft", "Final"] {
+        let own = "<item><link>/own</link><author>Ada</author><pubDate>2024-01-01</pubDate></item>";
+        let items = format!("<managingEditor>Desk</managingEditor>{own}{}", item(title, "/inherits"));
+        world.subscribe([world.web.serve("http://a.test/feed", feed(&items))]);
+        world.round(true);
+    }
+    let fields = Vec::from_iter(
+        world
+            .entries()
+            .into_iter()
+            .map(|it| format!("{} {:.10}", it.author.unwrap(), it.published.unwrap().to_string())),
+    );
+    assert_eq!(fields, ["Writer 2024-03-05", "Ada 2024-01-01", "Writer 2024-03-05"]);
+}
+
+#[test]
+fn three_useless_pages_in_a_row_are_a_warning_until_one_is_of_use() {
+    let world = World::new("policy.pages = 'new'");
+    world.web.serve("http://a.test/1", page("<title>Only a title</title>"));
+    world.web.serve("http://a.test/3", page("<meta name=description content=Text>"));
+    let warned = [0, 1, 2, 3].map(|n| {
+        world.subscribe([world.web.serve("http://a.test/feed", feed(&item(&n.to_string(), &format!("/{n}"))))]);
+        world.round(true);
+        world.sources()[0].warnings.has(kibar_core::model::warning::Warning::Pages)
+    });
+    assert_eq!(warned, [false, false, true, false]);
+}
+
+#[test]
+fn icons_that_feeds_declare_are_their_own_and_the_sites_is_shared_by_the_rest() {
+    let world = World::new("policy.icons = true");
+    for name in ["ada.gif", "favicon.ico"] {
+        world.web.serve(&format!("http://a.test/{name}"), Reply::ok(format!("GIF89a{name}")));
+    }
+    let declaring = |icon| feed(&format!("<image><url>{icon}</url></image>"));
+    let feeds = [declaring("/ada.gif"), declaring("/missing.gif"), feed(""), declaring("/ada.gif")];
+    world.subscribe((0..).zip(feeds).map(|(n, reply)| world.web.serve(&format!("http://a.test/feed{n}"), reply)));
+    world.round(false);
+    let icons = Vec::from_iter(world.sources().iter().map(|source| source.icon.unwrap()));
+    assert!(icons[0] == icons[3] && icons[1] == icons[2] && icons[0] != icons[1]);
+    assert_eq!([".gif", ".ico"].map(|part| world.web.paths(part).len()), [2, 1]);
+}

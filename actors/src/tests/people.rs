@@ -86,8 +86,9 @@ fn redirect_takes_no_credentials_to_another_origin_and_they_are_shown_nowhere() 
 #[test]
 fn check_reports_on_a_feed_and_stores_no_source() {
     let world = World::new("");
-    let items: String =
-        (1..=3).map(|day| format!("<item><title>A & B</title><pubDate>2024-03-0{day}</pubDate></item>")).collect();
+    let items: String = (1..=3)
+        .map(|age| format!("<item><title>A & B</title><pubDate>{}</pubDate></item>", world.now() - DAY * age))
+        .collect();
     let checked = world.command(async |engine| {
         engine.inquiries.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x"))).await.unwrap()
     });
@@ -237,4 +238,15 @@ fn publisher_prefer_says_so_when_the_preferred_url_is_no_feed() {
     assert!(why.reason.contains("that source is failing: it is a web page"), "{}", why.reason);
     world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
     assert_eq!(world.sources()[1].error().unwrap(), "it is a web page, not a feed");
+}
+
+#[test]
+fn check_does_not_take_a_feed_that_has_died_for_a_busy_one() {
+    let world = World::new("");
+    let item =
+        |n| format!("<item><title>{n}</title><pubDate>{}</pubDate></item>", world.now() - 200 * DAY + MINUTE * n);
+    let url = world.web.serve("http://a.test/", feed(&String::from_iter((0..3).map(item))));
+    let checked = world.command(async |engine| engine.inquiries.check(&url).await.unwrap());
+    assert_eq!(checked.warnings, [kibar_core::model::warning::Warning::Stale]);
+    assert!((0.009..0.011).contains(&checked.posts_per_day.unwrap()));
 }

@@ -138,3 +138,28 @@ fn sitemaps_keep_their_window_open_until_all_of_it_is_taken() {
     world.round(false);
     assert_eq!(world.entries().len(), 1100);
 }
+
+#[test]
+fn sitemaps_take_nothing_of_the_archive_when_the_first_reading_breaks_off() {
+    let world = World::new("");
+    let mut cut = urls(&[("/old1", None), ("/old2", None)]);
+    cut.body.truncate(45);
+    for reply in [cut, urls(&[("/old1", None), ("/old2", None)]), urls(&[("/old2", None), ("/new", None)])] {
+        world.subscribe([world.web.serve(SITEMAP, reply)]);
+        world.round(true);
+    }
+    assert_eq!(paths(&world), ["/new"]);
+}
+
+#[test]
+fn a_failing_child_is_a_warning_of_its_index_until_it_is_read() {
+    let world = World::new("");
+    world.subscribe([world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &[("/child", None)]))]);
+    let counts = [Reply::status(500), urls(&[])].map(|reply| {
+        world.web.serve("http://a.test/child", reply);
+        world.round(true);
+        world.pass(HOUR);
+        Vec::from_iter(world.store.summary().counts.warnings.keys().map(ToString::to_string)).concat()
+    });
+    assert_eq!(counts, ["children", ""]);
+}

@@ -116,3 +116,22 @@ fn websub_takes_an_empty_ping_as_a_reason_to_poll_as_soon_as_the_interval_allows
     assert_waits(&world.web.waits(FEED), &[15 * MINUTE]);
     assert_eq!((world.titles().len(), world.sources()[0].next.rule), (2, Rule::Websub));
 }
+
+#[test]
+fn identity_leaves_a_delivered_article_with_a_new_headline_and_link_to_a_poll() {
+    let world = world();
+    let article = |name| {
+        let rest = "<pubDate>2024-03-05 10:00</pubDate><description>Text</description>";
+        feed(&format!(
+            "<atom:link rel='hub' href='{HUB}'/><item><title>{name}</title><link>/{name}</link>{rest}</item>"
+        ))
+    };
+    world.web.serve(FEED, article("Old"));
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        world.web.serve(FEED, article("New"));
+        deliver(&world, engine, article("New")).await;
+        sleep(20 * MINUTE).await;
+    });
+    assert_eq!(world.titles(), ["New"]);
+}

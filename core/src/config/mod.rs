@@ -7,4 +7,4 @@ mod values;
 
 pub use policy::{Pages, Policy, RobotsForFeeds, RobotsUnreachable};
 pub use sections::{Config, Network, SignatureAgent};
-pub use values::{Period, Size, Span, Zone};
+pub use values::{Charset, Period, Size, Span, Zone};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Cap, Period, Span, Zone};
+use super::values::{Cap, Charset, Period, Span, Zone};
 use crate::time::{HOUR, MINUTE, SECOND};
 
 /// Defines [`Policy`] from a table of `setting: type = reader's default, aggregator's default`.
@@ -56,6 +56,7 @@ settings! {
     private_sources: bool = true, false;
     ipv4_only: bool = false, true;
     sitemap_window: Span = Span(48 * HOUR), Span(48 * HOUR);
+    zone: Zone = Zone::UTC, Zone::UTC;
 }
 
 impl Default for Policy {
@@ -85,6 +86,7 @@ impl Policy {
             head_only: table.head_only.unwrap_or(self.head_only),
             pages_per_round: table.pages_per_round.unwrap_or(self.pages_per_round),
             icons: table.icons.unwrap_or(self.icons),
+            zone: table.zone.unwrap_or(self.zone),
             ..self
         }
         .ordered()
@@ -135,5 +137,6 @@ pub struct HostTable {
     pages_per_round: Option<u16>,
     icons: Option<bool>,
     #[serde(alias = "timezone")]
-    pub(super) zone: Option<Zone>,
+    zone: Option<Zone>,
+    pub(super) charset: Option<Charset>,
 }

@@ -10,7 +10,7 @@ use url::Url;
 
 use super::policy::{HostTable, Policy};
 use super::values::{
-    BotName, BotVersion, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token, WebUrl, Zone,
+    BotName, BotVersion, Charset, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token, WebUrl,
 };
 use crate::time::{MINUTE, SECOND, days};
 use crate::urls;
@@ -156,8 +156,8 @@ impl Config {
         self.hosts.values().filter_map(|table| table.pages).chain([self.policy.pages])
     }
 
-    pub fn zone_for(&self, url: &Url) -> Zone {
-        self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.zone).unwrap_or(Zone::UTC)
+    pub fn charset_for(&self, url: &Url) -> Option<Charset> {
+        self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.charset)
     }
 
     /// The same settings without the API token and the passwords in URLs.

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use chrono::{FixedOffset, NaiveDateTime, TimeZone};
+use encoding_rs::Encoding;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use url::Url;
@@ -64,7 +65,7 @@ macro_rules! checked {
     };
 }
 
-as_string!(Span, Period, Cap, Size, Zone);
+as_string!(Span, Period, Cap, Size, Zone, Charset);
 
 /// A length of time, written like `90s`, `15m` or `7d`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -185,6 +186,24 @@ impl fmt::Display for Zone {
             Self::Named(zone) => zone.fmt(f),
             Self::Fixed(offset) => offset.fmt(f),
         }
+    }
+}
+
+/// The encoding in which a host really writes, whatever it says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Charset(pub &'static Encoding);
+
+impl FromStr for Charset {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        let encoding = Encoding::for_label_no_replacement(text.as_bytes());
+        encoding.map(Self).ok_or_else(|| format!("{text:?} is not an encoding; write it like \"windows-1254\""))
+    }
+}
+
+impl fmt::Display for Charset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
     }
 }
 

@@ -27,9 +27,14 @@ impl Head {
         str::from_utf8(self.bytes(name)?).ok().map(str::trim)
     }
 
+    /// The values of a header that may come on several lines.
+    pub(crate) fn lines(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.all(name).filter_map(|value| str::from_utf8(value).ok())
+    }
+
     /// The members of a header that is a list, over all its lines.
     pub(crate) fn list(&self, name: &'static str) -> impl Iterator<Item = &str> {
-        self.all(name).filter_map(|value| str::from_utf8(value).ok()).flat_map(|value| value.split(',')).map(str::trim)
+        self.lines(name).flat_map(|value| value.split(',')).map(str::trim)
     }
 
     pub fn is_success(&self) -> bool {

@@ -3,7 +3,7 @@
 use crate::limits::{HEAD_BYTES, HEADERS};
 
 /// The only headers that the engine reads. Dropping the rest keeps a head under awc's limit of 96.
-const KEPT: [&str; 11] = [
+const KEPT: [&str; 12] = [
     "age",
     "cache-control",
     "content-encoding",
@@ -15,8 +15,9 @@ const KEPT: [&str; 11] = [
     "link",
     "location",
     "retry-after",
+    "x-robots-tag",
 ];
-const KEPT_OF_ONE_NAME: usize = 8;
+const KEPT_OF_ONE_NAME: usize = 7;
 
 /// Given all that has arrived, returns it with a tidy head, or `None` while the head is incomplete.
 pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {

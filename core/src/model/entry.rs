@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::ids::EntryId;
-use super::records::{Enclosure, Entry, Outlet};
+use super::records::{Author, Enclosure, Entry, Outlet, Podcast};
 use crate::time::Time;
 
 /// What a publisher says about an entry.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct EntryFields {
     pub guid: Option<String>,
     pub url: Option<String>,
@@ -24,13 +24,46 @@ pub struct EntryFields {
     pub language: Option<String>,
     pub published: Option<Time>,
     pub updated: Option<Time>,
+    #[serde(default)]
+    pub authors: Vec<Author>,
+    #[serde(default)]
+    pub comments_url: Option<String>,
+    #[serde(default)]
+    pub external_url: Option<String>,
+    #[serde(default)]
+    pub podcast: Option<Podcast>,
+}
+
+/// Where those fields come from that an entry's page may know better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Origins {
+    pub author: Origin,
+    pub published: Origin,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Origin {
+    #[default]
+    Item,
+    /// The item has none of its own. The feed's author stands in, or the date of its last change.
+    StandIn,
+    Page,
 }
 
 impl EntryFields {
+    pub fn set_authors(&mut self, authors: Vec<Author>) {
+        self.author = Author::line(&authors);
+        self.authors = authors;
+    }
+
     /// About how many bytes of memory it holds.
     pub fn size(&self) -> usize {
         let texts = [&self.guid, &self.url, &self.title, &self.summary, &self.content, &self.author, &self.image];
-        let texts = texts.into_iter().flatten().chain(&self.categories).chain(self.enclosures.iter().map(|it| &it.url));
+        let episode = self.podcast.iter().flat_map(|podcast| [&podcast.transcript_url, &podcast.chapters_url]);
+        let texts = (texts.into_iter().chain([&self.comments_url, &self.external_url]).chain(episode).flatten())
+            .chain(&self.categories)
+            .chain(self.enclosures.iter().map(|file| &file.url))
+            .chain(self.authors.iter().flat_map(|author| author.url.iter().chain([&author.name])));
         size_of::<Self>() + texts.map(|text| size_of::<String>() + text.len()).sum::<usize>()
     }
 
@@ -46,12 +79,16 @@ pub struct StoredEntry {
     pub first_seen: Time,
     /// Shared with the parsed item that they come from, until one of them is changed.
     pub fields: Arc<EntryFields>,
+    #[serde(default)]
+    pub edited: Option<Time>,
+    #[serde(default)]
+    pub origins: Origins,
 }
 
 impl StoredEntry {
     /// Makes the entry of an item that is seen for the first time at `wall`.
     pub fn new(id: EntryId, fields: Arc<EntryFields>, wall: Time) -> Self {
-        let mut entry = Self { id, first_seen: wall, fields };
+        let mut entry = Self { id, first_seen: wall, fields, ..Self::default() };
         entry.correct_dates(wall);
         entry
     }
@@ -83,6 +120,9 @@ impl StoredEntry {
 
     pub fn into_record(self) -> Entry {
         let fields = Arc::unwrap_or_clone(self.fields);
+        // Format 1 kept only the line of names.
+        let only_line = fields.author.clone().filter(|_| fields.authors.is_empty());
+        let authors = only_line.map_or(fields.authors, |name| vec![Author { name, url: None }]);
         Entry {
             id: self.id,
             source: self.id.source_id(),
@@ -99,6 +139,11 @@ impl StoredEntry {
             published: fields.published,
             updated: fields.updated,
             first_seen: self.first_seen,
+            authors,
+            comments_url: fields.comments_url,
+            external_url: fields.external_url,
+            podcast: fields.podcast,
+            edited: self.edited,
         }
     }
 }

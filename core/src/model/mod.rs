@@ -6,3 +6,4 @@ pub mod job;
 pub mod mode;
 pub mod records;
 pub mod rule;
+pub mod warning;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::ids::{Cursor, EntryId, IconId, SourceId, StoryId};
+use crate::model::warning::Warning;
 use crate::time::Time;
 
 /// Prints an enum's variant as its JSON name.
@@ -54,6 +55,18 @@ pub struct SourceRecord {
     pub error: Option<String>,
     pub same_as: Option<SourceId>,
     pub private: bool,
+    /// The title that the operator gave it.
+    #[serde(default)]
+    pub label: Option<String>,
+    #[serde(default)]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub language: Option<String>,
+    /// Its logo or cover.
+    #[serde(default)]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +113,41 @@ pub struct Entry {
     pub published: Option<Time>,
     pub updated: Option<Time>,
     pub first_seen: Time,
+    #[serde(default)]
+    pub authors: Vec<Author>,
+    #[serde(default)]
+    pub comments_url: Option<String>,
+    /// The page elsewhere that a link post is about.
+    #[serde(default)]
+    pub external_url: Option<String>,
+    #[serde(default)]
+    pub podcast: Option<Podcast>,
+    /// When we last saw the publisher change its title or text.
+    #[serde(default)]
+    pub edited: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Author {
+    pub name: String,
+    pub url: Option<String>,
+}
+
+impl Author {
+    /// The names as one line, for the field `author`.
+    pub fn line(authors: &[Self]) -> Option<String> {
+        let names = Vec::from_iter(authors.iter().map(|author| author.name.as_str()));
+        crate::text::line(&names.join(", "), crate::limits::NAME_CHARS)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Podcast {
+    pub season: Option<u32>,
+    pub episode: Option<u32>,
+    pub explicit: Option<bool>,
+    pub transcript_url: Option<String>,
+    pub chapters_url: Option<String>,
 }
 
 impl Entry {
@@ -123,6 +171,12 @@ impl Enclosure {
             Some(kind) => kind.to_ascii_lowercase().starts_with("image"),
             None => crate::urls::is_named_like_a_picture(&self.url),
         }
+    }
+
+    /// Whether it is known to be something else than a picture.
+    pub fn is_surely_no_image(&self) -> bool {
+        let is_named_so = self.url.starts_with("magnet:") || crate::urls::is_named_like_sound_or_video(&self.url);
+        !self.is_image() && (self.media_type.is_some() || is_named_so)
     }
 }
 

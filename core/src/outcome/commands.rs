@@ -55,6 +55,10 @@ pub fn subscribe(state: &mut State, context: &Context, new: &NewSource) -> Subsc
     if !source.refs.contains(&new.reference) {
         source.refs.push(new.reference.clone());
     }
+    // A title that comes with a ref is that subscriber's own.
+    if new.reference.is_empty() {
+        source.label = new.title.as_ref().and_then(|title| text::line(title, limits::TITLE_CHARS)).or(source.label);
+    }
     for tag in new.tags.iter().filter_map(|tag| text::line(tag, limits::NAME_CHARS)) {
         if source.tags.len() < limits::CATEGORIES && !source.tags.contains(&tag) {
             source.tags.push(tag);

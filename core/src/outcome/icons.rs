@@ -1,4 +1,4 @@
-//! Site icons: one search for all the feeds of a site, and one stored copy of each image.
+//! Icons: one search for all the feeds that declare an icon or share a site, and one stored copy of each image.
 
 use url::Url;
 
@@ -11,27 +11,36 @@ use crate::model::ids::{IconId, SourceId};
 use crate::model::job::{Job, Kind, Outcome, Task, Urgency};
 use crate::model::records::{DeleteReason, RecordType};
 use crate::model::rule::{Rule, Wait};
-use crate::sources::icon::{self, ICON_REMEMBERED, StoredIcon};
+use crate::sources::icon::{self, ICON_REMEMBERED, Search, StoredIcon};
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::state::rows::{SiteIcon, Timer};
 use crate::time::Time;
 
-/// After a good poll: takes the site's icon if that is known, and otherwise has it looked for.
+/// After a good poll: takes the source's icon if that is known, and otherwise has it looked for.
 pub(super) fn want_icon(state: &mut State, context: &Context, source: &mut Source, urgency: Urgency) {
     if source.icon_known_until > context.now || !context.config.policy_for(&source.url).icons {
         return;
     }
-    let (site, candidates) = icon::candidates(source);
-    match state.site_icons.get(&site).cloned() {
-        Some(SiteIcon::Known { icon, until }) => give_icon(state, context, source, icon, until),
-        Some(SiteIcon::Looking { sources, .. }) if sources.contains(&source.id) => {}
-        Some(SiteIcon::Looking { untried, mut sources }) => {
-            sources.push(source.id);
-            state.site_icons.put(site, SiteIcon::Looking { untried, sources });
+    let mut fruitless_until = None;
+    for Search { key, urls } in icon::searches(source) {
+        match state.site_icons.get(&key).cloned() {
+            Some(SiteIcon::Known { icon: None, until }) => {
+                fruitless_until = fruitless_until.into_iter().chain([until]).min();
+                continue;
+            }
+            Some(SiteIcon::Known { icon: Some(icon), until }) => give_icon(state, context, source, icon, until),
+            Some(SiteIcon::Looking { sources, .. }) if sources.contains(&source.id) => {}
+            Some(SiteIcon::Looking { untried, mut sources }) => {
+                sources.push(source.id);
+                state.site_icons.put(key, SiteIcon::Looking { untried, sources });
+            }
+            None => try_next(state, context, key, urls, vec![source.id], urgency),
         }
-        None => try_next(state, context, site, candidates, vec![source.id], urgency),
+        return;
     }
+    // Searches that found nothing leave a source the icon that it had.
+    source.icon_known_until = fruitless_until.unwrap_or_default();
 }
 
 fn try_next(
@@ -63,11 +72,11 @@ pub(super) fn conclude_icon(state: &mut State, context: &Context, site: &String,
         _ => None,
     };
     let until = context.now + ICON_REMEMBERED;
-    for id in sources {
-        sources::update(state, id, |state, source| give_icon(state, context, source, icon, until));
-    }
     set_timer(state, until, Timer::ForgetIcon(site.clone()));
     state.site_icons.put(site.clone(), SiteIcon::Known { icon, until });
+    for id in sources {
+        sources::update(state, id, |state, source| want_icon(state, context, source, result.job.urgency));
+    }
 }
 
 /// Stores the image unless it is there already, and holds it for its site.
@@ -80,10 +89,8 @@ fn keep_icon(state: &mut State, icon: &StoredIcon) -> IconId {
     icon.id
 }
 
-/// A search that found nothing leaves a source the icon that it had.
-fn give_icon(state: &mut State, context: &Context, source: &mut Source, icon: Option<IconId>, until: Time) {
+fn give_icon(state: &mut State, context: &Context, source: &mut Source, icon: IconId, until: Time) {
     source.icon_known_until = until;
-    let Some(icon) = icon else { return };
     if let Some(&holders) = state.icon_holders.get(&icon) {
         state.icon_holders.put(icon, holders + 1);
     }

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::context::Context;
 use super::{entries, pages, recognition};
@@ -12,9 +11,10 @@ use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
 use crate::model::records::SourceKind;
 use crate::model::rule::Rule;
-use crate::parse::{Document, ParsedItem};
+use crate::model::warning::Warning;
+use crate::parse::{Document, ParsedItem, READER_VERSION};
 use crate::politeness::cadence::Rhythm;
-use crate::sources::edit;
+use crate::sources::edit::{self, Comparison};
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
 use crate::state::effects::{Importance, LogLine};
@@ -30,11 +30,19 @@ pub(super) struct Listing<'a> {
     pub is_whole: bool,
     /// Whether an item is compared with its entry even though it has not changed, for `refresh --full`.
     pub is_read_anew: bool,
+    /// Whether a hub has pushed it, so that a poll can still be made for what is in doubt.
+    pub is_delivery: bool,
 }
 
 impl<'a> Listing<'a> {
     pub fn of(key: u64, document: &'a Document) -> Self {
-        Self { document: key, items: &document.items, is_whole: !document.is_partial(), is_read_anew: false }
+        Self {
+            document: key,
+            items: &document.items,
+            is_whole: !document.is_partial(),
+            is_read_anew: false,
+            is_delivery: false,
+        }
     }
 }
 
@@ -55,8 +63,13 @@ pub(super) fn take_in(
     let listed_before = left_out.len();
     let is_whole_feed = listing.is_whole && source.kind == Some(SourceKind::Feed);
     let mut matches = recognition::by_keys(state, source.id, listing.items);
-    if is_whole_feed {
+    let by_keys = matches.clone();
+    if is_whole_feed || listing.is_delivery {
         recognition::by_summary(state, source.id, listing.items, &mut matches, context.config.policy.store_content);
+    }
+    // A match by summary needs the old link to be gone from the feed, which only a poll can show.
+    if listing.is_delivery && matches != by_keys {
+        return Taken::Some;
     }
 
     let mut new_items = Vec::new();
@@ -73,6 +86,7 @@ pub(super) fn take_in(
 
     let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
     if is_whole_feed && shares_nothing {
+        source.warnings.set(Warning::PossibleGap, true);
         warn_of_gap(state, context, source);
     }
     if listing.is_whole {
@@ -81,6 +95,10 @@ pub(super) fn take_in(
     let has_more = new_items.len() > NEW_ENTRIES;
     add_entries(state, context, source, new_items, listing.document);
     source.rhythm = rhythm(state, source, listing);
+    let is_cut = |known: &Fingerprint| known.is_cut && known.listed_in == Some(listing.document);
+    if has_more || state.fingerprints_of(source.id).iter().any(|(_, known)| is_cut(known)) {
+        source.warnings.set(Warning::Incomplete, true);
+    }
     match (has_more, listing.is_whole) {
         (true, _) => Taken::Some,
         (false, true) => Taken::All,
@@ -106,11 +124,17 @@ fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &Parsed
     let Some(before) = state.fingerprints.get(&id).copied() else { return };
     let mut after = Fingerprint { keys: item.keys, digest: item.digest, ..before };
     after.list_in(listing.document);
-    if (before.digest != item.digest || listing.is_read_anew)
+    let is_read_differently = listing.is_read_anew || before.reader_version != READER_VERSION;
+    if (before.digest != item.digest || is_read_differently)
         && let Some(stored) = state.entries.get(&id)
     {
-        let fields = Arc::unwrap_or_clone(item.fields(context.config.policy.store_content));
-        if let Some(edited) = edit::apply(stored, fields, before.filled, context.wall) {
+        let store_content = context.config.policy.store_content;
+        let item = item.prepared(store_content);
+        after.reader_version = READER_VERSION;
+        after.is_cut = item.is_cut;
+        let comparison =
+            Comparison { is_filled: before.filled, is_read_differently, store_content, wall: context.wall };
+        if let Some(edited) = edit::apply(stored, &item, &comparison) {
             after.date = edited.date();
             state.entries.put(id, edited);
         }
@@ -126,10 +150,12 @@ fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut it
     items.sort_by_key(|item| Reverse(item.date().unwrap_or(wall).min(wall)));
     items.truncate(NEW_ENTRIES);
     let numbering = state.numbering();
+    let store_content = context.config.policy.store_content;
     for item in items.into_iter().rev() {
         source.last_entry_number = numbering.after(source.last_entry_number);
         let id = source.id.entry(source.last_entry_number);
-        let mut entry = StoredEntry::new(id, item.fields(context.config.policy.store_content), wall);
+        let item = item.prepared(store_content);
+        let mut entry = StoredEntry { origins: item.origins, ..StoredEntry::new(id, item.fields(store_content), wall) };
         let filled = pages::want_page(state, context, source, &mut entry);
         let fingerprint = Fingerprint {
             keys: item.keys,
@@ -139,6 +165,8 @@ fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut it
             listed_in: Some(document),
             filled,
             unlisted: None,
+            reader_version: READER_VERSION,
+            is_cut: item.is_cut,
         };
         state.fingerprints.put(id, fingerprint);
         state.entries.put(id, entry);

@@ -1,10 +1,11 @@
 //! Article pages: the queue of waiting ones, and the memory of those that were read or failed.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use super::context::Context;
 use super::queue::{enqueue, set_timer};
 use super::result::{JobResult, Parsed};
+use super::sources;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
 use crate::model::job::{Job, Kind, Outcome, Task};
@@ -33,7 +34,7 @@ pub(super) fn want_page(state: &mut State, context: &Context, source: &Source, e
     let Some(wanted) = page::wanted(&entry.fields, kind, context.config.policy_for(&url).pages) else { return false };
     let key = urls::page_key(&url);
     match state.pages.get(&key) {
-        Some(Page::Read(facts)) => return facts.fill(Arc::make_mut(&mut entry.fields), wanted),
+        Some(Page::Read(facts)) => return facts.fill(entry, wanted, context.wall),
         Some(Page::Failed { until }) if *until > context.now => {}
         Some(Page::Waiting { entries, .. }) if entries.len() >= ENTRIES_PER_PAGE => {}
         Some(Page::Waiting { entries, attempts, rest }) => {
@@ -55,9 +56,10 @@ pub(super) fn want_page(state: &mut State, context: &Context, source: &Source, e
 
 pub(super) fn conclude_page(state: &mut State, context: &Context, key: u64, result: &JobResult) {
     let Some(Page::Waiting { entries, mut attempts, .. }) = state.pages.get(&key).cloned() else { return };
+    note_page_for_warnings(state, &entries, attempts, result);
     if let Parsed::Page(facts) = &result.parsed {
         for (entry, wanted) in entries {
-            fill_entry(state, entry, facts, wanted);
+            fill_entry(state, context, entry, facts, wanted);
         }
         let remembered = FAILURE_REMEMBERED.max(context.config.storage.keep.0);
         set_timer(state, context.now + remembered, Timer::ForgetPage(key));
@@ -86,13 +88,26 @@ pub(super) fn conclude_page(state: &mut State, context: &Context, key: u64, resu
     state.pages.put(key, Page::Waiting { entries, attempts, rest });
 }
 
-fn fill_entry(state: &mut State, id: EntryId, facts: &PageFacts, wanted: Wanted) {
+/// Tells the entries' sources whether the page was of any use. A page that keeps failing counts once.
+fn note_page_for_warnings(state: &mut State, entries: &[(EntryId, Wanted)], attempts: Attempts, result: &JobResult) {
+    let is_useful = match (&result.parsed, &result.outcome) {
+        (Parsed::Page(facts), _) => !facts.is_bare(),
+        (_, Outcome::Denied(denial)) if denial.rule != Rule::RobotsPages => return,
+        _ if attempts != Attempts::default() => return,
+        _ => false,
+    };
+    for id in BTreeSet::from_iter(entries.iter().map(|(entry, _)| entry.source_id())) {
+        sources::update(state, id, |_, source| source.warnings.note_page(is_useful));
+    }
+}
+
+fn fill_entry(state: &mut State, context: &Context, id: EntryId, facts: &PageFacts, wanted: Wanted) {
     let known = state.fingerprints.get(&id).copied();
     let entry = state.entries.get(&id).cloned();
     let Some((known, mut entry)) = known.zip(entry) else { return };
-    if facts.fill(Arc::make_mut(&mut entry.fields), wanted) {
+    if facts.fill(&mut entry, wanted, context.wall) {
+        state.fingerprints.put(id, Fingerprint { filled: true, date: entry.date(), ..known });
         state.entries.put(id, entry);
-        state.fingerprints.put(id, Fingerprint { filled: true, ..known });
     }
 }
 

@@ -6,15 +6,17 @@ use super::context::Context;
 use super::intake::{self, Listing};
 use super::result::{JobResult, Parsed};
 use super::{entries, icons, moves, sitemaps, sources, tombstones, websub};
-use crate::config::Config;
+use crate::config::{Config, Pages};
 use crate::http::{Head, Taken};
 use crate::model::ids::SourceId;
 use crate::model::job::{Kind, Outcome};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Denial, Rule};
+use crate::model::warning::Warning;
 use crate::parse::Document;
 use crate::politeness::host::backoff::Refusals;
 use crate::sources::fingerprint::ROOT;
+use crate::sources::icon;
 use crate::sources::source::{Polled, Source};
 use crate::sources::websub::HubTrust;
 use crate::state::State;
@@ -64,6 +66,10 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
         source.denied(denial, &policy, polled.now);
         return;
     }
+    if source.kind == Some(SourceKind::Feed) && document.is_some_and(Document::is_text_sitemap) {
+        let cause = "not a feed: it is plain text with an address in it".into();
+        return source.failed(&result.job.hop, cause, result.status(), None, polled);
+    }
     // A 304 says nothing about a source that has never been read.
     let is_good = result.is_good_for_a_source() && (source.last_good_poll.is_some() || document.is_some());
     match &result.outcome {
@@ -73,7 +79,9 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
         Outcome::Answered(response) if is_good => {
             let head = &response.head;
             let last_entry_before = source.last_entry_number;
+            source.warnings.set(Warning::PossibleGap, false);
             read_answer(state, context, source, head, &result.parsed);
+            review_warnings(context, source);
             source.hub_trust = source.hub_trust.after_poll(source.last_entry_number > last_entry_before);
             let fresh_for = head.freshness(context.wall).unwrap_or_default();
             if let Some(url) = source.succeeded(&result.job.hop, head.status, fresh_for, polled) {
@@ -98,6 +106,14 @@ pub fn denial_of_sitemap(state: &State, config: &Config, url: &Url, document: &D
     copy.denial(url, Kind::Sitemap, &config.policy_for(url))
 }
 
+/// Looks at the warnings whose causes come and go without a new document.
+fn review_warnings(context: &Context, source: &mut Source) {
+    source.warnings.note_silence(source.last_entry_at(), &source.rhythm, context.wall);
+    if context.config.page_policies().all(|pages| pages == Pages::Never) {
+        source.warnings.note_page(true);
+    }
+}
+
 fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: &Head, parsed: &Parsed) {
     match parsed {
         Parsed::Document(document, digest) => {
@@ -108,7 +124,10 @@ fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: 
         }
         // This answer is to a request that was sent before `refresh --full`.
         _ if source.is_read_anew => {}
-        Parsed::Unchanged => source.validators.after_same_body(head),
+        Parsed::Unchanged => {
+            source.validators.after_same_body(head);
+            source.is_archive_unread = false;
+        }
         _ => source.validators.after_not_modified(head),
     }
     sitemaps::queue_children(state, context, source, context.now);
@@ -116,7 +135,7 @@ fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: 
 
 /// Returns `None` if the document may not be used.
 fn read_document(state: &mut State, context: &Context, source: &mut Source, document: &Document) -> Option<Taken> {
-    describe(source, document);
+    describe(source, document, context.wall);
     // Only now may it turn out to be the feed of a site that has asked not to be read.
     source.apply_publisher_requests(&state.publishers());
     if source.stopped().is_some() {
@@ -146,7 +165,7 @@ fn take_in_feed(
 }
 
 /// Copies what a document says about its source.
-fn describe(source: &mut Source, document: &Document) {
+fn describe(source: &mut Source, document: &Document, wall: Time) {
     source.kind = Some(document.kind);
     if document.title.is_some() {
         source.title.clone_from(&document.title);
@@ -154,7 +173,14 @@ fn describe(source: &mut Source, document: &Document) {
     if let Some(url) = &document.site_url {
         source.set_site(url.clone());
     }
-    source.declared_icon = document.icon.as_ref().map(Url::to_string);
+    source.description.clone_from(&document.description);
+    source.language.clone_from(&document.language);
+    // The address of an image on a private feed's own host may hold its secret.
+    let is_safe = |image: &&Url| !source.is_private() || image.host() != source.url.host();
+    source.image = document.image.as_ref().filter(is_safe).map(Url::to_string);
+    icon::declare(source, document.icon.as_ref());
+    source.newest_listed = document.dates().filter(|date| *date <= wall).max();
+    source.warnings.note_document(document, wall);
     source.hints = document.hints.clone();
     source.set_new_address(document.new_address.as_ref());
     let topic = document.topic.as_ref().unwrap_or(&source.url);
@@ -195,8 +221,9 @@ pub(super) fn conclude_delivery(state: &mut State, context: &Context, id: Source
 
 /// Returns whether the delivery has left nothing for a poll to fetch.
 fn take_in_delivery(state: &mut State, context: &Context, source: &mut Source, feed: &Document) -> bool {
-    let listing = Listing { is_whole: false, ..Listing::of(ROOT, feed) };
+    let listing = Listing { is_whole: false, is_delivery: true, ..Listing::of(ROOT, feed) };
     let taken = take_in_feed(state, context, source, listing, feed);
+    review_warnings(context, source);
     let is_empty = feed.items.is_empty() && feed.tombstones.is_empty();
     taken != Taken::Some && !feed.is_partial() && !is_empty
 }

@@ -17,7 +17,8 @@ use crate::model::ids::SourceId;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
-use crate::parse::ParsedItem;
+use crate::model::warning::Warning;
+use crate::parse::{ParsedItem, Repair};
 use crate::politeness::host::backoff::LONGEST_RETRY_AFTER;
 use crate::sources::sitemap::{self, Child};
 use crate::sources::source::{SOURCE_BACKOFF, Source};
@@ -60,7 +61,9 @@ pub(super) fn take_in_root(
     if !state.select(Selection::Children(source.id)) {
         return Taken::Some;
     }
-    let window = Window { start: window_start(context, source), is_archive: source.last_good_poll.is_none() };
+    let is_archive = source.last_good_poll.is_none() || source.is_archive_unread;
+    let window = Window { start: window_start(context, source), is_archive };
+    source.is_archive_unread = is_archive && !listing.is_whole;
     take_in_children(state, context, source, Index { listing, children, depth: 0 }, window);
     queue_children(state, context, source, context.now);
     take_in_urls(state, context, source, listing, window)
@@ -151,13 +154,14 @@ pub(super) fn clear_validators(state: &mut State, index: SourceId) {
 }
 
 /// Queues the children that the poll at `polled_at` has yet to read. An index that is itself unchanged still has them read.
-pub(super) fn queue_children(state: &mut State, context: &Context, source: &Source, polled_at: Time) {
+pub(super) fn queue_children(state: &mut State, context: &Context, source: &mut Source, polled_at: Time) {
     if source.kind != Some(SourceKind::Sitemap) {
         return;
     }
     let start = window_start(context, source);
     let recent = stored_children(state, source.id).into_values().filter(|child| child.is_recent(start));
     let mut children: Vec<Child> = recent.cloned().collect();
+    source.warnings.set(Warning::Children, children.iter().any(|child| child.error.is_some()));
     sitemap::children_to_read(&mut children, polled_at, context.now);
     for (place, child) in (0..).zip(children) {
         let key = digest(child.url.as_str());
@@ -196,7 +200,6 @@ pub(super) fn conclude_child(state: &mut State, context: &Context, id: SourceId,
         }
         Outcome::Answered(response) if result.is_good_for_a_source() => {
             read_child(state, context, &mut source, &mut child, &response.head, &result.parsed);
-            sources::save(state, source.clone());
         }
         _ => {
             child.failures += 1;
@@ -207,11 +210,20 @@ pub(super) fn conclude_child(state: &mut State, context: &Context, id: SourceId,
             state.effects.log.push(line);
         }
     }
+    let has_error = child.error.is_some();
     state.children.put((id, key), child);
+    if has_error != source.warnings.has(Warning::Children) {
+        let start = window_start(context, &source);
+        let any_error =
+            stored_children(state, id).values().any(|child| child.error.is_some() && child.is_recent(start));
+        source.warnings.set(Warning::Children, any_error);
+    }
     let is_index = result.parsed.document().is_some_and(|document| !document.children.is_empty());
     if is_index && source.stopped().is_none() {
-        queue_children(state, context, &source, source.last_poll.unwrap_or_default());
+        let polled_at = source.last_poll.unwrap_or_default();
+        queue_children(state, context, &mut source, polled_at);
     }
+    sources::save(state, source);
 }
 
 fn read_child(
@@ -223,12 +235,16 @@ fn read_child(
     parsed: &Parsed,
 ) {
     let window = Window { start: window_start(context, source).min(child.covered_until), is_archive: child.is_archive };
+    // What was wrong with its document is still so while that has not changed.
+    child.error.clone_from(&child.fault);
     child.failures = 0;
-    child.error = None;
     child.covered_until = context.wall;
     let (document, body_digest) = match parsed {
         Parsed::Document(document, body_digest) => (document, *body_digest),
-        Parsed::Unchanged => return child.validators.after_same_body(head),
+        Parsed::Unchanged => {
+            child.is_archive = false;
+            return child.validators.after_same_body(head);
+        }
         _ => return child.validators.after_not_modified(head),
     };
     if source.title.is_none() {
@@ -237,22 +253,25 @@ fn read_child(
     let listing = Listing::of(digest(child.url.as_str()), document);
     let url = urls::shown(&child.url, source.is_private());
     let depth = child.depth + 1;
+    let fault = [Repair::BrokenTail, Repair::NoLocation].into_iter().find(|fault| document.repairs.contains(fault));
+    child.fault = fault.map(|fault| format!("it has {fault}"));
     if depth < INDEX_DEPTH {
         take_in_children(state, context, source, Index { listing, children: &document.children, depth }, window);
     } else if !document.children.is_empty() {
-        child.error = Some(format!("it is an index below {INDEX_DEPTH} others, so its children are not read"));
+        child.fault = Some(format!("it is an index below {INDEX_DEPTH} others, so its children are not read"));
         let line = LogLine::info("child sitemap not read", context.config.owner_of(&child.url), Rule::Sitemaps);
         state.effects.log.push(LogLine {
             source: Some(source.id),
             url: Some(url.clone()),
-            error: child.error.clone(),
+            error: child.fault.clone(),
             ..line
         });
     }
+    child.error.clone_from(&child.fault);
     let taken = take_in_urls(state, context, source, listing, window);
     intake::log_if_incomplete(state, context, source, url, taken);
     child.validators.after_document(head, body_digest, taken);
-    child.is_archive = false;
+    child.is_archive &= !listing.is_whole;
     // What this reading had no room for must still count as recent at the next.
     if taken == Taken::Some {
         child.covered_until = window.start;

@@ -5,19 +5,29 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::markup::{Token, Tokens, attributes};
+use crate::config::Charset;
+use crate::http::Head;
 
 /// How far into a document its declaration is looked for.
 const DECLARATION_WITHIN: usize = 16 * 1024;
 
-/// The encoding that the Content-Type names, or else the document's own declaration.
-fn encoding(content_type: Option<&str>, start: &[u8]) -> &'static Encoding {
-    content_type.and_then(in_content_type).or_else(|| declared(start)).unwrap_or(UTF_8)
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    /// Whether some bytes did not belong to the encoding.
+    pub has_bad_bytes: bool,
+    /// Whether the header and the declaration disagree, and that makes a difference.
+    pub has_two_labels: bool,
 }
 
-/// The text, in which a BOM wins over any label, and whether some bytes did not belong to the encoding.
-pub fn decode<'a>(content_type: Option<&str>, bytes: &'a [u8]) -> (Cow<'a, str>, bool) {
-    let (text, _, malformed) = encoding(content_type, bytes).decode(bytes);
-    (text, malformed)
+/// A BOM wins, then the operator's `setting`, then the Content-Type, then the document's own declaration.
+pub fn decode<'a>(setting: Option<Charset>, head: &Head, bytes: &'a [u8]) -> Decoded<'a> {
+    let in_header = head.text("content-type").and_then(in_content_type);
+    let in_document = declared(bytes);
+    let encoding = setting.map(|setting| setting.0).or(in_header).or(in_document).unwrap_or(UTF_8);
+    let (text, _, has_bad_bytes) = encoding.decode(bytes);
+    let is_settled = setting.is_some() || Encoding::for_bom(bytes).is_some();
+    let labels_differ = in_header.zip(in_document).is_some_and(|(one, other)| one != other);
+    Decoded { text, has_bad_bytes, has_two_labels: labels_differ && !is_settled && !bytes.is_ascii() }
 }
 
 fn in_content_type(value: &str) -> Option<&'static Encoding> {

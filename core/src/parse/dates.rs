@@ -141,44 +141,62 @@ fn clock(text: &str) -> Option<(Range<usize>, [i64; 3])> {
     Some((start..start + length, [parts.next()??, parts.next()??, parts.next().flatten().unwrap_or(0)]))
 }
 
-/// The offset in minutes that follows the time, as in `+03:00`, `-0500` and `GMT+3`, and the text without it.
+/// The offset in minutes that comes after the time, as in `+03:00`, `-0500` and `GMT+3`, and the text without it.
+/// The date may stand between the two.
 fn offset(after: &str) -> (Option<i64>, String) {
-    let read = || {
-        let sign = after.find(['+', '-']).filter(|&at| !after[..at].contains(|c: char| c.is_ascii_digit()))?;
+    let read_at = |sign: usize| {
+        let before = &after[..sign];
+        let follows_time = !before.contains(|c: char| c.is_ascii_digit());
+        let follows_word = before.ends_with(' ') || before.ends_with("gmt") || before.ends_with("utc");
         let signed = after[sign + 1..].trim_start();
         let rest = signed.trim_start_matches(|c: char| c.is_ascii_digit() || c == ':');
+        // In `10:00 - 5 March 2024` the dash only parts the time from the date.
+        let is_dash = after[sign + 1..].starts_with(' ') && rest.contains(|c: char| c.is_ascii_digit());
+        if !(follows_time || follows_word) || is_dash || rest.starts_with(['.', '/', '-']) {
+            return None;
+        }
         let digits = signed[..signed.len() - rest.len()].replace(':', "");
-        let number = i64::from(digits.parse::<u16>().ok().filter(|_| !rest.starts_with(['.', '/']))?);
+        let number = i64::from(digits.parse::<u16>().ok()?);
         let minutes = if digits.len() <= 2 { number * 60 } else { number / 100 * 60 + number % 100 };
         let minutes = if after[sign..].starts_with('-') { -minutes } else { minutes };
-        (minutes.abs() <= 14 * 60).then(|| (Some(minutes), format!("{} {rest}", &after[..sign])))
+        (minutes.abs() <= 14 * 60).then(|| (Some(minutes), format!("{before} {rest}")))
     };
-    read().unwrap_or_else(|| (None, after.to_owned()))
+    after.match_indices(['+', '-']).find_map(|(sign, _)| read_at(sign)).unwrap_or_else(|| (None, after.to_owned()))
 }
 
 fn day(text: &str, month: Option<usize>) -> Option<NaiveDate> {
     let numbers: Vec<_> = text.split(|c: char| !c.is_ascii_digit()).filter(|number| !number.is_empty()).collect();
     let value = |at: usize| numbers.get(at)?.parse::<u32>().ok();
     let year_first = numbers.first()?.len() == 4;
-    let (year, month, day) = match (month, year_first) {
-        (Some(month), true) => (value(0)?, month as u32 + 1, value(1).unwrap_or(1)),
-        (Some(month), false) => (value(1)?, month as u32 + 1, value(0)?),
-        (None, true) => (value(0)?, value(1)?, value(2).unwrap_or(1)),
-        (None, false) => match (value(0)?, value(1)?, value(2)?) {
-            (month, day, year) if day > 12 => (year, month, day),
-            // With slashes, 05/03 is March in Istanbul and May in Chicago. No date is better than a wrong one.
-            (first, second, _) if text.contains('/') && first <= 12 && first != second => return None,
-            (day, month, year) => (year, month, day),
-        },
-    };
     let is_short = numbers.iter().all(|number| number.len() <= 2);
-    let year = match year {
-        0..70 if is_short => year + 2000,
-        70..100 if is_short => year + 1900,
-        1900..=9999 => year,
-        _ => return None,
+    let date = |year: u32, month: u32, day: u32| {
+        let year = match year {
+            0..70 if is_short => year + 2000,
+            70..100 if is_short => year + 1900,
+            1900..=9999 => year,
+            _ => return None,
+        };
+        NaiveDate::from_ymd_opt(year as i32, month, day)
     };
-    NaiveDate::from_ymd_opt(year as i32, month, day)
+    match (month, year_first) {
+        (Some(month), true) => date(value(0)?, month as u32 + 1, value(1).unwrap_or(1)),
+        (Some(month), false) => date(value(1)?, month as u32 + 1, value(0)?),
+        (None, true) => date(value(0)?, value(1)?, value(2).unwrap_or(1)),
+        (None, false) => {
+            let [first, second, third] = [value(0)?, value(1)?, value(2)?];
+            let day_first = date(third, second, first);
+            let month_first = date(third, first, second);
+            // Whoever writes dots writes the day first.
+            if text.matches('.').count() >= 2 {
+                return day_first.or(month_first);
+            }
+            // 05/03 is March in Istanbul and May in Chicago, and 21-03-25 is in 2021 in Stockholm.
+            let year_first = date(first, second, third).filter(|_| is_short);
+            let mut readings = [day_first, month_first, year_first].into_iter().flatten();
+            let reading = readings.next()?;
+            readings.all(|other| other == reading).then_some(reading)
+        }
+    }
 }
 
 #[cfg(test)]
@@ -210,6 +228,9 @@ mod tests {
             "05.03.2024 10:00",
             "05.03.2024 - 10.00",
             "10:00 - 05.03.2024",
+            "10:00 - 5 March 2024",
+            "13:00 05.03.2024 +0300",
+            "05:00 5 Mar 2024 GMT-5",
             "5 MART 2024 SALI 13:00 TSİ",
             "mar, 05 mar 2024 11:00:00 CET",
             "Di, 05 Mär 2024 11:00:00 +0100",
@@ -244,6 +265,9 @@ mod tests {
             "some time last spring",
             "31.02.2024",
             "05/03/2024",
+            "05-03-2024",
+            "21-03-25",
+            "21/03/25 10:00",
             "0001-01-01T00:00:00Z",
             "1970-01-01",
             "Mon, 30 Nov -0001 00:00:00 +0000",
@@ -251,5 +275,8 @@ mod tests {
             assert_eq!(read(text), None, "{text}");
         }
         assert_eq!(read("03/25/2024"), read("25/03/2024"));
+        for text in ["03/25/24", "25.03.24", "25-03-2024"] {
+            assert_eq!(read(text).as_deref(), Some("2024-03-25T00:00:00Z"), "{text}");
+        }
     }
 }

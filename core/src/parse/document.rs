@@ -1,22 +1,17 @@
 //! What a source's body holds, whatever its format.
 
 use std::collections::BTreeSet;
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 
 use url::Url;
 
-use super::html::{Fragment, Place};
-use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
-use crate::model::entry::EntryFields;
+use super::item::ParsedItem;
 use crate::model::records::SourceKind;
 use crate::politeness::cadence::Hints;
-use crate::sources::identity::{self, Keys, Likeness};
+use crate::sources::identity::{self, Likeness};
 use crate::sources::tombstone::Tombstone;
-use crate::text::{self, digest};
 use crate::time::Time;
-use crate::urls;
 
+pub(super) const TEXT_SITEMAP: &str = "text sitemap";
 pub(super) const NEWS_SITEMAP: &str = "news sitemap";
 
 #[derive(Clone, Debug)]
@@ -25,8 +20,12 @@ pub struct Document {
     /// Like `RSS 2.0`.
     pub format: String,
     pub title: Option<String>,
+    pub description: Option<String>,
+    pub language: Option<String>,
     pub site_url: Option<Url>,
     pub icon: Option<Url>,
+    /// Its logo or cover.
+    pub image: Option<Url>,
     /// Its WebSub hub, and the URL under which the hub knows it.
     pub hub: Option<Url>,
     pub topic: Option<Url>,
@@ -46,6 +45,9 @@ impl Document {
             kind,
             format: format.into(),
             title: None,
+            description: None,
+            language: None,
+            image: None,
             site_url: None,
             icon: None,
             hub: None,
@@ -72,6 +74,15 @@ impl Document {
         self.items.iter().map(ParsedItem::size).chain(children).sum()
     }
 
+    /// The dates of its items and of its children.
+    pub fn dates(&self) -> impl Iterator<Item = Time> {
+        self.items.iter().filter_map(ParsedItem::date).chain(self.children.iter().filter_map(|(_, date)| *date))
+    }
+
+    pub fn is_text_sitemap(&self) -> bool {
+        self.format == TEXT_SITEMAP
+    }
+
     pub fn is_news_sitemap(&self) -> bool {
         self.format == NEWS_SITEMAP
     }
@@ -87,6 +98,8 @@ impl Document {
 pub enum Repair {
     #[error("bytes that do not belong to the named encoding")]
     BadBytes,
+    #[error("a header and a declaration that name different encodings")]
+    TwoEncodings,
     #[error("noise before the root")]
     Noise,
     #[error("a missing or unknown version")]
@@ -107,95 +120,14 @@ pub enum Repair {
     Date,
     #[error("a field of the wrong type")]
     FieldType,
+    #[error("rows after the end of the root")]
+    SecondRoot,
     #[error("an address without <loc> around it")]
     BareLocation,
     #[error("a row without an address, which is left out")]
     NoLocation,
+    #[error("fields past a limit, which are left out")]
+    Limit,
     #[error("a broken tail")]
     BrokenTail,
-}
-
-/// An item as published. Its HTML is the costly part, and is worked on only if the item is new or changed.
-#[derive(Clone, Debug)]
-pub struct ParsedItem {
-    pub keys: Keys,
-    pub digest: u64,
-    /// Of its summary as published, or zero.
-    pub text_digest: u64,
-    fields: Arc<EntryFields>,
-    html: Option<Box<Html>>,
-}
-
-#[derive(Clone, Debug, Hash)]
-pub(super) struct Html {
-    pub summary: Option<String>,
-    pub content: Option<String>,
-    pub base: Url,
-}
-
-impl ParsedItem {
-    pub(super) fn new(mut fields: EntryFields, url: Option<Url>, html: Option<Html>) -> Self {
-        let link = url.as_ref().map_or(0, urls::link_key);
-        fields.url = url.map(String::from);
-        let EntryFields {
-            guid, url, title, author, image, categories, enclosures, language, published, updated, ..
-        } = &fields;
-        // Were this to differ in another version, each item would merely be compared with its entry once more.
-        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-        (guid, url, title, author, image, categories, enclosures, language, published, updated, &html)
-            .hash(&mut hasher);
-        let text = html.as_ref().and_then(|html| html.summary.as_ref().or(html.content.as_ref()));
-        Self {
-            keys: Keys::of(&fields, link, text),
-            digest: hasher.finish(),
-            text_digest: text.map_or(0, digest),
-            fields: Arc::new(fields),
-            html: html.map(Box::new),
-        }
-    }
-
-    /// In a sitemap, only the URL says which page is meant.
-    pub(super) fn of_sitemap(fields: EntryFields, url: Url) -> Self {
-        let item = Self::new(fields, Some(url), None);
-        Self { keys: Keys { link: item.keys.link, ..Keys::default() }, ..item }
-    }
-
-    pub fn date(&self) -> Option<Time> {
-        self.fields.published.or(self.fields.updated)
-    }
-
-    pub fn last_change(&self) -> Option<Time> {
-        self.fields.last_change()
-    }
-
-    pub(super) fn size(&self) -> usize {
-        let html = self.html.iter().flat_map(|html| html.summary.iter().chain(&html.content)).map(String::len);
-        size_of::<Self>() + self.fields.size() + html.sum::<usize>()
-    }
-
-    /// Does the work on its HTML, once. Without `store_content` this is the **no-full-text** rule.
-    pub fn prepare(&mut self, store_content: bool) {
-        let Some(html) = self.html.take() else { return };
-        let fields = Arc::make_mut(&mut self.fields);
-        let page = fields.url.as_ref().and_then(|url| url.parse().ok());
-        let place =
-            Place { base: &urls::as_base(&html.base), page: page.as_ref(), key: self.keys.link ^ self.keys.title };
-        let mut body = html.content.map(|html| Fragment::read(&html, place, store_content));
-        fields.content = body.as_mut().and_then(|body| body.content.take());
-        let stands_in = store_content && fields.content.is_none();
-        let mut description = html.summary.map(|html| Fragment::read(&html, place, stands_in));
-        fields.content = fields.content.take().or_else(|| description.as_mut()?.content.take());
-
-        let limit = if store_content { SUMMARY_CHARS } else { SHORT_SUMMARY_CHARS };
-        fields.summary = description.iter().chain(&body).find_map(|fragment| text::line(&fragment.summary, limit));
-        let picture = body.into_iter().chain(description).find_map(|fragment| fragment.picture);
-        fields.image = fields.image.take().or(picture.map(|picture| picture.url));
-    }
-
-    /// Returns its fields as they are to be stored.
-    pub fn fields(&self, store_content: bool) -> Arc<EntryFields> {
-        let mut item = self.clone();
-        item.prepare(store_content);
-        item.fields
-    }
 }

@@ -5,6 +5,7 @@ pub mod dates;
 mod document;
 mod feed;
 mod html;
+mod item;
 pub mod list;
 mod markup;
 pub mod page;
@@ -12,15 +13,20 @@ mod sitemap;
 #[cfg(test)]
 mod tests;
 
-pub use document::{Document, ParsedItem, Repair};
+use charset::Decoded;
+pub use document::{Document, Repair};
+pub use html::words_of;
+pub use item::ParsedItem;
 use markup::{Token, Tokens, local};
 use url::Url;
 
-use crate::config::Zone;
+use crate::config::{Charset, Config, Zone};
 use crate::http::{Failure, Head, body};
 use crate::limits::{PAGE_BYTES, SITEMAP_BYTES};
 use crate::urls;
 
+/// Rises when the parsers begin to make other entries of the same bytes.
+pub const READER_VERSION: u8 = 1;
 /// How far into a body its root element is looked for.
 const ROOT_WITHIN: usize = 64 * 1024;
 
@@ -40,7 +46,21 @@ pub enum NotASource {
 pub struct Provenance<'a> {
     pub url: &'a Url,
     pub zone: Zone,
+    pub charset: Option<Charset>,
     pub max_feed_size: usize,
+}
+
+impl<'a> Provenance<'a> {
+    pub fn new(url: &'a Url, config: &Config) -> Self {
+        let max_feed_size = config.network.max_feed_size.0 as usize;
+        Self { url, zone: config.policy_for(url).zone, charset: config.charset_for(url), max_feed_size }
+    }
+
+    /// Equal for two responses that would read the same, by this version and with these settings.
+    pub fn digest(&self, head: &Head, raw: &[u8]) -> u64 {
+        let settings = format!("{READER_VERSION} {} {:?}", self.zone, self.charset);
+        body::digest(head, raw) ^ crate::text::digest(settings)
+    }
 }
 
 enum Shape {
@@ -85,7 +105,7 @@ fn shape(text: &str) -> Shape {
 /// Whether the start of a body is that of a sitemap, which may be larger than a feed.
 pub fn is_sitemap(head: &Head, raw: &[u8]) -> bool {
     let start = body::start(head, raw, ROOT_WITHIN).unwrap_or_default();
-    matches!(shape(&charset::decode(head.text("content-type"), &start).0), Shape::Sitemap(_) | Shape::TextSitemap)
+    matches!(shape(&charset::decode(None, head, &start).text), Shape::Sitemap(_) | Shape::TextSitemap)
 }
 
 /// Reads the body of a source's response.
@@ -105,7 +125,7 @@ pub fn short_source(head: &Head, raw: &[u8], from: Provenance) -> Option<Result<
 /// A long body is looked at before it is taken whole, since its limit depends on what it is.
 fn long_source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, NotASource> {
     let start = body::start(head, raw, PAGE_BYTES)?;
-    let limit = match shape(&charset::decode(head.text("content-type"), &start).0) {
+    let limit = match shape(&charset::decode(from.charset, head, &start).text) {
         Shape::Xml(_) | Shape::Json => from.max_feed_size,
         Shape::Sitemap(_) | Shape::TextSitemap => SITEMAP_BYTES,
         Shape::Html | Shape::Unknown(_) => return read(head, &start, from),
@@ -116,17 +136,15 @@ fn long_source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, No
 fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASource> {
     let url = &urls::as_base(from.url);
     let zone = from.zone;
-    let (text, has_bad_bytes) = charset::decode(head.text("content-type"), bytes);
+    let Decoded { text, has_bad_bytes, has_two_labels } = charset::decode(from.charset, head, bytes);
     let read = match shape(&text) {
-        Shape::Xml(root) => feed::xml::tidy(&text, root, url, zone).and_then(|tidied| feed::read(tidied, url, zone)),
-        Shape::Json => {
-            feed::json::tidy(text.trim_start_matches('\u{feff}')).and_then(|tidied| feed::read(tidied, url, zone))
-        }
+        Shape::Xml(root) => feed::xml::read(&text, root, url, zone),
+        Shape::Json => feed::json::read(text.trim_start_matches('\u{feff}'), url, zone),
         Shape::Sitemap(root) => sitemap::read_xml(&text, root, url, zone),
         Shape::TextSitemap => sitemap::read_text(&text, url),
         Shape::Html => {
             let page = page::Page::whole(&text, url);
-            let title = page.facts().title.and_then(|title| crate::text::line(&title, 80));
+            let title = page.tab_title().and_then(|title| crate::text::line(&title, 80));
             return Err(NotASource::Page { title, feeds: page.feeds() });
         }
         Shape::Unknown(what) => {
@@ -135,6 +153,7 @@ fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASou
     };
     let mut document = read.map_err(NotASource::Other)?;
     document.repairs.extend(has_bad_bytes.then_some(Repair::BadBytes));
+    document.repairs.extend(has_two_labels.then_some(Repair::TwoEncodings));
     let link = |relation| urls::resolve(url, head.link(relation)?);
     document.hub = link("hub").or(document.hub);
     document.topic = link("self").or(document.topic);

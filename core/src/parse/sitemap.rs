@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use url::Url;
 
 use super::dates;
-use super::document::{Document, NEWS_SITEMAP, ParsedItem, Repair};
+use super::document::{Document, NEWS_SITEMAP, Repair, TEXT_SITEMAP};
+use super::item::ParsedItem;
 use super::markup::{Tag, Token, Tokens, local, unescape};
 use crate::config::Zone;
 use crate::limits::{CATEGORIES, NAME_CHARS, SITEMAP_URLS, TITLE_CHARS, URL_BYTES};
@@ -33,7 +34,7 @@ pub fn is_text(text: &str) -> bool {
 }
 
 pub fn read_text(text: &str, url: &Url) -> Result<Document, String> {
-    let mut rows = Rows::new("text sitemap", url);
+    let mut rows = Rows::new(TEXT_SITEMAP, url);
     for line in lines(text) {
         let link = urls::resolve(url, line).filter(|_| urls::has_web_scheme(line));
         rows.add(Row { link, ..Row::default() })?;
@@ -45,7 +46,15 @@ pub fn read_text(text: &str, url: &Url) -> Result<Document, String> {
 pub fn read_xml(text: &str, root: usize, url: &Url, zone: Zone) -> Result<Document, String> {
     let mut tokens = Tokens::new(&text[root..]);
     let Some(Token::Open(root)) = tokens.next() else { return Err("it has no root element".into()) };
-    let mut reader = XmlReader { tokens, root, zone, rows: Rows::new("sitemap", url), row: None, section: None };
+    let mut reader = XmlReader {
+        tokens,
+        root,
+        prefix: prefix_of(root.name),
+        zone,
+        rows: Rows::new("sitemap", url),
+        row: None,
+        section: None,
+    };
     if !root.is_empty && !reader.read_rows()? {
         if reader.rows.len() == 0 {
             return Err("it breaks off before its first whole URL".into());
@@ -103,6 +112,8 @@ impl<'a> Rows<'a> {
 struct XmlReader<'a> {
     tokens: Tokens<'a>,
     root: Tag<'a>,
+    /// That of the rows.
+    prefix: Option<&'a str>,
     zone: Zone,
     rows: Rows<'a>,
     row: Option<Row>,
@@ -114,14 +125,24 @@ fn one_of(names: &[&'static str], name: &str) -> Option<&'static str> {
     names.iter().copied().find(|known| known.eq_ignore_ascii_case(local(name)))
 }
 
-impl XmlReader<'_> {
-    /// Returns whether the root was closed.
+fn prefix_of(name: &str) -> Option<&str> {
+    Some(name.split_once(':')?.0)
+}
+
+impl<'a> XmlReader<'a> {
+    /// Returns whether the root was closed after the last row.
     fn read_rows(&mut self) -> Result<bool, String> {
+        let mut rows_at_close = None;
         while let Some(token) = self.tokens.next() {
             match token {
                 Token::Open(tag) => self.open(&tag)?,
                 Token::Close(name) => match one_of(&CONTAINERS, name) {
-                    Some("urlset" | "sitemapindex") => return self.end_unclosed_row().map(|()| true),
+                    Some("urlset" | "sitemapindex") => {
+                        self.end_unclosed_row()?;
+                        if rows_at_close.replace(self.rows.len()).is_some_and(|rows| rows < self.rows.len()) {
+                            self.rows.document.repairs.insert(Repair::SecondRoot);
+                        }
+                    }
                     Some("url" | "sitemap") if self.is_core(name) => self.end_row()?,
                     closed if closed == self.section => self.section = None,
                     _ => {}
@@ -129,17 +150,20 @@ impl XmlReader<'_> {
                 _ => {}
             }
         }
-        Ok(false)
+        Ok(self.row.is_none() && rows_at_close == Some(self.rows.len()))
     }
 
     /// Whether an element belongs to the sitemap protocol itself, by its prefix.
     fn is_core(&self, name: &str) -> bool {
-        name.split_once(':').is_none_or(|(prefix, _)| self.root.name.split(':').next() == Some(prefix))
+        name.split_once(':').is_none_or(|(prefix, _)| self.prefix == Some(prefix))
     }
 
-    fn open(&mut self, tag: &Tag) -> Result<(), String> {
+    fn open(&mut self, tag: &Tag<'a>) -> Result<(), String> {
         if tag.is_empty {
             return Ok(());
+        }
+        if self.row.is_none() && one_of(&["url", "sitemap"], tag.name).is_some() {
+            self.prefix = prefix_of(tag.name).or(self.prefix);
         }
         match one_of(&CONTAINERS, tag.name) {
             Some(name @ ("url" | "sitemap")) if self.is_core(tag.name) => {
@@ -238,7 +262,10 @@ impl XmlReader<'_> {
                 let words = value.split(',').filter_map(|word| text::line(word, NAME_CHARS));
                 fields.categories = words.take(CATEGORIES).collect();
             }
-            (Some("news"), "language") => fields.language = text::language(value),
+            (Some("news"), "language") => {
+                fields.language = text::language(value);
+                document.language = document.language.take().or(fields.language.clone());
+            }
             (Some("news"), "name") if document.title.is_none() => document.title = text::line(value, TITLE_CHARS),
             _ => {}
         }

@@ -58,6 +58,16 @@ impl Rhythm {
         Self { oldest, newest, hours, turnover }
     }
 
+    pub fn newest(&self) -> Option<Time> {
+        (!self.hours.is_empty()).then_some(self.newest)
+    }
+
+    /// The mean time between its latest entries, unless they all have one date.
+    pub fn usual_gap(&self) -> Option<Duration> {
+        let span = self.newest.since(self.oldest);
+        (!span.is_zero()).then(|| span.div_f64((self.count() - 1.0).max(1.0)))
+    }
+
     fn count(&self) -> f64 {
         self.hours.iter().copied().map(f64::from).sum()
     }

@@ -9,6 +9,9 @@ use crate::time::Time;
 
 const HOSTS_IN_A_ROW: usize = 50;
 pub const PROBE_EVERY: Duration = Duration::from_secs(30);
+/// After so many turns with one probe, each turn has twice as many as the last, up to a limit.
+const TURNS_WITH_ONE_PROBE: u32 = 4;
+const MOST_PROBES: usize = 64;
 
 #[derive(Default)]
 pub struct Connectivity {
@@ -31,7 +34,11 @@ struct Failed {
 #[derive(Default)]
 struct Turns {
     waiting: BTreeSet<Ticket>,
+    /// Those of them whose turn has come.
+    chosen: Vec<Ticket>,
     next_probe: Time,
+    /// How many turns this outage has had.
+    count: u32,
 }
 
 /// A host's place among those that wait to probe. The untried go first, and of those the one that answered last.
@@ -64,8 +71,10 @@ impl Connectivity {
         self.failed.insert(host.to_owned(), Failed { at: now, was_answering });
         if !was_offline {
             self.newly_silent += 1;
-            self.answering.next_probe = now + PROBE_EVERY;
-            self.others.next_probe = now + PROBE_EVERY;
+            for turns in [&mut self.answering, &mut self.others] {
+                turns.next_probe = now + PROBE_EVERY;
+                turns.count = 0;
+            }
         }
     }
 
@@ -100,15 +109,24 @@ impl Connectivity {
 
     /// Lets the host probe now, or says when to ask again.
     pub fn take_turn(&mut self, ticket: Ticket, now: Time) -> Result<(), Time> {
-        let is_first = self.is_first(ticket);
         let turns = self.turns(ticket);
-        if turns.next_probe > now {
-            return Err(turns.next_probe);
+        if turns.next_probe <= now {
+            turns.choose(now);
         }
-        if !is_first {
-            return Err(now + PROBE_EVERY);
+        if turns.chosen.contains(&ticket) { Ok(()) } else { Err(turns.next_probe) }
+    }
+}
+
+impl Turns {
+    /// Hosts that go down together are often due together, so every second turn is for the latest to become due.
+    fn choose(&mut self, now: Time) {
+        self.count += 1;
+        self.next_probe = now + PROBE_EVERY;
+        self.chosen = self.waiting.iter().copied().collect();
+        if self.count.is_multiple_of(2) {
+            self.chosen.sort_by_key(|ticket| (ticket.last_tried, Reverse(ticket.number)));
         }
-        turns.next_probe = now + PROBE_EVERY;
-        Ok(())
+        let doublings = self.count.saturating_sub(TURNS_WITH_ONE_PROBE).min(MOST_PROBES.ilog2());
+        self.chosen.truncate(1 << doublings);
     }
 }

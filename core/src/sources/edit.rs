@@ -1,23 +1,67 @@
 //! What a changed item does to its stored entry.
 
-use crate::model::entry::{EntryFields, StoredEntry};
+use std::sync::Arc;
+
+use crate::model::entry::{EntryFields, Origin, StoredEntry};
+use crate::parse::{self, ParsedItem};
 use crate::time::Time;
 use crate::urls;
 
+/// The circumstances in which an item is compared with its entry.
+pub struct Comparison {
+    /// Whether the entry's page has filled any of its fields.
+    pub is_filled: bool,
+    /// Whether a difference may come of how we read the item, and not of what its publisher did.
+    pub is_read_differently: bool,
+    pub store_content: bool,
+    pub wall: Time,
+}
+
 /// Returns the stored entry after an edit, or `None` if nothing changed but a rotating guid or tracking parameters.
-/// What its page has `filled` in stays, where the source still says nothing.
-pub fn apply(old: &StoredEntry, mut fields: EntryFields, filled: bool, wall: Time) -> Option<StoredEntry> {
-    fields.published = fields.published.or(old.fields.published);
-    if filled {
-        fields.title = fields.title.or_else(|| old.fields.title.clone());
-        fields.summary = fields.summary.or_else(|| old.fields.summary.clone());
-        fields.author = fields.author.or_else(|| old.fields.author.clone());
-        fields.image = fields.image.or_else(|| old.fields.image.clone());
-    }
-    let mut new = StoredEntry { id: old.id, first_seen: old.first_seen, fields: fields.into() };
-    new.correct_dates(wall);
+pub fn apply(old: &StoredEntry, item: &ParsedItem, comparison: &Comparison) -> Option<StoredEntry> {
+    let mut new = StoredEntry { fields: item.fields(comparison.store_content), origins: item.origins, ..old.clone() };
+    keep_what_the_item_leaves_empty(&mut new, old, comparison.is_filled);
+    new.correct_dates(comparison.wall);
     let link_key = |entry: &StoredEntry| entry.link().as_ref().map(urls::link_key);
-    let with_old_names =
-        EntryFields { guid: old.fields.guid.clone(), url: old.fields.url.clone(), ..EntryFields::clone(&new.fields) };
-    (with_old_names != *old.fields || link_key(old) != link_key(&new)).then_some(new)
+    let guid = old.fields.guid.as_ref().or(new.fields.guid.as_ref()).cloned();
+    let with_old_names = EntryFields { guid, url: old.fields.url.clone(), ..EntryFields::clone(&new.fields) };
+    let as_exported = |fields| StoredEntry { fields, ..old.clone() }.into_record();
+    if as_exported(Arc::new(with_old_names)) == as_exported(old.fields.clone()) && link_key(old) == link_key(&new) {
+        return None;
+    }
+    if !comparison.is_read_differently && has_new_wording(&old.fields, &new.fields) {
+        new.edited = Some(comparison.wall);
+    }
+    Some(new)
+}
+
+fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_filled: bool) {
+    let fields = Arc::make_mut(&mut new.fields);
+    if fields.published.is_none() {
+        fields.published = old.fields.published;
+        new.origins.published = old.origins.published;
+    }
+    if !is_filled {
+        return;
+    }
+    fields.title = fields.title.take().or_else(|| old.fields.title.clone());
+    fields.summary = fields.summary.take().or_else(|| old.fields.summary.clone());
+    fields.image = fields.image.take().or_else(|| old.fields.image.clone());
+    if fields.author.is_none() || old.origins.author == Origin::Page && new.origins.author == Origin::StandIn {
+        fields.author.clone_from(&old.fields.author);
+        fields.authors.clone_from(&old.fields.authors);
+        new.origins.author = old.origins.author;
+    }
+}
+
+/// Whether the title or the text differs. Markup alone does not count, and neither does a change of `store_content`.
+fn has_new_wording(old: &EntryFields, new: &EntryFields) -> bool {
+    let has_new_text = || match (&old.content, &new.content) {
+        (Some(old_html), Some(new_html)) => {
+            old.summary != new.summary || old_html != new_html && parse::words_of(old_html) != parse::words_of(new_html)
+        }
+        (None, None) => old.summary != new.summary,
+        _ => old.summary.is_none() || new.summary.is_none(),
+    };
+    old.title != new.title || has_new_text()
 }

@@ -26,6 +26,10 @@ pub struct Fingerprint {
     pub filled: bool,
     /// Present while no document lists it.
     pub unlisted: Option<Unlisted>,
+    /// The [`READER_VERSION`](crate::parse::READER_VERSION) that last made its fields.
+    pub reader_version: u8,
+    /// Whether its content was cut at the limit.
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

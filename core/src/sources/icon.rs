@@ -10,7 +10,7 @@ use url::Url;
 use crate::model::ids::IconId;
 use crate::model::records::Icon;
 use crate::sources::source::Source;
-use crate::time::days;
+use crate::time::{Time, days};
 use crate::urls;
 
 pub const ICON_REMEMBERED: Duration = days(30);
@@ -31,15 +31,32 @@ impl StoredIcon {
     }
 }
 
-/// The origin whose feeds share one icon, and the URLs to try in order.
-pub fn candidates(source: &Source) -> (String, Vec<Url>) {
-    let site = &source.site.as_ref().and_then(|site| site.url.parse().ok()).unwrap_or_else(|| source.url.clone());
+/// One search for an icon, whose result all the sources that make it share.
+pub struct Search {
+    /// The URL that a feed declares, or the origin of a site.
+    pub key: String,
+    pub urls: Vec<Url>,
+}
+
+/// The searches for a source's icon, in order: its own, and then its site's.
+pub fn searches(source: &Source) -> impl Iterator<Item = Search> + use<> {
+    let site = source.site.as_ref().and_then(|site| site.url.parse().ok()).unwrap_or_else(|| source.url.clone());
+    let usual = ICON_PATHS.map(|path| urls::on_origin(&site, path));
     // An icon's URL is exported, and one that a private feed declares may hold its secret.
-    let declared =
-        source.declared_icon.as_ref().filter(|_| !source.is_private()).and_then(|url| url.parse().ok()).map(urls::bare);
-    let usual = ICON_PATHS.map(|path| urls::on_origin(site, path));
-    let usual = usual.into_iter().filter(|url| Some(url) != declared.as_ref());
-    (urls::origin(site), declared.clone().into_iter().chain(usual).collect())
+    let declared = source.declared_icon.as_ref().filter(|_| !source.is_private());
+    let declared = declared.and_then(|url| url.parse().ok()).map(urls::bare).filter(|url| *url != usual[0]);
+    let own = declared.map(|url| Search { key: url.to_string(), urls: vec![url] });
+    own.into_iter().chain([Search { key: urls::origin(&site), urls: usual.into() }])
+}
+
+/// Notes the icon that a feed declares. Another one is fetched at once, but a changing query makes no other.
+pub fn declare(source: &mut Source, icon: Option<&Url>) {
+    let without_query = |url: &str| url.split('?').next().map(String::from);
+    let declared = icon.map(Url::to_string);
+    if declared.as_deref().map(without_query) != source.declared_icon.as_deref().map(without_query) {
+        source.icon_known_until = Time::default();
+    }
+    source.declared_icon = declared;
 }
 
 /// The icon, if the bytes are a raster image. SVG is left out, since it can carry scripts.

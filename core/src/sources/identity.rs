@@ -34,7 +34,7 @@ impl Keys {
         let title = name.map_or(0, digest);
         let date = fields.published.or(fields.updated);
         // Sites illustrate a recurring title with one picture, so a picture identifies nothing.
-        let enclosure = fields.enclosures.iter().find(|file| !file.is_image());
+        let enclosure = fields.enclosures.iter().find(|file| file.is_surely_no_image());
         Self {
             guid: fields.guid.as_ref().map_or(0, digest),
             link,

@@ -10,4 +10,5 @@ pub mod page;
 pub mod sitemap;
 pub mod source;
 pub mod tombstone;
+pub mod warnings;
 pub mod websub;

@@ -1,14 +1,15 @@
 //! Article pages: which are read, what they give, and when a failed one is tried again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Pages, Policy};
 use crate::limits::SHORT_SUMMARY_CHARS;
-use crate::model::entry::EntryFields;
+use crate::model::entry::{EntryFields, Origin, StoredEntry};
 use crate::model::job::Outcome;
-use crate::model::records::SourceKind;
+use crate::model::records::{Author, SourceKind};
 use crate::model::rule::{Rule, Wait};
 use crate::politeness::host::backoff::LONGEST_PAUSE;
 use crate::text;
@@ -27,6 +28,15 @@ pub struct PageFacts {
     pub description: Option<String>,
     pub image: Option<String>,
     pub author: Option<String>,
+    #[serde(default)]
+    pub authors: Vec<Author>,
+    #[serde(default)]
+    pub published: Option<Time>,
+    #[serde(default)]
+    pub canonical: Option<String>,
+    /// Whether the page has asked for some of this to be left out.
+    #[serde(default)]
+    pub is_withheld: bool,
 }
 
 /// What an entry wants from its page.
@@ -47,6 +57,15 @@ pub fn wanted(entry: &EntryFields, kind: SourceKind, pages: Pages) -> Option<Wan
 }
 
 impl PageFacts {
+    pub fn by(authors: Vec<Author>) -> Self {
+        Self { author: Author::line(&authors), authors, ..Self::default() }
+    }
+
+    /// Whether the page seems to have none of the tags that we read. Any page has a title.
+    pub fn is_bare(&self) -> bool {
+        !self.is_withheld && self.description.is_none() && self.image.is_none() && self.author.is_none()
+    }
+
     /// The **no-full-text** rule, for a page that puts its article in its description.
     pub fn shortened(mut self, policy: &Policy) -> Self {
         if !policy.store_content {
@@ -55,22 +74,26 @@ impl PageFacts {
         self
     }
 
-    /// Fills what the source left empty, and returns whether that changed anything.
-    pub fn fill(&self, entry: &mut EntryFields, wanted: Wanted) -> bool {
-        let fields = [
-            (&mut entry.image, &self.image),
-            (&mut entry.title, &self.title),
-            (&mut entry.summary, &self.description),
-            (&mut entry.author, &self.author),
-        ];
-        let mut has_changed = false;
-        for (field, found) in fields.into_iter().take(if wanted == Wanted::Image { 1 } else { 4 }) {
-            if field.is_none() && found.is_some() {
-                field.clone_from(found);
-                has_changed = true;
+    /// Fills what the item left empty, and returns whether that changed anything.
+    pub fn fill(&self, entry: &mut StoredEntry, wanted: Wanted, wall: Time) -> bool {
+        let before = entry.fields.clone();
+        let fields = Arc::make_mut(&mut entry.fields);
+        fields.image = fields.image.take().or_else(|| self.image.clone());
+        if wanted == Wanted::Everything {
+            fields.title = fields.title.take().or_else(|| self.title.clone());
+            fields.summary = fields.summary.take().or_else(|| self.description.clone());
+            if self.author.is_some() && (fields.author.is_none() || entry.origins.author == Origin::StandIn) {
+                fields.author.clone_from(&self.author);
+                fields.authors.clone_from(&self.authors);
+                entry.origins.author = Origin::Page;
+            }
+            let published = self.published.filter(|date| *date <= wall);
+            if published.is_some() && (fields.published.is_none() || entry.origins.published == Origin::StandIn) {
+                fields.published = published;
+                entry.origins.published = Origin::Page;
             }
         }
-        has_changed
+        entry.fields != before
     }
 }
 

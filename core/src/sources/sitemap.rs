@@ -42,6 +42,9 @@ pub struct Child {
     /// How many indexes stand between it and the source's own.
     #[serde(default)]
     pub depth: u8,
+    /// What is wrong with its last document, so that some of it gave nothing.
+    #[serde(default)]
+    pub fault: Option<String>,
 }
 
 impl Child {
@@ -59,6 +62,7 @@ impl Child {
             error: None,
             parent: ROOT,
             depth: 0,
+            fault: None,
         }
     }
 

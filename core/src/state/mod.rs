@@ -57,7 +57,7 @@ pub struct State {
 
     pub pages: Table<u64, Page>,
     pub previews: Table<u64, CachedPreview>,
-    /// By origin.
+    /// By the URL that feeds declare, or by the origin of a site.
     pub site_icons: Table<String, SiteIcon>,
     pub icons: Table<IconId, StoredIcon>,
     /// How many sources and sites refer to an icon.

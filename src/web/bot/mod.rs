@@ -63,7 +63,9 @@ mod tests {
             ("sitemap_window", "'5d'", "5 days", "5 gün"),
         ];
         let settings = serde_json::to_value(Config::default().policy).unwrap();
-        assert_eq!(settings.as_object().unwrap().len() - 1, changes.len(), "a setting besides `profile` is not tested");
+        // These two make no difference to a publisher.
+        let shown = settings.as_object().unwrap().keys().filter(|name| !["profile", "zone"].contains(&name.as_str()));
+        assert_eq!(shown.count(), changes.len(), "a setting is not tested");
         for (setting, value, english, turkish) in changes {
             let before = texts("");
             let after = texts(&format!("policy.{setting} = {value}"));

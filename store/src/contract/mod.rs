@@ -83,7 +83,17 @@ pub fn change_source(state: &mut State, id: SourceId, change: impl FnOnce(&mut S
 pub fn fingerprint(id: EntryId, listed_in: Option<u64>) -> Fingerprint {
     let keys = Keys { guid: id.number, ..Keys::default() };
     let unlisted = listed_in.is_none().then_some(Unlisted { since: NOW, kept_from: NOW });
-    Fingerprint { keys, digest: 0, date: NOW, first_seen: NOW, listed_in, filled: false, unlisted }
+    Fingerprint {
+        keys,
+        digest: 0,
+        date: NOW,
+        first_seen: NOW,
+        listed_in,
+        filled: false,
+        unlisted,
+        reader_version: 0,
+        is_cut: false,
+    }
 }
 
 pub fn put_entry(state: &mut State, id: EntryId, content: &str, fingerprint: Fingerprint) {

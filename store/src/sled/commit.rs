@@ -106,10 +106,10 @@ impl Commit<'_> {
     }
 
     fn index_source(&mut self, id: SourceId, before: Option<&Source>, after: Option<&Source>) -> Result<()> {
-        let counts = &mut self.meta.summary.counts.sources;
+        let counts = &mut self.meta.summary.counts;
         if let Some(before) = before {
-            recount(counts.entry(before.state()).or_default(), true, false);
-            if before.state().is_trouble() {
+            counts.count_source(before, false);
+            if before.is_in_trouble() {
                 self.batch.delete(keys::troubled_source(id));
             }
             if let Some(original) = before.same_as {
@@ -117,15 +117,14 @@ impl Commit<'_> {
             }
         }
         if let Some(after) = after {
-            recount(counts.entry(after.state()).or_default(), false, true);
-            if after.state().is_trouble() {
+            counts.count_source(after, true);
+            if after.is_in_trouble() {
                 self.batch.put(keys::troubled_source(id), &id)?;
             }
             if let Some(original) = after.same_as {
                 self.batch.put(keys::doubles(original).number(id.number), &id)?;
             }
         }
-        counts.retain(|_, count| *count > 0);
         Ok(())
     }
 

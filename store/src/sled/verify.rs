@@ -105,12 +105,12 @@ impl Verifier<'_> {
 
     fn source(&mut self, source: &Source, numbering: &Numbering) -> Result<()> {
         let id = source.id;
-        *self.counts.sources.entry(source.state()).or_default() += 1;
+        self.counts.count_source(source, true);
         self.check(id.number <= numbering.last_source, || format!("source {id} would be numbered again"));
         let found = self.view.get(&keys::address(&source.address_at(&source.url)))?;
         self.check(found == Some(id) || source.is_removed, || format!("source {id} is not found by its URL"));
         let is_troubled = self.view.contains(&keys::troubled_source(id))?;
-        self.check(is_troubled == source.state().is_trouble(), || format!("source {id} is listed under a wrong state"));
+        self.check(is_troubled == source.is_in_trouble(), || format!("source {id} is listed under a wrong state"));
         if let Some(original) = source.same_as {
             let is_listed = self.view.contains(&keys::doubles(original).number(id.number))?;
             self.check(is_listed, || format!("source {id} is not listed as a double"));

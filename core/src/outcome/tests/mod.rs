@@ -3,6 +3,7 @@
 mod commands;
 mod identity;
 mod polls;
+mod warnings;
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -94,7 +95,7 @@ impl Case {
 
 fn feed(head: &Head, url: &Url, items: &str, config: &Config) -> Parsed {
     let body = format!("<rss version='2.0'><channel>{items}</channel></rss>");
-    let from = Provenance { url, zone: config.zone_for(url), max_feed_size: body.len() };
+    let from = Provenance::new(url, config);
     Parsed::Document(Box::new(parse::source(head, body.as_bytes(), from).unwrap()), 1)
 }
 

@@ -1,23 +1,50 @@
-//! Tidies a JSON Feed, so that a field of the wrong type costs only that field.
+//! Reading a JSON Feed into elements, so that a field of the wrong type costs only that field.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use url::Url;
 
-use super::notes::{Notes, Tidied, author_name};
-use crate::limits::{CATEGORIES, CONTENT_BYTES, ENCLOSURES, ITEMS};
-use crate::parse::document::Repair;
-use crate::parse::html;
+use super::collector::Collector;
+use super::element::{Element, Name, Scope};
+use crate::config::Zone;
+use crate::limits::{CATEGORIES, CONTENT_BYTES};
+use crate::parse::document::{Document, Repair};
 
 /// Values stay unparsed until they are wanted, so that unknown fields cost no memory however they nest.
 type Object<'a> = BTreeMap<String, &'a RawValue>;
 
 /// How many places near the end of a broken document are tried as the end of its last whole item.
 const CUTS: usize = 8;
+/// A field, the element that it stands for, and that element's attribute.
+type Field = (&'static str, Name, Option<(&'static str, &'static str)>);
+const PLAIN: Option<(&str, &str)> = Some(("type", "text"));
+const FEED_FIELDS: [Field; 7] = [
+    ("title", Name::Title, PLAIN),
+    ("description", Name::Subtitle, PLAIN),
+    ("language", Name::Language, None),
+    ("home_page_url", Name::Link, None),
+    ("feed_url", Name::Link, Some(("rel", "self"))),
+    ("icon", Name::Image, None),
+    ("favicon", Name::Icon, None),
+];
+const ITEM_FIELDS: [Field; 12] = [
+    ("id", Name::Guid, None),
+    ("title", Name::Title, PLAIN),
+    ("url", Name::Link, None),
+    ("external_url", Name::Link, Some(("rel", "related"))),
+    ("summary", Name::Summary, PLAIN),
+    ("content_html", Name::Encoded, None),
+    ("content_text", Name::Content, PLAIN),
+    ("date_published", Name::Published, None),
+    ("date_modified", Name::Updated, None),
+    ("language", Name::Language, None),
+    ("image", Name::MediaThumbnail, None),
+    ("banner_image", Name::MediaThumbnail, None),
+];
 
-pub fn tidy(text: &str) -> Result<Tidied, String> {
-    let mut tidier = Tidier(Tidied::default());
+pub fn read(text: &str, url: &Url, zone: Zone) -> Result<Document, String> {
+    let mut reader = Reader::default();
     // A raw control character is an error inside a string, and a space does as well as one outside.
     let text = text.replace(|c| c < ' ', " ");
     let mut mended = String::new();
@@ -26,43 +53,91 @@ pub fn tidy(text: &str) -> Result<Tidied, String> {
         failed => {
             let mut cuts = text.rmatch_indices('}').take(CUTS).map(|(at, _)| format!("{}]}}", &text[..=at]));
             mended.extend(cuts.find(|cut| serde_json::from_str::<Object>(cut).is_ok()));
-            tidier.0.repairs.insert(Repair::BrokenTail);
+            reader.repairs.insert(Repair::BrokenTail);
             let cause = failed.and_then(Result::err).map(|error| error.to_string()).unwrap_or_default();
             serde_json::from_str(&mended).map_err(|_| format!("it is broken JSON ({cause})"))?
         }
     };
-    let version = tidier.text(&feed, "version").filter(|version| version.contains("jsonfeed.org"));
-    let items = tidier.field::<Vec<&RawValue>>(&feed, "items").unwrap_or_default();
-    if items.len() > ITEMS {
-        return Err(format!("it has more than {ITEMS} items"));
+    let mut collector = Collector::new(text.len(), zone);
+    let items = reader.field::<Vec<&RawValue>>(&feed, "items").unwrap_or_default();
+    for item in items.into_iter().filter_map(|item| serde_json::from_str(item.get()).ok()) {
+        collector.add(&reader.item(&item, url))?;
     }
-    let items = items.into_iter().filter_map(|item| serde_json::from_str(item.get()).ok());
-    let items: Vec<Value> = items.filter_map(|item| tidier.item(&item)).collect();
-    tidier.0.format = match version {
-        Some(version) if version.ends_with("1.1") => "JSON Feed 1.1".into(),
-        Some(_) => "JSON Feed 1".into(),
-        None if items.is_empty() || !feed.contains_key("title") => return Err("it is JSON, but not a JSON Feed".into()),
+    let format = match reader.text(&feed, "version").filter(|version| version.contains("jsonfeed.org")) {
+        Some(version) if version.ends_with("1.1") => "JSON Feed 1.1",
+        Some(_) => "JSON Feed 1",
+        None if collector.is_empty() || !feed.contains_key("title") => {
+            return Err("it is JSON, but not a JSON Feed".into());
+        }
         None => {
-            tidier.0.repairs.insert(Repair::Version);
-            "JSON Feed".into()
+            reader.repairs.insert(Repair::Version);
+            "JSON Feed"
         }
     };
-    tidier.0.feed.language = tidier.language(&feed);
-    tidier.0.topic = tidier.text(&feed, "feed_url");
-    tidier.0.hub = tidier.objects(&feed, "hubs").iter().find_map(|hub| tidier.websub_hub(hub));
-    let mut tidy = tidier.copy(&feed, &["home_page_url", "icon", "favicon"]);
-    tidy.insert("version".into(), "https://jsonfeed.org/version/1.1".into());
-    tidy.entry("title").or_insert("".into());
-    tidy.insert("items".into(), items.into());
-    Ok(Tidied { text: Value::Object(tidy).to_string(), ..tidier.0 })
+    let scope = reader.feed(&feed, url);
+    collector.finish(&scope, url, format.into(), reader.repairs)
 }
 
-struct Tidier(Tidied);
+#[derive(Default)]
+struct Reader {
+    repairs: BTreeSet<Repair>,
+}
 
-impl Tidier {
+impl Reader {
+    fn feed(&mut self, feed: &Object, url: &Url) -> Scope<'static> {
+        let mut scope = self.scope(feed, &FEED_FIELDS, url);
+        for hub in self.members::<Object>(feed, "hubs") {
+            // A hub may speak another protocol, such as rssCloud.
+            let kind = self.text(&hub, "type").unwrap_or_default();
+            if ["websub", "pubsubhubbub"].iter().any(|name| kind.trim().eq_ignore_ascii_case(name)) {
+                scope
+                    .elements
+                    .extend(self.text(&hub, "url").map(|url| Element::new(Name::Link, url).with("rel", Some("hub"))));
+            }
+        }
+        scope
+    }
+
+    fn item(&mut self, item: &Object, url: &Url) -> Scope<'static> {
+        let mut scope = self.scope(item, &ITEM_FIELDS, url);
+        // An item of a link blog may have no page of its own.
+        if !item.contains_key("url") {
+            scope.elements.extend(self.text(item, "external_url").map(|url| Element::new(Name::Link, url)));
+        }
+        for attachment in self.members::<Object>(item, "attachments") {
+            let enclosure = Element::new(Name::Enclosure, String::new())
+                .with("url", self.text(&attachment, "url"))
+                .with("type", self.text(&attachment, "mime_type"))
+                .with("length", self.text(&attachment, "size_in_bytes"))
+                .with("duration", self.text(&attachment, "duration_in_seconds"));
+            scope.elements.push(enclosure);
+        }
+        scope.elements.extend(self.members(item, "tags").into_iter().map(|tag| Element::new(Name::Category, tag)));
+        scope
+    }
+
+    /// The elements of these fields, and the authors, which feeds and items both have.
+    fn scope(&mut self, object: &Object, fields: &[Field], url: &Url) -> Scope<'static> {
+        let mut scope = Scope::new(url.clone(), false);
+        for &(field, name, attribute) in fields {
+            let Some(text) = self.text(object, field) else { continue };
+            let mut element = Element::new(name, text);
+            element.attributes.extend(attribute.map(|(key, value)| (key, value.into())));
+            scope.elements.push(element);
+        }
+        for field in ["authors", "author"] {
+            for author in self.members::<Object>(object, field) {
+                let name = self.text(&author, "name").unwrap_or_default();
+                scope.elements.push(Element::new(Name::Author, name).with("href", self.text(&author, "url")));
+            }
+            scope.elements.extend(self.members(object, field).into_iter().map(|name| Element::new(Name::Author, name)));
+        }
+        scope
+    }
+
     fn field<'a, T: serde::Deserialize<'a>>(&mut self, object: &Object<'a>, name: &str) -> Option<T> {
         serde_json::from_str(object.get(name)?.get()).unwrap_or_else(|_| {
-            self.0.repairs.insert(Repair::FieldType);
+            self.repairs.insert(Repair::FieldType);
             None
         })
     }
@@ -72,85 +147,20 @@ impl Tidier {
         let raw = object.get(name)?.get();
         let is_number = raw.starts_with(|c: char| c.is_ascii_digit() || c == '-');
         let mut text = if is_number { raw.to_owned() } else { self.field(object, name)? };
-        text.truncate(text.floor_char_boundary(CONTENT_BYTES));
+        if text.len() > CONTENT_BYTES {
+            text.truncate(text.floor_char_boundary(CONTENT_BYTES));
+            self.repairs.insert(Repair::Limit);
+        }
         Some(text).filter(|text| !text.trim().is_empty())
     }
 
-    fn language(&mut self, object: &Object) -> Option<String> {
-        crate::text::language(&self.text(object, "language")?)
-    }
-
-    /// A hub may speak another protocol, such as rssCloud.
-    fn websub_hub(&mut self, hub: &Object) -> Option<String> {
-        let kind = self.text(hub, "type")?;
-        let is_websub = ["websub", "pubsubhubbub"].iter().any(|name| kind.trim().eq_ignore_ascii_case(name));
-        self.text(hub, "url").filter(|_| is_websub)
-    }
-
-    /// The members of a list, or the one value that stands in its place.
-    fn list<'a>(object: &Object<'a>, name: &str) -> Vec<&'a RawValue> {
-        object.get(name).map(|&raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| vec![raw])).unwrap_or_default()
-    }
-
-    fn objects<'a>(&self, object: &Object<'a>, name: &str) -> Vec<Object<'a>> {
-        Self::list(object, name)
-            .into_iter()
-            .take(ENCLOSURES)
-            .filter_map(|raw| serde_json::from_str(raw.get()).ok())
-            .collect()
-    }
-
-    fn strings(object: &Object, name: &str) -> Vec<String> {
-        Self::list(object, name)
-            .into_iter()
-            .take(CATEGORIES)
-            .filter_map(|raw| serde_json::from_str(raw.get()).ok())
-            .collect()
-    }
-
-    /// These text fields, with the title (as HTML) and the authors, which feeds and items both have.
-    fn copy(&mut self, object: &Object, names: &[&str]) -> Map<String, Value> {
-        let mut tidy: Map<_, _> =
-            names.iter().filter_map(|&name| Some((name.into(), self.text(object, name)?.into()))).collect();
-        tidy.extend(self.text(object, "title").map(|title| ("title".into(), html::from_plain(&title).into())));
-        let mut authors = Vec::new();
-        for name in ["authors", "author"] {
-            authors.extend(self.objects(object, name).iter().filter_map(|author| self.text(author, "name")));
-            authors.extend(Self::strings(object, name));
+    /// Those members of a list that have the type. One value may stand in the list's place.
+    fn members<'a, T: serde::Deserialize<'a>>(&mut self, object: &Object<'a>, name: &str) -> Vec<T> {
+        let Some(&raw) = object.get(name) else { return Vec::new() };
+        let members: Vec<&RawValue> = serde_json::from_str(raw.get()).unwrap_or_else(|_| vec![raw]);
+        if members.len() > CATEGORIES {
+            self.repairs.insert(Repair::Limit);
         }
-        let authors = authors.iter().filter_map(|name| author_name(name)).map(|name| json!({"name": name}));
-        tidy.insert("authors".into(), authors.collect());
-        tidy
-    }
-
-    fn item(&mut self, item: &Object) -> Option<Value> {
-        let mut tidy =
-            self.copy(item, &["id", "url", "external_url", "content_html", "date_published", "date_modified"]);
-        tidy.extend(self.text(item, "summary").map(|text| ("summary".into(), html::from_plain(&text).into())));
-        if let Some(text) = self.text(item, "content_text") {
-            tidy.entry("content_html").or_insert_with(|| html::from_plain(&text).into());
-        }
-        if !["url", "title", "content_html", "summary"].iter().any(|name| tidy.contains_key(*name)) {
-            return None;
-        }
-        let number =
-            |text: Option<String>| text?.parse::<f64>().ok().filter(|number| *number > 0.0).map(|number| number as u64);
-        let mut notes = Notes { language: self.language(item), ..Notes::default() };
-        notes
-            .media_images
-            .extend(self.text(item, "image").or_else(|| self.text(item, "banner_image")).map(|url| (0, url)));
-        notes.permalink = self.text(item, "id").filter(|id| id.starts_with("http"));
-        let mut attachments = Vec::new();
-        for attachment in self.objects(item, "attachments") {
-            let Some(url) = self.text(&attachment, "url") else { continue };
-            let kind = self.text(&attachment, "mime_type").unwrap_or_default();
-            let size = number(self.text(&attachment, "size_in_bytes"));
-            notes.seconds = notes.seconds.or(number(self.text(&attachment, "duration_in_seconds")));
-            attachments.push(json!({"url": url, "mime_type": kind, "size_in_bytes": size}));
-        }
-        tidy.insert("attachments".into(), attachments.into());
-        tidy.insert("tags".into(), Self::strings(item, "tags").into());
-        self.0.items.push(notes);
-        Some(tidy.into())
+        members.into_iter().take(CATEGORIES).filter_map(|raw| serde_json::from_str(raw.get()).ok()).collect()
     }
 }

@@ -3,13 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use percent_encoding::percent_decode_str;
-use url::Url;
 
 use super::elements::Element;
 use super::place::Place;
 use crate::limits::NAME_CHARS;
 use crate::parse::markup::{Tag, Token, Tokens};
-use crate::urls;
 
 pub const ID_PREFIX: &str = "entry-";
 
@@ -54,7 +52,6 @@ fn written_id(tag: &Tag) -> Option<String> {
 /// The id that a link names, if it leads into the entry's own page.
 fn target(link: &str, place: Place) -> Option<String> {
     let (page, id) = link.split_once('#')?;
-    let is_own = |url: Url| place.page.is_some_and(|own| urls::page_key(own) == urls::page_key(&url));
-    let is_local = page.is_empty() || urls::resolve(place.base, page).is_some_and(is_own);
+    let is_local = page.is_empty() || place.is_own_page(page);
     is_local.then(|| percent_decode_str(id).decode_utf8_lossy().into_owned())
 }

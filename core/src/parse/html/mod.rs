@@ -28,6 +28,8 @@ pub struct Fragment {
     pub picture: Option<Picture>,
     /// Without anything that could run, and with absolute URLs. `None` if it was not wanted, or nothing is left.
     pub content: Option<String>,
+    /// Whether the content has been cut at its limit.
+    pub is_cut: bool,
 }
 
 impl Fragment {
@@ -43,6 +45,7 @@ impl Fragment {
             if content.len() <= limit {
                 return Self {
                     content: Some(content).filter(|content| !content.trim().is_empty()),
+                    is_cut: wants_content && rewrite.html.is_cut,
                     picture: rewrite.picture,
                     summary: rewrite.text.into_summary(place),
                 };
@@ -56,6 +59,12 @@ impl Fragment {
 /// The text of a fragment that is only a title or a name.
 pub fn text_of(html: &str, base: &Url) -> String {
     Rewrite::of(html, Place { base, page: None, key: 0 }, 0).text.text
+}
+
+/// The words of sanitised content, without its markup.
+pub fn words_of(html: &str) -> Vec<&str> {
+    let texts = Tokens::new(html).filter_map(|token| if let Token::Text(text) = token { Some(text) } else { None });
+    texts.flat_map(str::split_whitespace).collect()
 }
 
 /// Text without any tags, such as show notes, has only its lines for a structure.

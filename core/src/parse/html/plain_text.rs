@@ -135,10 +135,10 @@ impl PlainText {
         });
         let by_links = || {
             let [.., post, site] = &self.links[..] else { return None };
-            let is_home = site.url.parse().is_ok_and(|url: url::Url| url.path() == "/" && url.query().is_none());
+            let is_home = site.url.parse().is_ok_and(|url| urls::is_home_page(&url));
             let other_bytes = last_block.len().checked_sub(post.words.len() + site.words.len())?;
             let is_footer = self.last_block > 0 && post.words.start >= self.last_block && other_bytes <= 60;
-            (is_footer && is_home && post.leads_to(place)).then_some(0)
+            (is_footer && is_home && place.is_own_page(&post.url)).then_some(0)
         };
         in_english.or_else(by_links).map(|at| self.last_block + at)
     }
@@ -148,13 +148,6 @@ impl PlainText {
         let has_words = |text: &str| text.contains(char::is_alphanumeric);
         let is_closing = !has_words(&self.text[link.words.end..]);
         let is_the_description = !has_words(&self.text[..link.words.start]) && link.words.len() > LONGEST_READ_MORE;
-        (is_closing && !is_the_description && link.leads_to(place)).then_some(link.words.start)
-    }
-}
-
-impl Link {
-    fn leads_to(&self, place: Place) -> bool {
-        let url = self.url.parse().ok();
-        url.zip(place.page).is_some_and(|(url, page)| urls::page_key(&url) == urls::page_key(page))
+        (is_closing && !is_the_description && place.is_own_page(&link.url)).then_some(link.words.start)
     }
 }

@@ -2,7 +2,6 @@
 
 use csv::StringRecord;
 
-use super::lines::trim;
 use super::listed::Listed;
 use crate::{text, urls};
 
@@ -13,6 +12,10 @@ pub struct Columns {
     title: Option<usize>,
     /// Each with whether one of its cells may list several.
     tags: Vec<(usize, bool)>,
+}
+
+pub fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
 }
 
 /// Whether a cell is plainly a URL, and not a title that happens to be a site's name.
@@ -28,10 +31,11 @@ fn name_of(cell: &str) -> String {
 
 /// How surely a name means the feed's URL. Zero is the surest.
 fn url_rank(name: &str) -> Option<u8> {
-    let names_feed = ["xml", "feed", "rss", "atom", "sitemap"].iter().any(|word| name.starts_with(word));
+    let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
     match name {
-        _ if ["title", "name"].iter().any(|word| name.ends_with(word)) => None,
-        _ if names_feed => Some(0),
+        _ if mentions(&["sitemap"]) => Some(0),
+        _ if mentions(&["title", "name", "site", "home", "html", "image", "icon", "logo"]) => None,
+        _ if mentions(&["xml", "feed", "rss", "atom"]) => Some(0),
         "url" | "urls" | "uri" | "link" | "address" => Some(1),
         _ => None,
     }
@@ -39,7 +43,11 @@ fn url_rank(name: &str) -> Option<u8> {
 
 /// Whether a row is a header that names a column of URLs.
 pub fn names_urls(row: &StringRecord) -> bool {
-    row.iter().any(|cell| url_rank(&name_of(cell)).is_some() && !is_url(cell) && !cell.contains('.'))
+    row.iter().any(is_header_of_urls)
+}
+
+pub fn is_header_of_urls(cell: &str) -> bool {
+    !cell.contains(['.', '/']) && url_rank(&name_of(cell)).is_some()
 }
 
 impl Columns {
@@ -55,12 +63,14 @@ impl Columns {
         let ranked = || names.iter().enumerate().filter_map(|(column, name)| Some((url_rank(name)?, column)));
         let named = (ranked().filter(|(_, column)| with_urls.contains(column)).min())
             .or_else(|| ranked().filter(|(_, column)| mostly(*column, |cell| urls::typed(cell).is_ok())).min());
-        let url = match (named, &with_urls[..]) {
-            (Some((_, column)), _) | (None, &[column]) => column,
+        let as_sure =
+            |(rank, _)| Vec::from_iter(ranked().filter(|it| it.0 == rank && with_urls.contains(&it.1)).map(|it| it.1));
+        let url = match (named, &named.map_or(with_urls.clone(), as_sure)[..]) {
+            (Some((_, column)), []) | (_, &[column]) => column,
             (None, []) => return Ok(None),
-            (None, [first, second, ..]) => {
+            (_, [first, second, ..]) => {
                 let columns = format!("columns {} and {}", first + 1, second + 1);
-                return Err(format!("{columns} both hold URLs; add a header that names the feeds' column `url`"));
+                return Err(format!("{columns} both hold URLs; name only the feeds' column `feed` in a header"));
             }
         };
         let position = |test: fn(&str) -> bool| (0..names.len()).find(|column| *column != url && test(&names[*column]));
@@ -73,6 +83,10 @@ impl Columns {
             _ => None,
         });
         Ok(Some(Self { url, is_url_named: named.is_some(), title, tags: tags.collect() }))
+    }
+
+    pub fn is_header_understood(&self) -> bool {
+        self.is_url_named || self.title.is_some() || !self.tags.is_empty()
     }
 
     pub fn read(&self, row: &StringRecord) -> Listed {

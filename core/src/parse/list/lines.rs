@@ -1,15 +1,16 @@
 //! A list with one URL a line. Tags may follow the URL, as in newsboat's `urls` file.
 
+use super::columns::{is_header_of_urls, trim};
 use super::listed::{List, Listed};
-
-pub fn trim(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}'))
-}
 
 pub fn read(text: &str) -> List {
     let mut list = List::default();
     for (number, line) in (1..).zip(text.lines()) {
         let line = without_comment(trim(line));
+        // A spreadsheet of one column is saved without any separator.
+        if list.lines.is_empty() && is_header_of_urls(line) {
+            continue;
+        }
         // A line that was pasted from a spreadsheet has its URL in one of its cells.
         let mut cells: Vec<&str> = line.split('\t').filter(|cell| cell.contains("://")).collect();
         if cells.is_empty() && !line.is_empty() {
@@ -33,8 +34,12 @@ fn without_comment(line: &str) -> &str {
     line
 }
 
+fn unquoted_if_whole(line: &str) -> &str {
+    line.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(line)
+}
+
 fn read_line(line: &str) -> Listed {
-    let mut listed = Listed { url: line.into(), ..Listed::default() };
+    let mut listed = Listed { url: unquoted_if_whole(line).into(), ..Listed::default() };
     let Some((url, rest)) = line.split_once(' ').filter(|(url, _)| url.contains("://")) else { return listed };
     let unquoted = || rest.split('"').step_by(2);
     // What looks like the rest of a URL or of a table's row is no tag, so the line is left whole to be rejected.

@@ -10,17 +10,21 @@ pub use listed::{List, Listed};
 pub use opml::Opml;
 use table::Reading;
 
-use super::charset;
+use super::charset::{self, Decoded};
 use super::markup::{Token, Tokens};
+use crate::http::Head;
 
 pub fn read(file: &[u8]) -> Result<List, String> {
-    let (text, has_bad_bytes) = charset::decode(None, file);
+    let Decoded { text, has_bad_bytes, .. } = charset::decode(None, &Head::default(), file);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let first_tag = Tokens::new(&text).find(|token| !matches!(token, Token::Other(_) | Token::Text(_)));
+    let is_markup = text.trim_start().starts_with('<');
     let mut list = match first_tag {
         _ if text.contains('\0') => return Err("it is not a text file; save a spreadsheet as CSV UTF-8".into()),
-        Some(Token::Open(tag)) if ["opml", "body", "outline"].iter().any(|name| tag.is(name)) => opml::read(&text),
-        Some(Token::Open(tag)) if text.trim_start().starts_with('<') => {
+        Some(Token::Open(tag)) if tag.is("opml") || is_markup && (tag.is("body") || tag.is("outline")) => {
+            opml::read(&text)
+        }
+        Some(Token::Open(tag)) if is_markup => {
             return Err(format!("it is a <{}> document, not OPML, a table or a list of URLs", tag.name));
         }
         _ => {

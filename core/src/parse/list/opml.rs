@@ -25,7 +25,8 @@ pub fn read(text: &str) -> List {
                     tag.get("type").is_some_and(|kind| ["rss", "atom"].iter().any(|k| kind.eq_ignore_ascii_case(k)));
                 let url = tag.get("xmlUrl").or_else(|| is_feed.then(|| tag.get("url").unwrap_or_default()));
                 if let Some(url) = &url {
-                    let tags = open.iter().take(CATEGORIES).flatten().cloned().collect();
+                    let folders = open.iter().take(CATEGORIES).flatten().cloned();
+                    let tags = folders.chain(categories(&tag)).collect();
                     list.lines
                         .push((line, Listed { url: url.replace(' ', "%20"), title: name(&tag, TITLE_CHARS), tags }));
                 }
@@ -48,6 +49,12 @@ pub fn read(text: &str) -> List {
     list
 }
 
+/// The `category` attribute lists paths like `/News/Local,Science`, of which each part is a tag.
+fn categories(outline: &Tag) -> Vec<String> {
+    let paths = outline.get("category").unwrap_or_default();
+    paths.split([',', '/']).filter_map(|name| text::line(name, NAME_CHARS)).take(CATEGORIES).collect()
+}
+
 /// OPML in which a source's tags are nested folders, so that it imports back the same. Private sources are left out.
 #[derive(Default)]
 pub struct Opml(BTreeMap<Vec<String>, String>);
@@ -60,7 +67,7 @@ impl Opml {
         let depth = source.tags.len();
         let out = self.0.entry(source.tags).or_default();
         out.extend([&"  ".repeat(depth + 2), "<outline type=\"rss\""]);
-        let title = Some(source.title.unwrap_or_default());
+        let title = Some(source.label.or(source.title).unwrap_or_default());
         for (name, value) in [("text", title), ("xmlUrl", Some(source.url)), ("htmlUrl", source.site_url)] {
             if let Some(value) = value {
                 out.extend([" ", name, "=\""]);

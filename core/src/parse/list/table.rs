@@ -2,14 +2,11 @@
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::columns::{Columns, is_url, names_urls};
-use super::lines::trim;
+use super::columns::{Columns, is_url, names_urls, trim};
 use super::listed::List;
 use crate::urls;
 
 const SEPARATORS: [(u8, &str); 3] = [(b'\t', "tab"), (b';', "semicolon"), (b',', "comma")];
-/// Gives a table of one column.
-const NO_SEPARATOR: u8 = 0;
 /// A table's title and header stand within so many rows of its start.
 const HEADING_ROWS: usize = 20;
 /// So many rows show which column holds the URLs.
@@ -28,6 +25,7 @@ struct Row {
 
 struct Table {
     separator: u8,
+    has_heading: bool,
     header: Option<StringRecord>,
     rows: Vec<Row>,
     columns: Columns,
@@ -43,8 +41,10 @@ pub fn read(text: &str) -> Result<Reading, String> {
     tables.sort_by_cached_key(|(table, _)| (!table.columns.is_url_named, table.urls().map(str::len).sum::<usize>()));
     for (table, name) in tables {
         let could_be_list = table.could_be_list(text);
-        if table.is_too_ragged() || could_be_list && table.is_likelier_a_list() {
-            if table.urls().count() == table.rows.len() && could_be_list {
+        if table.is_likelier_a_list(could_be_list) {
+            if table.urls().count() == table.rows.len() && could_be_list
+                || table.urls().any(|url| is_url(url) && !url.contains('?'))
+            {
                 notes.push(format!(
                     "read as a list, in which each {name} is part of a URL; \
                      if it is a table, add a header that names the column `url`"
@@ -52,17 +52,18 @@ pub fn read(text: &str) -> Result<Reading, String> {
             }
             continue;
         }
-        let is_in_doubt = could_be_list && (table.rows.len() == 1 || table.urls().all(|url| url.contains('?')));
-        let mut list = table.into_list()?;
-        if is_in_doubt {
+        let mut list = table.to_list(text)?;
+        if could_be_list && table.is_in_doubt() {
             list.notes.push(format!(
                 "read as a table, in which a {name} ends the URL; if it belongs to the URL, put the URL in quotes"
             ));
         }
+        if table.has_heading && !table.columns.is_header_understood() {
+            list.notes.push(format!("what stands above line {} is taken for a heading", table.rows[0].line));
+        }
         return Ok(Reading::Table(list));
     }
-    let one_column = Table::split(text, NO_SEPARATOR)?.filter(|table| table.columns.is_url_named);
-    one_column.map_or(Ok(Reading::NoTable(notes)), |table| table.into_list().map(Reading::Table))
+    Ok(Reading::NoTable(notes))
 }
 
 fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
@@ -78,7 +79,9 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
         let start = text.len() - text[position..].trim_start_matches('\n').len();
         line += text[counted..start].matches('\n').count();
         counted = start;
-        let is_comment = trim(&cells[0]).starts_with('#') && text[start..].starts_with('#') && !names_urls(&cells);
+        // A title may begin with # too, and a header may call its first column so.
+        let has_data = || &cells[0] == "#" || cells.iter().skip(1).any(|cell| cell.contains("://") && is_url(cell));
+        let is_comment = text[start..].starts_with('#') && !has_data();
         if !is_comment && cells.iter().any(|cell| !trim(cell).is_empty()) {
             rows.push(Row { line, cells });
         }
@@ -99,34 +102,23 @@ impl Table {
         let Some(body) = named.map(|(place, _)| place + 1).or_else(first_source) else { return Ok(None) };
         let header = rows.drain(..body).next_back().map(|row| row.cells);
         let sample: Vec<&StringRecord> = rows.iter().take(SAMPLE_ROWS).map(|row| &row.cells).collect();
-        let is_split = separator == NO_SEPARATOR || sample.iter().any(|cells| cells.len() > 1);
-        let header = header.filter(|header| header.len() > 1 || separator == NO_SEPARATOR);
+        let is_split = sample.iter().any(|cells| cells.len() > 1);
+        let header = header.filter(|header| header.len() > 1);
         if !is_split {
             return Ok(None);
         }
-        Ok(Columns::of(header.as_ref(), &sample)?.map(|columns| Self { separator, header, rows, columns }))
+        Ok(Columns::of(header.as_ref(), &sample)?.map(|columns| Self {
+            separator,
+            has_heading: body > 0,
+            header,
+            rows,
+            columns,
+        }))
     }
 
     /// The URL cells of the rows that have other cells too.
     fn urls(&self) -> impl Iterator<Item = &str> {
         self.rows.iter().filter(|row| row.cells.len() > 1).filter_map(|row| row.cells.get(self.columns.url))
-    }
-
-    /// Whether some rows split and others do not, with no sign that the file is a table all the same.
-    fn is_too_ragged(&self) -> bool {
-        let has_single_cell = self.rows.iter().any(|row| row.cells.len() == 1);
-        has_single_cell && self.header.is_none() && self.separator != b'\t' && !self.has_cells_that_are_words()
-    }
-
-    /// Whether what follows the URLs reads like titles.
-    fn has_cells_that_are_words(&self) -> bool {
-        let split = || self.rows.iter().filter(|row| row.cells.len() > 1);
-        let is_title = |cell: &str| cell.contains(' ') || cell.starts_with(|c: char| c.is_uppercase());
-        let has_title = |row: &Row| {
-            let is_url_sound = row.cells.get(self.columns.url).is_some_and(|url| is_url(url) && !url.contains('?'));
-            is_url_sound && row.cells.iter().any(|cell| is_title(cell) && !cell.contains(['/', '=']))
-        };
-        split().all(has_title)
     }
 
     /// Whether each whole line is a URL too.
@@ -139,27 +131,52 @@ impl Table {
             && self.rows.iter().all(is_unbroken)
     }
 
-    fn is_likelier_a_list(&self) -> bool {
-        let continues_url = |row: &Row| {
-            let Some(next) = row.cells.get(1) else { return true };
-            let is_in_query = row.cells[0].contains('?') && !next.is_empty() && !next.starts_with(char::is_uppercase);
-            let has_more_url = |cell: &str| cell.contains(['/', '=', '&']) || cell.ends_with(".xml");
-            is_in_query || row.cells.iter().skip(1).any(has_more_url) && !next.starts_with(char::is_uppercase)
-        };
-        self.rows.iter().all(continues_url)
+    fn is_ragged(&self) -> bool {
+        self.rows.iter().any(|row| row.cells.len() != self.rows[0].cells.len())
     }
 
-    fn into_list(self) -> Result<List, String> {
+    fn split_rows(&self) -> impl Iterator<Item = &StringRecord> {
+        self.rows.iter().map(|row| &row.cells).filter(|cells| cells.len() > 1)
+    }
+
+    fn is_likelier_a_list(&self, could_be_list: bool) -> bool {
+        if self.header.is_some() || self.separator == b'\t' {
+            return false;
+        }
+        let is_title = |cell: &str| cell.contains(' ') || cell.starts_with(char::is_uppercase);
+        let is_more_url = |cell: &str| cell.contains(['/', '=', '&']) || cell.ends_with(".xml");
+        let has_title = |cells: &StringRecord| {
+            let has_url = cells.get(self.columns.url).is_some_and(is_url);
+            has_url && cells.iter().any(|cell| cell.is_empty() || is_title(cell) && !is_more_url(cell))
+        };
+        let continues_url = |cells: &StringRecord| cells[0].contains('?') || cells.iter().skip(1).any(is_more_url);
+        if self.is_ragged() {
+            return !self.split_rows().all(has_title);
+        }
+        could_be_list && self.split_rows().all(|cells| continues_url(cells) && !has_title(cells))
+    }
+
+    /// For a table that could be a list: whether that is more than a remote chance.
+    fn is_in_doubt(&self) -> bool {
+        self.rows.len() == 1 || self.is_ragged() || self.urls().all(|url| url.contains('?'))
+    }
+
+    fn to_list(&self, text: &str) -> Result<List, String> {
         let width = self.header.as_ref().map_or(usize::MAX, StringRecord::len);
+        let separator = char::from(self.separator);
+        let has_odd_quote = text.matches('"').count() % 2 == 1;
         let mut list = List::default();
         for Row { line, cells } in &self.rows {
             if cells.iter().skip(width).any(|cell| !trim(cell).is_empty()) {
-                let separator = char::from(self.separator);
                 return Err(format!(
                     "line {line} has more cells than the header; put a cell that holds {separator:?} in quotes"
                 ));
             }
-            if cells.iter().any(|cell| cell.lines().skip(1).any(|line| line.contains("://"))) {
+            let is_row = |line: &str| {
+                has_odd_quote
+                    || line.split(separator).nth(self.columns.url).is_some_and(is_url) && line.contains(separator)
+            };
+            if cells.iter().any(|cell| cell.lines().skip(1).any(is_row)) {
                 return Err(format!("line {line} opens a quote that swallows the lines after it"));
             }
             list.lines.push((*line, self.columns.read(cells)));

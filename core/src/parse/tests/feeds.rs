@@ -2,20 +2,10 @@ use super::*;
 use crate::model::records::Enclosure;
 use crate::time::{DAY, HOUR};
 
-fn item(fields: &str) -> EntryFields {
-    let [entry] = entries(rss(&format!("<item>{fields}</item>"))).try_into().unwrap();
-    entry
-}
-
 fn atom_entry(fields: &str) -> EntryFields {
-    let feed = format!(
-        "<feed xml:lang=\"tr\"><author><name>StoryWorker</name></author><entry><id>1</id>{fields}</entry></feed>"
-    );
+    let feed =
+        format!("<feed xml:lang=\"tr\"><author><name>Desk</name></author><entry><id>1</id>{fields}</entry></feed>");
     entries(feed).remove(0)
-}
-
-fn content(html: &str) -> String {
-    item(&format!("<link>/a/b</link><description><![CDATA[{html}]]></description>")).content.unwrap_or_default()
 }
 
 #[test]
@@ -103,14 +93,16 @@ fn an_unclosed_comment_or_cdata_costs_no_other_item() {
 }
 
 #[test]
-fn a_long_base_cannot_multiply_a_feeds_size() {
+fn a_long_base_or_an_inherited_field_cannot_multiply_a_feeds_size() {
     let feed = |base: usize, count| {
         format!("<rss xml:base='/{}/'><item>{}</item></rss>", "a".repeat(base), "<enclosure url='e'/>".repeat(count))
     };
     assert_eq!(entries(feed(3000, 1))[0].enclosures[0].url, "http://site.test/e");
-    let many =
-        feed(400, 300).replace("</item>", &format!("</item><item>{}", "<enclosure url='e'/>".repeat(300)).repeat(50));
-    assert!(read_as("", many).unwrap_err().to_string().contains("many times its size"));
+    let authors = String::from_iter(
+        (0..20).map(|n| format!("<author><name>{n}</name><uri>/{}</uri></author>", "a".repeat(4000))),
+    );
+    let inherited = format!("<feed>{authors}{}</feed>", "<entry><title>1</title></entry>".repeat(100));
+    assert!(read_as("", inherited).unwrap_err().to_string().contains("many times its size"));
 }
 
 #[test]
@@ -176,7 +168,7 @@ fn the_author_is_inherited_and_loses_its_address() {
         assert_eq!(item(&format!("<title>T</title><author>{written}</author>")).author.unwrap(), "Örnek Yazar");
     }
     let entry = atom_entry("<title>T</title><source><author><name>Other</name></author></source>");
-    assert_eq!((entry.author.unwrap().as_str(), entry.language.unwrap().as_str()), ("StoryWorker", "tr"));
+    assert_eq!((entry.author.unwrap().as_str(), entry.language.unwrap().as_str()), ("Desk", "tr"));
 }
 
 #[test]
@@ -195,7 +187,7 @@ fn page_fields_give_the_order_of_an_entrys_images() {
 #[test]
 fn a_podcast_has_its_enclosure_and_length() {
     let entry = item(
-        "<enclosure url='e.mp3' type='audio/mpeg' length='9'/><media:content url='/x.mp3'/><itunes:duration>12:05</itunes:duration>",
+        "<enclosure url='e.mp3' type='audio/mpeg' length='9'/><media:content url='e.mp3'/><itunes:duration>12:05</itunes:duration>",
     );
     let url = "http://site.test/blog/e.mp3".into();
     let media_type = Some("audio/mpeg".into());

@@ -105,9 +105,10 @@ fn a_table_without_a_header_gives_only_its_urls() {
         "http://a.test/,alpha\nhttp://b.test/,beta",
         "Alpha one,http://a.test/\nBeta, http://b.test/",
         "Adres;Ad\nhttp://a.test/;Alpha, the first\nhttp://b.test/;Beta, the second",
+        "#1 blog,http://a.test/\n# a note\nThe <body> blog,http://b.test/",
         "URL\n\"http://a.test/\"\nhttp://b.test/",
     ] {
-        assert_eq!(shown(file), ["http://a.test/||", "http://b.test/||"], "{file}");
+        assert_eq!(shown(file)[..2], ["http://a.test/||", "http://b.test/||"], "{file}");
     }
 }
 
@@ -119,7 +120,24 @@ fn a_file_that_can_be_read_in_two_ways_is_read_in_the_likelier_and_says_which() 
         shown("http://a.test/?t=x,y\nhttp://b.test/?t=1,2"),
         ["http://a.test/?t=x,y||", "http://b.test/?t=1,2||", "read as a list"]
     );
+    assert_eq!(
+        shown("http://a.test/0,1,2\nhttp://b.test/0,1"),
+        ["http://a.test/0,1,2||", "http://b.test/0,1||", "read as a list"]
+    );
+    assert_eq!(shown("http://a.test/A,B/rss\nhttp://b.test/C,D/rss")[2], "read as a list");
+    assert_eq!(
+        shown("http://a.test/?feed=rss;A\nhttp://b.test/"),
+        ["http://a.test/?feed=rss||", "http://b.test/||", "read as a table"]
+    );
     assert_eq!(shown("http://a.test/?t=x,y\nhttp://b.test/"), ["http://a.test/?t=x,y||", "http://b.test/||"]);
+}
+
+#[test]
+fn the_feeds_column_is_told_from_the_sites_by_its_name() {
+    for header in ["URL,Podcast RSS", "Feed website,Feed URL", "Feed image,URL", "htmlUrl,xmlUrl"] {
+        let file = format!("{header},Notes\nhttp://a.test/,http://a.test/feed,\"See\nhttp://c.test/\"");
+        assert_eq!(shown(&file), ["http://a.test/feed||"], "{header}");
+    }
 }
 
 #[test]

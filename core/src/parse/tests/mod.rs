@@ -1,6 +1,8 @@
 //! One test for each kind of oddity, with the value that a reader should get.
 
+mod content;
 mod feeds;
+mod fields;
 mod growth;
 mod lists;
 mod pages;
@@ -19,7 +21,7 @@ fn head(content_type: &str) -> Head {
 }
 
 fn read_as(content_type: &str, body: impl AsRef<[u8]>) -> Result<Document, NotASource> {
-    source(&head(content_type), body.as_ref(), Provenance { url: &url(), zone: Zone::UTC, max_feed_size: 20_000_000 })
+    source(&head(content_type), body.as_ref(), Provenance::new(&url(), &Config::default()))
 }
 
 fn read(body: impl AsRef<[u8]>) -> Document {
@@ -28,6 +30,19 @@ fn read(body: impl AsRef<[u8]>) -> Document {
 
 fn entries(body: impl AsRef<[u8]>) -> Vec<EntryFields> {
     read(body).items.into_iter().map(|item| EntryFields::clone(&item.fields(true))).collect()
+}
+
+fn item(fields: &str) -> EntryFields {
+    let [entry] = entries(rss(&format!("<item>{fields}</item>"))).try_into().unwrap();
+    entry
+}
+
+fn described(html: &str) -> EntryFields {
+    item(&format!("<link>/a/b</link><description><![CDATA[{html}]]></description>"))
+}
+
+fn content(html: &str) -> String {
+    described(html).content.unwrap_or_default()
 }
 
 fn titles(body: impl AsRef<[u8]>) -> Vec<String> {

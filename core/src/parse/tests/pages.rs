@@ -1,16 +1,19 @@
 use super::*;
-use crate::config::Config;
 use crate::parse::page::{Extent, Watch};
 use crate::sources::page::PageFacts;
 
 const IMAGE: &str = "<meta name=OG:IMAGE content='a.jpg?x=1&amp;y=2'>";
 
+fn config(profile: &str) -> Config {
+    Config::parse(&format!("policy.profile = '{profile}'")).unwrap()
+}
+
 fn extent(profile: &str) -> Extent {
-    Extent::of(&Config::parse(&format!("policy.profile = '{profile}'")).unwrap().policy)
+    Extent::of(&config(profile).policy)
 }
 
 fn facts(html: impl AsRef<[u8]>, profile: &str) -> PageFacts {
-    page::read(&head("text/html"), html.as_ref(), &url(), extent(profile)).unwrap()
+    page::read(&head("text/html"), html.as_ref(), &url(), &config(profile)).unwrap()
 }
 
 #[test]
@@ -36,7 +39,7 @@ fn an_image_after_the_head_is_found_unless_only_the_head_is_read() {
 #[test]
 fn page_once_hangs_up_when_there_is_nothing_more_to_learn() {
     let enough = |profile, html: &str| Watch::new(extent(profile)).has_enough(&head("text/html"), html.as_bytes());
-    assert!(enough("reader", &format!("<title>T</title>{IMAGE}")) && !enough("reader", "<head></head><body>"));
+    assert!(enough("reader", &format!("<title>T</title>{IMAGE}</head>")) && !enough("reader", "<head></head><body>"));
     assert!(enough("aggregator", "<head></head>") && !enough("aggregator", &format!("{IMAGE}<!-- </head> -->")));
     assert!(Watch::new(extent("reader")).has_enough(&head("video/mp4"), b""));
 }
@@ -49,4 +52,67 @@ fn a_page_names_its_feeds_with_comments_last() {
         panic!("not taken for a page");
     };
     assert_eq!(feeds.iter().map(Url::path).collect::<Vec<_>>(), ["/blog/rss", "/comments/feed"]);
+}
+
+fn linked(json: &str) -> String {
+    format!("<script type='application/ld+json'>{json}</script>")
+}
+
+#[test]
+fn page_fields_name_the_writer_and_never_the_site() {
+    let site = "<meta property=og:site_name content='Örnek Gazete'><meta name=author content='ORNEK GAZETE'>";
+    let graph = r##"{"@graph": [{"@type": "Person", "@id": "#p", "name": "Ada"}, {"@type": ["NewsArticle"], "author": {"@id": "#p"}}]}"##;
+    for (more, author) in [
+        (linked(graph), Some("Ada")),
+        (
+            linked(
+                "/*<![CDATA[*/[{\"@type\": \"BlogPosting\", \"x\": \"a\nb\", \"author\": [\"Ada\", {\"name\": \"Can\"}]}]/*]]>*/",
+            ),
+            Some("Ada, Can"),
+        ),
+        (linked(r#"{"@type": "Article", "author": {"@type": "Organization", "name": "Ajans"}}"#), None),
+        (
+            linked(r#"{"@type": "Article", "author": {"@type": "Person", "name": "site.test"}}"#)
+                + "<meta name=articleAuthor content=Ada>",
+            Some("Ada"),
+        ),
+        ("<meta property=article:author content='https://social.test/ada'>".into(), None),
+    ] {
+        assert_eq!(facts(format!("{site}{more}"), "aggregator").author.as_deref(), author, "{more}");
+    }
+}
+
+#[test]
+fn page_fields_give_the_date_the_canonical_link_and_a_title_without_the_site() {
+    let article = linked(
+        r#"{"@type": "NewsArticle", "datePublished": "2024-03-05T13:00:00+03:00", "image": [{"url": "/a.jpg"}]}"#,
+    );
+    let found =
+        facts(format!("<title>Vapur | iskele | Gazete</title><link rel=canonical href=/vapur>{article}"), "aggregator");
+    assert_eq!(
+        [found.title, found.canonical, found.image, found.published.map(|date| date.to_string())].map(Option::unwrap),
+        ["Vapur | iskele", "http://site.test/vapur", "http://site.test/a.jpg", "2024-03-05T10:00:00Z"]
+    );
+    let found = facts("<title>Ankara - İzmir</title><link rel=canonical href=/>", "aggregator");
+    assert_eq!((found.title.as_deref(), found.canonical), (Some("Ankara - İzmir"), None));
+}
+
+#[test]
+fn page_wishes_for_all_bots_or_for_ours_limit_what_is_taken() {
+    for (meta, header, taken) in [
+        ("<meta name=ROBOTS content='follow, NOINDEX'>", "", ""),
+        ("<meta name=kibar content=none>", "", ""),
+        ("<meta name=otherbot content=noindex>", "otherbot: noindex, nosnippet", "tdi"),
+        ("<meta name=robots content='max-snippet: 0, max-image-preview:large'>", "", "ti"),
+        ("<meta name=robots content='max-snippet:-1, max-image-preview:none'>", "", "td"),
+        ("", "unavailable_after: 25 Jun 2099 15:00:00 PST, noimageindex", "td"),
+        ("", "otherbot: noindex, Kibar: nosnippet", "ti"),
+    ] {
+        let mut head = head("text/html");
+        head.headers.push(("x-robots-tag".into(), header.into()));
+        let html = format!("<title>T</title><meta name=description content=D>{IMAGE}{meta}");
+        let facts = page::read(&head, html.as_bytes(), &url(), &config("reader")).unwrap();
+        let letters = [facts.title.map(|_| 't'), facts.description.map(|_| 'd'), facts.image.map(|_| 'i')];
+        assert_eq!(String::from_iter(letters.into_iter().flatten()), taken, "{meta} {header}");
+    }
 }

@@ -51,14 +51,18 @@ proptest! {
         }
         dates::parse(&soup, Zone::UTC);
         Robots::parse(soup.as_bytes(), "Kibar").deciding(&url());
-        page::Page::whole(&soup, &url()).facts();
+        page::Page::whole(&soup, &url()).facts(Zone::UTC);
         let _ = (list::read(format!("<opml>{soup}").as_bytes()), list::read(soup.as_bytes()), crate::http::wire::tidy(soup.as_bytes()));
     }
 
     #[test]
-    fn tidying_leaves_the_entries_of_a_well_formed_feed_unchanged(body in well_formed()) {
-        let tidied = feed::xml::tidy(&body, 0, &url(), Zone::UTC).unwrap();
-        prop_assert!(tidied.repairs.is_empty());
-        prop_assert_eq!(feed::parse(&tidied.text, Zone::UTC).unwrap().entries, feed::parse(&body, Zone::UTC).unwrap().entries);
+    fn a_well_formed_feed_has_the_core_that_feed_rs_alone_reads_from_it(body in well_formed()) {
+        let document = read(&body);
+        prop_assert!(document.repairs.is_empty());
+        let theirs = feed_rs::parser::parse(body.as_bytes()).unwrap().entries.into_iter().map(|entry| {
+            (entry.id, entry.title.unwrap().content, entry.links[0].href.clone(), entry.published.unwrap().timestamp())
+        });
+        let ours = entries(&body).into_iter().map(|it| (it.guid.unwrap(), it.title.unwrap(), it.url.unwrap(), it.published.unwrap().secs()));
+        prop_assert_eq!(Vec::from_iter(ours), Vec::from_iter(theirs));
     }
 }

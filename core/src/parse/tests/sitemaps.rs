@@ -45,6 +45,7 @@ fn a_fault_in_one_row_costs_no_other_and_is_noted() {
         ("<url><loc>/2</loc>", Repair::Unclosed),
         ("<url><loc>/2<lastmod>2024-03-05</url>", Repair::Unclosed),
         ("<url><loc>/2</loc><image:image><image:loc>/2.jpg", Repair::Unclosed),
+        ("</urlset><urlset><s:url><s:loc>/2</s:loc></s:url>", Repair::SecondRoot),
         ("<url>http://site.test/2</url>", Repair::BareLocation),
         ("<url><loc>/2</loc></url><url><lastmod>2024-03-05</lastmod></url>", Repair::NoLocation),
         ("<url><loc>/2</loc><lastmod>1 < 2</lastmod></url>", Repair::Date),

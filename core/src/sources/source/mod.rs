@@ -10,6 +10,7 @@ use url::Url;
 use super::address::SourceAddress;
 use super::new_address::NewAddress;
 use super::tombstone::Tombstones;
+use super::warnings::Warnings;
 use super::websub::HubTrust;
 use crate::http::{Credentials, Validators};
 use crate::model::ids::{IconId, SourceId};
@@ -95,6 +96,23 @@ pub struct Source {
     /// The site whose publisher has asked us to use this source alone.
     #[serde(default)]
     pub preferred_by: Option<String>,
+    /// The title that the operator gave it.
+    #[serde(default)]
+    pub label: Option<String>,
+    #[serde(default)]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub language: Option<String>,
+    #[serde(default)]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub warnings: Warnings,
+    /// The latest date in its last document. A sitemap may list much that is too old to become entries.
+    #[serde(default)]
+    pub newest_listed: Option<Time>,
+    /// Set while each reading of a sitemap has broken off, so that more of its archive may yet turn up.
+    #[serde(default)]
+    pub is_archive_unread: bool,
 }
 
 /// The site that a source says it belongs to.
@@ -148,6 +166,13 @@ impl Source {
             new_address: None,
             redirected_to: None,
             preferred_by: None,
+            label: None,
+            description: None,
+            language: None,
+            image: None,
+            warnings: Warnings::default(),
+            newest_listed: None,
+            is_archive_unread: false,
         }
     }
 
@@ -180,6 +205,16 @@ impl Source {
             None if self.last_good_poll.is_some() => SourceState::Active,
             None => SourceState::New,
         }
+    }
+
+    /// Whether it needs a look: it is not being polled well, or it has a warning.
+    pub fn is_in_trouble(&self) -> bool {
+        self.state().is_trouble() || !self.warnings.is_empty()
+    }
+
+    /// The date of its newest entry.
+    pub fn last_entry_at(&self) -> Option<Time> {
+        self.rhythm.newest().max(self.newest_listed)
     }
 
     pub fn error(&self) -> Option<String> {
@@ -232,6 +267,11 @@ impl Source {
             error: self.error(),
             same_as: self.same_as,
             private: self.is_private(),
+            label: self.label.clone(),
+            description: self.description.clone(),
+            language: self.language.clone(),
+            image: self.image.clone(),
+            warnings: self.warnings.iter().collect(),
         }
     }
 }

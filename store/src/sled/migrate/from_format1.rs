@@ -185,6 +185,8 @@ fn add_fingerprints(batch: &Batch, chunks: &mut ChunkEdit, old: Vec<old::Fingerp
             first_seen,
             listed_in: old.listed_in,
             filled: old.filled,
+            reader_version: 0,
+            is_cut: false,
             unlisted: old.listed_in.is_none().then_some(Unlisted { since: first_seen, kept_from: first_seen }),
         };
         chunks.insert(batch.tree, Slot { number: old.number, seq: old.seq, fingerprint })?;

@@ -11,9 +11,12 @@ use crate::parse::markup::{Tag, Token, Tokens, escape_into, local, unescape_into
 const REWINDS_PER_ITEM: u8 = 16;
 
 /// Part of a namespace's URI, and the prefix by which we know it. The core vocabularies have none.
-const NAMESPACES: [(&str, &str); 14] = [
+const NAMESPACES: [(&str, &str); 17] = [
     ("w3.org/2005/atom", "atom"),
     ("purl.org/atom/ns", "atom"),
+    ("podcastindex", "podcast"),
+    ("webfeeds.org/rss", "webfeeds"),
+    ("purl.oclc.org/net/rss_2.0/enc", "enc"),
     ("purl.org/rss/1.0/modules/content", "content"),
     ("purl.org/rss/1.0/modules/syndication", "sy"),
     ("purl.org/rss/1.0/modules/", "other"),
@@ -28,7 +31,7 @@ const NAMESPACES: [(&str, &str); 14] = [
     ("rssnamespace.org/feedburner", "feedburner"),
 ];
 
-pub struct Elements<'a> {
+pub struct XmlText<'a> {
     pub tokens: Tokens<'a>,
     pub repairs: BTreeSet<Repair>,
     prefixes: HashMap<&'a str, Option<&'static str>>,
@@ -45,7 +48,7 @@ pub struct Content {
     pub has_tags: bool,
 }
 
-impl<'a> Elements<'a> {
+impl<'a> XmlText<'a> {
     pub fn new(text: &'a str) -> Self {
         Self {
             tokens: Tokens::new(text),
@@ -57,8 +60,19 @@ impl<'a> Elements<'a> {
         }
     }
 
+    /// Reads what stands before the root element, which begins at `root`.
+    pub fn read_prolog(&mut self, root: usize) {
+        while self.tokens.at < root {
+            match self.tokens.next() {
+                Some(Token::Other(declaration)) => self.declare_entity(declaration),
+                Some(Token::Text(text)) if text.trim().is_empty() || text.starts_with("<!") || text.contains("]>") => {}
+                _ => _ = self.repairs.insert(Repair::Noise),
+            }
+        }
+    }
+
     /// Takes in an `<!ENTITY name "text">`. Its text is never expanded further, and nothing is fetched for it.
-    pub fn declare_entity(&mut self, declaration: &'a str) {
+    fn declare_entity(&mut self, declaration: &'a str) {
         let parts = declaration.strip_prefix("<!ENTITY").and_then(|rest| rest.trim().split_once(char::is_whitespace));
         if let Some((name, value)) = parts.filter(|_| self.entities.len() < ENTITIES)
             && let Some(value) = value.trim().strip_prefix(['"', '\''])
@@ -168,7 +182,10 @@ impl<'a> Elements<'a> {
                 depth = depth.saturating_add_signed(step).max(is_xhtml.into());
             }
         }
-        content.text.truncate(content.text.floor_char_boundary(CONTENT_BYTES));
+        if content.text.len() > CONTENT_BYTES {
+            self.repairs.insert(Repair::Limit);
+            content.text.truncate(content.text.floor_char_boundary(CONTENT_BYTES));
+        }
         if content.text.bytes().fold(false, |found, byte| found | is_control(byte)) {
             self.repairs.insert(Repair::Controls);
             let spaced = content.text.replace(['\x0b', '\x0c'], " ");

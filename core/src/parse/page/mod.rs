@@ -1,0 +1,159 @@
+//! What a web page says about itself.
+
+mod linked_data;
+mod outline;
+mod site_name;
+mod wishes;
+
+use linked_data::LinkedData;
+pub use outline::{Extent, Watch};
+use outline::{Outline, may_be_html};
+use select::document::Document;
+use select::predicate::Name;
+use site_name::SiteNames;
+use url::Url;
+use wishes::Wishes;
+
+use super::markup::unescape;
+use super::{charset, dates};
+use crate::config::{Config, Zone};
+use crate::http::{Failure, Head, body};
+use crate::limits::{AUTHORS, NAME_CHARS, PAGE_BYTES, SUMMARY_CHARS, TITLE_CHARS};
+use crate::model::records::Author;
+use crate::sources::page::PageFacts;
+use crate::{text, urls};
+
+const IMAGES: &[&str] = &["og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"];
+const DATES: &[&str] = &["article:published_time", "datePublished", "pubdate", "DC.date.issued", "date"];
+
+/// The facts that a page lets us take. What is not HTML has none.
+pub fn read(head: &Head, raw: &[u8], url: &Url, config: &Config) -> Result<PageFacts, Failure> {
+    if !may_be_html(head) {
+        return Ok(PageFacts::default());
+    }
+    let policy = config.policy_for(url);
+    let bytes = body::start(head, raw, PAGE_BYTES)?;
+    let page = Page::parse(&charset::decode(config.charset_for(url), head, &bytes).text, url, Extent::of(&policy));
+    let agent = config.bot.name.as_str();
+    let mut wishes = Wishes::default();
+    for directives in head.lines("x-robots-tag").chain(page.metas(&["robots", agent])) {
+        wishes.read(directives, agent);
+    }
+    Ok(wishes.apply(page.facts(policy.zone)).shortened(&policy))
+}
+
+pub(super) struct Page {
+    tags: Document,
+    linked_data: LinkedData,
+    url: Url,
+    base: Url,
+}
+
+fn line(value: &str, limit: usize) -> Option<String> {
+    text::line(&unescape(value), limit)
+}
+
+impl Page {
+    fn parse(html: &str, url: &Url, extent: Extent) -> Self {
+        let outline = Outline::of(html, extent);
+        let tags = Document::from(outline.tags.as_str());
+        let base = tags.find(Name("base")).find_map(|base| urls::resolve(url, base.attr("href")?));
+        let linked_data = LinkedData::of(&outline.linked_data);
+        Self { base: base.unwrap_or_else(|| url.clone()), url: url.clone(), tags, linked_data }
+    }
+
+    pub(crate) fn whole(html: &str, url: &Url) -> Self {
+        Self::parse(&html[..html.floor_char_boundary(PAGE_BYTES)], url, Extent::WHOLE)
+    }
+
+    /// The contents of the meta tags with these names, in the order of the names.
+    fn metas<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+        names.iter().flat_map(|name| {
+            self.tags.find(Name("meta")).filter_map(move |meta| {
+                let mut keys = ["property", "name", "itemprop"].into_iter().filter_map(|key| meta.attr(key));
+                meta.attr("content").filter(|_| keys.any(|key| key.eq_ignore_ascii_case(name)))
+            })
+        })
+    }
+
+    /// The **page-fields** rule.
+    pub(crate) fn facts(&self, zone: Zone) -> PageFacts {
+        let site = SiteNames::new(
+            self.metas(&["og:site_name", "application-name"]).chain(self.linked_data.site_names()),
+            &self.url,
+        );
+        let descriptions = self.metas(&["og:description", "description", "twitter:description"]);
+        let mut images = self.metas(IMAGES).chain(self.linked_data.images());
+        let mut dates = self.linked_data.texts("datePublished").chain(self.metas(DATES));
+        PageFacts {
+            title: self.title(&site),
+            description: descriptions
+                .chain(self.linked_data.texts("description"))
+                .find_map(|it| line(it, SUMMARY_CHARS)),
+            image: images.find_map(|link| urls::resolve(&self.base, link)).map(String::from),
+            published: dates.find_map(|date| dates::parse(date, zone)),
+            canonical: self.canonical().map(String::from),
+            ..PageFacts::by(self.authors(&site))
+        }
+    }
+
+    /// The title as a browser's tab shows it.
+    pub(crate) fn tab_title(&self) -> Option<String> {
+        text::line(&self.tags.find(Name("title")).next()?.text(), TITLE_CHARS)
+    }
+
+    fn title(&self, site: &SiteNames) -> Option<String> {
+        let mut headlines = self.metas(&["og:title", "twitter:title"]).chain(self.linked_data.texts("headline"));
+        if let Some(headline) = headlines.find_map(|headline| line(headline, TITLE_CHARS)) {
+            return Some(site.strip(&headline).unwrap_or(&headline).to_owned());
+        }
+        let title = self.tab_title()?;
+        let before_bar = || Some(title.rsplit_once(" | ")?.0);
+        Some(site.strip(&title).or_else(before_bar).unwrap_or(&title).to_owned())
+    }
+
+    /// The people of the first place that names any who is not the site itself.
+    fn authors(&self, site: &SiteNames) -> Vec<Author> {
+        let author = |name: &str, url: Option<&str>| {
+            let name = line(name, NAME_CHARS).filter(|name| !name.contains("://") && !site.has(name))?;
+            let is_no_name = name.contains('@') || !name.contains(char::is_alphabetic);
+            let url = url.and_then(|url| urls::resolve(&self.base, url)).map(String::from);
+            (!is_no_name).then_some(Author { name, url })
+        };
+        let mut authors: Vec<Author> = self.linked_data.people().filter_map(|(name, url)| author(name, url)).collect();
+        for name in ["article:author", "articleAuthor", "author"] {
+            if authors.is_empty() {
+                authors = self.metas(&[name]).filter_map(|name| author(name, None)).collect();
+            }
+        }
+        authors.dedup_by(|author, before| author.name == before.name);
+        authors.truncate(AUTHORS);
+        authors
+    }
+
+    /// Some sites name their home page on every page, which says nothing about the article.
+    fn canonical(&self) -> Option<Url> {
+        let is_canonical = |rel: &str| rel.split_whitespace().any(|rel| rel.eq_ignore_ascii_case("canonical"));
+        let links = self.tags.find(Name("link")).filter(|link| link.attr("rel").is_some_and(is_canonical));
+        let named = links.filter_map(|link| link.attr("href")).chain(self.metas(&["og:url"]));
+        named.filter_map(|link| urls::resolve(&self.base, link)).find(|url| !urls::is_home_page(url))
+    }
+
+    /// The feeds that it names, with those of comments last.
+    pub(crate) fn feeds(&self) -> Vec<Url> {
+        let links = self.tags.find(Name("link")).filter_map(|link| {
+            let lower = |name| link.attr(name).unwrap_or_default().to_ascii_lowercase();
+            let kind = lower("type");
+            let href = lower("href");
+            let is_feed = ["rss+xml", "atom+xml", "rdf+xml", "feed+json"].iter().any(|feed| kind.contains(feed))
+                || kind == "application/json" && href.contains("feed")
+                || kind.ends_with("/xml");
+            let url = urls::resolve(&self.base, link.attr("href")?)?;
+            let is_comments = href.contains("comments") || lower("title").contains("comments");
+            (is_feed && lower("rel").split_whitespace().any(|rel| rel == "alternate")).then_some((is_comments, url))
+        });
+        let mut links: Vec<_> = links.collect();
+        links.sort_by_key(|(is_comments, _)| *is_comments);
+        links.into_iter().map(|(_, url)| urls::bare(url)).collect()
+    }
+}
