@@ -155,6 +155,8 @@ pub(crate) fn is_named_like_a_picture(url: &str) -> bool {
 pub(crate) fn is_named_like_a_feed(url: &Url) -> bool {
     let file = url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default();
     has_extension(file, "xml rss atom rdf feed rss2")
+        || url.query_pairs().any(|(name, _)| name == "feed")
+        || host_name(url).ends_with(".feedburner.com")
 }
 
 pub(crate) fn is_home_page(url: &Url) -> bool {

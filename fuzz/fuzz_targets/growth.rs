@@ -12,7 +12,7 @@ use kibar_core::http::Head;
 use kibar_core::parse::{self, Provenance};
 
 const PART_BYTES: usize = 20_000;
-/// The slowest linear input takes a tenth of this in a fuzzing build, and a quadratic one many times as much.
+/// Far more than linear work needs, so that only work which grows faster than its input is reported.
 const TIME_PER_BYTE: Duration = Duration::from_micros(20);
 const STARTS: [&str; 5] = [
     "<rss><channel>",

@@ -65,7 +65,9 @@ pub(super) fn take_in(
     let mut matches = recognition::by_keys(state, source.id, listing.items);
     let by_keys = matches.clone();
     if is_whole_feed || listing.is_delivery {
-        recognition::by_summary(state, source.id, listing.items, &mut matches, context.config.policy.store_content);
+        let store_content = context.config.policy.store_content;
+        recognition::by_summary(state, source.id, listing.items, &mut matches, store_content);
+        recognition::by_older_reading(state, source.id, listing.items, &mut matches, store_content);
     }
     // A match by summary needs the old link to be gone from the feed, which only a poll can show.
     if listing.is_delivery && matches != by_keys {

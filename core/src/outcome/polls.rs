@@ -109,9 +109,16 @@ pub fn denial_of_sitemap(state: &State, config: &Config, url: &Url, document: &D
 /// Looks at the warnings whose causes come and go without a new document.
 fn review_warnings(context: &Context, source: &mut Source) {
     source.warnings.note_silence(source.last_entry_at(), &source.rhythm, context.wall);
-    if context.config.page_policies().all(|pages| pages == Pages::Never) {
+    source.warnings.note_time(context.wall);
+    if source.warnings.has(Warning::Pages) && !are_pages_read(context.config, source) {
         source.warnings.note_page(true);
     }
+}
+
+/// A source's pages are on its site, which may be another host than its own.
+fn are_pages_read(config: &Config, source: &Source) -> bool {
+    let site = source.site.as_ref().and_then(|site| Url::parse(&site.url).ok());
+    config.policy_for(site.as_ref().unwrap_or(&source.url)).pages != Pages::Never
 }
 
 fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: &Head, parsed: &Parsed) {

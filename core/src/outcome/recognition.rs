@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::ids::{EntryId, SourceId};
-use crate::parse::ParsedItem;
+use crate::parse::{ParsedItem, READER_VERSION};
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::identity::{self, Keys, Resemblance};
 use crate::state::State;
@@ -43,6 +43,32 @@ pub(super) fn by_summary(
         let says_too_little = summary.is_none() && item.keys.date.is_some();
         if !says_too_little && !shared.contains(&(Some(resemblance), item.text_digest)) {
             *entry = candidates.remove(&(resemblance, summary));
+        }
+    }
+}
+
+/// Finds the listed entries without a guid whose date or link an older release read differently, by title and summary.
+pub(super) fn by_older_reading(
+    state: &State,
+    source: SourceId,
+    items: &[ParsedItem],
+    matches: &mut [Option<EntryId>],
+    store_content: bool,
+) {
+    let is_older = |known: &Fingerprint| known.reader_version < READER_VERSION && known.listed_in.is_some();
+    let known = state.fingerprints_of(source).into_iter().filter(|(_, known)| is_older(known) && known.keys.guid == 0);
+    let mut by_title: HashMap<u64, EntryId> = known.map(|(id, known)| (known.keys.title, *id)).collect();
+    if by_title.is_empty() {
+        return;
+    }
+    let taken: HashSet<EntryId> = matches.iter().flatten().copied().collect();
+    let recurring = identity::repeated(items.iter().map(|item| item.keys.title));
+    by_title.retain(|title, id| *title != 0 && !recurring.contains(title) && !taken.contains(id));
+    let unmatched = items.iter().zip(matches).filter(|(_, entry)| entry.is_none());
+    let candidates = unmatched.filter_map(|(item, entry)| Some((item, entry, *by_title.get(&item.keys.title)?)));
+    for (item, entry, id) in candidates.take(COMPARED_BY_SUMMARY) {
+        if state.entries.get(&id).is_some_and(|old| old.fields.summary == item.fields(store_content).summary) {
+            *entry = Some(id);
         }
     }
 }

@@ -28,7 +28,8 @@ const MONTHS: [&str; 12] = [
     "december aralik dezember decembre diciembre dicembre dezembro",
 ];
 
-/// Minutes east of UTC. A name that stands for several zones, like IST, is left to the host's zone.
+/// Minutes east of UTC. A name that stands for several zones, like IST, is left to the host's zone, unless
+/// RFC 822 defines it.
 const ZONES: [(&str, i64); 21] = [
     ("z ut utc gmt wet", 0),
     ("bst cet met mez west wat", 60),
@@ -45,7 +46,7 @@ const ZONES: [(&str, i64); 21] = [
     ("nzst", 720),
     ("nzdt", 780),
     ("adt brt art", -180),
-    ("edt ast", -240),
+    ("edt", -240),
     ("est cdt", -300),
     ("cst mdt", -360),
     ("mst pdt", -420),
@@ -88,8 +89,9 @@ fn loose(text: &str, zone: Zone) -> Option<i64> {
     let (offset, after) = offset(&text[clock.end..]);
     let rest = format!("{} {after}", &text[..clock.start]);
     let words = || rest.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
-    match words().find(|word| matches!(*word, "am" | "pm")).filter(|_| hour <= 12) {
-        Some("am") => hour %= 12,
+    // Turkish writes ÖÖ and ÖS.
+    match words().find(|word| matches!(*word, "am" | "pm" | "oo" | "os")).filter(|_| hour <= 12) {
+        Some("am" | "oo") => hour %= 12,
         Some(_) => hour = hour % 12 + 12,
         None => {}
     }
@@ -99,6 +101,11 @@ fn loose(text: &str, zone: Zone) -> Option<i64> {
         .filter(|word| word.len() >= 3)
         .find_map(|word| MONTHS.iter().position(|names| names.split(' ').any(|name| name.starts_with(word))));
     let named = || words().find_map(|word| ZONES.iter().find(|(names, _)| names.split(' ').any(|name| name == word)));
+    // A number that is left over is a time or an offset that was not understood.
+    let numbers = rest.split(|c: char| !c.is_ascii_digit()).filter(|number| number.contains(|c| c != '0'));
+    if offset.is_none() && numbers.count() > if month.is_some() { 2 } else { 3 } {
+        return None;
+    }
     (hour <= 24 && minute < 60 && second <= 60).then_some(())?;
     let local = day(&rest, month)?.and_hms_opt(0, 0, 0)? + TimeDelta::seconds(hour * 3600 + minute * 60 + second);
     Some(match offset.or_else(|| Some(named()?.1)) {
@@ -237,6 +244,9 @@ mod tests {
             "1709632800",
             "2024-03-05 13:00 Europe/Istanbul",
             "Mar 5, 2024 5:00 ET",
+            "2024-03-05 13:00:00 +0300 +03",
+            "5.3.2024 1:00:00 ÖS TSİ",
+            "5.3.2024 10:00:00 ÖÖ",
         ] {
             assert_eq!(read(text).as_deref(), Some("2024-03-05T10:00:00Z"), "{text}");
         }
@@ -255,6 +265,7 @@ mod tests {
         let read = |text| parse(text, "Europe/Berlin".parse().unwrap()).unwrap().to_string();
         assert_eq!(read("2024-07-05 12:00"), "2024-07-05T10:00:00Z");
         assert_eq!(read("2024-03-31 02:30"), "2024-03-31T01:30:00Z");
+        assert_eq!(read("2024-07-05 12:00 AST"), "2024-07-05T10:00:00Z");
         assert_eq!(read("2024-07-05 12:00 UTC"), "2024-07-05T12:00:00Z");
     }
 
@@ -267,6 +278,9 @@ mod tests {
             "05/03/2024",
             "05-03-2024",
             "21-03-25",
+            "2024-03-05 13.00.00",
+            "2024-03-05T13:00:00 03:00",
+            "Tue, 05 Mar 2024 13:00:00 0300",
             "21/03/25 10:00",
             "0001-01-01T00:00:00Z",
             "1970-01-01",

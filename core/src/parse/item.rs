@@ -118,7 +118,7 @@ impl ParsedItem {
         let limit = if store_content { SUMMARY_CHARS } else { SHORT_SUMMARY_CHARS };
         fields.summary = description.iter().chain(&body).find_map(|fragment| text::line(&fragment.summary, limit));
         let in_html = body.into_iter().chain(description).filter_map(|fragment| fragment.picture);
-        fields.image = html.picture.into_iter().chain(in_html).min_by_key(Picture::is_thumbnail).map(|it| it.url);
+        fields.image = html.picture.into_iter().chain(in_html).min_by_key(Picture::missing_width).map(|it| it.url);
     }
 
     /// Returns the item with the work on its HTML done.

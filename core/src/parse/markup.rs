@@ -282,3 +282,15 @@ pub fn escape_into(markup: &mut String, text: &str) {
 pub fn local(name: &str) -> &str {
     name.rsplit(':').next().unwrap_or(name)
 }
+
+/// The start of `html`, within `limit` bytes. It does not end inside a tag, since half a tag would be read as text.
+pub fn cut(html: &str, limit: usize) -> &str {
+    if html.len() <= limit {
+        return html;
+    }
+    let start = &html[..html.floor_char_boundary(limit)];
+    match start.rsplit_once('<') {
+        Some((before, tag)) if tag.starts_with(|c: char| c.is_ascii_alphabetic()) && !tag.contains('>') => before,
+        _ => start,
+    }
+}

@@ -15,7 +15,7 @@ mod tests;
 
 use charset::Decoded;
 pub use document::{Document, Repair};
-pub use html::words_of;
+pub use html::wording_of;
 pub use item::ParsedItem;
 use markup::{Token, Tokens, local};
 use url::Url;

@@ -58,7 +58,8 @@ fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_
 fn has_new_wording(old: &EntryFields, new: &EntryFields) -> bool {
     let has_new_text = || match (&old.content, &new.content) {
         (Some(old_html), Some(new_html)) => {
-            old.summary != new.summary || old_html != new_html && parse::words_of(old_html) != parse::words_of(new_html)
+            old.summary != new.summary
+                || old_html != new_html && parse::wording_of(old_html) != parse::wording_of(new_html)
         }
         (None, None) => old.summary != new.summary,
         _ => old.summary.is_none() || new.summary.is_none(),

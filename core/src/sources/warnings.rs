@@ -21,6 +21,9 @@ const USELESS_PAGES_IN_A_ROW: u8 = 3;
 pub struct Warnings {
     present: BTreeSet<Warning>,
     useless_pages: u8,
+    /// The latest date, if it lay in the future and nothing else is wrong with the dates.
+    #[serde(default)]
+    future_date: Option<Time>,
 }
 
 impl Warnings {
@@ -60,7 +63,16 @@ impl Warnings {
         self.set(Warning::Charset, needed(&[Repair::BadBytes, Repair::TwoEncodings]));
         let is_cut = document.items.iter().any(|item| item.is_cut);
         self.set(Warning::Incomplete, is_cut || needed(&[Repair::BrokenTail, Repair::Limit, Repair::NoLocation]));
-        self.set(Warning::Dates, needed(&[Repair::Date]) || document.dates().any(|date| date > wall + CLOCK_SLACK));
+        let has_unreadable_date = needed(&[Repair::Date]);
+        self.future_date = document.dates().max().filter(|date| *date > wall + CLOCK_SLACK && !has_unreadable_date);
+        self.set(Warning::Dates, has_unreadable_date || self.future_date.is_some());
+    }
+
+    /// A date that has come is no longer in the future.
+    pub fn note_time(&mut self, wall: Time) {
+        if self.future_date.take_if(|date| *date <= wall).is_some() {
+            self.set(Warning::Dates, false);
+        }
     }
 
     /// Takes in how long ago the newest entry is dated.

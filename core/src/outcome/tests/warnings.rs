@@ -88,3 +88,57 @@ fn an_entry_is_edited_only_when_its_publisher_changes_its_title_or_text() {
         assert_eq!(change.after.unwrap().edited, is_edited.then_some(case.now), "{next}");
     }
 }
+
+#[test]
+fn neither_markup_within_a_sentence_nor_a_players_address_is_an_edit() {
+    let item = |html| format!("<item><guid>1</guid><description><![CDATA[{html}]]></description></item>");
+    let mut case = Case::new("policy.pages = 'never'");
+    let id = case.subscribe(FEED, "");
+    case.poll_with(id, 200, &item("See Kibar, now.<iframe src='/v?nonce=1'></iframe>"));
+    case.pass(HOUR);
+    case.poll_with(id, 200, &item("See <b>Kibar</b>, now.<iframe src='/v?nonce=2'></iframe>"));
+    assert_eq!(case.state.entries.changes().next().unwrap().after.unwrap().edited, None);
+}
+
+#[test]
+fn a_date_in_the_future_is_a_warning_until_it_has_come() {
+    let mut case = Case::new("");
+    let id = case.subscribe(FEED, "");
+    case.poll_with(id, 200, &format!("<item><title>A</title><pubDate>{}</pubDate></item>", case.now + 3 * HOUR));
+    let seen = [HOUR, 3 * HOUR].map(|wait| {
+        case.pass(wait);
+        case.poll_with(id, 304, "");
+        warnings(&case, id)
+    });
+    assert_eq!(seen, ["dates", ""]);
+}
+
+#[test]
+fn identity_knows_an_entry_whose_date_the_first_release_misread() {
+    let item =
+        |date, text| format!("<item><title>A</title><pubDate>{date}</pubDate><description>{text}</description></item>");
+    for (reader_version, text, entries) in [(0, "Text", 1), (0, "Other", 2), (1, "Text", 2)] {
+        let mut case = Case::new("policy.pages = 'never'");
+        let id = case.subscribe(FEED, "");
+        case.poll_with(id, 200, &item("2021-03-25 17:48", "Text"));
+        let known = *case.state.fingerprints.get(&id.entry(1)).unwrap();
+        case.state.fingerprints.put(id.entry(1), Fingerprint { reader_version, ..known });
+        case.pass(HOUR);
+        case.poll_with(id, 200, &item("2021-03-25 14:48", text));
+        assert_eq!(case.source(id).last_entry_number, entries, "{reader_version} {text}");
+    }
+}
+
+#[test]
+fn the_pages_warning_goes_when_the_sites_pages_are_no_longer_read() {
+    for (host, left) in [("pages.test", ""), ("other.test", "pages")] {
+        let mut case = Case::new(&format!("hosts.'{host}'.pages = 'never'"));
+        let id = case.subscribe(FEED, "");
+        case.poll_with(id, 200, "<link>http://pages.test/</link><item><title>A</title></item>");
+        let mut source = case.source(id).clone();
+        source.warnings.set(crate::model::warning::Warning::Pages, true);
+        case.state.sources.put(id, source);
+        case.poll_with(id, 304, "");
+        assert_eq!(warnings(&case, id), left);
+    }
+}

@@ -62,7 +62,7 @@ impl Collector {
         mut repairs: BTreeSet<Repair>,
     ) -> Result<Document, String> {
         let mut document = channel::read(feed, url, format, self.zone)?;
-        let authors = people::authors(feed);
+        let authors = people::authors(feed, &mut repairs);
         let explicit = media::is_explicit(feed);
         let drafts = std::mem::take(&mut self.drafts);
         let has_one_author = drafts.len() > 1 && drafts.iter().all(|it| it.fields.author == drafts[0].fields.author);

@@ -51,7 +51,7 @@ pub fn read(item: &Scope, zone: Zone, repairs: &mut BTreeSet<Repair>) -> Result<
         enclosures,
         ..EntryFields::default()
     };
-    fields.set_authors(people::authors(item));
+    fields.set_authors(people::authors(item, repairs));
     let has_text = html.summary.is_some() || html.content.is_some();
     let says_something = fields.title.is_some() || url.is_some() || has_text || !fields.enclosures.is_empty();
     if !has_text {

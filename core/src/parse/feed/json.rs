@@ -148,7 +148,7 @@ impl Reader {
         let is_number = raw.starts_with(|c: char| c.is_ascii_digit() || c == '-');
         let mut text = if is_number { raw.to_owned() } else { self.field(object, name)? };
         if text.len() > CONTENT_BYTES {
-            text.truncate(text.floor_char_boundary(CONTENT_BYTES));
+            text.truncate(crate::parse::markup::cut(&text, CONTENT_BYTES).len());
             self.repairs.insert(Repair::Limit);
         }
         Some(text).filter(|text| !text.trim().is_empty())

@@ -76,13 +76,16 @@ pub fn picture(item: &Scope, enclosures: &[Enclosure]) -> Option<Picture> {
     let candidates = (media.iter().map(|(_, picture)| picture.clone()))
         .chain(enclosed.map(|file| Picture { url: file.url.clone(), width: None }))
         .chain(item.all(&[Name::CoverArt, Name::Image]).filter_map(named))
-        .filter(|picture| picture.is_real() && !urls::is_named_like_sound_or_video(&picture.url));
+        .filter(Picture::is_real);
     candidates.min_by_key(Picture::is_thumbnail)
 }
 
 fn is_image(media: &Element) -> bool {
     let kinds = [media.get("medium"), media.get("type")];
-    let says_image = kinds.iter().flatten().all(|kind| kind.to_ascii_lowercase().starts_with("image"));
+    let says_image = match kinds {
+        [None, None] => media.get("url").is_some_and(urls::is_named_like_a_picture),
+        _ => kinds.iter().flatten().all(|kind| kind.to_ascii_lowercase().starts_with("image")),
+    };
     media.name == Name::MediaThumbnail || says_image && media.get("duration").is_none()
 }
 

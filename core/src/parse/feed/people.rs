@@ -1,32 +1,36 @@
 //! Who wrote an item, or a feed.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use super::element::{Element, Name, Scope};
 use crate::limits::{AUTHORS, NAME_CHARS};
 use crate::model::records::Author;
+use crate::parse::document::Repair;
 use crate::parse::html;
 use crate::parse::markup::unescape;
 use crate::{text, urls};
 
 /// The people of the first kind of element that names any.
-pub fn authors(scope: &Scope) -> Vec<Author> {
+pub fn authors(scope: &Scope, repairs: &mut BTreeSet<Repair>) -> Vec<Author> {
     let named_by = |name: Name| {
         let mut authors = Vec::<Author>::new();
         let names = [name];
         let is_no_guest = |person: &&Element| person.get("role").is_none_or(|role| !role.eq_ignore_ascii_case("guest"));
         for author in scope.all(&names).filter(is_no_guest).filter_map(|element| author(scope, element)) {
-            if authors.len() < AUTHORS && authors.iter().all(|known| known.name != author.name) {
+            if authors.len() <= AUTHORS && authors.iter().all(|known| known.name != author.name) {
                 authors.push(author);
             }
         }
         authors
     };
-    [Name::Author, Name::OtherAuthor, Name::Person]
-        .into_iter()
-        .map(named_by)
-        .find(|it| !it.is_empty())
-        .unwrap_or_default()
+    let kinds = [Name::Author, Name::OtherAuthor, Name::Person];
+    let mut authors = kinds.into_iter().map(named_by).find(|it| !it.is_empty()).unwrap_or_default();
+    if authors.len() > AUTHORS {
+        repairs.insert(Repair::Limit);
+        authors.truncate(AUTHORS);
+    }
+    authors
 }
 
 fn author(scope: &Scope, element: &Element) -> Option<Author> {

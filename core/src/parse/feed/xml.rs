@@ -19,6 +19,8 @@ struct Reader<'a> {
     item: Option<Scope<'a>>,
     /// The number of the `media:group` that is open.
     group: Option<usize>,
+    /// Whether the `media:content` of an image is open, whose title is not the item's.
+    is_in_picture: bool,
 }
 
 /// Reads the document whose root element begins at `root`.
@@ -38,6 +40,7 @@ pub fn read(text: &str, root: usize, url: &Url, zone: Zone) -> Result<Document, 
         feed: Scope::new(url.clone(), false),
         item: None,
         group: None,
+        is_in_picture: false,
     };
     inherit(&mut reader.feed, &root);
     if root_name == "entry" {
@@ -87,6 +90,7 @@ impl<'a> Reader<'a> {
                 Token::Close(name) => match local(name).to_ascii_lowercase().as_str() {
                     "item" | "entry" => self.end_item()?,
                     "group" => self.group = None,
+                    "content" => self.is_in_picture = false,
                     _ => {}
                 },
                 _ => {}
@@ -102,6 +106,12 @@ impl<'a> Reader<'a> {
             ("", "item" | "entry") => self.begin_item(tag)?,
             ("", "channel") => inherit(&mut self.feed, tag),
             ("media", "group") => self.group = Some(self.xml.tokens.at).filter(|_| !tag.is_empty),
+            ("media", "content") => {
+                let is_picture = tag.get("medium").or(tag.get("type")).is_some_and(|kind| kind.starts_with("image"));
+                self.is_in_picture = is_picture && !tag.is_empty;
+                self.read_element(Name::MediaContent, tag);
+            }
+            ("media", "title") if self.is_in_picture => drop(self.xml.content(tag, false)),
             // Only what is inside these matters.
             ("", "skiphours" | "items" | "categories") => {}
             (prefix, name) => match Name::of(prefix, name) {
@@ -125,6 +135,7 @@ impl<'a> Reader<'a> {
 
     fn end_item(&mut self) -> Result<(), String> {
         self.group = None;
+        self.is_in_picture = false;
         self.item.take().map_or(Ok(()), |item| self.collector.add(&item))
     }
 

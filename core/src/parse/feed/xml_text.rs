@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::limits::{CONTENT_BYTES, ENTITIES, ENTITY_EXPANSION_BYTES};
 use crate::parse::document::Repair;
-use crate::parse::markup::{Tag, Token, Tokens, escape_into, local, unescape_into};
+use crate::parse::markup::{self, Tag, Token, Tokens, escape_into, local, unescape_into};
 
 /// An element that lacks its closing tag is read twice. This bounds how often that happens in one item.
 const REWINDS_PER_ITEM: u8 = 16;
@@ -184,7 +184,7 @@ impl<'a> XmlText<'a> {
         }
         if content.text.len() > CONTENT_BYTES {
             self.repairs.insert(Repair::Limit);
-            content.text.truncate(content.text.floor_char_boundary(CONTENT_BYTES));
+            content.text.truncate(markup::cut(&content.text, CONTENT_BYTES).len());
         }
         if content.text.bytes().fold(false, |found, byte| found | is_control(byte)) {
             self.repairs.insert(Repair::Controls);

@@ -39,7 +39,7 @@ macro_rules! elements {
 
 elements! {
     Block: "div" "blockquote" "ul" "dl" "figure" "figcaption" "h1" "h2" "h3" "h4" "h5" "h6" "article" "section" "aside"
-        "header" "footer" "details" "summary" "center" => [];
+        "header" "footer" "details" "summary" "center" "main" "nav" "address" => [];
     Block: "table" "thead" "tbody" "tfoot" "caption" => ["align"];
     Block: "ol" => ["start", "reversed", "type"];
     Block: "pre" => ["class"];

@@ -48,6 +48,8 @@ const ORNAMENTS: [&str; 13] = [
 ];
 /// An image no wider or no higher than this is a button or an icon.
 const ORNAMENT_PIXELS: u32 = 32;
+/// A narrower image is a thumbnail.
+const FULL_WIDTH: u32 = 200;
 
 /// An image that could stand for its entry.
 #[derive(Clone, Debug, PartialEq, Hash)]
@@ -57,16 +59,22 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// Whether it is known to be under 200 pixels wide.
+    /// Whether it is known to be narrower than [`FULL_WIDTH`].
     pub fn is_thumbnail(&self) -> bool {
-        self.width.is_some_and(|width| width < 200)
+        self.missing_width() > 0
     }
 
-    /// Whether it is neither a tracker nor an ornament, by its address and width.
+    /// By how many pixels it is too narrow, which is zero unless it is a thumbnail.
+    pub fn missing_width(&self) -> u32 {
+        self.width.map_or(0, |width| FULL_WIDTH.saturating_sub(width))
+    }
+
+    /// Whether it is no tracker, ornament, sound or video, by its address and width.
     pub fn is_real(&self) -> bool {
         let url = self.url.to_ascii_lowercase();
         self.width.is_none_or(|width| width > ORNAMENT_PIXELS)
             && !COUNTERS.iter().chain(&ORNAMENTS).any(|part| url.contains(part))
+            && !urls::is_named_like_sound_or_video(&url)
     }
 }
 

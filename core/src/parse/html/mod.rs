@@ -19,7 +19,7 @@ pub use place::Place;
 use rewrite::Rewrite;
 use url::Url;
 
-use super::markup::{Token, Tokens};
+use super::markup::{self, Token, Tokens};
 use crate::limits::{CONTENT_BYTES, CONTENT_GROWTH, CONTENT_SLACK_BYTES};
 
 pub struct Fragment {
@@ -34,7 +34,8 @@ pub struct Fragment {
 
 impl Fragment {
     pub fn read(html: &str, place: Place, wants_content: bool) -> Self {
-        let html = with_line_breaks(&html[..html.floor_char_boundary(CONTENT_BYTES)]);
+        let html = with_addresses_as_text(markup::cut(html, CONTENT_BYTES));
+        let html = with_line_breaks(&html);
         let limit =
             if wants_content { CONTENT_BYTES.min(CONTENT_GROWTH * html.len() + CONTENT_SLACK_BYTES) } else { 0 };
         let mut budget = limit;
@@ -61,10 +62,23 @@ pub fn text_of(html: &str, base: &Url) -> String {
     Rewrite::of(html, Place { base, page: None, key: 0 }, 0).text.text
 }
 
-/// The words of sanitised content, without its markup.
-pub fn words_of(html: &str) -> Vec<&str> {
-    let texts = Tokens::new(html).filter_map(|token| if let Token::Text(text) = token { Some(text) } else { None });
-    texts.flat_map(str::split_whitespace).collect()
+/// What sanitised content says, without markup and spaces. The text of an embed's link is ours, so it is left out.
+pub fn wording_of(html: &str) -> String {
+    let mut wording = String::new();
+    let mut is_in_embed = false;
+    for token in Tokens::new(html) {
+        match token {
+            Token::Open(tag) => is_in_embed = tag.get("data-embed").is_some(),
+            Token::Text(text) if !is_in_embed => wording.extend(text.split_whitespace()),
+            _ => is_in_embed = false,
+        }
+    }
+    wording
+}
+
+/// People put angle brackets around an address, which makes it look like a tag.
+fn with_addresses_as_text(html: &str) -> Cow<'_, str> {
+    if html.contains("<http") { html.replace("<http", "&lt;http").into() } else { html.into() }
 }
 
 /// Text without any tags, such as show notes, has only its lines for a structure.

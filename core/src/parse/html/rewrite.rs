@@ -131,6 +131,8 @@ impl<'a> Rewrite<'a> {
     fn add_image_sources(&mut self, tag: &Tag, attributes: &mut Attributes) -> bool {
         let set = SourceSet::of(tag, self.place.base);
         let own = images::address(tag).and_then(|url| Some(urls::absolute(self.place.base, &url)?.into_owned()));
+        // Beside a `srcset`, a blank image only holds the place of the real one.
+        let own = own.filter(|url| set.largest.is_none() || !images::is_tracker([None, None], url));
         let source = own.or(set.largest).or(self.picture_source.take()).or_else(|| images::inline_data(tag));
         let size = images::size(tag);
         let Some(source) = source.filter(|url| !images::is_tracker(size, url)) else { return false };
@@ -161,7 +163,9 @@ impl<'a> Rewrite<'a> {
             _ => return,
         };
         let Some(url) = address.as_ref().and_then(|address| urls::absolute(self.place.base, address)) else { return };
-        if url == self.last_address || images::is_tracker(images::size(tag), &url) {
+        // A player that stretches to its page often has one size of 0 or 1, and the other in per cent.
+        let size = Some(images::size(tag)).filter(|size| size.iter().all(Option::is_some)).unwrap_or_default();
+        if url == self.last_address || images::is_tracker(size, &url) {
             return;
         }
         let Some(link) = Element::named("a") else { return };

@@ -14,6 +14,10 @@ fn members(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().take(NODES)
 }
 
+fn says_something(value: &Value) -> bool {
+    members(value).any(|member| !member.is_null() && member != "")
+}
+
 fn has_type(node: &Value, endings: &[&str]) -> bool {
     members(&node["@type"]).filter_map(Value::as_str).any(|name| endings.iter().any(|ending| name.ends_with(ending)))
 }
@@ -45,9 +49,9 @@ impl LinkedData {
     fn values<'a>(&'a self, property: &'a str) -> impl Iterator<Item = &'a Value> {
         let kinds: [&[&str]; 2] = [&["Article", "Posting", "Report", "Review", "Recipe", "VideoObject"], &["Page"]];
         let of_kind = |kind: &'a [&'a str]| self.nodes().filter(move |node| has_type(node, kind));
-        let found = kinds.into_iter().flat_map(of_kind).map(|node| &node[property]).find(|value| !value.is_null());
+        let found = kinds.into_iter().flat_map(of_kind).map(|node| &node[property]).find(|value| says_something(value));
         found.into_iter().flat_map(members).map(|value| {
-            let id = value["@id"].as_str().filter(|_| value["name"].is_null() && value["url"].is_null());
+            let id = value["@id"].as_str().filter(|_| value["name"].is_null());
             id.and_then(|id| self.nodes().find(|node| node["@id"] == id)).unwrap_or(value)
         })
     }

@@ -5,6 +5,8 @@ mod outline;
 mod site_name;
 mod wishes;
 
+use std::borrow::Cow;
+
 use linked_data::LinkedData;
 pub use outline::{Extent, Watch};
 use outline::{Outline, may_be_html};
@@ -14,6 +16,7 @@ use site_name::SiteNames;
 use url::Url;
 use wishes::Wishes;
 
+use super::html::Picture;
 use super::markup::unescape;
 use super::{charset, dates};
 use crate::config::{Config, Zone};
@@ -53,6 +56,12 @@ fn line(value: &str, limit: usize) -> Option<String> {
     text::line(&unescape(value), limit)
 }
 
+/// Open Graph wants the address of a profile as the author, which sites also write without a scheme or a host.
+fn is_address(name: &str) -> bool {
+    let starts_with_host = |(host, _): (&str, &str)| host.is_empty() || host.contains('.') && !host.contains(' ');
+    name.contains("://") || name.split_once('/').is_some_and(starts_with_host)
+}
+
 impl Page {
     fn parse(html: &str, url: &Url, extent: Extent) -> Self {
         let outline = Outline::of(html, extent);
@@ -83,15 +92,18 @@ impl Page {
             &self.url,
         );
         let descriptions = self.metas(&["og:description", "description", "twitter:description"]);
-        let mut images = self.metas(IMAGES).chain(self.linked_data.images());
-        let mut dates = self.linked_data.texts("datePublished").chain(self.metas(DATES));
+        // HTML decodes no entity inside a script, but many templates write them there all the same.
+        let images = self.metas(IMAGES).map(Cow::from).chain(self.linked_data.images().map(unescape));
+        let mut dates = self.linked_data.texts("datePublished").map(unescape).chain(self.metas(DATES).map(Cow::from));
+        let pictures = images.filter_map(|link| urls::resolve(&self.base, &link));
+        let mut pictures = pictures.map(|url| Picture { url: url.into(), width: None });
         PageFacts {
             title: self.title(&site),
             description: descriptions
                 .chain(self.linked_data.texts("description"))
                 .find_map(|it| line(it, SUMMARY_CHARS)),
-            image: images.find_map(|link| urls::resolve(&self.base, link)).map(String::from),
-            published: dates.find_map(|date| dates::parse(date, zone)),
+            image: pictures.find(Picture::is_real).map(|picture| picture.url),
+            published: dates.find_map(|date| dates::parse(&date, zone)),
             canonical: self.canonical().map(String::from),
             ..PageFacts::by(self.authors(&site))
         }
@@ -115,9 +127,9 @@ impl Page {
     /// The people of the first place that names any who is not the site itself.
     fn authors(&self, site: &SiteNames) -> Vec<Author> {
         let author = |name: &str, url: Option<&str>| {
-            let name = line(name, NAME_CHARS).filter(|name| !name.contains("://") && !site.has(name))?;
+            let name = line(name, NAME_CHARS).filter(|name| !is_address(name) && !site.has(name))?;
             let is_no_name = name.contains('@') || !name.contains(char::is_alphabetic);
-            let url = url.and_then(|url| urls::resolve(&self.base, url)).map(String::from);
+            let url = url.and_then(|url| urls::resolve(&self.base, &unescape(url))).map(String::from);
             (!is_no_name).then_some(Author { name, url })
         };
         let mut authors: Vec<Author> = self.linked_data.people().filter_map(|(name, url)| author(name, url)).collect();

@@ -25,6 +25,11 @@ impl SiteNames {
         let host = urls::host_name(url);
         let domain = urls::registrable(host).map_or(host, |(domain, _)| domain);
         let by_address = [host, domain, domain.split('.').next().unwrap_or(domain)];
+        // In `Örnek Gazete - Son Dakika`, a slogan follows the name.
+        let given = given.flat_map(|name| {
+            let before_slogan = SEPARATORS.iter().filter_map(move |separator| Some(name.split_once(separator)?.0));
+            before_slogan.chain([name])
+        });
         Self(given.map(plain).chain(by_address.map(plain)).collect())
     }
 

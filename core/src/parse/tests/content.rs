@@ -173,3 +173,17 @@ proptest! {
         prop_assert_eq!(hazards(&content(&html)), [""; 0]);
     }
 }
+
+#[test]
+fn what_only_looks_like_a_tracker_or_a_tag_is_kept() {
+    assert_eq!(shown("<img src='/blank.gif' data-srcset='/a.jpg 800w'>"), "<img src='/a.jpg' srcset='/a.jpg 800w'>");
+    assert_eq!(shown("<iframe src='/v' width='100%' height='0'></iframe>"), "<a href='/v' data-embed='iframe'>/v</a>");
+    assert_eq!(shown("Notes\n<https://pod.test/x>"), "Notes<br>&lt;https://pod.test/x&gt;");
+    assert_eq!(summary("<main>one</main><address>two</address><nav>three</nav>"), "one two three");
+}
+
+#[test]
+fn content_is_not_cut_inside_a_tag() {
+    let data = "A".repeat(crate::limits::CONTENT_BYTES);
+    assert_eq!(shown(&format!("<p>Text</p><img src='data:image/png;base64,{data}'>")), "<p>Text</p>");
+}

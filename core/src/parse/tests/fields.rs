@@ -134,3 +134,41 @@ fn opml_categories_become_tags() {
     );
     assert_eq!(list.unwrap().lines[0].1.tags, ["Folder", "News", "Local", "Sea"]);
 }
+
+#[test]
+fn a_player_is_no_image_and_of_two_thumbnails_the_wider_is_taken() {
+    let image = |fields: &str| path(item(&format!("<title>T</title>{fields}")).image);
+    assert_eq!(image("<media:content url='/embed/abc'/><media:thumbnail url='/a.jpg' width='480'/>"), "/a.jpg");
+    assert_eq!(
+        image("<media:thumbnail url='/a.jpg' width='72'/><description><img src='/b.jpg' width='190'></description>"),
+        "/b.jpg"
+    );
+}
+
+#[test]
+fn the_title_of_an_attached_picture_is_not_the_entrys() {
+    let title = |medium| {
+        let media =
+            format!("<media:content url='/1' medium='{medium}'><media:title>Name</media:title></media:content>");
+        item(&format!("<description>Text</description>{media}")).title
+    };
+    assert_eq!([title("image"), title("video")], [None, Some("Name".into())]);
+}
+
+#[test]
+fn authors_past_the_limit_are_reported() {
+    for (count, is_reported) in [(20, false), (21, true)] {
+        let creators = String::from_iter((0..count).map(|number| format!("<dc:creator>Ada {number}</dc:creator>")));
+        let document = read(rss(&format!("<item><title>T</title>{creators}</item>")));
+        assert_eq!(document.items[0].fields(true).authors.len(), 20);
+        assert_eq!(document.repairs.contains(&Repair::Limit), is_reported);
+    }
+}
+
+#[test]
+fn a_feeds_address_is_not_its_site() {
+    for link in ["https://blog.test/?feed=rss2", "https://feeds.feedburner.com/blog"] {
+        let site_url = read(rss(&format!("<link>{link}</link>"))).site_url;
+        assert_ne!(site_url.as_ref().map(Url::as_str), Some(link));
+    }
+}

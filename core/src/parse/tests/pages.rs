@@ -116,3 +116,29 @@ fn page_wishes_for_all_bots_or_for_ours_limit_what_is_taken() {
         assert_eq!(String::from_iter(letters.into_iter().flatten()), taken, "{meta} {header}");
     }
 }
+
+#[test]
+fn page_fields_read_entities_in_linked_data_and_take_no_avatar_or_video_for_the_image() {
+    let article = linked(
+        r#"{"@type": "Article", "datePublished": "2024-03-05T13:00:00&#x2B;03:00", "image": "/a.jpg?w=1&amp;h=2"}"#,
+    );
+    let others = "<meta property=og:image content=/avatar/1><meta property=og:image content=/a.mp4>";
+    let found = facts(format!("{others}{article}"), "aggregator");
+    assert_eq!(found.published.unwrap().to_string(), "2024-03-05T10:00:00Z");
+    assert_eq!(found.image.unwrap(), "http://site.test/a.jpg?w=1&h=2");
+}
+
+#[test]
+fn page_fields_look_past_what_is_no_writers_name() {
+    let by = |name| format!("<meta property=article:author content='{name}'><meta name=author content=Ada>");
+    let person = r##"{"@type": "Person", "@id": "#p", "name": "Ada"}"##;
+    let article = r##"{"@type": "Article", "author": {"@id": "#p", "url": "/ada"}}"##;
+    for html in [
+        by("www.social.test/ada"),
+        by("/yazarlar/ada"),
+        by("Örnek Gazete") + "<meta property=og:site_name content='Örnek Gazete - Son Dakika'>",
+        linked(r#"{"@type": "Article", "author": []}"#) + &linked(&format!("[{person}, {article}]")),
+    ] {
+        assert_eq!(facts(&html, "aggregator").author.as_deref(), Some("Ada"), "{html}");
+    }
+}
