@@ -14,7 +14,13 @@ use serde_json::Value;
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// Each tree of an export, and the `type` of its records.
-const TREES: [(&str, &str); 4] = [("sources", "source"), ("entries", "entry"), ("icons", "icon"), ("stories", "story")];
+const TREES: [(&str, &str); 5] = [
+    ("sources", "source"),
+    ("subscriptions", "subscription"),
+    ("entries", "entry"),
+    ("icons", "icon"),
+    ("stories", "story"),
+];
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().collect();

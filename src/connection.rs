@@ -15,7 +15,7 @@ use kibar_core::model::ids::Cursor;
 use kibar_core::model::records::{Line, Record};
 use serde::{Deserialize, Serialize};
 
-use crate::api::operations::{Method, Operation};
+use crate::api::operation::{Method, Operation};
 use crate::api::problem::Problem;
 use crate::draft;
 

@@ -1,5 +1,6 @@
 //! What can go wrong with a command.
 
+use kibar_core::model::fault::Fault;
 use kibar_core::outcome::lookup::Rejection;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -11,9 +12,12 @@ pub enum Error {
     Invalid(String),
     #[error("{0}")]
     NotFound(String),
-    /// A site, or a rule, stands in the way.
+    /// The state of the node or its data stands in the way.
     #[error("{0}")]
     Refused(String),
+    /// A site, or a rule about sites, stands in the way.
+    #[error(transparent)]
+    Site(#[from] Fault),
     #[error("{0}; start again without a cursor")]
     StaleCursor(String),
     #[error("the store failed: {0}")]
@@ -38,6 +42,7 @@ impl From<Rejection> for Error {
             Rejection::Invalid(why) => Self::Invalid(why),
             Rejection::NotFound(why) => Self::NotFound(why),
             Rejection::Refused(why) => Self::Refused(why),
+            Rejection::Site(fault) => Self::Site(fault),
         }
     }
 }

@@ -19,9 +19,10 @@ mod shutdown;
 mod stories;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 pub use clock::wall_clock;
-pub use engine::{Engine, SourceFilter, restore, views};
+pub use engine::{Engine, RefreshOptions, SourceFilter, restore, views};
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
 pub use kibar_store::Export;

@@ -15,3 +15,4 @@ pub mod stories;
 pub mod text;
 pub mod time;
 pub mod urls;
+pub mod webhook;

@@ -14,6 +14,7 @@ pub(crate) const ROBOTS_SITEMAPS: usize = 50;
 pub const PAGE_BYTES: usize = 1_000_000;
 pub(crate) const PAGE_TAGS: usize = 1000;
 pub(crate) const LINKED_DATA_BLOCKS: usize = 16;
+pub const OFFERS: usize = 200;
 pub const ICON_BYTES: usize = 512 * 1024;
 pub const SITEMAP_BYTES: usize = 50 * 1024 * 1024;
 pub(crate) const SITEMAP_URLS: usize = 50_000;

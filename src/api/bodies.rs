@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use actix_web::HttpRequest;
 use actix_web::http::StatusCode;
-use actix_web::web::Payload;
+use actix_web::web::{Bytes, Payload};
 use kibar_core::config::Size;
 use kibar_core::limits::API_BODY_BYTES;
 use serde::de::DeserializeOwned;
@@ -28,7 +28,7 @@ impl Default for Bodies {
 }
 
 impl Bodies {
-    pub async fn read_json<T: DeserializeOwned>(&self, request: &HttpRequest, body: Payload) -> Result<T, Problem> {
+    pub async fn read(&self, request: &HttpRequest, body: Payload) -> Result<Bytes, Problem> {
         let too_large = || {
             let limit = Size(API_BODY_BYTES as u64);
             Problem::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body is larger than the limit of {limit}"))
@@ -46,8 +46,11 @@ impl Bodies {
             let detail = format!("the body has not arrived within {} s", ARRIVES_WITHIN.as_secs());
             return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
         };
-        let bytes = read.map_err(|_| too_large())?.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))?;
-        serde_json::from_slice(&bytes)
-            .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))
+        read.map_err(|_| too_large())?.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))
     }
+}
+
+pub fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    serde_json::from_slice(body)
+        .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))
 }

@@ -49,5 +49,14 @@ pub fn render(status: &Status, stats: &Stats) -> String {
     family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
     family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
     family("offline", "gauge", "1 while no host can be reached.", one(stats.is_offline.into()));
+    if let Some(webhook) = &status.webhook {
+        family(
+            "webhook_failing",
+            "gauge",
+            "1 while the webhook's endpoint fails.",
+            one(webhook.error.is_some().into()),
+        );
+        family("webhook_behind", "gauge", "Changes that have not been delivered yet, at most.", one(webhook.behind));
+    }
     text
 }

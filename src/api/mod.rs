@@ -1,8 +1,11 @@
 //! The HTTP API. Commands use the same operations, with a running node or without.
 
 mod bodies;
+mod icons;
+pub mod import;
 mod metrics;
 mod openapi;
+pub mod operation;
 pub mod operations;
 pub mod problem;
 pub mod server;

@@ -5,16 +5,48 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use super::operations::{Method, Operation, Visitor, visit_all};
+use super::icons::GetIconImage;
+use super::import::{Import, ImportQuery};
+use super::operation::{Method, Operation, Visitor};
+use super::operations::visit_all;
 use super::problem::{PROBLEM_TYPE, Problem};
-use super::streams::{Backup, Changes, LINES_TYPE, WholeExport};
+use super::streams::{Backup, Changes, LINES_TYPE, TEXT_TYPE, WholeExport};
+
+const BYTES_TYPE: &str = "application/octet-stream";
+
+fn bytes() -> Value {
+    json!({"type": "string", "format": "binary"})
+}
 
 struct Description {
     schemas: SchemaGenerator,
     paths: Map<String, Value>,
 }
 
+fn parameters(schema: &Value, path: &str) -> Value {
+    let describe = |(name, field): (&String, &Value)| {
+        let place = if path.contains(&format!("{{{name}}}")) { "path" } else { "query" };
+        let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
+        json!({"name": name, "in": place, "required": is_required, "schema": field})
+    };
+    schema["properties"].as_object().into_iter().flatten().map(describe).collect()
+}
+
 impl Description {
+    fn add_import(&mut self) {
+        self.visit::<Import>();
+        let query = ImportQuery::json_schema(&mut self.schemas).to_value();
+        let operation = &mut self.paths[Import::PATH]["post"];
+        operation["parameters"] = parameters(&query, Import::PATH);
+        operation["requestBody"]["content"][BYTES_TYPE] = json!({"schema": bytes()});
+    }
+
+    fn add_lines<Parameters: JsonSchema>(&mut self, path: &str) {
+        let line = self.schemas.subschema_for::<Line>().to_value();
+        self.add::<Parameters>(Method::Get, path, LINES_TYPE, line);
+        self.paths[path]["get"]["responses"]["200"]["content"][TEXT_TYPE] = json!({"schema": {"type": "string"}});
+    }
+
     fn add<Parameters: JsonSchema>(&mut self, method: Method, path: &str, content_type: &str, reply: Value) {
         let schema = Parameters::json_schema(&mut self.schemas).to_value();
         let problem = json!({PROBLEM_TYPE: {"schema": self.schemas.subschema_for::<Problem>()}});
@@ -29,11 +61,7 @@ impl Description {
         if method == Method::Post {
             operation["requestBody"] = json!({"required": true, "content": {"application/json": {"schema": schema}}});
         } else {
-            let is_required =
-                |name: &str| schema["required"].as_array().is_some_and(|names| names.contains(&name.into()));
-            let fields = schema["properties"].as_object().into_iter().flatten();
-            operation["parameters"] =
-                fields.map(|(name, schema)| json!({"name": name, "in": "query", "required": is_required(name), "schema": schema})).collect();
+            operation["parameters"] = parameters(&schema, path);
         }
         self.paths.insert(path.into(), json!({if method == Method::Post { "post" } else { "get" }: operation}));
     }
@@ -51,10 +79,11 @@ pub fn describe() -> Value {
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut description = Description { schemas: settings.into_generator(), paths: Map::new() };
     visit_all(&mut description);
-    let line = description.schemas.subschema_for::<Line>().to_value();
-    description.add::<Changes>(Method::Get, "/v1/changes", LINES_TYPE, line.clone());
-    description.add::<WholeExport>(Method::Get, "/v1/export", LINES_TYPE, line);
-    description.add::<Backup>(Method::Get, "/v1/backup", "application/octet-stream", json!({}));
+    description.add_lines::<Changes>("/v1/changes");
+    description.add_lines::<WholeExport>("/v1/export");
+    description.add::<Backup>(Method::Get, "/v1/backup", BYTES_TYPE, bytes());
+    description.add::<GetIconImage>(Method::Get, "/v1/icons/{id}/image", BYTES_TYPE, bytes());
+    description.add_import();
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Kibar", "version": env!("CARGO_PKG_VERSION")},

@@ -1,69 +1,23 @@
 //! Each operation once: its route, its parameters (which are also the command's flags), and its work.
 
+use std::time::Duration;
+
 use clap::Args;
 use kibar_actors::views::*;
-use kibar_actors::{Engine, Error, Result, SourceFilter};
+use kibar_actors::{Engine, Error, RefreshOptions, Result, SourceFilter};
 use kibar_core::config::{Period, Span};
 use kibar_core::limits::API_PAGE;
 use kibar_core::model::job::Sent;
-use kibar_core::model::records::{Entry, SourceState, Story};
-use kibar_core::parse::list::Listed;
+use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
+use kibar_core::outcome::edit;
+use kibar_core::outcome::lookup::credential_lines;
 use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_core::sources::subscribers::Naming;
 use kibar_core::urls;
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// A GET takes its parameters in the query, and a POST as JSON.
-#[derive(PartialEq)]
-pub enum Method {
-    Get,
-    Post,
-}
-
-pub trait Operation: Serialize + DeserializeOwned + JsonSchema + 'static {
-    const METHOD: Method;
-    const PATH: &str;
-    type Reply: Serialize + DeserializeOwned + JsonSchema;
-
-    async fn run(self, engine: &Engine) -> Result<Self::Reply>;
-}
-
-/// Something that is done for every operation, like adding its route.
-pub trait Visitor {
-    fn visit<O: Operation>(&mut self);
-}
-
-macro_rules! operations {
-    ($(
-        $(#[$doc:meta])*
-        $method:ident $path:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }
-        -> $reply:ty = |$engine:ident| $work:expr;
-    )+) => {
-        $(
-            $(#[$doc])*
-            #[derive(Clone, Args, Serialize, Deserialize, JsonSchema)]
-            #[serde(deny_unknown_fields)]
-            #[group(skip)]
-            pub struct $name { $($(#[$field_doc])* pub $field: $type,)* }
-
-            impl Operation for $name {
-                const METHOD: Method = Method::$method;
-                const PATH: &str = $path;
-                type Reply = $reply;
-
-                async fn run(self, $engine: &Engine) -> Result<$reply> {
-                    let Self { $($field,)* } = self;
-                    $work
-                }
-            }
-        )+
-
-        pub fn visit_all(visitor: &mut impl Visitor) {
-            $(visitor.visit::<$name>();)+
-        }
-    };
-}
+use super::operation::{Method, Operation, Visitor, operations};
 
 pub fn page_size(limit: Option<usize>, default: usize) -> Result<usize> {
     let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=API_PAGE).contains(limit));
@@ -76,9 +30,20 @@ fn state(name: &str) -> std::result::Result<SourceState, serde_json::Error> {
     serde_json::from_value(name.into())
 }
 
-/// A list that fits in one page.
-fn whole<T>(items: Vec<T>) -> Paged<T> {
-    Paged { items, next: None }
+fn interval_or_auto(text: &str) -> Result<Option<Duration>> {
+    match text {
+        "auto" => Ok(None),
+        _ => {
+            text.parse().map(|Span(interval)| Some(interval)).map_err(|why| Error::Invalid(format!("interval: {why}")))
+        }
+    }
+}
+
+fn is_paused(pause: bool, resume: bool) -> Result<Option<bool>> {
+    if pause && resume {
+        return Err(Error::Invalid("give either `pause` or `resume`".into()));
+    }
+    Ok((pause || resume).then_some(pause))
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -99,7 +64,7 @@ operations! {
 
     /// List the sources
     Get "/v1/sources" ListSources {
-        /// Only those in this state: new, active, failing, blocked, held or gone
+        /// Only those in this state: new, active, failing, blocked, held, gone or paused
         #[arg(long, value_parser = state)]
         state: Option<SourceState>,
         /// Only those that are failing, blocked, held or gone, or have a warning
@@ -114,6 +79,9 @@ operations! {
         /// Only those whose URL or title holds this text
         #[arg(long)]
         search: Option<String>,
+        /// Only this ref's, each with its subscription
+        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        by: Option<String>,
         /// At most this many
         #[arg(long)]
         limit: Option<usize>,
@@ -121,7 +89,8 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.listings.sources(SourceFilter { state, in_trouble: trouble, host, tag, search }, after, page_size(limit, PAGE)?).await
+        let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by };
+        engine.listings.sources(filter, after, page_size(limit, PAGE)?).await
     };
 
     /// List the hosts, with their pauses, pace and robots.txt
@@ -138,7 +107,7 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<HostView> = |engine| match host {
-        Some(host) => Ok(whole(vec![engine.hosts.get(&host).await?])),
+        Some(host) => Ok(Paged::whole(vec![engine.hosts.get(&host).await?])),
         None => engine.hosts.list(trouble, after, page_size(limit, PAGE)?).await,
     };
 
@@ -176,7 +145,7 @@ operations! {
         /// Only as far back as this, like 2h or 7d
         #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
         since: Option<Span>,
-    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).map(whole);
+    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).map(Paged::whole);
 
     /// Say whether a source or page will be fetched, when, and which rule decides it
     Get "/v1/why" Explain {
@@ -202,24 +171,15 @@ operations! {
         off: bool,
     } -> Tracing = |engine| Ok(Tracing { host: engine.hosts.trace(&host, !off)?, tracing: !off });
 
-    /// Subscribe to sources without fetching them
-    Post "/v1/import" Import {
-        #[arg(skip)]
-        sources: Vec<Listed>,
-        /// On whose behalf
-        #[serde(rename = "ref")]
-        by: Option<String>,
-    } -> Paged<Imported> = |engine| {
-        page_size(Some(sources.len().max(1)), 0).map_err(|_| Error::Invalid(format!("an import has at most {API_PAGE} sources")))?;
-        engine.subscriptions.import(sources, by).await.map(whole)
-    };
-
     /// Fetch a feed now and subscribe to it; given a web page, find its feed
     Post "/v1/add" Add {
         url: String,
         /// On whose behalf: a source goes when its last ref does
         #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
         by: Option<String>,
+        /// Your own title for it
+        #[arg(long)]
+        title: Option<String>,
         /// A tag for it; may be repeated
         #[arg(long = "tag", value_name = "TAG")] #[serde(default)]
         tags: Vec<String>,
@@ -229,9 +189,55 @@ operations! {
         /// With `private`: lines of `Name: value`, `Bearer TOKEN` or `user:password`
         #[arg(skip)]
         auth: Option<String>,
-    } -> Added = |engine| match (private, auth) {
-        (false, Some(_)) => Err(Error::Invalid("`auth` needs `private`".into())),
-        (_, auth) => engine.inquiries.add(&url, private.then(|| auth.unwrap_or_default()), tags, by).await,
+    } -> Added = |engine| {
+        let naming = Naming { title, tags, dropped_tags: Vec::new() };
+        engine.inquiries.add(&url, credential_lines(private, auth.as_deref())?, naming, by).await
+    };
+
+    /// List the sources that a web page offers, best first, without subscribing
+    Post "/v1/discover" Discover { url: String, } -> Paged<Offered> = |engine| engine.inquiries.discover(&url).await.map(Paged::whole);
+
+    /// Change a source or a subscription; the source and its entries keep their ids
+    Post "/v1/edit" Edit {
+        /// Its URL or id
+        source: String,
+        /// Change the title and tags of this ref's subscription
+        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        by: Option<String>,
+        /// Its new URL
+        #[arg(long)]
+        url: Option<String>,
+        /// Its new credentials: lines of `Name: value`, `Bearer TOKEN` or `user:password`
+        #[arg(skip)]
+        auth: Option<String>,
+        /// Your own title for it; an empty one takes that away
+        #[arg(long)]
+        title: Option<String>,
+        /// A tag to add; may be repeated
+        #[arg(long = "tag", value_name = "TAG")] #[serde(default)]
+        tags: Vec<String>,
+        /// A tag to take away; may be repeated
+        #[arg(long = "untag", value_name = "TAG")] #[serde(default)]
+        untags: Vec<String>,
+        /// The time between its polls, like 2h, or `auto`; never less than policy.interval
+        #[arg(long, value_name = "DURATION")]
+        interval: Option<String>,
+        /// Stop polling it, and keep its entries
+        #[arg(long)] #[serde(default)]
+        pause: bool,
+        /// Poll it again
+        #[arg(long)] #[serde(default)]
+        resume: bool,
+    } -> SourceView = |engine| {
+        let edit = edit::Edit {
+            reference: by,
+            naming: Naming { title, tags, dropped_tags: untags },
+            url,
+            auth,
+            interval: interval.as_deref().map(interval_or_auto).transpose()?,
+            is_paused: is_paused(pause, resume)?,
+        };
+        engine.subscriptions.edit(source, edit).await
     };
 
     /// Unsubscribe from a source and delete its entries
@@ -239,27 +245,59 @@ operations! {
         /// Its URL or id
         source: String,
         /// Drop only this ref; the source stays while it has another
-        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        #[serde(rename = "ref")]
         by: Option<String>,
     } -> Removed = |engine| engine.subscriptions.remove(source, by).await;
 
-    /// Poll a source at its host's next turn, even if it is backed off or gone
+    /// End all of one ref's subscriptions
+    Post "/v1/remove-all" RemoveAll {
+        #[serde(rename = "ref")]
+        by: String,
+    } -> Paged<Removed> = |engine| engine.subscriptions.remove_all(by).await.map(Paged::whole);
+
+    /// Poll a source ahead of its host's other work, even if it is backed off or gone
     Post "/v1/refresh" Refresh {
         /// Its URL or id
         source: String,
         /// Fetch it without validators, and read every item anew
         #[arg(long)] #[serde(default)]
         full: bool,
-    } -> SourceView = |engine| engine.subscriptions.refresh(source, full).await;
+        /// Answer when the poll is stored
+        #[arg(long)] #[serde(default)]
+        wait: bool,
+    } -> SourceView = |engine| engine.refresher.refresh(source, RefreshOptions { is_full: full, waits: wait }).await;
 
     /// Vet a feed without subscribing to it
-    Post "/v1/check" Check { url: String, } -> Checked = |engine| engine.inquiries.check(&url).await;
+    Post "/v1/check" Check {
+        url: String,
+        /// Keep its URL and credentials out of logs; implied by credentials given apart
+        #[arg(long)] #[serde(default)]
+        private: bool,
+        /// Lines of `Name: value`, `Bearer TOKEN` or `user:password`
+        #[arg(skip)]
+        auth: Option<String>,
+    } -> Checked = |engine| engine.inquiries.check(&url, credential_lines(private || auth.is_some(), auth.as_deref())?).await;
 
     /// Show a feed's newest entries without subscribing to it
-    Post "/v1/preview" Preview { url: String, } -> Paged<Entry> = |engine| engine.inquiries.preview(&url).await.map(whole);
+    Post "/v1/preview" Preview { url: String, } -> Previewed = |engine| engine.inquiries.preview(&url).await;
+
+    /// Show one source
+    Get "/v1/sources/{id}" GetSource { id: String, } -> SourceView = |engine| engine.records.source(&id);
+
+    /// Show one subscription
+    Get "/v1/subscriptions/{id}" GetSubscription { id: String, } -> Subscription = |engine| engine.records.subscription(&id);
+
+    /// Show one entry
+    Get "/v1/entries/{id}" GetEntry { id: String, } -> Entry = |engine| engine.records.entry(&id);
+
+    /// Show one icon
+    Get "/v1/icons/{id}" GetIcon { id: String, } -> Icon = |engine| Ok(engine.records.icon(&id)?.into_record());
+
+    /// Show one story
+    Get "/v1/stories/{id}" GetStory { id: String, } -> Story = |engine| engine.records.story(&id);
 
     /// List the publishers' requests
-    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(whole(engine.publishers.list()));
+    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()));
 
     /// Never read this site
     Post "/v1/publishers/block" Block {
@@ -270,7 +308,7 @@ operations! {
         /// Who asked, and how
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publishers.apply(&host, PublisherRequest::Block, note, purge).await.map(whole);
+    } -> Paged<SourceView> = |engine| engine.publishers.apply(&host, PublisherRequest::Block, note, purge).await.map(Paged::whole);
 
     /// Come to this site less often
     Post "/v1/publishers/slow" Slow {
@@ -285,7 +323,7 @@ operations! {
         #[arg(long)]
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.publishers.apply(&host, PublisherRequest::Slow { interval: Span(interval.0), gap }, note, false).await.map(whole)
+        engine.publishers.apply(&host, PublisherRequest::Slow { interval: Span(interval.0), gap }, note, false).await.map(Paged::whole)
     };
 
     /// Use only this feed of the site, and hold its other sources
@@ -297,7 +335,7 @@ operations! {
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
         let url = urls::typed(&url).map_err(Error::Invalid)?;
-        engine.publishers.apply(&host, PublisherRequest::Prefer { url }, note, false).await.map(whole)
+        engine.publishers.apply(&host, PublisherRequest::Prefer { url }, note, false).await.map(Paged::whole)
     };
 
     /// Lift all of a site's requests
@@ -306,7 +344,7 @@ operations! {
         /// Why, for the log
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(whole);
+    } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(Paged::whole);
 
     /// Check the store's invariants
     Post "/v1/verify" Verify {} -> Verified = |engine| {
@@ -314,8 +352,8 @@ operations! {
     };
 
     /// Show the node's effective settings, secrets hidden
-    Get "/v1/config" ShowConfig {} -> serde_json::Value = |engine| {
-        serde_json::to_value(engine.config().without_secrets()).map_err(|error| Error::Invalid(error.to_string()))
+    Get "/v1/config" ShowConfig {} -> serde_json::Map<String, serde_json::Value> = |engine| {
+        serde_json::to_value(engine.config().without_secrets()).and_then(serde_json::from_value).map_err(|error| Error::Invalid(error.to_string()))
     };
 }
 

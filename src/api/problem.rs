@@ -2,7 +2,9 @@
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, ResponseError};
-use kibar_actors::Error;
+use kibar_actors::{Error, wall_clock};
+use kibar_core::model::fault::Fault;
+use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +15,28 @@ pub struct Problem {
     pub status: u16,
     pub title: String,
     pub detail: String,
+    /// A stable name for the cause: a source's `error_code` if a site stands in the way.
+    #[serde(default)]
+    pub code: String,
+    /// The status that the site answered with.
+    #[serde(default)]
+    pub upstream_status: Option<u16>,
+    /// When it is worth trying again.
+    #[serde(default)]
+    pub retry_at: Option<Time>,
+}
+
+/// The code of a problem that no site has caused.
+fn own_code(status: StatusCode) -> &'static str {
+    match status {
+        StatusCode::UNAUTHORIZED => "needs-token",
+        StatusCode::NOT_FOUND => "not-found",
+        StatusCode::GONE => "stale-cursor",
+        StatusCode::PAYLOAD_TOO_LARGE => "too-large",
+        StatusCode::UNPROCESSABLE_ENTITY => "refused",
+        _ if status.is_server_error() => "node-fault",
+        _ => "invalid",
+    }
 }
 
 impl Problem {
@@ -21,12 +45,20 @@ impl Problem {
             status: status.as_u16(),
             title: status.canonical_reason().unwrap_or_default().into(),
             detail: detail.to_string(),
+            code: own_code(status).into(),
+            upstream_status: None,
+            retry_at: None,
         }
     }
 
     /// The error that a command would have met without the node in between.
     pub fn into_error(self) -> Error {
-        if self.status == 400 { Error::Invalid(self.detail) } else { Error::Refused(self.detail) }
+        let Self { status, detail, code, upstream_status, retry_at, .. } = self;
+        match (status, serde_json::from_value(code.into())) {
+            (400, _) => Error::Invalid(detail),
+            (422, Ok(code)) => Error::Site(Fault { code, detail, upstream_status, retry_at }),
+            _ => Error::Refused(detail),
+        }
     }
 }
 
@@ -35,12 +67,14 @@ impl From<Error> for Problem {
         let status = match error {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
-            Error::Refused(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Refused(_) | Error::Site(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::StaleCursor(_) => StatusCode::GONE,
             Error::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::new(status, error)
+        let problem = Self::new(status, &error);
+        let Error::Site(Fault { code, upstream_status, retry_at, .. }) = error else { return problem };
+        Self { code: code.to_string(), upstream_status, retry_at, ..problem }
     }
 }
 
@@ -59,6 +93,9 @@ impl ResponseError for Problem {
         let mut response = HttpResponse::build(self.status_code());
         if self.status == 401 {
             response.insert_header(("WWW-Authenticate", "Bearer"));
+        }
+        if let Some(at) = self.retry_at {
+            response.insert_header(("Retry-After", at.since(wall_clock()).as_secs() + 1));
         }
         response.content_type(PROBLEM_TYPE).json(self)
     }

@@ -6,15 +6,17 @@ use actix_web::body::MessageBody;
 use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::middleware::{Next, from_fn};
-use actix_web::web::{self, Data, Json, Payload, Query, ServiceConfig};
+use actix_web::web::{self, Data, Json, Path, Payload, Query, ServiceConfig};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, Route, guard};
 use kibar_actors::Engine;
 use subtle::ConstantTimeEq;
 
-use super::bodies::Bodies;
-use super::operations::{Method, Operation, Visitor, visit_all};
+use super::bodies::{Bodies, from_json};
+use super::import::{self, Import};
+use super::operation::{Method, Operation, Visitor};
+use super::operations::visit_all;
 use super::problem::Problem;
-use super::{metrics, openapi, streams};
+use super::{icons, metrics, openapi, streams};
 use crate::web::status::{self, PageKey};
 
 const CONNECTIONS: usize = 4096;
@@ -70,10 +72,13 @@ impl Visitor for Routes<'_> {
         self.add(
             O::PATH,
             match O::METHOD {
+                Method::Get if O::PATH.contains("{id}") => {
+                    web::get().to(|operation: Path<O>, engine| answer(operation.into_inner(), engine))
+                }
                 Method::Get => web::get().to(|Query(operation): Query<O>, engine| answer(operation, engine)),
                 Method::Post => {
                     web::post().to(async |request: HttpRequest, body: Payload, bodies: Data<Bodies>, engine| {
-                        answer(bodies.read_json::<O>(&request, body).await?, engine).await
+                        answer(from_json::<O>(&bodies.read(&request, body).await?)?, engine).await
                     })
                 }
             },
@@ -84,6 +89,8 @@ impl Visitor for Routes<'_> {
 fn routes(config: &mut ServiceConfig) {
     let mut routes = Routes(config);
     visit_all(&mut routes);
+    routes.add(Import::PATH, web::post().to(import::import));
+    routes.add("/v1/icons/{id}/image", web::get().to(icons::image));
     routes.add("/v1/changes", web::get().to(streams::changes));
     routes.add("/v1/export", web::get().to(streams::export));
     routes.add("/v1/backup", web::get().to(streams::backup));

@@ -4,9 +4,9 @@ use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::HttpResponse;
 use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, Data, Query};
+use actix_web::{HttpRequest, HttpResponse};
 use kibar_actors::{Engine, Error, Export};
 use kibar_core::config::Span;
 use kibar_core::model::ids::Cursor;
@@ -19,6 +19,8 @@ use super::problem::Problem;
 use crate::export::write_line;
 
 pub const LINES_TYPE: &str = "application/x-ndjson";
+/// The same lines, for the clients that do not know that type.
+pub const TEXT_TYPE: &str = "text/plain; charset=utf-8";
 const CHUNK_BYTES: usize = 64 * 1024;
 const BACKUPS_AT_ONCE: usize = 2;
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
@@ -48,16 +50,24 @@ pub struct WholeExport {
 #[derive(JsonSchema)]
 pub struct Backup {}
 
-pub async fn changes(engine: Data<Engine>, Query(query): Query<Changes>) -> Result<HttpResponse, Problem> {
+pub async fn changes(
+    request: HttpRequest,
+    engine: Data<Engine>,
+    Query(query): Query<Changes>,
+) -> Result<HttpResponse, Problem> {
     let limit = page_size(query.limit, 1000)?;
     if let Some(Span(wait)) = query.wait {
         let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.exports.changed(query.since)).await;
     }
-    Ok(lines(engine.exports.export(query.since, Some(limit)).await?))
+    Ok(lines(&request, engine.exports.export(query.since, Some(limit)).await?))
 }
 
-pub async fn export(engine: Data<Engine>, Query(query): Query<WholeExport>) -> Result<HttpResponse, Problem> {
-    Ok(lines(engine.exports.export(query.since, None).await?))
+pub async fn export(
+    request: HttpRequest,
+    engine: Data<Engine>,
+    Query(query): Query<WholeExport>,
+) -> Result<HttpResponse, Problem> {
+    Ok(lines(&request, engine.exports.export(query.since, None).await?))
 }
 
 /// Each backup that is being made or sent takes as much disk as a copy of the store, so there are few places.
@@ -89,8 +99,9 @@ pub async fn backup(engine: Data<Engine>, backups: Data<Backups>) -> Result<Http
     }))
 }
 
-fn lines(mut export: Export) -> HttpResponse {
-    streamed(LINES_TYPE, move |chunk| {
+fn lines(request: &HttpRequest, mut export: Export) -> HttpResponse {
+    let wants_text = request.headers().get("Accept").is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain"));
+    streamed(if wants_text { TEXT_TYPE } else { LINES_TYPE }, move |chunk| {
         while chunk.len() < CHUNK_BYTES
             && let Some(line) = export.next()
         {

@@ -80,9 +80,36 @@ pub enum StoreCommand {
         #[arg(long, value_name = "FILE", requires = "private")]
         auth_file: Option<PathBuf>,
     },
-    Remove(api::Remove),
+    Discover(api::Discover),
+    /// Change a source or a subscription; the source and its entries keep their ids
+    Edit {
+        #[command(flatten)]
+        edit: api::Edit,
+        /// Its new credentials, as lines of `Name: value`, `Bearer TOKEN` or `user:password`
+        #[arg(long, value_name = "FILE")]
+        auth_file: Option<PathBuf>,
+    },
+    /// Unsubscribe from a source and delete its entries
+    Remove {
+        /// Its URL or id
+        #[arg(required_unless_present = "all")]
+        source: Option<String>,
+        /// Drop only this ref; the source stays while it has another
+        #[arg(long = "ref", value_name = "KEY")]
+        by: Option<String>,
+        /// Drop the ref from all of its sources
+        #[arg(long, requires = "by", conflicts_with = "source")]
+        all: bool,
+    },
     Refresh(api::Refresh),
-    Check(api::Check),
+    /// Vet a feed without subscribing to it
+    Check {
+        #[command(flatten)]
+        check: api::Check,
+        /// Credentials, as lines of `Name: value`, `Bearer TOKEN` or `user:password`
+        #[arg(long, value_name = "FILE")]
+        auth_file: Option<PathBuf>,
+    },
     Preview(api::Preview),
     Status(api::ShowStatus),
     Sources(api::ListSources),

@@ -1,11 +1,11 @@
 //! Carrying out a command.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use kibar_actors::views::{HostView, Imported, Paged, SourceView};
-use kibar_core::config::Config;
+use kibar_actors::views::{HostView, Imported, Paged, Previewed, SourceView};
+use kibar_core::config::{Config, Span};
 use kibar_core::politeness::robots::Robots;
 use kibar_core::time::SECOND;
 use kibar_core::urls;
@@ -85,7 +85,7 @@ fn notice_missing_store(command: &StoreCommand, path: &Path) -> Result<()> {
     use StoreCommand::*;
     match command {
         _ if path.exists() => {}
-        Import { .. } | Add { .. } | Check(_) | Preview(_) => {}
+        Import { .. } | Add { .. } | Discover(_) | Check { .. } | Preview(_) => {}
         Backup { .. } | Verify(_) => bail!("there is no store at {}", path.display()),
         _ => remark(&format!("warning: there is no store at {} yet, so this begins an empty one", path.display())),
     }
@@ -127,6 +127,7 @@ async fn run(args: Run, config: Config, out: Output) -> Result<()> {
 }
 
 async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Result<()> {
+    let read = |file: Option<PathBuf>| file.as_deref().map(files::read_text).transpose();
     let glance = if out.json { usize::MAX } else { GLANCE };
     match command {
         StoreCommand::Import { files, by } => {
@@ -142,17 +143,45 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
             Ok(())
         }
         StoreCommand::Add { add, auth_file } => {
-            let auth = auth_file.as_deref().map(files::read_text).transpose()?;
-            out.report(&node.call(api::Add { auth, ..add }).await?)
+            out.report(&node.call(api::Add { auth: read(auth_file)?, ..add }).await?)
         }
-        StoreCommand::Remove(remove) => out.report(&node.call(remove).await?),
+        StoreCommand::Discover(discover) => {
+            let offers = node.call(discover).await?.items;
+            if offers.is_empty() {
+                remark("The page offers no source.");
+            }
+            out.table(&offers)
+        }
+        StoreCommand::Edit { edit, auth_file } => {
+            let asked = edit.interval.as_deref().and_then(|interval| interval.parse::<Span>().ok());
+            let edited = node.call(api::Edit { auth: read(auth_file)?, ..edit }).await?;
+            if asked.is_some_and(|asked| Some(asked.to_string()) != edited.interval) {
+                remark("The interval is raised to policy.interval, which is the shortest allowed.");
+            }
+            out.report(&edited)
+        }
+        StoreCommand::Remove { source: Some(source), by, .. } => {
+            out.report(&node.call(api::Remove { source, by }).await?)
+        }
+        StoreCommand::Remove { source: None, by, .. } => {
+            let removed = node.call(api::RemoveAll { by: by.unwrap_or_default() }).await?.items;
+            if removed.is_empty() {
+                remark("This ref has no subscription.");
+            }
+            removed.iter().try_for_each(|removed| out.report(removed))
+        }
         StoreCommand::Refresh(refresh) => out.table(&[node.call(refresh).await?]),
-        StoreCommand::Check(check) => {
-            let checked = node.call(check).await?;
+        StoreCommand::Check { check, auth_file } => {
+            let checked = node.call(api::Check { auth: read(auth_file)?, ..check }).await?;
             out.report(&checked)?;
             checked.error.map_or(Ok(()), |error| bail!(error))
         }
-        StoreCommand::Preview(preview) => out.table(&node.call(preview).await?.items),
+        StoreCommand::Preview(preview) => {
+            let Previewed { url, title, entries } = node.call(preview).await?;
+            let feed = Vec::from_iter([title, url].into_iter().flatten()).join(", ");
+            remark(&format!("The feed is {feed}"));
+            out.table(&entries.items)
+        }
         StoreCommand::Status(show) => {
             let page = match node {
                 Connection::Remote(node) => {

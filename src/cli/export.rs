@@ -78,8 +78,16 @@ async fn write_text(
 
 async fn opml(node: &Connection) -> Result<String> {
     let mut opml = Opml::default();
-    let all =
-        ListSources { state: None, trouble: false, host: None, tag: None, search: None, limit: None, after: None };
+    let all = ListSources {
+        state: None,
+        trouble: false,
+        host: None,
+        tag: None,
+        search: None,
+        by: None,
+        limit: None,
+        after: None,
+    };
     pages(node, all, usize::MAX, |sources| {
         sources.iter().for_each(|source| opml.add(source.record.clone()));
         Ok(())

@@ -8,7 +8,7 @@ use kibar_core::limits::LIST_BYTES;
 use kibar_core::parse::list::{self, Listed};
 use kibar_core::urls;
 
-use crate::api::operations::Import;
+use crate::api::import::Import;
 use crate::connection::Connection;
 use crate::failure::usage;
 use crate::files;
@@ -74,7 +74,7 @@ pub async fn subscribe(
     for List { name, lines, .. } in lists {
         for chunk in lines.chunks(PER_REQUEST) {
             let sources = chunk.iter().map(|(_, listed)| listed.clone()).collect();
-            let answers = node.call(Import { sources, by: by.clone() }).await?.items;
+            let answers = node.call(Import { sources, by: by.clone() }).await?.answers.items;
             for ((line, _), answer) in chunk.iter().zip(&answers) {
                 match answer.status {
                     ImportStatus::Added => tally.added += 1,

@@ -4,7 +4,8 @@ use anyhow::Result;
 use kibar_actors::views::Paged;
 use kibar_core::limits::API_PAGE;
 
-use crate::api::operations::{Listing, Operation};
+use crate::api::operation::Operation;
+use crate::api::operations::Listing;
 use crate::connection::Connection;
 use crate::output::remark;
 

@@ -26,11 +26,40 @@ fn fields<const N: usize>(fields: [(&str, String); N]) -> Vec<String> {
         .collect()
 }
 
+/// The title that the ref gave it, or without a ref the operator's.
+fn given_title(view: &SourceView) -> Option<String> {
+    view.subscription.as_ref().map_or(&view.record.label, |subscription| &subscription.title).clone()
+}
+
+impl Report for SourceView {
+    fn lines(&self) -> Vec<String> {
+        let source = &self.record;
+        let tags = self.subscription.as_ref().map_or(&source.tags, |subscription| &subscription.tags);
+        fields([
+            ("source", source.id.to_string()),
+            ("ref", text(&self.subscription.as_ref().map(|subscription| &subscription.reference))),
+            ("url", source.url.clone()),
+            ("title", text(&given_title(self).or(source.title.clone()))),
+            ("tags", tags.join(", ")),
+            ("state", source.state.to_string()),
+            ("interval", text(&self.interval)),
+            ("next poll", text(&self.next_at)),
+        ])
+    }
+}
+
+impl Row for Offered {
+    const COLUMNS: &[&str] = &["kind", "url", "title"];
+    fn cells(&self) -> Vec<String> {
+        vec![self.kind.to_string(), self.url.clone(), text(&self.title)]
+    }
+}
+
 impl Row for SourceView {
     const COLUMNS: &[&str] = &["id", "state", "warnings", "next", "url", "title or error"];
     fn cells(&self) -> Vec<String> {
         let source = &self.record;
-        let remark = self.last_error.clone().or(source.label.clone()).or(source.title.clone());
+        let remark = self.last_error.clone().or(given_title(self)).or(source.title.clone());
         let warnings = Vec::from_iter(source.warnings.iter().map(ToString::to_string)).join(",");
         vec![
             source.id.to_string(),
@@ -143,20 +172,27 @@ impl Report for Why {
 
 impl Report for Added {
     fn lines(&self) -> Vec<String> {
-        let Self { source, status, entries } = self;
+        let Self { source, status, entries, others, .. } = self;
         let done = if *status == ImportStatus::Added { "Added" } else { "Already subscribed to" };
         let title = source.title.as_ref().map(|title| format!("{title}, ")).unwrap_or_default();
-        vec![format!("{done} {} as {} ({title}{}).", source.url, source.id, counted(entries, "entry", "entries"))]
+        let entries = counted(entries, "entry", "entries");
+        let mut lines = vec![format!("{done} {} as {} ({title}{entries}).", source.url, source.id)];
+        lines.extend(source.error.as_ref().map(|error| format!("It is {}: {error}.", source.state)));
+        if !others.is_empty() {
+            lines.push("The page also offers:".into());
+        }
+        lines.extend(others.iter().map(|offer| format!("  {}  {}", offer.url, text(&offer.title)).trim_end().into()));
+        lines
     }
 }
 
 impl Report for Removed {
     fn lines(&self) -> Vec<String> {
-        let Self { id, removed, refs_left } = self;
-        vec![if *removed {
-            format!("Removed {id} and its entries.")
-        } else {
-            format!("Dropped the ref; {id} has {refs_left} more.")
+        let Self { id, removed, refs_left, .. } = self;
+        vec![match (removed, refs_left) {
+            (true, _) => format!("Removed {id} and its entries."),
+            (false, 0) => format!("Unsubscribed from {id}. It stays while other sources are held in its favour."),
+            (false, _) => format!("Dropped the ref; {id} has {refs_left} more."),
         }]
     }
 }
@@ -200,7 +236,7 @@ impl Report for Checked {
         let mut lines = fields([
             ("url", self.url.clone()),
             ("redirects to", text(&self.final_url)),
-            ("usable", if self.usable { "yes".into() } else { "no".into() }),
+            ("usable", self.error_code.map_or("yes".into(), |code| format!("no ({code})"))),
             ("format", text(&self.format)),
             ("title", text(&self.title)),
             ("entries", if_read(self.entries.to_string())),
@@ -255,6 +291,7 @@ impl Report for LinkedStatus {
             ),
             ("waiting", format!("{} pages, icons and sitemaps", counts.waiting)),
             ("paused hosts", status.paused_hosts.to_string()),
+            ("webhook", text(&status.webhook)),
             ("status page", text(&self.page)),
         ])
     }

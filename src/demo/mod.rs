@@ -35,7 +35,7 @@ pub async fn run(out: Output) -> Result<()> {
         .await?;
     engine.lifecycle.crawl(false).await?;
     engine.lifecycle.quiet().await?;
-    engine.subscriptions.refresh(urls[3].clone(), false).await?;
+    engine.refresher.refresh(urls[3].clone(), Default::default()).await?;
     engine.lifecycle.finish_round().await?;
 
     if out.json {

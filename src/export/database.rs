@@ -9,7 +9,8 @@ use kibar_core::model::ids::Cursor;
 use kibar_core::model::records::{Line, Record};
 
 const FORMAT: &str = "1";
-const TREES: [&str; 7] = ["sources", "entries", "icons", "stories", "deletes", "entries_by_source", "meta"];
+const TREES: [&str; 8] =
+    ["sources", "subscriptions", "entries", "icons", "stories", "deletes", "entries_by_source", "meta"];
 
 pub struct Database {
     db: sled::Db,
@@ -39,6 +40,7 @@ impl Database {
     pub fn add(&self, line: &Line) -> Result<()> {
         let (tree, id) = match &line.record {
             Record::Source(source) => ("sources", source.id.to_string()),
+            Record::Subscription(subscription) => ("subscriptions", subscription.id.to_string()),
             Record::Icon(icon) => ("icons", icon.id.to_string()),
             Record::Story(story) => ("stories", story.id.to_string()),
             Record::Delete(delete) => ("deletes", delete.id.clone()),

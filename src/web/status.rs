@@ -139,6 +139,9 @@ async fn overview(engine: &Engine, key: &PageKey) -> Result<Markup> {
     };
     Ok(html! {
         @if let Some(problem) = &status.problem { p.card.bad { "Nothing is being sent: " (problem) } }
+        @if let Some(webhook) = status.webhook.as_ref().filter(|webhook| webhook.error.is_some()) {
+            p.card.bad { "The webhook is " (webhook) "." }
+        }
         .cards {
             (card("Sources", HumanCount(count(false)).to_string()))
             (card("In trouble", HumanCount(count(true)).to_string()))

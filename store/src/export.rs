@@ -68,6 +68,11 @@ impl Export {
         Ok(export)
     }
 
+    /// Has it end as soon as it can, as if its limit had been reached.
+    pub fn cut_short(&mut self) {
+        self.lines_left = 0;
+    }
+
     fn check_horizon(&self) -> Result<()> {
         if self.cursor.seq.max(self.cursor.floor) < self.summary.borrow().horizon {
             return Err(Error::StaleCursor("the cursor is older than the deletions that are kept (30 days)".into()));
@@ -108,6 +113,9 @@ impl Export {
         let record = match change {
             Change::Source(id) => self.send_source(id).map(|_| None)?,
             Change::Entry(entry) => self.send_source(entry.id.source_id())?.then(|| Record::Entry(entry.into_record())),
+            Change::Subscription(subscription) => {
+                self.send_source(subscription.source)?.then_some(Record::Subscription(subscription))
+            }
             Change::Icon(icon) => Some(Record::Icon(icon.into_record())),
             Change::Story(story) => Some(Record::Story(story.record())),
             Change::Delete(delete) => Some(Record::Delete(delete)),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::job::{Job, Lane, Sent};
-use kibar_core::model::records::{Delete, SourceState};
+use kibar_core::model::records::{Delete, SourceState, Subscription};
 use kibar_core::model::warning::Warning;
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
@@ -55,6 +55,8 @@ pub trait Store: Send + Sync {
     /// The latest change of each record, if it comes before `seq`, backwards.
     fn changes_before(&self, seq: u64) -> Rows<(u64, Change)>;
 
+    /// The deletions that are still kept, each with its `seq`.
+    fn kept_deletions(&self) -> Rows<(u64, Delete)>;
     /// A source with the `seq` of its latest change.
     fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>>;
 
@@ -134,6 +136,7 @@ impl Counts {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     Source(SourceId),
+    Subscription(Subscription),
     Entry(Box<StoredEntry>),
     Icon(StoredIcon),
     Story(StoredStory),

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::node::{Node, TOKEN, http, until};
-use crate::site::Site;
+use crate::site::{Site, answer};
 
 fn body(response: &str) -> &str {
     response.split_once("\r\n\r\n").unwrap().1
@@ -96,4 +96,53 @@ fn the_public_listener_serves_nothing_of_the_api_and_no_key_is_shown_anywhere() 
     ]
     .concat();
     assert!(shown.contains("Ed25519") && !shown.contains(&node.read("bot.key").lines().nth(1).unwrap()[24..]));
+}
+
+fn json(response: (u16, String)) -> Value {
+    serde_json::from_str(body(&response.1)).unwrap()
+}
+
+#[test]
+fn an_opml_file_is_imported_as_it_is_and_each_record_is_had_by_its_id() {
+    let site = Site::new();
+    let node = Node::new("");
+    let running = node.start("");
+    let opml = format!("<opml><body><outline text='Mine' xmlUrl='{}'/></body></opml>", site.feed("/a", &["One"]));
+    let imported = json(running.ask("POST /v1/import?ref=ada", &opml))["items"][0].clone();
+    assert_eq!(imported["subscription"]["title"], "Mine");
+    until("entries", || node.titles().len() == 1);
+    for (kind, id, field, wanted) in [
+        ("sources", &imported["id"], "title", "Sample"),
+        ("subscriptions", &imported["subscription"]["id"], "ref", "ada"),
+        ("entries", &node.rows("entries")[0]["id"], "title", "One"),
+    ] {
+        assert_eq!(json(running.ask(&format!("GET /v1/{kind}/{}", id.as_str().unwrap()), ""))[field], wanted);
+        assert_eq!(json(running.ask(&format!("GET /v1/{kind}/nothing"), ""))["code"], "not-found");
+    }
+}
+
+#[test]
+fn an_icon_is_served_so_that_it_can_run_nothing() {
+    let site = Site::new();
+    let node = Node::new("hosts.'127.0.0.1'.icons = true");
+    site.serve("/favicon.ico", answer("200 OK", "Content-Type: text/html\r\n", "GIF89a<script>"));
+    let icon = node.column(&format!("add {}", site.feed("/a", &[])), "icon").remove(0);
+    let response = node.start("").ask(&format!("GET /v1/icons/{icon}/image"), "").1;
+    assert_eq!(body(&response), "GIF89a<script>");
+    for header in ["content-type: image/gif", "x-content-type-options: nosniff", "sandbox"] {
+        assert!(response.to_lowercase().contains(header), "{response}");
+    }
+}
+
+#[test]
+fn a_sites_refusal_has_a_code_its_status_and_a_time_to_retry() {
+    let site = Site::new();
+    let node = Node::new("");
+    let url = site.serve("/a", answer("429 Too Many Requests", "Retry-After: 600\r\n", ""));
+    let response = node.start("").ask("POST /v1/add", &format!(r#"{{"url": "{url}"}}"#));
+    assert!(response.1.to_lowercase().contains("retry-after: 6"), "{}", response.1);
+    let problem = json(response);
+    assert_eq!(problem["code"], "rate-limited");
+    assert_eq!(problem["upstream_status"], 429);
+    assert!(problem["retry_at"].is_string());
 }

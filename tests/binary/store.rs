@@ -73,7 +73,8 @@ fn a_store_and_a_backup_of_format_1_open_whole() {
     node.run(&format!("--data restored restore {}", fixture.join("backup").display()));
     for data in ["data", "restored"] {
         node.run(&format!("--data {data} verify"));
-        let found = node.rows(&format!("--data {data} export"));
+        let mut found = node.rows(&format!("--data {data} export"));
+        assert_eq!(found.extract_if(.., |record| record["type"] == "subscription").count(), 1);
         let expected = fs::read_to_string(fixture.join("export.jsonl")).unwrap();
         assert_eq!(found.len(), expected.lines().count());
         for (found, expected) in found.iter().zip(expected.lines()).filter(|(found, _)| found["type"] != "cursor") {

@@ -28,6 +28,8 @@ pub struct Scheduler {
     /// A stale slot is passed over when it comes up.
     heap: BinaryHeap<Reverse<Slot>>,
     polling: HashSet<SourceId>,
+    /// The commands that wait for the end of a source's poll.
+    await_poll: HashMap<SourceId, Vec<oneshot::Sender<()>>>,
     hosts: HashMap<String, RunningHost>,
     is_crawling: bool,
     next_sweep: Option<Time>,
@@ -50,6 +52,8 @@ pub enum Order {
     /// Poll these sources, and serve these stored lanes.
     Crawl(Agenda),
     Tell(String, ToHost),
+    /// Put a refreshed source's poll first, and answer when it has ended or cannot be sent now.
+    Hurry(SourceId, oneshot::Sender<()>),
     /// Answer when nothing is due and no host is running.
     AwaitQuiet(oneshot::Sender<()>),
 }
@@ -70,6 +74,7 @@ impl Scheduler {
             storage,
             heap: BinaryHeap::new(),
             polling: HashSet::new(),
+            await_poll: HashMap::new(),
             hosts: HashMap::new(),
             is_crawling: false,
             next_sweep: None,
@@ -156,6 +161,22 @@ impl Scheduler {
         Ok(Some(now))
     }
 
+    fn hurry(&mut self, id: SourceId, waiter: oneshot::Sender<()>) -> Result<()> {
+        let source = self.services.store.source(id)?.filter(|source| source.is_hurried);
+        let job = source.and_then(|source| Some(source.job(source.due(&self.services.store.publishers())?)));
+        let Some(job) = job.filter(|job| job.due.until <= self.services.clock.now()) else {
+            let _ = waiter.send(());
+            return Ok(());
+        };
+        let host = self.services.settings.config.owner_of(&job.hop.url);
+        let message = if self.polling.insert(id) { HostMessage::Job(Box::new(job)) } else { HostMessage::Hurry(id) };
+        self.tell(host, message);
+        let waiters = self.await_poll.entry(id).or_default();
+        waiters.retain(|waiter| !waiter.is_closed());
+        waiters.push(waiter);
+        Ok(())
+    }
+
     fn schedule_poll(&mut self, source: SourceId, at: Time) {
         if self.is_crawling && (self.is_serving() || at <= self.services.clock.now()) {
             self.heap.push(Reverse(Slot { at, source, is_early: false }));
@@ -174,6 +195,9 @@ impl Scheduler {
             Followup::SourceDue(id, at) => self.schedule_poll(id, at),
             Followup::PollEnded(id, next) => {
                 self.polling.remove(&id);
+                for waiter in self.await_poll.remove(&id).unwrap_or_default() {
+                    let _ = waiter.send(());
+                }
                 if let Some(at) = next.filter(|_| self.is_serving()) {
                     self.schedule_poll(id, at);
                 }
@@ -231,6 +255,10 @@ impl Handler<Order> for Scheduler {
                 }
             }
             Order::Tell(host, message) => self.deliver(host, message),
+            Order::Hurry(source, waiter) => {
+                let hurried = self.hurry(source, waiter);
+                self.services.shutdown.on_error(hurried);
+            }
             Order::AwaitQuiet(waiter) => self.await_quiet.push(waiter),
         }
         self.advance(ctx);

@@ -13,6 +13,7 @@ use kibar_core::outcome::run;
 use kibar_core::politeness::host::FormerOwners;
 use kibar_core::politeness::signing::Signer;
 use kibar_core::time::{Jitter, Time};
+use kibar_core::webhook;
 use kibar_store::Store;
 use kibar_store::sled::{Folder, SledStore};
 use rustix::process::{Resource, getrlimit};
@@ -27,7 +28,10 @@ use super::lifecycle::Lifecycle;
 use super::listings::Listings;
 use super::maintenance::Maintenance;
 use super::publishers::Publishers;
+use super::records::Records;
+use super::refresh::Refresher;
 use super::requester::Requester;
+use super::source_viewer::SourceViewer;
 use super::subscriptions::Subscriptions;
 use super::why::Explainer;
 use crate::clock::{Clock, wall_clock};
@@ -49,6 +53,7 @@ use crate::random::{JitterSource, random_bytes};
 use crate::settings::{Settings, load_signer};
 use crate::shutdown::Shutdown;
 use crate::stories::{Stories, StoryServices};
+use crate::webhook::{Sender, Webhook};
 
 const MOST_PARSERS: usize = 8;
 
@@ -57,7 +62,9 @@ const MOST_PARSERS: usize = 8;
 pub struct Engine {
     pub lifecycle: Lifecycle,
     pub subscriptions: Subscriptions,
+    pub refresher: Refresher,
     pub inquiries: Inquiries,
+    pub records: Records,
     pub listings: Listings,
     pub hosts: Hosts,
     pub explainer: Explainer,
@@ -79,7 +86,7 @@ pub(crate) struct Environment {
     pub seed: u64,
     /// How many descriptors the process may have open.
     pub descriptors: usize,
-    /// Without threads, all actors run on the caller's, and the model is reached through `transport` too.
+    /// Without threads, all actors run on the caller's, and the model and the webhook are reached through `transport` too.
     pub has_threads: bool,
 }
 
@@ -146,7 +153,8 @@ impl Engine {
         };
         let crawl = assembly.start_crawl_actors();
         let stories = assembly.start_stories(&crawl.writer);
-        Ok(assembly.into_engine(crawl, stories))
+        let webhook = assembly.start_webhook(&crawl.writer);
+        Ok(assembly.into_engine(crawl, stories, webhook))
     }
 
     pub fn config(&self) -> &Config {
@@ -160,6 +168,11 @@ impl Engine {
     pub fn data_folder(&self) -> &Path {
         &self.data_folder
     }
+}
+
+/// A network cannot move between threads, so an actor makes its own on its thread.
+fn direct_network(settings: &Settings) -> Rc<dyn Transport> {
+    Rc::new(Network::direct(&settings.config).expect("the same settings have made the crawl's network"))
 }
 
 impl Assembly {
@@ -244,15 +257,35 @@ impl Assembly {
         };
         let shutdown = self.shutdown.clone();
         if !self.environment.has_threads {
-            return Some(Stories::new(services, shutdown, Some(self.environment.transport.clone())).start());
+            return Some(Stories::new(services, shutdown, self.environment.transport.clone()).start());
         }
         Some(Stories::start_in_arbiter(&self.new_thread(), move |_| {
-            let network = Network::direct(&services.settings.config).ok();
-            Stories::new(services, shutdown, network.map(|network| Rc::new(network) as Rc<dyn Transport>))
+            let network = direct_network(&services.settings);
+            Stories::new(services, shutdown, network)
         }))
     }
 
-    fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>) -> Engine {
+    fn start_webhook(&self, writer: &Writer) -> Option<Addr<Webhook>> {
+        let settings = self.settings.clone();
+        let url = settings.config.webhook.url.as_deref().cloned().filter(|_| settings.mode != Mode::Command);
+        let key = settings.config.webhook.secret.as_deref().and_then(|secret| webhook::key(secret));
+        let (url, key) = url.zip(key)?;
+        let store = self.environment.store.clone();
+        let clock = self.environment.clock.clone();
+        let writer = writer.clone();
+        let shutdown = self.shutdown.clone();
+        let new_actor = move |transport| Webhook {
+            sender: Rc::new(Sender { url, key, transport, store, writer, settings, clock }),
+            shutdown,
+        };
+        if !self.environment.has_threads {
+            return Some(new_actor(self.environment.transport.clone()).start());
+        }
+        let settings = self.settings.clone();
+        Some(Webhook::start_in_arbiter(&self.new_thread(), move |_| new_actor(direct_network(&settings))))
+    }
+
+    fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>, webhook: Option<Addr<Webhook>>) -> Engine {
         let Self { settings, monitor, shutdown, waiting_commands, recovered_at, former_owners, memory, .. } = self;
         let Environment { store, clock, data_folder, .. } = self.environment;
         let CrawlActors { scheduler, parsers, writer, vital } = crawl;
@@ -263,7 +296,17 @@ impl Assembly {
             monitor: monitor.clone(),
             vital: vital.into(),
         };
-        let listings = Listings { store: store.clone(), settings: settings.clone() };
+        let viewer =
+            SourceViewer { store: store.clone(), settings: settings.clone(), former_owners: former_owners.clone() };
+        let listings = Listings { store: store.clone(), settings: settings.clone(), viewer: viewer.clone() };
+        let explainer = Explainer {
+            store: store.clone(),
+            settings: settings.clone(),
+            clock: clock.clone(),
+            recovered_at,
+            former_owners: former_owners.clone(),
+            health: health.clone(),
+        };
         let lifecycle = Lifecycle {
             store: store.clone(),
             settings: settings.clone(),
@@ -272,6 +315,7 @@ impl Assembly {
             writer: writer.clone(),
             scheduler: scheduler.clone(),
             stories,
+            webhook,
             shutdown: shutdown.clone(),
         };
         let requester = Requester {
@@ -283,8 +327,20 @@ impl Assembly {
             shutdown: shutdown.clone(),
         };
         Engine {
+            refresher: Refresher {
+                store: store.clone(),
+                requester: requester.clone(),
+                explainer: explainer.clone(),
+                viewer: viewer.clone(),
+            },
+            records: Records { store: store.clone(), viewer: viewer.clone() },
             inquiries: Inquiries {
-                discovery: Discovery { store: store.clone(), settings: settings.clone(), requester: requester.clone() },
+                discovery: Discovery {
+                    store: store.clone(),
+                    settings: settings.clone(),
+                    clock: clock.clone(),
+                    requester: requester.clone(),
+                },
                 requester,
                 listings: listings.clone(),
                 lifecycle: lifecycle.clone(),
@@ -293,7 +349,7 @@ impl Assembly {
                 settings: settings.clone(),
                 clock: clock.clone(),
             },
-            subscriptions: Subscriptions { store: store.clone(), writer: writer.clone() },
+            subscriptions: Subscriptions { store: store.clone(), writer: writer.clone(), viewer: viewer.clone() },
             hosts: Hosts {
                 store: store.clone(),
                 writer: writer.clone(),
@@ -301,17 +357,10 @@ impl Assembly {
                 clock: clock.clone(),
                 monitor,
                 scheduler,
-                former_owners: former_owners.clone(),
-            },
-            explainer: Explainer {
-                store: store.clone(),
-                settings: settings.clone(),
-                clock: clock.clone(),
-                recovered_at,
                 former_owners,
-                health: health.clone(),
             },
-            publishers: Publishers { store: store.clone(), writer: writer.clone() },
+            explainer,
+            publishers: Publishers { store: store.clone(), writer: writer.clone(), viewer },
             exports: Exports { store: store.clone(), shutdown },
             callbacks: Callbacks {
                 store: store.clone(),

@@ -6,7 +6,7 @@ use kibar_core::http::{Failure, Head, Response};
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::{JobResult, websub};
-use kibar_core::sources::websub::{Intent, Subscription};
+use kibar_core::sources::websub::{HubSubscription, Intent};
 use kibar_store::Store;
 use tokio::sync::oneshot;
 
@@ -39,8 +39,8 @@ pub struct Delivery {
 }
 
 impl Callbacks {
-    fn subscription(&self, token: u128) -> Result<Option<Subscription>> {
-        Ok(self.store.read(|state| state.subscriptions.get(&token).cloned())?)
+    fn subscription(&self, token: u128) -> Result<Option<HubSubscription>> {
+        Ok(self.store.read(|state| state.hub_subscriptions.get(&token).cloned())?)
     }
 
     pub fn has_subscription(&self, token: u128) -> Result<bool> {

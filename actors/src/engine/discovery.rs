@@ -1,17 +1,24 @@
-//! Finding the source that a URL is, or leads to.
+//! Finding the source that a URL is, or leads to: the requests of the **discovery** rule.
 
 use std::sync::Arc;
 
+use kibar_core::model::fault::Fault;
 use kibar_core::model::job::Urgency;
+use kibar_core::model::records::SourceKind;
 use kibar_core::outcome::{JobResult, Parsed, denial_of_sitemap, lookup};
+use kibar_core::parse::page::Offer;
 use kibar_core::parse::{Document, NotASource};
+use kibar_core::politeness::robots::Robots;
+use kibar_core::sources::discovery::{guesses, is_named_like_news, is_wrong_guess, sitemaps};
+use kibar_core::sources::source::Source;
 use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
 
 use super::requester::{RequestOptions, Requester};
+use crate::clock::Clock;
 use crate::crawl::host::recall;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::settings::Settings;
 
 /// How many of the feeds that a page names, or of the sitemaps that robots.txt names, are tried.
@@ -19,95 +26,198 @@ const CANDIDATES: usize = 3;
 
 pub struct Found {
     pub url: Url,
-    /// `None` if it is a source already, and so was not fetched.
+    /// The URL that led to it by permanent redirects.
+    pub moved_from: Option<Url>,
+    /// `None` if it is a source already, and was not worth a request.
     pub result: Option<Box<JobResult>>,
+    /// The other sources of the page that named it.
+    pub others: Vec<Offer>,
+}
+
+impl Found {
+    fn at(url: &Url, result: Option<Box<JobResult>>) -> Self {
+        Self { url: url.clone(), moved_from: None, result, others: Vec::new() }
+    }
+
+    pub fn document(&self) -> Option<&Document> {
+        self.result.as_ref()?.parsed.document()
+    }
+
+    fn offer(&self) -> Offer {
+        let document = self.document();
+        Offer {
+            url: self.url.clone(),
+            title: document.and_then(|document| document.title.clone()),
+            kind: document.map_or(SourceKind::Feed, |document| document.kind),
+        }
+    }
 }
 
 enum Attempt {
     Found(Found),
-    Unusable { objection: String, result: Box<JobResult> },
+    Page(WebPage),
+    Failed(Fault),
+}
+
+struct WebPage {
+    /// Where its redirects ended.
+    url: Url,
+    feeds: Vec<Offer>,
+    robots: Robots,
+    /// Says that the page itself is no source.
+    fault: Fault,
 }
 
 #[derive(Clone)]
 pub struct Discovery {
     pub store: Arc<dyn Store>,
     pub settings: Arc<Settings>,
+    pub clock: Clock,
     pub requester: Requester,
 }
 
-fn is_named_like_news(url: &Url) -> bool {
-    ["news", "haber"].iter().any(|word| url.path().to_lowercase().contains(word))
-}
-
 impl Discovery {
-    /// Returns the source at `url`, or the one that the page there leads to.
-    pub async fn discover(&self, url: &Url, options: &RequestOptions) -> Result<Found> {
-        let (objection, result) = match self.try_url(url, options).await? {
+    /// Returns the source at `url`, or the first that works of those that the page there offers.
+    pub async fn find(&self, url: &Url, options: &RequestOptions) -> Result<Found> {
+        let page = match self.try_url(url, options).await? {
             Attempt::Found(found) => return Ok(found),
-            Attempt::Unusable { objection, result } => (objection, result),
+            Attempt::Failed(fault) => return Err(fault.into()),
+            Attempt::Page(page) => page,
         };
-        let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed else {
-            return Err(Error::Refused(objection));
+        let sitemaps = sitemaps(&page.url, &page.robots);
+        let mut fault = Fault { detail: format!("{}, and it names no feed", page.fault), ..page.fault.clone() };
+        let mut found = self.try_offers(url, &page.feeds, options, &mut fault).await?;
+        if page.feeds.is_empty() {
+            found = self.guess(url, &page, options).await?;
+        }
+        if page.feeds.is_empty() && found.is_none() {
+            found = self.try_offers(url, &sitemaps, options, &mut fault).await?;
+        }
+        let found = found.ok_or(fault)?;
+        let is_other = |offer: &Offer| offer.url != found.url && Some(&offer.url) != found.moved_from.as_ref();
+        let others = page.feeds.into_iter().chain(sitemaps).filter(is_other).collect();
+        Ok(Found { others, ..found })
+    }
+
+    /// Returns the source at `url`, or all that the page there offers. Only guesses are fetched besides the page.
+    pub async fn offers(&self, url: &Url, options: &RequestOptions) -> Result<Vec<Offer>> {
+        let page = match self.fetch(url, options).await? {
+            Attempt::Found(found) => return Ok(vec![found.offer()]),
+            Attempt::Failed(fault) => return Err(fault.into()),
+            Attempt::Page(page) => page,
         };
-        let tries_sitemaps = feeds.is_empty() && url.path() == "/";
-        let candidates = if tries_sitemaps { self.sitemaps_of(&result.job.hop.url)? } else { feeds.clone() };
-        let mut objection = format!("{objection}, and it names no feed");
-        for candidate in candidates.into_iter().take(CANDIDATES) {
-            if options.credentials.is_some() && candidate.origin() != url.origin() {
-                objection =
+        let mut offers = page.feeds.clone();
+        if offers.is_empty() {
+            offers.extend(self.guess(url, &page, options).await?.as_ref().map(Found::offer));
+        }
+        offers.extend(sitemaps(&page.url, &page.robots));
+        Ok(offers)
+    }
+
+    /// Returns the first offer that works, or of sitemaps the first with news. `fault` is told why the others do not.
+    async fn try_offers(
+        &self,
+        typed: &Url,
+        offers: &[Offer],
+        options: &RequestOptions,
+        fault: &mut Fault,
+    ) -> Result<Option<Found>> {
+        let mut plain_sitemap = None;
+        for offer in offers.iter().take(CANDIDATES) {
+            if !options.may_go_to(typed, &offer.url) {
+                fault.detail =
                     "the page names a feed on another origin, where credentials do not go; add that feed itself".into();
                 continue;
             }
-            match self.try_url(&candidate, options).await? {
+            match self.try_url(&offer.url, options).await? {
                 Attempt::Found(found) => {
-                    let document = found.result.as_ref().and_then(|result| result.parsed.document());
-                    let is_news = is_named_like_news(&candidate) || document.is_none_or(Document::is_news_sitemap);
-                    if is_news || !tries_sitemaps {
-                        return Ok(found);
+                    let is_news =
+                        is_named_like_news(&offer.url) || found.document().is_none_or(Document::is_news_sitemap);
+                    if offer.kind == SourceKind::Feed || is_news {
+                        return Ok(Some(found));
                     }
+                    plain_sitemap.get_or_insert(found);
                 }
-                Attempt::Unusable { objection: why, .. } => {
-                    let shown = urls::shown(&candidate, options.credentials.is_some());
-                    objection = format!("the site names {shown}, but: {why}");
+                Attempt::Failed(why) | Attempt::Page(WebPage { fault: why, .. }) => {
+                    let shown = urls::shown(&offer.url, options.credentials.is_some());
+                    *fault = Fault { detail: format!("the site names {shown}, but: {why}"), ..why };
                 }
             }
         }
-        Err(Error::Refused(objection))
+        Ok(plain_sitemap)
     }
 
-    /// The sitemaps that a page's robots.txt names, with those that look like news first.
-    fn sitemaps_of(&self, page: &Url) -> Result<Vec<Url>> {
-        let copy = recall::stored_robots(&*self.store, &self.settings.config, page)?.unwrap_or_default();
-        let mut sitemaps: Vec<Url> = copy.rules.sitemaps.iter().filter_map(|link| urls::resolve(page, link)).collect();
-        sitemaps.sort_by_key(|url| !is_named_like_news(url));
-        Ok(sitemaps)
+    async fn guess(&self, typed: &Url, page: &WebPage, options: &RequestOptions) -> Result<Option<Found>> {
+        if !self.settings.config.policy_for(&page.url).guess_feeds || !options.may_go_to(typed, &page.url) {
+            return Ok(None);
+        }
+        for url in guesses(&page.url, &page.robots) {
+            // A source that is known and fails is no proof of a feed.
+            let is_feed = |found: &Found| match &found.result {
+                Some(result) => Ok(result.is_good_for_a_source()),
+                None => self.known_source(&url, options).map(|known| known.is_some_and(|it| it.kind.is_some())),
+            };
+            match self.try_url(&url, options).await? {
+                Attempt::Found(found) if is_feed(&found)? => return Ok(Some(found)),
+                Attempt::Failed(fault) if !is_wrong_guess(fault.code) => return Err(fault.into()),
+                _ => {}
+            }
+        }
+        Ok(None)
     }
 
+    /// For `add`, the source that has this URL.
+    fn known_source(&self, url: &Url, options: &RequestOptions) -> Result<Option<Source>> {
+        if options.urgency != Urgency::FirstAdd {
+            return Ok(None);
+        }
+        Ok(self.store.read(|state| lookup::source_at(state, url, options.credentials.as_ref()).cloned())?)
+    }
+
+    /// As [`Self::fetch`], but a known source is fetched only if the **first-add** rule says so, and is found even if
+    /// it fails again.
     async fn try_url(&self, url: &Url, options: &RequestOptions) -> Result<Attempt> {
-        let is_adding = options.urgency == Urgency::FirstAdd;
-        let is_known =
-            |url: &Url| self.store.read(|state| lookup::source_at(state, url, options.credentials.as_ref()).is_some());
-        if is_adding && is_known(url)? {
-            return Ok(Attempt::Found(Found { url: url.clone(), result: None }));
+        let Some(known) = self.known_source(url, options)? else { return self.fetch(url, options).await };
+        if !known.is_worth_fetching(&self.store.publishers(), self.clock.now()) {
+            return Ok(Attempt::Found(Found::at(&known.url, None)));
         }
+        let options = RequestOptions { known_source: Some(known.id), ..options.clone() };
+        let result = Box::new(self.requester.fetch(&known.url, &options).await?);
+        Ok(match self.web_page(&result)? {
+            // It was imported as a feed, and has never been one.
+            Some(page) if known.kind.is_none() => Attempt::Page(page),
+            _ => Attempt::Found(Found::at(&known.url, Some(result))),
+        })
+    }
+
+    async fn fetch(&self, url: &Url, options: &RequestOptions) -> Result<Attempt> {
         let result = Box::new(self.requester.fetch(url, options).await?);
-        if let Some(objection) = self.objection(&result)? {
-            return Ok(Attempt::Unusable { objection, result });
+        if let Some(page) = self.web_page(&result)? {
+            return Ok(Attempt::Page(page));
         }
-        let hop = &result.job.hop;
-        if is_adding && hop.permanent && is_known(&hop.url)? {
-            return Ok(Attempt::Found(Found { url: hop.url.clone(), result: None }));
+        if let Some(fault) = self.objection(&result)? {
+            return Ok(Attempt::Failed(fault));
         }
-        Ok(Attempt::Found(Found { url: url.clone(), result: Some(result) }))
+        Ok(Attempt::Found(match result.job.hop.move_from(url, options.credentials.is_some()).cloned() {
+            Some(new_url) => Found { moved_from: Some(url.clone()), ..Found::at(&new_url, Some(result)) },
+            None => Found::at(url, Some(result)),
+        }))
+    }
+
+    fn web_page(&self, result: &JobResult) -> Result<Option<WebPage>> {
+        let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed else { return Ok(None) };
+        let url = result.job.hop.url.clone();
+        let robots = recall::stored_robots(&*self.store, &self.settings.config, &url)?.unwrap_or_default().rules;
+        Ok(Some(WebPage { url, feeds: feeds.clone(), robots, fault: result.fault() }))
     }
 
     /// Returns why an answer is of no use as a source, if it is not.
-    pub fn objection(&self, result: &JobResult) -> Result<Option<String>> {
-        let Some(document) = result.parsed.document() else { return Ok(Some(result.cause())) };
+    pub fn objection(&self, result: &JobResult) -> Result<Option<Fault>> {
+        let Some(document) = result.parsed.document() else { return Ok(Some(result.fault())) };
         // Only now is it known to be a sitemap, or whose feed it is.
         let url = &result.job.hop.url;
         let denial = self.store.read(|state| denial_of_sitemap(state, &self.settings.config, url, document))?;
         let block = || self.store.publishers().block(urls::host_name(document.site_url.as_ref()?));
-        Ok(denial.or_else(block).map(|denial| denial.to_string()))
+        Ok(denial.or_else(block).map(Fault::from))
     }
 }

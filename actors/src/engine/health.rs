@@ -9,7 +9,7 @@ use kibar_core::model::rule::{Denial, Rule};
 use kibar_store::Store;
 
 use super::background::in_background;
-use super::views::Status;
+use super::views::{Status, WebhookView};
 use crate::clock::Clock;
 use crate::crawl::messages::Ping;
 use crate::error::Result;
@@ -73,6 +73,7 @@ impl Health {
         let started = running.then(|| self.clock.began());
         let problem = self.obstacle().map(|obstacle| obstacle.reason);
         let now = self.clock.now();
+        let webhook = self.webhook()?;
         in_background(&self.store, move |store| {
             let mut paused_hosts = 0;
             for host in store.hosts("", Some(now)) {
@@ -91,9 +92,22 @@ impl Health {
                 in_flight: stats.in_flight,
                 queued: stats.queued,
                 lag_seconds: stats.minutes.back().map_or(0.0, |minute| minute.lag),
+                webhook,
             })
         })
         .await
+    }
+
+    fn webhook(&self) -> Result<Option<WebhookView>> {
+        if self.settings.config.webhook.url.is_none() {
+            return Ok(None);
+        }
+        let delivered = self.store.read(|state| state.webhook.get(&()).cloned())?.unwrap_or_default();
+        let summary = self.store.summary();
+        let delivered_seq =
+            delivered.cursor.filter(|cursor| cursor.epoch == summary.epoch).map_or(0, |cursor| cursor.seq);
+        let (failing_since, error) = delivered.failing.unzip();
+        Ok(Some(WebhookView { behind: summary.seq.saturating_sub(delivered_seq), failing_since, error }))
     }
 
     pub(super) async fn log_silent_hosts(&self) -> Result<()> {

@@ -1,19 +1,19 @@
-//! The commands that fetch while a person waits: the rules **first-add**, **check** and **preview**.
+//! The commands that fetch while a person waits: the rules **first-add**, **discovery**, **check** and **preview**.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use kibar_core::http::Credentials;
 use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Outcome, Urgency};
 use kibar_core::model::mode::Mode;
-use kibar_core::model::records::Entry;
 use kibar_core::outcome::Parsed;
 use kibar_core::outcome::commands::{self, NewSource};
-use kibar_core::outcome::lookup::{self, public_url};
+use kibar_core::outcome::lookup::{self, public_url, source_url};
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::politeness::robots::Robots;
+use kibar_core::sources::subscribers::Naming;
 use kibar_core::state::rows::{CachedPreview, HostOrigin};
 use kibar_core::text::digest;
 use kibar_core::time::Time;
@@ -25,8 +25,8 @@ use super::discovery::{Discovery, Found};
 use super::lifecycle::Lifecycle;
 use super::listings::Listings;
 use super::requester::{RequestOptions, Requester};
-use super::subscriptions::checked_ref;
-use super::views::{Added, Checked, ImportStatus, RobotsVerdict};
+use super::subscriptions::check_ref;
+use super::views::{Added, Checked, ImportStatus, Offered, Paged, Previewed, RobotsVerdict};
 use crate::clock::Clock;
 use crate::crawl::host::recall;
 use crate::crawl::writer::Writer;
@@ -52,20 +52,19 @@ impl Inquiries {
     pub async fn add(
         &self,
         url: &str,
-        private: Option<String>,
-        tags: Vec<String>,
+        private: Option<&str>,
+        naming: Naming,
         reference: Option<String>,
     ) -> Result<Added> {
-        let typed = match private {
-            None => NewSource::public(public_url(url)?),
-            Some(lines) => self.private_source(url, &lines)?,
-        };
-        let reference = checked_ref(reference)?;
-        let options = RequestOptions { urgency: Urgency::FirstAdd, credentials: typed.credentials.clone() };
-        let Found { url, result } = self.discovery.discover(&typed.url, &options).await?;
-        let new = NewSource { url, tags, reference, ..typed };
-        let subscribed =
-            self.writer.write(move |state, context| commands::add(state, context, &new, result.as_deref())).await?;
+        let (typed, credentials) = source_url(url, private, &self.settings.config)?;
+        check_ref(reference.as_deref())?;
+        let options = RequestOptions::new(Urgency::FirstAdd, credentials.clone());
+        let Found { url, moved_from, result, others } = self.discovery.find(&typed, &options).await?;
+        let new = NewSource { naming, reference, ..NewSource::new(url, credentials) };
+        let subscribed = self
+            .writer
+            .write(move |state, context| commands::add(state, context, &new, moved_from.as_ref(), result.as_deref()))
+            .await?;
         if self.settings.mode == Mode::Command {
             // No node is running that would fetch the icon later.
             self.lifecycle.quiet().await?;
@@ -74,36 +73,38 @@ impl Inquiries {
         let source = self.store.source(subscribed.source.id)?.unwrap_or(subscribed.source);
         let entries = self.listings.count_entries(source.id).await?;
         self.writer.sync().await?;
-        Ok(Added { source: source.record(), status, entries })
+        // The links of a private page may hold its secret.
+        let others = others.into_iter().filter(|_| !source.is_private()).map(Offered::from).collect();
+        Ok(Added { source: source.record(), status, entries, subscription: subscribed.subscription, others })
     }
 
-    fn private_source(&self, url: &str, lines: &str) -> Result<NewSource> {
-        if !self.settings.config.policy.private_sources {
-            return Err(Error::Refused("private sources are switched off (policy.private_sources)".into()));
-        }
-        let url = urls::typed(url).map_err(Error::Invalid)?;
-        let credentials = Credentials::read(&url, lines).map_err(Error::Invalid)?;
-        Ok(NewSource { credentials: Some(credentials), ..NewSource::public(urls::bare(url)) })
+    /// The sources that a page offers, best first. Nothing is subscribed.
+    pub async fn discover(&self, url: &str) -> Result<Vec<Offered>> {
+        let offers = self.discovery.offers(&public_url(url)?, &RequestOptions::new(Urgency::FirstAdd, None)).await?;
+        Ok(offers.into_iter().map(Offered::from).collect())
     }
 
-    /// Vets a feed, and stores no source or entry.
-    pub async fn check(&self, url: &str) -> Result<Checked> {
-        let url = public_url(url)?;
-        let result = self.requester.fetch(&url, &RequestOptions::public(Urgency::FirstAdd)).await?;
+    /// Vets a feed, and stores no source or entry. `private` is as for [`Self::add`].
+    pub async fn check(&self, url: &str, private: Option<&str>) -> Result<Checked> {
+        let (url, credentials) = source_url(url, private, &self.settings.config)?;
+        let shown = |url: &Url| urls::shown(url, private.is_some());
+        let result = self.requester.fetch(&url, &RequestOptions::new(Urgency::FirstAdd, credentials)).await?;
         let last_url = &result.job.hop.url;
-        let mut error = self.discovery.objection(&result)?;
-        if let (Some(error), Parsed::NotASource(NotASource::Page { feeds, .. })) = (&mut error, &result.parsed) {
-            error.extend(feeds.first().map(|feed| format!("; it names the feed {feed}")));
-        }
         let robots = recall::stored_robots(&*self.store, &self.settings.config, last_url)?;
         let mut checked = Checked {
-            url: url.to_string(),
-            usable: error.is_none(),
-            error,
-            final_url: (*last_url != url).then(|| last_url.to_string()),
-            robots: robots.map(|copy| RobotsVerdict::of(&copy.rules, last_url)),
+            url: shown(&url),
+            usable: true,
+            final_url: (*last_url != url).then(|| shown(last_url)),
+            robots: robots
+                .map(|copy| RobotsVerdict { url: shown(last_url), ..RobotsVerdict::of(&copy.rules, last_url) }),
             ..Checked::default()
         };
+        if let Some(mut fault) = self.discovery.objection(&result)? {
+            if let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed {
+                fault.detail.extend(feeds.first().map(|feed| format!("; it names the feed {}", shown(&feed.url))));
+            }
+            checked.reject(fault);
+        }
         if let (Outcome::Answered(response), Some(document)) = (&result.outcome, result.parsed.document()) {
             checked.describe(&response.head, document, self.clock.wall());
         }
@@ -111,17 +112,21 @@ impl Inquiries {
     }
 
     /// A source's newest entries, from the store if it has any. Nothing is subscribed.
-    pub async fn preview(&self, url: &str) -> Result<Vec<Entry>> {
+    pub async fn preview(&self, url: &str) -> Result<Previewed> {
         if let Some(source) = self.store.read(|state| lookup::find(state, url))??.filter(|source| !source.is_private())
         {
-            let stored = self.listings.entries(Some(source.id.to_string()), None, PREVIEW_ENTRIES).await?.items;
-            if !stored.is_empty() {
-                return Ok(stored);
+            let items = self.listings.entries(Some(source.id.to_string()), None, PREVIEW_ENTRIES).await?.items;
+            if !items.is_empty() {
+                return Ok(Previewed {
+                    url: Some(source.shown_url()),
+                    title: source.title,
+                    entries: Paged::whole(items),
+                });
             }
         }
         let url = public_url(url)?;
         if let Some(denial) = self.store.publishers().block(urls::host_name(&url)) {
-            return Err(Error::Refused(denial.to_string()));
+            return Err(Fault::from(denial).into());
         }
         let key = digest(url.as_str());
         let preview = match self.store.read(|state| state.previews.get(&key).cloned())? {
@@ -133,7 +138,9 @@ impl Inquiries {
                 preview
             }
         };
-        Ok(preview.result.map_err(Error::Refused)?.into_iter().map(StoredEntry::into_record).collect())
+        let entries = preview.result.map_err(|why| preview.fault.map_or(Error::Refused(why), Error::Site))?;
+        let items = entries.into_iter().map(StoredEntry::into_record).collect();
+        Ok(Previewed { url: preview.url, title: preview.title, entries: Paged::whole(items) })
     }
 
     async fn fetch_preview(&self, url: &Url) -> Result<CachedPreview> {
@@ -141,16 +148,27 @@ impl Inquiries {
         let host = self.settings.config.owner_of(url);
         let last_request = || self.store.read(|state| state.hosts.get(&host).map(|host| host.pace.source));
         let before = last_request()?.unwrap_or_default();
-        let result = match self.discovery.discover(url, &RequestOptions::public(Urgency::Preview)).await {
+        let found = self.discovery.find(url, &RequestOptions::new(Urgency::Preview, None)).await;
+        let until = self.clock.now() + policy.interval.0;
+        match found {
             Ok(found) => {
-                let document = found.result.as_ref().and_then(|result| result.parsed.document());
-                Ok(document.map_or(Vec::new(), |it| newest_entries(it, policy.store_content, self.clock.wall())))
+                let document = found.document();
+                let entries = document.map(|it| newest_entries(it, policy.store_content, self.clock.wall()));
+                let title = document.and_then(|document| document.title.clone());
+                Ok(CachedPreview {
+                    until,
+                    result: Ok(entries.unwrap_or_default()),
+                    fault: None,
+                    title,
+                    url: Some(found.url.into()),
+                })
             }
             // A refusal is worth remembering only if it cost a request.
-            Err(Error::Refused(why)) if last_request()?.unwrap_or_default() > before => Err(why),
-            Err(error) => return Err(error),
-        };
-        Ok(CachedPreview { until: self.clock.now() + policy.interval.0, result })
+            Err(Error::Site(fault)) if last_request()?.unwrap_or_default() > before => {
+                Ok(CachedPreview { until, result: Err(fault.to_string()), fault: Some(fault), title: None, url: None })
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// The RFC 9309 verdict for the bot, or for another `agent`. robots.txt is fetched if the copy has expired, which
@@ -159,10 +177,10 @@ impl Inquiries {
         let url = public_url(url)?;
         let result = self.requester.read_robots(&url, fresh).await?;
         let copy = recall::stored_robots(&*self.store, &self.settings.config, &url)?;
-        let copy =
-            copy.filter(|copy| copy.expires_at > self.clock.now()).ok_or_else(|| Error::Refused(result.cause()))?;
+        let copy = copy.filter(|copy| copy.expires_at > self.clock.now()).ok_or_else(|| result.fault())?;
         if let Some(error) = copy.error {
-            return Err(Error::Refused(format!("robots.txt is unreachable until {}: {error}", copy.expires_at)));
+            let detail = format!("robots.txt is unreachable until {}: {error}", copy.expires_at);
+            return Err(Fault { retry_at: Some(copy.expires_at), ..Fault::new(ErrorCode::Robots, detail) }.into());
         }
         let Some(agent) = agent else { return Ok(RobotsVerdict::of(&copy.rules, &url)) };
         let origin = HostOrigin::of(&url, &self.settings.config);

@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 use crate::stories::{Finish, Stories};
+use crate::webhook::{Deliver, Webhook};
 
 /// How long a stop waits for the requests under way.
 const DRAIN_WITHIN: Duration = Duration::from_secs(10);
@@ -33,6 +34,7 @@ pub struct Lifecycle {
     pub(super) writer: Writer,
     pub(super) scheduler: Addr<Scheduler>,
     pub(super) stories: Option<Addr<Stories>>,
+    pub(super) webhook: Option<Addr<Webhook>>,
     pub(crate) shutdown: Shutdown,
 }
 
@@ -74,13 +76,16 @@ impl Lifecycle {
         }
     }
 
-    /// Waits for the end of a single round, and of its stories.
+    /// Waits for the end of a single round, of its stories, and of their delivery to the webhook.
     pub async fn finish_round(&self) -> Result<()> {
         self.quiet().await?;
-        match &self.stories {
-            Some(stories) => stories.send(Finish).await?,
-            None => Ok(()),
+        if let Some(stories) = &self.stories {
+            stories.send(Finish).await??;
         }
+        if let Some(webhook) = &self.webhook {
+            webhook.send(Deliver).await??;
+        }
+        Ok(())
     }
 
     /// Waits for the error that ends the run, such as a failed write.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId, StoryId};
-use kibar_core::model::records::{Entry, SourceState, Story};
+use kibar_core::model::records::{Entry, SourceState, Story, Subscription};
 use kibar_core::outcome::lookup;
 use kibar_core::sources::source::Source;
 use kibar_core::state::Selection;
@@ -13,6 +13,8 @@ use kibar_store::{Change, SourceScope, Store};
 
 use super::background::in_background;
 use super::paging::{page, position};
+use super::source_viewer::SourceViewer;
+use super::subscriptions::check_ref;
 use super::views::{Paged, SourceView};
 use crate::error::Result;
 use crate::settings::Settings;
@@ -26,20 +28,27 @@ pub struct SourceFilter {
     pub tag: Option<String>,
     /// Part of the URL or the title.
     pub search: Option<String>,
+    /// Only this ref's sources. `tag` and `search` then look at its own tags and titles.
+    pub reference: Option<String>,
 }
 
 impl SourceFilter {
     /// `host` must be the name of an actor by now, and `search` must be folded.
-    fn admits(&self, source: &Source) -> bool {
+    fn admits(&self, source: &Source, subscription: Option<&Subscription>) -> bool {
+        let given_title = subscription.map_or(&source.label, |subscription| &subscription.title);
         let mentions = |words: &String| {
-            text::fold(&source.shown_url()).contains(words)
-                || source.title.as_ref().is_some_and(|title| text::fold(title).contains(words))
+            let url = source.shown_url();
+            source.title.iter().chain(given_title).chain([&url]).any(|name| text::fold(name).contains(words))
+        };
+        let has_tag = |tag: &String| match subscription {
+            Some(subscription) => subscription.tags.contains(tag),
+            None => source.all_tags().any(|own| own == tag),
         };
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)
             && (!self.in_trouble || source.is_in_trouble())
             && self.host.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
-            && self.tag.as_ref().is_none_or(|tag| source.tags.contains(tag))
+            && self.tag.as_ref().is_none_or(has_tag)
             && self.search.as_ref().is_none_or(mentions)
     }
 
@@ -56,6 +65,7 @@ impl SourceFilter {
 pub struct Listings {
     pub(super) store: Arc<dyn Store>,
     pub(super) settings: Arc<Settings>,
+    pub(super) viewer: SourceViewer,
 }
 
 impl Listings {
@@ -68,10 +78,19 @@ impl Listings {
         let first = SourceId { number: position::<SourceId>(after)?.map_or(0, |id| id.number.saturating_add(1)) };
         filter.host = filter.host.map(|host| self.settings.owner_of_typed(&host)).transpose()?;
         filter.search = filter.search.as_deref().map(text::fold);
+        check_ref(filter.reference.as_deref())?;
+        let viewer = self.viewer.clone();
         in_background(&self.store, move |store| {
-            let publishers = store.publishers();
-            page(store.sources(filter.scope(), first), limit, |source| {
-                Ok(filter.admits(&source).then(|| (source.id.to_string(), SourceView::of(&source, &publishers))))
+            let Some(reference) = filter.reference.as_deref() else {
+                return page(store.sources(filter.scope(), first), limit, |source| {
+                    let view = filter.admits(&source, None).then(|| viewer.view(&source, None)).transpose()?;
+                    Ok(view.map(|view| (source.id.to_string(), view)))
+                });
+            };
+            let ids = store.read(|state| state.sources_of_ref(reference, first, usize::MAX))?;
+            page(ids.into_iter().filter_map(|id| store.source(id).transpose()), limit, |source| {
+                let view = viewer.view(&source, Some(reference))?;
+                Ok(filter.admits(&source, view.subscription.as_ref()).then(|| (source.id.to_string(), view)))
             })
         })
         .await

@@ -1,16 +1,19 @@
 //! Applying what publishers ask for.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use kibar_core::model::ids::SourceId;
+use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::records::DeleteReason;
 use kibar_core::model::rule::Rule;
-use kibar_core::outcome::publishers;
+use kibar_core::outcome::{publishers, remove_if_unwanted};
 use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::source::Source;
 use kibar_core::{limits, text, urls};
 use kibar_store::{SourceScope, Store};
 
 use super::background::in_background;
+use super::source_viewer::SourceViewer;
 use super::views::{PublisherView, SourceView};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
@@ -20,6 +23,7 @@ use crate::error::{Error, Result};
 pub struct Publishers {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
+    pub(super) viewer: SourceViewer,
 }
 
 fn typed_site(site: &str) -> Result<String> {
@@ -58,11 +62,31 @@ impl Publishers {
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
         let affected =
             self.update_sources(move |source| Some(source.id) == preferred || belongs_to(source, &site), purge).await?;
-        for id in affected.iter().filter(|_| purge).map(|source| source.record.id) {
-            while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
+        if purge {
+            self.purge(affected.iter().map(|source| source.record.id).collect()).await?;
         }
         self.writer.sync().await?;
         Ok(affected)
+    }
+
+    /// Withdraws the entries of these sources, and also those that have expired, since readers keep starred ones.
+    async fn purge(&self, sources: HashSet<SourceId>) -> Result<()> {
+        for &id in &sources {
+            while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
+        }
+        let expired = in_background(&self.store, move |store| {
+            let mut expired = Vec::new();
+            for deletion in store.kept_deletions() {
+                let (seq, delete) = deletion?;
+                let entry = delete.id.parse::<EntryId>().ok().filter(|_| delete.reason == DeleteReason::Expired);
+                expired.extend(entry.filter(|entry| sources.contains(&entry.source_id())).map(|entry| (seq, entry)));
+            }
+            Ok(expired)
+        });
+        for part in expired.await?.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            self.writer.apply(move |state, context| publishers::withdraw_expired(state, context, &part)).await?;
+        }
+        Ok(())
     }
 
     /// Clears a site's requests. Returns its sources, and those that were stopped at a redirect to it.
@@ -76,6 +100,13 @@ impl Publishers {
             belongs_to(source, &site) || source.is_blocked_at_a_redirect() && names_site()
         };
         let affected = self.update_sources(is_affected, false).await?;
+        // A source may have stayed only because its publisher preferred it.
+        for ids in Vec::from_iter(affected.iter().map(|source| source.record.id)).chunks(SOURCES_PER_COMMIT) {
+            let ids = ids.to_vec();
+            self.writer
+                .apply(move |state, context| ids.iter().for_each(|id| remove_if_unwanted(state, context, *id)))
+                .await?;
+        }
         self.writer.sync().await?;
         Ok(affected)
     }
@@ -101,7 +132,9 @@ impl Publishers {
                 }
                 Vec::from_iter(ids.iter().filter_map(|id| publishers::apply_to_source(state, context, *id)))
             });
-            affected.extend(sources.await?.iter().map(|source| SourceView::of(source, &self.store.publishers())));
+            for source in sources.await? {
+                affected.push(self.viewer.view(&source, None)?);
+            }
         }
         Ok(affected)
     }

@@ -1,14 +1,18 @@
 //! Having a host's actor send one request that a person waits for.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix::Addr;
 use kibar_core::http::Credentials;
+use kibar_core::model::fault::{ErrorCode, Fault};
+use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Task, Urgency};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::{JobResult, run};
 use kibar_core::politeness::host::PERSON_WAITS;
 use kibar_core::politeness::host::message::HostMessage;
+use tokio::sync::oneshot;
 use url::Url;
 
 use crate::clock::Clock;
@@ -21,14 +25,22 @@ use crate::settings::Settings;
 use crate::shutdown::Shutdown;
 
 /// How a person's requests are sent.
+#[derive(Clone)]
 pub struct RequestOptions {
     pub urgency: Urgency,
     pub credentials: Option<Credentials>,
+    /// The source whose validators go with the request.
+    pub known_source: Option<SourceId>,
 }
 
 impl RequestOptions {
-    pub fn public(urgency: Urgency) -> Self {
-        Self { urgency, credentials: None }
+    pub fn new(urgency: Urgency, credentials: Option<Credentials>) -> Self {
+        Self { urgency, credentials, known_source: None }
+    }
+
+    /// Credentials stay at the origin that they were given for.
+    pub fn may_go_to(&self, typed: &Url, other: &Url) -> bool {
+        self.credentials.is_none() || other.origin() == typed.origin()
     }
 }
 
@@ -54,7 +66,7 @@ impl Requester {
         if fresh {
             self.tell_owner(url, HostMessage::ExpireRobots(url.clone()));
         }
-        self.run_job(url, Task::Verdict, &RequestOptions::public(Urgency::Preview)).await
+        self.run_job(url, Task::Verdict, &RequestOptions::new(Urgency::Preview, None)).await
     }
 
     async fn run_job(&self, url: &Url, task: fn(u64) -> Task, options: &RequestOptions) -> Result<JobResult> {
@@ -64,12 +76,25 @@ impl Requester {
         let mut job = Job::new(task(number), Kind::of_unread(url), url.clone(), Wait::new(self.clock.now(), rule));
         job.urgency = options.urgency;
         job.credentials.clone_from(&options.credentials);
+        job.known_source = options.known_source;
         self.tell_owner(url, HostMessage::Job(Box::new(job)));
-        let patience = 4 * (PERSON_WAITS + self.settings.config.network.timeout.0);
+        self.await_answer(result, PERSON_WAITS).await
+    }
+
+    /// Has a refreshed source polled ahead of its host's queue. The receiver hears when that poll has ended.
+    pub async fn hurry(&self, source: SourceId) -> Result<oneshot::Receiver<()>> {
+        self.writer.apply(|state, _| run::set_open(state, true)).await?;
+        let (waiter, ended) = oneshot::channel();
+        self.scheduler.do_send(Order::Hurry(source, waiter));
+        Ok(ended)
+    }
+
+    /// Waits for as long as a few requests take if each first waits for `turn`.
+    pub async fn await_answer<T>(&self, answer: oneshot::Receiver<T>, turn: Duration) -> Result<T> {
+        let patience = 4 * (turn + self.settings.config.network.timeout.0);
+        let too_late = || Fault::new(ErrorCode::Timeout, "the host has not had its turn yet; try again later");
         tokio::select! {
-            result = tokio::time::timeout(patience, result) => {
-                Ok(result.map_err(|_| Error::Refused("the host has not had its turn yet; try again later".into()))??)
-            }
+            answer = tokio::time::timeout(patience, answer) => Ok(answer.map_err(|_| too_late())??),
             failure = self.shutdown.failed() => Err(failure),
             () = self.shutdown.requested() => Err(Error::Stopping),
         }

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
+use kibar_core::http::Validators;
+use kibar_core::model::ids::SourceId;
+use kibar_core::outcome::Context;
 use kibar_core::outcome::commands::{self, NewSource};
-use kibar_core::outcome::lookup::public_url;
-use kibar_core::outcome::{Context, continue_removal};
+use kibar_core::outcome::edit::{self, Edit};
+use kibar_core::outcome::lookup::{Rejection, credential_lines, source_url};
 use kibar_core::parse::list::Listed;
+use kibar_core::sources::subscribers::Naming;
 use kibar_core::state::State;
-use kibar_core::{limits, text};
+use kibar_core::{limits, text, urls};
 use kibar_store::Store;
 
+use super::source_viewer::SourceViewer;
 use super::views::{ImportStatus, Imported, Removed, SourceView};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
@@ -18,58 +23,67 @@ use crate::error::{Error, Result};
 pub struct Subscriptions {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
+    pub(super) viewer: SourceViewer,
 }
 
-/// The empty ref stands for none.
-pub(super) fn checked_ref(reference: Option<String>) -> Result<String> {
-    match reference {
-        Some(reference) if reference.is_empty() || reference.len() > limits::NAME_CHARS => {
-            Err(Error::Invalid(format!("a ref has 1 to {} bytes", limits::NAME_CHARS)))
-        }
-        reference => Ok(reference.unwrap_or_default()),
+pub(super) fn check_ref(reference: Option<&str>) -> Result<()> {
+    if reference.is_some_and(|reference| reference.is_empty() || reference.len() > limits::NAME_CHARS) {
+        return Err(Error::Invalid(format!("a ref has 1 to {} bytes", limits::NAME_CHARS)));
     }
+    Ok(())
 }
 
-/// A line of an import: the source that it names, or the answer that rejects it.
-type Line = std::result::Result<NewSource, Imported>;
-
-fn read_line(listed: &Listed, reference: &str) -> Line {
-    match public_url(&listed.url) {
-        Ok(url) => Ok(NewSource {
-            title: listed.title.clone(),
-            tags: listed.tags.clone(),
-            reference: reference.to_owned(),
-            ..NewSource::public(url)
-        }),
-        Err(error) => {
-            // What precedes an @ may be a password.
-            let shown = listed.url.rsplit('@').next().and_then(|url| text::line(url, limits::NAME_CHARS));
-            let error = Some(error.to_string());
-            Err(Imported { url: shown.unwrap_or_default(), id: None, status: ImportStatus::Rejected, error })
-        }
-    }
+fn new_source(
+    listed: &Listed,
+    context: &Context,
+    reference: Option<&String>,
+) -> std::result::Result<NewSource, Rejection> {
+    let private = credential_lines(listed.private, listed.auth.as_deref())?;
+    let (url, credentials) = source_url(&listed.url, private, context.config)?;
+    let validators = Validators::taken_over(listed.etag.as_deref(), listed.last_modified.as_deref());
+    Ok(NewSource {
+        naming: Naming { title: listed.title.clone(), tags: listed.tags.clone(), dropped_tags: Vec::new() },
+        reference: reference.cloned(),
+        validators: validators.map_err(Rejection::Invalid)?,
+        ..NewSource::new(url, credentials)
+    })
 }
 
-fn import_line(state: &mut State, context: &Context, line: &Line) -> Imported {
-    match line {
+fn import_line(state: &mut State, context: &Context, listed: &Listed, reference: Option<&String>) -> Imported {
+    match new_source(listed, context, reference) {
         Ok(new) => {
-            let subscribed = commands::subscribe(state, context, new);
-            let status = ImportStatus::of(&subscribed);
-            Imported { url: new.url.to_string(), id: Some(subscribed.source.id), status, error: None }
+            let subscribed = commands::subscribe(state, context, &new);
+            Imported {
+                url: urls::shown(&new.url, listed.private),
+                id: Some(subscribed.source.id),
+                status: ImportStatus::of(&subscribed),
+                error: None,
+                subscription: subscribed.subscription,
+            }
         }
-        Err(rejected) => rejected.clone(),
+        Err(rejection) => {
+            // What precedes an @ may be a password.
+            let shown = if listed.private { Some("[private]") } else { listed.url.rsplit('@').next() };
+            Imported {
+                url: shown.and_then(|url| text::line(url, limits::NAME_CHARS)).unwrap_or_default(),
+                id: None,
+                status: ImportStatus::Rejected,
+                error: Some(rejection.to_string()),
+                subscription: None,
+            }
+        }
     }
 }
 
 impl Subscriptions {
     /// Subscribes without fetching. There is one answer for each URL, in order.
     pub async fn import(&self, list: Vec<Listed>, reference: Option<String>) -> Result<Vec<Imported>> {
-        let reference = checked_ref(reference)?;
+        check_ref(reference.as_deref())?;
         let mut imported = Vec::with_capacity(list.len());
-        for part in list.chunks(SOURCES_PER_COMMIT) {
-            let lines: Vec<Line> = part.iter().map(|listed| read_line(listed, &reference)).collect();
+        for part in list.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            let reference = reference.clone();
             let answers = self.writer.apply(move |state, context| {
-                lines.iter().map(|line| import_line(state, context, line)).collect::<Vec<_>>()
+                Vec::from_iter(part.iter().map(|listed| import_line(state, context, listed, reference.as_ref())))
             });
             imported.extend(answers.await?);
         }
@@ -77,26 +91,48 @@ impl Subscriptions {
         Ok(imported)
     }
 
+    pub async fn edit(&self, id_or_url: String, edit: Edit) -> Result<SourceView> {
+        let reference = edit.reference.clone();
+        check_ref(reference.as_deref())?;
+        let id = self.writer.write(move |state, context| edit::edit(state, context, &id_or_url, &edit)).await?;
+        self.writer.sync().await?;
+        self.viewer.view_by_id(id, reference.as_deref())
+    }
+
     /// Drops one ref, or with `None` all of them. A source goes when its last ref does.
     pub async fn remove(&self, id_or_url: String, reference: Option<String>) -> Result<Removed> {
-        let unsubscribed = self
+        check_ref(reference.as_deref())?;
+        let removed = self.unsubscribe(id_or_url, reference).await?;
+        self.writer.sync().await?;
+        Ok(removed)
+    }
+
+    /// Ends all of one ref's subscriptions.
+    pub async fn remove_all(&self, reference: String) -> Result<Vec<Removed>> {
+        check_ref(Some(&reference))?;
+        let mut removed = Vec::new();
+        for id in self.store.read(|state| state.sources_of_ref(&reference, SourceId::default(), usize::MAX))? {
+            match self.unsubscribe(id.to_string(), Some(reference.clone())).await {
+                // Another call has ended it meanwhile.
+                Err(Error::NotFound(_)) => {}
+                answer => removed.push(answer?),
+            }
+        }
+        self.writer.sync().await?;
+        Ok(removed)
+    }
+
+    async fn unsubscribe(&self, id_or_url: String, reference: Option<String>) -> Result<Removed> {
+        let first = self
             .writer
             .write(move |state, context| commands::unsubscribe(state, context, &id_or_url, reference.as_ref()))
             .await?;
-        let id = unsubscribed.id;
-        let mut is_finished = !unsubscribed.is_unfinished;
-        while !is_finished {
-            is_finished = self.writer.apply(move |state, context| continue_removal(state, context, id)).await?;
+        let id = first.id;
+        let mut is_unfinished = first.is_unfinished;
+        while is_unfinished {
+            is_unfinished =
+                self.writer.apply(move |state, context| commands::continue_unsubscribing(state, context, id)).await?;
         }
-        self.writer.sync().await?;
-        Ok(Removed { id, removed: unsubscribed.refs_left == 0, refs_left: unsubscribed.refs_left })
-    }
-
-    /// Has a source polled at its host's next turn. If `is_full`, it is read anew, without validators.
-    pub async fn refresh(&self, id_or_url: String, is_full: bool) -> Result<SourceView> {
-        let source =
-            self.writer.write(move |state, context| commands::refresh(state, context, &id_or_url, is_full)).await?;
-        self.writer.sync().await?;
-        Ok(SourceView::of(&source, &self.store.publishers()))
+        Ok(Removed { id, removed: first.is_removed, refs_left: first.refs_left, subscription: first.subscription })
     }
 }

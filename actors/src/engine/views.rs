@@ -1,15 +1,16 @@
 //! What commands and routes answer with. These fields are public names.
 
 use kibar_core::http::Head;
+use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::SourceId;
-use kibar_core::model::records::SourceRecord;
+use kibar_core::model::records::{Entry, SourceKind, SourceRecord, Subscription};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::warning::Warning;
 use kibar_core::outcome::commands::Subscribed;
 use kibar_core::parse::Document;
-use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
+use kibar_core::parse::page::Offer;
+use kibar_core::politeness::publisher::{PublisherRequest, StandingRequest};
 use kibar_core::politeness::robots::{Group, Robots, RobotsCopy};
-use kibar_core::sources::source::Source;
 use kibar_core::sources::warnings::Warnings;
 use kibar_core::time::{DAY, Time};
 pub use kibar_store::Counts;
@@ -23,6 +24,13 @@ pub struct Paged<T> {
     pub items: Vec<T>,
     /// Pass it as `after` for the next page. The last page has none.
     pub next: Option<String>,
+}
+
+impl<T> Paged<T> {
+    /// A list that fits in one page.
+    pub fn whole(items: Vec<T>) -> Self {
+        Self { items, next: None }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -39,23 +47,12 @@ pub struct SourceView {
     pub last_entry_at: Option<Time>,
     /// The rule that sets `next_at`, or that stops the source.
     pub rule: Rule,
-}
-
-impl SourceView {
-    pub(super) fn of(source: &Source, publishers: &Publishers) -> Self {
-        let due = source.due(publishers);
-        Self {
-            record: source.record(),
-            refs: source.refs.iter().filter(|key| !key.is_empty()).cloned().collect(),
-            failures: source.failures,
-            last_poll: source.last_poll,
-            last_status: source.last_status,
-            last_error: source.error(),
-            last_entry_at: source.last_entry_at(),
-            next_at: due.map(|due| due.until),
-            rule: due.map_or(source.rule(), |due| due.rule),
-        }
-    }
+    /// The interval that `edit` gave it, like `2h`.
+    #[serde(default)]
+    pub interval: Option<String>,
+    /// The subscription of the ref that was given.
+    #[serde(default)]
+    pub subscription: Option<Subscription>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -142,6 +139,9 @@ pub struct Imported {
     pub id: Option<SourceId>,
     pub status: ImportStatus,
     pub error: Option<String>,
+    /// The subscription of the ref that was given.
+    #[serde(default)]
+    pub subscription: Option<Subscription>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -164,14 +164,48 @@ pub struct Added {
     pub source: SourceRecord,
     pub status: ImportStatus,
     pub entries: usize,
+    /// The subscription of the ref that was given.
+    #[serde(default)]
+    pub subscription: Option<Subscription>,
+    /// The other sources that the web page offers.
+    #[serde(default)]
+    pub others: Vec<Offered>,
+}
+
+/// A source that a web page offers.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Offered {
+    pub url: String,
+    pub title: Option<String>,
+    pub kind: SourceKind,
+}
+
+impl From<Offer> for Offered {
+    fn from(offer: Offer) -> Self {
+        Self { url: offer.url.into(), title: offer.title, kind: offer.kind }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Previewed {
+    /// The feed's own URL, which may be another than the one that was given.
+    #[serde(default)]
+    pub url: Option<String>,
+    #[serde(default)]
+    pub title: Option<String>,
+    #[serde(flatten)]
+    pub entries: Paged<Entry>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Removed {
     pub id: SourceId,
-    /// False while other refs keep the source.
+    /// False while other refs, or the subscribers of a source that is held in its favour, keep the source.
     pub removed: bool,
     pub refs_left: usize,
+    /// The subscription that has ended.
+    #[serde(default)]
+    pub subscription: Option<Subscription>,
 }
 
 /// What a catalogue's editor wants to know about a feed.
@@ -180,6 +214,13 @@ pub struct Checked {
     pub url: String,
     pub usable: bool,
     pub error: Option<String>,
+    #[serde(default)]
+    pub error_code: Option<ErrorCode>,
+    /// The status of the site's answer, if that is of no use.
+    #[serde(default)]
+    pub upstream_status: Option<u16>,
+    #[serde(default)]
+    pub retry_at: Option<Time>,
     /// Where redirects led.
     pub final_url: Option<String>,
     pub format: Option<String>,
@@ -198,6 +239,14 @@ pub struct Checked {
 }
 
 impl Checked {
+    pub(super) fn reject(&mut self, fault: Fault) {
+        self.usable = false;
+        self.error = Some(fault.detail);
+        self.error_code = Some(fault.code);
+        self.upstream_status = fault.upstream_status;
+        self.retry_at = fault.retry_at;
+    }
+
     /// Fills in what the feed's answer says about it.
     pub(super) fn describe(&mut self, head: &Head, document: &Document, wall: Time) {
         let header = |name| head.bytes(name).map(|value| String::from_utf8_lossy(value).into_owned());
@@ -272,4 +321,25 @@ pub struct Status {
     pub queued: usize,
     /// The longest that a poll started late in the latest busy minute.
     pub lag_seconds: f64,
+    /// Present if a webhook is set up.
+    #[serde(default)]
+    pub webhook: Option<WebhookView>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct WebhookView {
+    /// At most this many changes have not been delivered yet.
+    pub behind: u64,
+    pub failing_since: Option<Time>,
+    pub error: Option<String>,
+}
+
+impl std::fmt::Display for WebhookView {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.failing_since, &self.error, self.behind) {
+            (Some(since), Some(error), behind) => write!(f, "failing since {since} ({error}), behind by {behind}"),
+            (_, _, 0) => f.write_str("up to date"),
+            (_, _, behind) => write!(f, "behind by {behind}"),
+        }
+    }
 }

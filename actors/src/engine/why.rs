@@ -77,7 +77,12 @@ impl Explainer {
 
     fn why_source(&self, source: &Source) -> Result<Why> {
         let Some(due) = source.due(&self.store.publishers()) else {
-            let mut reason = source.error().unwrap_or_default();
+            let mut reason = source
+                .stopped()
+                .filter(|it| it.rule == Rule::Paused)
+                .map(|it| it.reason)
+                .or(source.error())
+                .unwrap_or_default();
             reason.extend(self.trouble_of_preferred(source)?.map(|error| format!("; that source is failing: {error}")));
             return Ok(never(source.shown_url(), Denial::new(source.rule(), reason, None)));
         };

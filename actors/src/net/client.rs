@@ -37,7 +37,7 @@ impl Network {
         Ok(Self { dialer: Dialer::new(config)?, is_guarded: true, has_passed_proxy: Cell::default() })
     }
 
-    /// For the model endpoint, which the operator named and may well be on this machine.
+    /// For the model endpoint and the webhook, which the operator named and which may well be on this machine.
     pub fn direct(config: &Config) -> Result<Self, Error> {
         Ok(Self { dialer: Dialer::new(config)?, is_guarded: false, has_passed_proxy: Cell::default() })
     }

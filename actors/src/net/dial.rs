@@ -140,7 +140,7 @@ fn with_port(addresses: Vec<IpAddr>, family: Family, url: &Url) -> Result<Vec<So
     let port = url.port_or_known_default().unwrap_or_default();
     let usable = addresses.into_iter().filter(|address| family.has(*address));
     let usable: Vec<SocketAddr> = usable.map(|address| SocketAddr::new(address, port)).collect();
-    if usable.is_empty() { Err(Failure::Forbidden(family.nothing_found().into())) } else { Ok(usable) }
+    if usable.is_empty() { Err(Failure::WrongFamily(family.nothing_found().into())) } else { Ok(usable) }
 }
 
 async fn connect_to_any(addresses: Vec<SocketAddr>, from: Option<IpAddr>) -> Result<TcpStream, Failure> {

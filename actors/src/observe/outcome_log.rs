@@ -58,6 +58,8 @@ fn log_source(before: &Source, source: &Source, publishers: &Publishers, config:
     let has_new_trouble = state.is_trouble() && (state != before.state() || source.failures > before.failures);
     let (level, event) = if source.url != before.url {
         (Level::Info, "moved".into())
+    } else if source.is_paused != before.is_paused {
+        (Level::Info, if source.is_paused { "paused".into() } else { "resumed".into() })
     } else if has_new_trouble {
         // While a preferred source fails, nothing at all arrives from its site.
         (if source.preferred_by.is_some() { Level::Warn } else { Level::Info }, state.to_string())

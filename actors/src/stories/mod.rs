@@ -34,8 +34,8 @@ pub struct Stories {
 pub struct Finish;
 
 impl Stories {
-    pub fn new(services: StoryServices, shutdown: Shutdown, transport: Option<Rc<dyn Transport>>) -> Self {
-        let model = transport.and_then(|transport| Model::new(services.clone(), transport)).map(Rc::new);
+    pub fn new(services: StoryServices, shutdown: Shutdown, transport: Rc<dyn Transport>) -> Self {
+        let model = Model::new(services.clone(), transport).map(Rc::new);
         let worker = Rc::new(Mutex::new(StoryWorker::new(services.clone(), model.clone())));
         Self { services, shutdown, worker, model }
     }

@@ -22,8 +22,8 @@ fn retry_after_yields_to_no_command_but_a_reset() {
     world.serve(async |engine| {
         sleep(31 * DAY + 3 * DAY).await;
         assert_waits(&world.web.waits(FEED), &[30 * DAY]);
-        engine.subscriptions.refresh(FEED.into(), false).await.unwrap();
-        assert!(engine.inquiries.check(FEED).await.unwrap().error.unwrap().contains("retry-after"));
+        engine.refresher.refresh(FEED.into(), Default::default()).await.unwrap();
+        assert!(engine.inquiries.check(FEED, None).await.unwrap().error.unwrap().contains("retry-after"));
         sleep(HOUR).await;
         assert_eq!(world.web.paths(FEED).len(), 2);
         engine.hosts.reset("a.test").await.unwrap();
@@ -79,7 +79,7 @@ fn refusal_counts_for_the_host_again_once_the_url_has_given_another_answer() {
         assert_eq!(slowdown(), 1);
 
         world.web.serve(&odd, Reply::status(429));
-        world.command(async |engine| engine.subscriptions.refresh(odd.clone(), false).await.unwrap());
+        world.command(async |engine| engine.refresher.refresh(odd.clone(), Default::default()).await.unwrap());
         world.round(false);
         assert_eq!(slowdown(), 2);
     }

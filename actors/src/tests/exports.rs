@@ -23,6 +23,10 @@ impl Consumer {
                 entry.id.to_string()
             }
             Record::Source(source) => source.id.to_string(),
+            Record::Subscription(subscription) => {
+                assert!(self.records.contains_key(&subscription.source.to_string()), "{} came early", subscription.id);
+                subscription.id.to_string()
+            }
             Record::Icon(icon) => icon.id.to_string(),
             Record::Story(story) => story.id.to_string(),
         };
@@ -37,16 +41,18 @@ impl Consumer {
 /// Publishes, edits, renames or removes something.
 async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     let url = format!("http://{}.test/feed", random.u8(..6));
+    let reference = random.bool().then(|| format!("user-{}", random.u8(..3)));
     if random.u8(..6) == 0 {
-        return drop(engine.subscriptions.remove(url, None).await);
+        return drop(engine.subscriptions.remove(url, reference).await);
     }
     let items: String = (0..random.u8(..90))
         .map(|_| item(&format!("Storm {0} ferry {0}", 10 + random.u8(..30)), &format!("/{}", random.u8(..))))
         .collect();
     world.web.serve(&url, feed(&format!("<title>{}</title>{items}", random.u8(..3))));
     world.web.serve(&url.replace("feed", "favicon.ico"), Reply::ok([b"GIF89a", &[random.u8(..2)][..]].concat()));
-    engine.subscriptions.import(vec![Listed { url: url.clone(), ..Listed::default() }], None).await.unwrap();
-    engine.subscriptions.refresh(url, false).await.unwrap();
+    let listed = Listed { url: url.clone(), tags: vec![format!("tag {}", random.u8(..3))], ..Listed::default() };
+    engine.subscriptions.import(vec![listed], reference).await.unwrap();
+    engine.refresher.refresh(url, Default::default()).await.unwrap();
     sleep(Duration::from_secs(random.u64(..40_000))).await;
 }
 

@@ -36,7 +36,7 @@ fn below_min_free_nothing_is_sent() {
     world.feeds("a.test", 1);
     world.config.storage.min_free.0 = u64::MAX;
     world.serve(async |engine| {
-        assert!(engine.inquiries.check("http://a.test/feed0").await.unwrap().error.unwrap().contains("min_free"));
+        assert!(engine.inquiries.check("http://a.test/feed0", None).await.unwrap().error.unwrap().contains("min_free"));
         sleep(HOUR).await;
     });
     assert!(world.web.paths("").is_empty() && world.sources()[0].failures == 0);

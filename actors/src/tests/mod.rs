@@ -1,6 +1,7 @@
 //! The real actors in virtual time, against sites in memory. A test of a rule bears the rule's name.
 
 mod backing_off;
+mod discovery;
 mod exports;
 mod faults;
 mod load;
@@ -13,7 +14,9 @@ mod robots;
 mod simulation;
 mod sitemaps;
 mod stories;
+mod subscriptions;
 mod web;
+mod webhook;
 mod websub;
 mod world;
 

@@ -115,7 +115,14 @@ fn own_fault_that_lasts_is_reported_and_is_not_taken_for_a_robots_txt() {
         sleep(10 * MINUTE).await;
         assert!(engine.health.problem().await.unwrap().contains("Too many open files"));
         assert!(
-            engine.inquiries.check("http://a.test/feed0").await.unwrap().error.unwrap().contains("Too many open files")
+            engine
+                .inquiries
+                .check("http://a.test/feed0", None)
+                .await
+                .unwrap()
+                .error
+                .unwrap()
+                .contains("Too many open files")
         );
         assert!(world.web.paths("feed").is_empty() && world.web.paths("").len() < 40);
         world.robots("a.test", "");

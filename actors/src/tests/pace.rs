@@ -81,7 +81,7 @@ fn order_is_people_then_sources_with_every_fourth_turn_for_the_newest_page() {
     world.feeds("a.test", 6);
     world.serve(async |engine| {
         sleep(5 * SECOND).await;
-        engine.inquiries.check(&world.web.serve("http://a.test/person", feed(""))).await.unwrap();
+        engine.inquiries.check(&world.web.serve("http://a.test/person", feed("")), None).await.unwrap();
         sleep(MINUTE).await;
     });
     assert_eq!(

@@ -7,7 +7,7 @@ use crate::views::Added;
 
 fn add(world: &World, url: &str, private: Option<&str>) -> Result<Added, String> {
     world
-        .command(async |engine| engine.inquiries.add(url, private.map(String::from), Vec::new(), None).await)
+        .command(async |engine| engine.inquiries.add(url, private, Default::default(), None).await)
         .map_err(|error| error.to_string())
 }
 
@@ -90,7 +90,7 @@ fn check_reports_on_a_feed_and_stores_no_source() {
         .map(|age| format!("<item><title>A & B</title><pubDate>{}</pubDate></item>", world.now() - DAY * age))
         .collect();
     let checked = world.command(async |engine| {
-        engine.inquiries.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x"))).await.unwrap()
+        engine.inquiries.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x")), None).await.unwrap()
     });
     assert_eq!(
         (checked.usable, checked.entries, checked.posts_per_day, checked.etag.as_deref()),
@@ -106,7 +106,7 @@ fn preview_keeps_the_scheduled_pace_and_is_cached_for_an_interval() {
     let url = world.web.serve("http://a.test/feed", feed(&item("One", "/1")));
     for (wait, requests) in [(0, 1), (14, 1), (2, 2)] {
         world.pass(wait * MINUTE);
-        assert_eq!(world.command(async |engine| engine.inquiries.preview(&url).await.unwrap()).len(), 1);
+        assert_eq!(world.command(async |engine| engine.inquiries.preview(&url).await.unwrap()).entries.items.len(), 1);
         assert_eq!(world.web.paths("feed").len(), requests);
     }
     assert_waits(&world.web.waits(""), &[20 * SECOND]);
@@ -120,7 +120,7 @@ fn egress_is_interactive_for_add_and_check_alone() {
         ["1", "2", "3"].map(|n| world.web.serve(&format!("http://a.test/feed{n}"), feed("")));
     add(&world, &added, None).unwrap();
     world.command(async |engine| {
-        (engine.inquiries.check(&checked).await.unwrap(), engine.inquiries.preview(&previewed).await.unwrap())
+        (engine.inquiries.check(&checked, None).await.unwrap(), engine.inquiries.preview(&previewed).await.unwrap())
     });
     world.round(true);
     assert_eq!(world.web.select("feed", |seen| seen.request.is_interactive), [true, true, false, false]);
@@ -207,7 +207,12 @@ fn first_add_leaves_no_icon_asking_for_robots_txt_over_and_over() {
         sleep(5 * SECOND).await;
         engine
             .inquiries
-            .add(&world.web.serve("http://a.test/", feed("<link>http://site.test/</link>")), None, Vec::new(), None)
+            .add(
+                &world.web.serve("http://a.test/", feed("<link>http://site.test/</link>")),
+                None,
+                Default::default(),
+                None,
+            )
             .await
             .unwrap();
         sleep(HOUR).await;
@@ -246,7 +251,7 @@ fn check_does_not_take_a_feed_that_has_died_for_a_busy_one() {
     let item =
         |n| format!("<item><title>{n}</title><pubDate>{}</pubDate></item>", world.now() - 200 * DAY + MINUTE * n);
     let url = world.web.serve("http://a.test/", feed(&String::from_iter((0..3).map(item))));
-    let checked = world.command(async |engine| engine.inquiries.check(&url).await.unwrap());
+    let checked = world.command(async |engine| engine.inquiries.check(&url, None).await.unwrap());
     assert_eq!(checked.warnings, [kibar_core::model::warning::Warning::Stale]);
     assert!((0.009..0.011).contains(&checked.posts_per_day.unwrap()));
 }

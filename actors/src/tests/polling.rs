@@ -72,18 +72,6 @@ fn redirect_moves_a_source_on_the_third_permanent_poll_and_keeps_its_ids() {
 }
 
 #[test]
-fn redirect_onto_another_source_holds_it_until_that_one_goes() {
-    let world = World::new("");
-    world.subscribe([world.web.serve(FEED, Reply::redirect(301, "/feed0"))]);
-    world.feeds("a.test", 1);
-    (0..3).for_each(|_| world.round(true));
-    let [double, other] = world.sources().try_into().unwrap();
-    assert_eq!((double.state(), double.same_as), (SourceState::Held, Some(other.id)));
-    world.command(async |engine| engine.subscriptions.remove(other.id.to_string(), None).await.unwrap());
-    assert_eq!(world.sources()[0].state(), SourceState::Active);
-}
-
-#[test]
 fn redirect_stops_after_five_hops_and_a_410_until_a_refresh() {
     let world = World::new("");
     world.subscribe([
@@ -95,7 +83,7 @@ fn redirect_stops_after_five_hops_and_a_410_until_a_refresh() {
     world.run_for(3 * DAY);
     assert_eq!((world.web.paths("b.test").len(), world.sources()[1].state()), (2, SourceState::Gone));
     world.command(async |engine| {
-        engine.subscriptions.refresh(world.web.serve("http://b.test/", feed("")), false).await.unwrap()
+        engine.refresher.refresh(world.web.serve("http://b.test/", feed("")), Default::default()).await.unwrap()
     });
     world.round(false);
     assert_eq!(world.sources()[1].state(), SourceState::Active);
@@ -205,7 +193,9 @@ fn conditional_is_left_out_by_a_full_refresh_which_reads_every_item_anew() {
     world.round(false);
     world.config.policy.store_content = true;
     for is_full in [false, true, false] {
-        world.command(async |engine| engine.subscriptions.refresh(FEED.into(), is_full).await.unwrap());
+        world.command(async |engine| {
+            engine.refresher.refresh(FEED.into(), crate::RefreshOptions { is_full, waits: false }).await.unwrap()
+        });
         world.round(false);
     }
     assert_eq!(conditional_polls(&world), [false, true, false, true]);

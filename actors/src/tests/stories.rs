@@ -53,7 +53,7 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
 fn no_training_sends_the_model_public_headlines_and_nothing_else() {
     let world = World::new(WITH_MODEL);
     world.command(async |engine| {
-        engine.inquiries.add(&cover(&world, 4), Some(String::new()), Vec::new(), None).await.unwrap()
+        engine.inquiries.add(&cover(&world, 4), Some(""), Default::default(), None).await.unwrap()
     });
     world.subscribe((0..3).map(|site| cover(&world, site)));
     world.round(false);

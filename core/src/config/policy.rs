@@ -56,6 +56,7 @@ settings! {
     private_sources: bool = true, false;
     ipv4_only: bool = false, true;
     sitemap_window: Span = Span(48 * HOUR), Span(48 * HOUR);
+    guess_feeds: bool = false, false;
     zone: Zone = Zone::UTC, Zone::UTC;
 }
 

@@ -41,6 +41,7 @@ section!(Config {
     network: Network,
     storage: Storage,
     export: Export,
+    webhook: Webhook,
     stories: Stories,
     websub: Websub,
     api: Api,
@@ -92,6 +93,11 @@ section!(Stories {
     key_env: String = "KIBAR_MODEL_KEY".into(),
     calls_per_hour: NonZeroU32 = NonZeroU32::new(60).expect("not zero"),
     timeout: Period = Period(MINUTE),
+});
+
+section!(Webhook {
+    url: Option<WebUrl>,
+    secret: Option<Token>,
 });
 
 section!(Websub { enabled: bool });
@@ -160,7 +166,7 @@ impl Config {
         self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.charset)
     }
 
-    /// The same settings without the API token and the passwords in URLs.
+    /// The same settings without the API token, the webhook's secret and the passwords in URLs.
     pub fn without_secrets(&self) -> Self {
         fn hide<T: std::str::FromStr>(url: &Url) -> Option<T> {
             let mut url = url.clone();
@@ -172,6 +178,8 @@ impl Config {
         }
         let mut shown = self.clone();
         shown.api.token = shown.api.token.and_then(|_| "(hidden)".parse().ok());
+        shown.webhook.secret = shown.webhook.secret.and_then(|_| "(hidden)".parse().ok());
+        shown.webhook.url = shown.webhook.url.and_then(|url| hide(&url));
         shown.network.proxy = shown.network.proxy.and_then(|url| hide(&url));
         shown.stories.endpoint = shown.stories.endpoint.and_then(|url| hide(&url));
         shown

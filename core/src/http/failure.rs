@@ -10,6 +10,9 @@ pub enum Failure {
     Connect(String),
     #[error("{0}")]
     Forbidden(String),
+    /// The host has no address of the family that we send from.
+    #[error("{0}")]
+    WrongFamily(String),
     #[error("TLS failed: {0}")]
     Tls(String),
     #[error("no whole answer within {0} (network.timeout)")]
@@ -45,6 +48,6 @@ impl Failure {
 
     /// Whether the network or the server failed, so that a later attempt may do better.
     pub(crate) fn is_network(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::TooLarge(_) | Self::Panic) && !self.is_own()
+        !matches!(self, Self::Forbidden(_) | Self::WrongFamily(_) | Self::TooLarge(_) | Self::Panic) && !self.is_own()
     }
 }

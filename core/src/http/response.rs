@@ -73,13 +73,36 @@ impl Head {
         Some(max_age.or_else(|| self.until("expires", wall))?.saturating_sub(age))
     }
 
+    /// Each link of the Link headers.
+    pub(crate) fn links(&self) -> impl Iterator<Item = Link<'_>> {
+        let links = self.lines("link").flat_map(|line| line.split('<').filter_map(|link| link.split_once('>')));
+        links.map(|(target, parameters)| Link { target, parameters })
+    }
+
     /// The target of the first Link header with this relation.
     pub(crate) fn link(&self, relation: &str) -> Option<&str> {
-        self.list("link").find_map(|link| {
-            let (target, parameters) = link.strip_prefix('<')?.split_once('>')?;
-            let mut relations = parameters.split_once("rel=")?.1.split(';').next()?.trim_matches('"').split(' ');
-            relations.any(|rel| rel.eq_ignore_ascii_case(relation)).then_some(target)
-        })
+        let has_relation = |link: &Link| {
+            link.parameter("rel").unwrap_or_default().split(' ').any(|rel| rel.eq_ignore_ascii_case(relation))
+        };
+        Some(self.links().find(has_relation)?.target)
+    }
+}
+
+pub(crate) struct Link<'a> {
+    pub target: &'a str,
+    parameters: &'a str,
+}
+
+impl<'a> Link<'a> {
+    pub fn parameter(&self, name: &str) -> Option<&'a str> {
+        let mut is_quoted = false;
+        let is_separator = move |c: char| {
+            is_quoted ^= c == '"';
+            !is_quoted && matches!(c, ';' | ',')
+        };
+        let mut parameters = self.parameters.split(is_separator).filter_map(|parameter| parameter.split_once('='));
+        let (_, value) = parameters.find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
+        Some(value.trim().trim_matches(['"', '\'']))
     }
 }
 

@@ -34,6 +34,21 @@ fn read(head: &Head, name: &'static str) -> Option<Vec<u8>> {
 }
 
 impl Validators {
+    /// Those that another fetcher has been sending.
+    pub fn taken_over(etag: Option<&str>, last_modified: Option<&str>) -> Result<Self, String> {
+        let checked = |name: &str, value: Option<&str>| match value.map(str::trim).filter(|value| !value.is_empty()) {
+            Some(value) if value.len() > VALIDATOR_BYTES || value.contains(char::is_control) => {
+                Err(format!("`{name}` must be one line of at most {VALIDATOR_BYTES} bytes"))
+            }
+            value => Ok(value.map(Vec::from)),
+        };
+        Ok(Self {
+            etag: checked("etag", etag)?,
+            last_modified: checked("last_modified", last_modified)?,
+            ..Self::default()
+        })
+    }
+
     /// After a 200 that was parsed. Validators are kept only if they cover nothing that is still missing.
     pub fn after_document(&mut self, head: &Head, body_digest: u64, taken: Taken) {
         self.clear();

@@ -66,6 +66,7 @@ id!(
     /// The start of the SHA-256 of the icon's bytes.
     IconId, "an icon's id", "i", hash: u128
 );
+id!(SubscriptionId, "a subscription's id", "u", source: u64, number: u64);
 id!(StoryId, "a story's id", "t", number: u64);
 id!(
     /// A consumer's place among the changes. `floor` is the newest change when it began to read: it never saw a
@@ -74,8 +75,18 @@ id!(
 );
 
 impl SourceId {
+    pub fn subscription(self, number: u64) -> SubscriptionId {
+        SubscriptionId { source: self.number, number }
+    }
+
     pub fn entry(self, number: u64) -> EntryId {
         EntryId { source: self.number, number }
+    }
+}
+
+impl SubscriptionId {
+    pub fn source_id(self) -> SourceId {
+        SourceId { number: self.source }
     }
 }
 

@@ -80,6 +80,8 @@ pub enum Urgency {
     Preview,
     /// A person waits for `add` or `check`.
     FirstAdd,
+    /// A person has asked for this poll. It goes ahead of the others, and waits as long as they would.
+    Refresh,
 }
 
 /// The queues of a host, in the order in which they are served.
@@ -87,6 +89,7 @@ pub enum Urgency {
 pub enum Lane {
     RobotsHops,
     People,
+    Refreshes,
     FirstIcons,
     Hubs,
     Children,
@@ -117,6 +120,12 @@ pub struct Hop {
 impl Hop {
     pub(crate) fn first(url: Url) -> Self {
         Self { url: urls::bare(url), count: 0, permanent: true, at_home: true, was_given_cookie: false }
+    }
+
+    /// The URL that a source at `first` may move to, if permanent redirects alone have led away from there.
+    pub fn move_from(&self, first: &Url, is_private: bool) -> Option<&Url> {
+        // Credentials would follow a move, so a private source moves only within its origin.
+        (self.url != *first && self.permanent && (self.at_home || !is_private)).then_some(&self.url)
     }
 
     /// The **redirect** rule's next hop.
@@ -152,11 +161,27 @@ pub struct Job {
     pub dated: Time,
     /// Present, though perhaps empty, if the URL is a secret.
     pub credentials: Option<Credentials>,
+    /// For a poll, the revision of its source when it began.
+    #[serde(default)]
+    pub revision: u32,
+    /// For an inquiry, the source whose validators go with it.
+    #[serde(default)]
+    pub known_source: Option<SourceId>,
 }
 
 impl Job {
     pub fn new(task: Task, kind: Kind, url: Url, due: Wait) -> Self {
-        Self { task, kind, hop: Hop::first(url), due, urgency: Urgency::Scheduled, dated: due.until, credentials: None }
+        Self {
+            task,
+            kind,
+            hop: Hop::first(url),
+            due,
+            urgency: Urgency::Scheduled,
+            dated: due.until,
+            credentials: None,
+            revision: 0,
+            known_source: None,
+        }
     }
 
     /// The request for the robots.txt that speaks for this job.
@@ -179,7 +204,7 @@ impl Job {
 
     /// Whether a command waits for its answer. Nobody waits for the icon of an `add`.
     pub fn has_person_waiting(&self) -> bool {
-        self.urgency != Urgency::Scheduled && self.lane() != Lane::FirstIcons
+        matches!(self.urgency, Urgency::Preview | Urgency::FirstAdd) && self.lane() != Lane::FirstIcons
     }
 
     /// For a page that has had no attempt yet: when the **round** rule gives it up.
@@ -198,6 +223,7 @@ impl Job {
             Task::Icon(_) if self.urgency == Urgency::FirstAdd => Lane::FirstIcons,
             Task::Hub(_) => Lane::Hubs,
             Task::Child(..) | Task::NewAddress(_) => Lane::Children,
+            Task::Poll(_) if self.urgency == Urgency::Refresh => Lane::Refreshes,
             Task::Poll(_) | Task::Delivery(_) => Lane::Polls,
             Task::Icon(_) => Lane::Icons,
             Task::Page(_) => Lane::Pages,

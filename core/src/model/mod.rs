@@ -1,6 +1,7 @@
 //! The plain data that every other part speaks in: ids, jobs, entries, exported records and the names of the rules.
 
 pub mod entry;
+pub mod fault;
 pub mod ids;
 pub mod job;
 pub mod mode;

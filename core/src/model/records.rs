@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::ids::{Cursor, EntryId, IconId, SourceId, StoryId};
+use crate::model::fault::ErrorCode;
+use crate::model::ids::{Cursor, EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::warning::Warning;
 use crate::time::Time;
 
@@ -35,6 +36,7 @@ pub struct Line {
 #[serde(tag = "type", rename_all = "lowercase")]
 pub enum Record {
     Source(SourceRecord),
+    Subscription(Subscription),
     Entry(Entry),
     Icon(Icon),
     Story(Story),
@@ -67,6 +69,19 @@ pub struct SourceRecord {
     pub image: Option<String>,
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    #[serde(default)]
+    pub error_code: Option<ErrorCode>,
+}
+
+/// One ref's subscription to one source. It is stored as it is exported.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Subscription {
+    pub id: SubscriptionId,
+    pub source: SourceId,
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub title: Option<String>,
+    pub tags: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,13 +100,15 @@ pub enum SourceState {
     Blocked,
     Held,
     Gone,
+    Paused,
 }
 
 impl SourceState {
-    pub const ALL: [Self; 6] = [Self::New, Self::Active, Self::Failing, Self::Blocked, Self::Held, Self::Gone];
+    pub const ALL: [Self; 7] =
+        [Self::New, Self::Active, Self::Failing, Self::Blocked, Self::Held, Self::Gone, Self::Paused];
 
     pub fn is_trouble(self) -> bool {
-        !matches!(self, Self::New | Self::Active)
+        !matches!(self, Self::New | Self::Active | Self::Paused)
     }
 }
 
@@ -247,6 +264,7 @@ pub enum RecordType {
     Entry,
     Icon,
     Story,
+    Subscription,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

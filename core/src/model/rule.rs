@@ -41,6 +41,7 @@ pub enum Rule {
     MinFree,
     OwnFault,
     Conditional,
+    Paused,
 }
 
 impl fmt::Display for Rule {

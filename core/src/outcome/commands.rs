@@ -6,16 +6,17 @@ use super::context::Context;
 use super::lookup::{self, Rejection};
 use super::queue::set_timer;
 use super::result::JobResult;
-use super::{polls, removal, sitemaps, sources};
-use crate::http::Credentials;
+use super::{polls, removal, sitemaps, sources, subscriptions};
+use crate::http::{Credentials, Validators};
+use crate::model::fault::Fault;
 use crate::model::ids::SourceId;
-use crate::model::records::SourceState;
+use crate::model::records::{SourceState, Subscription};
 use crate::model::rule::Rule;
 use crate::sources::source::Source;
+use crate::sources::subscribers::Naming;
 use crate::state::State;
 use crate::state::effects::Followup;
 use crate::state::rows::{CachedPreview, Timer};
-use crate::{limits, text};
 
 /// What someone wants to subscribe to.
 #[derive(Clone)]
@@ -23,59 +24,54 @@ pub struct NewSource {
     pub url: Url,
     /// Present, though perhaps empty, if the source is private.
     pub credentials: Option<Credentials>,
-    pub title: Option<String>,
-    pub tags: Vec<String>,
-    /// Who subscribes. It is empty if nobody was named.
-    pub reference: String,
+    pub naming: Naming,
+    /// Who subscribes, if it is not the operator.
+    pub reference: Option<String>,
+    /// Those of the fetcher that it is taken over from. A source that is known keeps its own.
+    pub validators: Validators,
 }
 
 impl NewSource {
-    pub fn public(url: Url) -> Self {
-        Self { url, credentials: None, title: None, tags: Vec::new(), reference: String::new() }
+    pub fn new(url: Url, credentials: Option<Credentials>) -> Self {
+        Self { url, credentials, naming: Naming::default(), reference: None, validators: Validators::default() }
     }
 }
 
 pub struct Subscribed {
     pub source: Source,
     pub is_new: bool,
+    pub subscription: Option<Subscription>,
 }
 
 pub struct Unsubscribed {
     pub id: SourceId,
+    pub subscription: Option<Subscription>,
     pub refs_left: usize,
-    /// Whether the source has entries left, for [`continue_removal`](super::continue_removal) to delete.
+    pub is_removed: bool,
+    /// Whether [`continue_unsubscribing`] has more to do.
     pub is_unfinished: bool,
 }
 
-/// Finds or makes the source, and gives it the ref and the tags.
+/// Finds or makes the source, and subscribes to it.
 pub fn subscribe(state: &mut State, context: &Context, new: &NewSource) -> Subscribed {
     let known = lookup::source_at(state, &new.url, new.credentials.as_ref()).cloned();
     let is_new = known.is_none();
     let mut source = known.unwrap_or_else(|| create_source(state, context, new));
-    if !source.refs.contains(&new.reference) {
-        source.refs.push(new.reference.clone());
-    }
-    // A title that comes with a ref is that subscriber's own.
-    if new.reference.is_empty() {
-        source.label = new.title.as_ref().and_then(|title| text::line(title, limits::TITLE_CHARS)).or(source.label);
-    }
-    for tag in new.tags.iter().filter_map(|tag| text::line(tag, limits::NAME_CHARS)) {
-        if source.tags.len() < limits::CATEGORIES && !source.tags.contains(&tag) {
-            source.tags.push(tag);
-        }
-    }
+    let subscription = subscriptions::subscribe(state, &mut source, new.reference.as_ref(), &new.naming);
     if is_new {
+        // The operator's title stands in until the feed has given its own.
+        source.title.clone_from(&source.label);
         state.sources.put(source.id, source.clone());
     } else {
         sources::save(state, source.clone());
     }
-    Subscribed { source, is_new }
+    Subscribed { source, is_new, subscription }
 }
 
 fn create_source(state: &mut State, context: &Context, new: &NewSource) -> Source {
     let mut numbering = state.numbering();
     let mut source = Source::new(numbering.next_source(), new.url.clone(), new.credentials.clone(), context.now);
-    source.title = new.title.as_ref().and_then(|title| text::line(title, limits::TITLE_CHARS));
+    source.validators = new.validators.clone();
     source.apply_publisher_requests(&state.publishers());
     state.numbering.put((), numbering);
     state.addresses.put(source.address_at(&source.url), source.id);
@@ -83,71 +79,93 @@ fn create_source(state: &mut State, context: &Context, new: &NewSource) -> Sourc
     source
 }
 
-/// Subscribes, and takes the answer that `add` has already fetched as a new source's first poll.
+/// Subscribes, and takes the answer that `add` has fetched as a poll of the source. The URL that led to it by
+/// permanent redirects, if any did, finds it from now on.
 pub fn add(
     state: &mut State,
     context: &Context,
     new: &NewSource,
-    first_poll: Option<&JobResult>,
+    moved_from: Option<&Url>,
+    poll: Option<&JobResult>,
 ) -> Result<Subscribed, Rejection> {
     let subscribed = subscribe(state, context, new);
     let id = subscribed.source.id;
     if let Some(denial) = subscribed.source.stopped().filter(|denial| denial.rule == Rule::Publisher) {
-        return Err(Rejection::Refused(denial.to_string()));
+        return Err(Fault::from(denial).into());
     }
-    if let Some(result) = first_poll.filter(|_| subscribed.is_new) {
+    sources::update(state, id, |state, source| {
+        if source.state() == SourceState::Gone {
+            source.refresh(context.now);
+        }
+        if let Some(url) = moved_from.filter(|url| state.addresses.get(&source.address_at(url)).is_none()) {
+            state.addresses.put(source.address_at(url), id);
+            source.former_urls.push(url.clone());
+        }
+    });
+    if let Some(result) = poll {
         let next = polls::conclude_poll(state, context, id, result);
         state.effects.followups.extend(next.map(|at| Followup::SourceDue(id, at)));
-    } else if subscribed.source.state() == SourceState::Gone {
-        sources::update(state, id, |_, source| source.refresh(context.now));
     }
     Ok(subscribed)
 }
 
-/// Drops one ref, or with `None` all of them. A source goes when its last ref does.
+/// Ends one ref's subscription, or with `None` all of them. A source goes with its last subscriber, unless the
+/// subscribers of another source read its entries.
 pub fn unsubscribe(
     state: &mut State,
     context: &Context,
     id_or_url: &str,
     reference: Option<&String>,
 ) -> Result<Unsubscribed, Rejection> {
-    if let Ok(id) = id_or_url.parse()
-        && state.sources.get(&id).is_some_and(|source| source.is_removed)
-    {
-        return Ok(Unsubscribed { id, refs_left: 0, is_unfinished: true });
-    }
-    // One URL may be both a public source and a private one, and then the ref tells which is meant.
-    let found = lookup::find_all(state, id_or_url)?;
-    let with_ref = found.iter().find(|source| reference.is_some_and(|reference| source.refs.contains(reference)));
-    let mut source = with_ref.or(found.first()).ok_or_else(lookup::no_such_source)?.clone();
+    let mut source = lookup::require_for(state, id_or_url, reference)?;
     let id = source.id;
-    let refs_before = source.refs.len();
-    source.refs.retain(|held| reference.is_some_and(|reference| reference != held));
-    let refs_left = source.refs.len();
-    if refs_left == refs_before {
-        return Err(Rejection::NotFound(format!("source {id} has no such ref")));
+    let subscription = reference.and_then(|reference| lookup::subscription_of(state, id, reference)).cloned();
+    if let Some(subscription) = &subscription {
+        subscriptions::end(state, context, &mut source, subscription);
     }
-    if refs_left > 0 {
-        sources::save(state, source);
-        return Ok(Unsubscribed { id, refs_left, is_unfinished: false });
+    let refs_left = if reference.is_some() { source.subscribers.count() } else { 0 };
+    if refs_left == 0 && !removal::is_needed_by_others(state, &source) {
+        let is_unfinished = !removal::begin_removal(state, context, source);
+        return Ok(Unsubscribed { id, subscription, refs_left, is_removed: true, is_unfinished });
     }
-    let is_gone = removal::begin_removal(state, context, source);
-    Ok(Unsubscribed { id, refs_left, is_unfinished: !is_gone })
+    if reference.is_none() {
+        source.subscribers.has_operator = false;
+        subscriptions::end_some(state, context, &mut source);
+    }
+    let is_unfinished = source.subscribers.count() > refs_left;
+    sources::save(state, source);
+    Ok(Unsubscribed { id, subscription, refs_left, is_removed: false, is_unfinished })
 }
 
-/// Makes a source due. If `is_full`, that poll goes without validators and reads every item anew.
+/// Does the next part of the work of [`unsubscribe`]. Returns whether there is more.
+pub fn continue_unsubscribing(state: &mut State, context: &Context, id: SourceId) -> bool {
+    let Some(mut source) = state.sources.get(&id).cloned() else { return false };
+    if source.is_removed {
+        return !removal::continue_removal(state, context, id);
+    }
+    subscriptions::end_some(state, context, &mut source);
+    let has_more = source.subscribers.subscriptions > 0;
+    sources::save(state, source);
+    has_more
+}
+
+/// Makes a source due, ahead of its host's other polls. If `is_full`, that poll goes without validators and reads
+/// every item anew.
 pub fn refresh(state: &mut State, context: &Context, id_or_url: &str, is_full: bool) -> Result<Source, Rejection> {
     let id = lookup::require(state, id_or_url)?.id;
     let source = sources::update(state, id, |state, source| {
         source.refresh(context.now);
+        source.is_hurried = true;
         if is_full {
             source.validators.clear();
             source.is_read_anew = true;
+            source.revision += 1;
             sitemaps::clear_validators(state, id);
         }
     });
     let source = source.ok_or_else(lookup::no_such_source)?;
     match source.stopped() {
+        Some(denial) if denial.rule == Rule::Publisher => Err(Fault::from(denial).into()),
         Some(denial) => Err(Rejection::Refused(denial.to_string())),
         None => Ok(source),
     }

@@ -32,7 +32,7 @@ pub fn conclude(state: &mut State, context: &Context, result: &JobResult) {
 
 fn follow_redirect(state: &mut State, context: &Context, job: Job) {
     if let Task::Poll(id) = job.task
-        && let Some(mut source) = state.sources.get(&id).cloned()
+        && let Some(mut source) = state.sources.get(&id).filter(|source| source.revision == job.revision).cloned()
     {
         source.redirected(job.hop.clone(), context.now);
         state.sources.put(id, source);

@@ -6,6 +6,7 @@
 pub mod commands;
 mod context;
 mod deletion;
+pub mod edit;
 mod entries;
 pub mod hosts;
 mod icons;
@@ -26,6 +27,7 @@ pub mod run;
 mod sitemaps;
 mod sources;
 pub mod stories;
+mod subscriptions;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
@@ -35,5 +37,5 @@ pub mod websub;
 pub use context::Context;
 pub use polls::denial_of_sitemap;
 pub use queue::reassign_queue;
-pub use removal::continue_removal;
+pub use removal::remove_if_unwanted;
 pub use result::{JobResult, Parsed, Trip};

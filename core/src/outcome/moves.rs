@@ -20,7 +20,7 @@ pub(super) fn move_to(state: &mut State, source: &mut Source, url: Url) {
     let address = source.address_at(&url);
     if let Some(other) = state.addresses.get(&address).filter(|other| **other != source.id) {
         // It gives way only to a source that is polled itself.
-        source.same_as = state.sources.get(other).filter(|other| other.stopped().is_none()).map(|other| other.id);
+        source.moved_onto = state.sources.get(other).filter(|other| other.stopped().is_none()).map(|other| other.id);
         return;
     }
     source.former_urls.retain(|former| *former != url);

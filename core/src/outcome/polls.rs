@@ -8,8 +8,9 @@ use super::result::{JobResult, Parsed};
 use super::{entries, icons, moves, sitemaps, sources, tombstones, websub};
 use crate::config::{Config, Pages};
 use crate::http::{Head, Taken};
+use crate::model::fault::Fault;
 use crate::model::ids::SourceId;
-use crate::model::job::{Kind, Outcome};
+use crate::model::job::{Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Denial, Rule};
 use crate::model::warning::Warning;
@@ -29,7 +30,8 @@ pub(super) fn conclude_poll(state: &mut State, context: &Context, id: SourceId, 
     let publishers = state.publishers();
     let mut source = state.sources.get(&id)?.clone();
     source.apply_publisher_requests(&publishers);
-    if source.stopped().is_none() {
+    let is_outdated = matches!(result.job.task, Task::Poll(_)) && result.job.revision != source.revision;
+    if source.stopped().is_none() && !is_outdated {
         apply_result(state, context, &mut source, result);
     }
     if !matches!(result.outcome, Outcome::Postponed(_)) {
@@ -67,11 +69,12 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
         return;
     }
     if source.kind == Some(SourceKind::Feed) && document.is_some_and(Document::is_text_sitemap) {
-        let cause = "not a feed: it is plain text with an address in it".into();
-        return source.failed(&result.job.hop, cause, result.status(), None, polled);
+        let fault = Fault { detail: "not a feed: it is plain text with an address in it".into(), ..result.fault() };
+        return source.failed(&result.job.hop, fault, None, polled);
     }
-    // A 304 says nothing about a source that has never been read.
-    let is_good = result.is_good_for_a_source() && (source.last_good_poll.is_some() || document.is_some());
+    // A 304 says nothing about a source that has never been read, unless it was imported with its validators.
+    let has_been_read = source.last_good_poll.is_some() || source.validators.headers().next().is_some();
+    let is_good = result.is_good_for_a_source() && (has_been_read || document.is_some());
     match &result.outcome {
         Outcome::Postponed(wait) if result.trip.is_some() => source.postpone(*wait),
         Outcome::Postponed(_) => {}
@@ -93,7 +96,7 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
                 websub::want_hub(state, context, source);
             }
         }
-        _ => source.failed(&result.job.hop, result.cause(), result.status(), result.retry_after(), polled),
+        _ => source.failed(&result.job.hop, result.fault(), result.retry_after(), polled),
     }
 }
 
@@ -129,8 +132,6 @@ fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: 
             }
             return;
         }
-        // This answer is to a request that was sent before `refresh --full`.
-        _ if source.is_read_anew => {}
         Parsed::Unchanged => {
             source.validators.after_same_body(head);
             source.is_archive_unread = false;
@@ -142,6 +143,7 @@ fn read_answer(state: &mut State, context: &Context, source: &mut Source, head: 
 
 /// Returns `None` if the document may not be used.
 fn read_document(state: &mut State, context: &Context, source: &mut Source, document: &Document) -> Option<Taken> {
+    source.is_archive_unread |= source.kind.is_none() && document.kind == SourceKind::Sitemap;
     describe(source, document, context.wall);
     // Only now may it turn out to be the feed of a site that has asked not to be read.
     source.apply_publisher_requests(&state.publishers());

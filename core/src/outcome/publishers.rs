@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::commands::{self, NewSource};
 use super::context::Context;
+use super::deletion::record_deletion;
 use super::lookup::{Rejection, public_url};
 use super::queue::keep_going;
 use super::{entries, sitemaps, sources, websub};
-use crate::model::ids::SourceId;
-use crate::model::records::DeleteReason;
+use crate::model::ids::{EntryId, SourceId};
+use crate::model::records::{DeleteReason, RecordType};
 use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use crate::sources::source::Source;
 use crate::state::State;
@@ -25,11 +26,11 @@ pub fn record_request(
 ) -> Result<Option<SourceId>, Rejection> {
     let mut preferred = None;
     if let PublisherRequest::Prefer { url } = request {
-        let new = NewSource::public(public_url(url.as_str())?);
+        let new = NewSource::new(public_url(url.as_str())?, None);
         preferred = Some(commands::subscribe(state, context, &new).source.id);
     }
     let mut publishers = Publishers::clone(&state.publishers());
-    publishers.set(site, StandingRequest { request: request.clone(), at: context.wall, note });
+    publishers.set(site, StandingRequest { request: request.clone(), at: context.wall, note, source: preferred });
     save(state, publishers);
     Ok(preferred)
 }
@@ -72,6 +73,14 @@ pub fn begin_purge(state: &mut State, id: SourceId) {
     // If the block is lifted, the source must be read whole.
     sources::update(state, id, |_, source| source.validators.clear());
     keep_going(state, Timer::ContinuePurge(id), false);
+}
+
+/// Tells readers that entries which had merely expired are now withdrawn. Each is given with its deletion's `seq`.
+pub fn withdraw_expired(state: &mut State, context: &Context, expired: &[(u64, EntryId)]) {
+    for &(seq, entry) in expired {
+        record_deletion(state, context, entry, RecordType::Entry, DeleteReason::Withdrawn);
+        state.history.superseded_deletions.push(seq);
+    }
 }
 
 /// Withdraws some of a source's entries, and returns whether the purge is over. Lifting the block ends it too.

@@ -3,51 +3,72 @@
 use super::context::Context;
 use super::deletion::record_deletion;
 use super::queue::keep_going;
-use super::{entries, icons, remembered, sitemaps, sources, websub};
+use super::{entries, icons, remembered, sitemaps, sources, subscriptions, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::{DeleteReason, RecordType};
 use crate::sources::source::Source;
 use crate::state::rows::Timer;
 use crate::state::{Selection, State};
 
-/// Frees the source's URL and deletes its first entries. Returns whether it is wholly gone.
-pub(super) fn begin_removal(state: &mut State, context: &Context, mut source: Source) -> bool {
-    let id = source.id;
-    for url in source.former_urls.iter().chain([&source.url]) {
-        state.addresses.delete(source.address_at(url));
-    }
-    websub::leave_hub(state, context, &mut source);
-    source.refs.clear();
-    source.is_removed = true;
-    state.sources.put(id, source);
-    release_doubles(state, id);
-    continue_removal(state, context, id)
+/// The held sources whose subscribers read this one's entries.
+pub(super) fn doubles_of(state: &mut State, original: SourceId) -> Vec<SourceId> {
+    state.select(Selection::Doubles(original));
+    let in_memory = state.sources.in_memory(..).into_iter();
+    in_memory
+        .filter(|(_, source)| source.same_as() == Some(original) && !source.is_removed)
+        .map(|(id, _)| *id)
+        .collect()
 }
 
-/// A source that was held as this one's double is now the only one with that URL.
-fn release_doubles(state: &mut State, original: SourceId) {
-    state.select(Selection::Doubles(original));
-    let doubles = state.sources.in_memory(..).into_iter().filter(|(_, source)| source.same_as == Some(original));
-    let ids: Vec<SourceId> = doubles.map(|(id, _)| *id).collect();
-    for id in ids {
-        sources::update(state, id, |_, double| double.same_as = None);
+/// Whether a source stays for the sake of others, whatever becomes of its own subscribers.
+pub(super) fn is_needed_by_others(state: &mut State, source: &Source) -> bool {
+    !doubles_of(state, source.id).is_empty() || source.preferred_by.is_some()
+}
+
+/// Removes a source that has no subscriber and that nothing else needs.
+pub fn remove_if_unwanted(state: &mut State, context: &Context, id: SourceId) {
+    let unsubscribed = state.sources.get(&id).filter(|source| source.subscribers.count() == 0 && !source.is_removed);
+    if let Some(source) = unsubscribed.cloned()
+        && !is_needed_by_others(state, &source)
+    {
+        begin_removal(state, context, source);
     }
+}
+
+/// Frees the source's URL and deletes its first entries. Returns whether it is wholly gone.
+pub(super) fn begin_removal(state: &mut State, context: &Context, mut source: Source) -> bool {
+    // Until its doubles are loaded, it is not known that it may go.
+    if !state.select(Selection::Doubles(source.id)) {
+        return false;
+    }
+    let id = source.id;
+    let original = source.same_as();
+    sources::free_addresses(state, &mut source);
+    websub::leave_hub(state, context, &mut source);
+    source.subscribers.has_operator = false;
+    source.is_removed = true;
+    state.sources.put(id, source);
+    if let Some(original) = original {
+        remove_if_unwanted(state, context, original);
+    }
+    continue_removal(state, context, id)
 }
 
 /// Deletes more of a removed source. Returns whether it is wholly gone.
 pub fn continue_removal(state: &mut State, context: &Context, id: SourceId) -> bool {
-    let Some(source) = state.sources.get(&id) else { return true };
-    let icon = source.icon;
-    let is_empty = entries::delete_some(state, context, id, DeleteReason::Removed);
+    let Some(mut source) = state.sources.get(&id).cloned() else { return true };
+    subscriptions::end_some(state, context, &mut source);
+    let is_empty = entries::delete_some(state, context, id, DeleteReason::Removed) && source.subscribers.count() == 0;
     keep_going(state, Timer::ContinueRemoval(id), is_empty);
     if !is_empty {
+        sources::save(state, source);
         return false;
     }
     sitemaps::forget_children(state, id, |_, _| true);
     remembered::forget_remembered(state, id);
     state.sources.delete(id);
     record_deletion(state, context, id, RecordType::Source, DeleteReason::Removed);
-    if let Some(icon) = icon {
+    if let Some(icon) = source.icon {
         icons::release_icon(state, context, icon, DeleteReason::Removed);
     }
     true

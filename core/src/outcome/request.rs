@@ -4,7 +4,7 @@ use crate::config::{Config, Pages};
 use crate::http::Header;
 use crate::model::ids::SourceId;
 use crate::model::job::{Job, Outcome, Task};
-use crate::model::rule::{Denial, Rule};
+use crate::model::rule::{Denial, Rule, Wait};
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::state::rows::{Page, SiteIcon};
@@ -20,11 +20,14 @@ pub struct Extras {
 /// Returns what goes with the job's request, or how the job ends if it is not sent after all.
 pub fn prepare(state: &State, config: &Config, job: &Job, now: Time) -> Result<Extras, Outcome> {
     if let Task::Poll(id) = job.task
-        && job.hop.count == 0
         && let Some(source) = live_source(state, id)
     {
+        // The source has been edited since, and is due again as it now is.
+        if source.revision != job.revision {
+            return Err(Outcome::Postponed(Wait::new(now, Rule::Order)));
+        }
         let floor = source.floor(&state.publishers());
-        if floor.until > now {
+        if job.hop.count == 0 && floor.until > now {
             return Err(Outcome::Postponed(floor));
         }
     }
@@ -59,10 +62,14 @@ fn extras_if_wanted(state: &State, config: &Config, job: &Job) -> Option<Extras>
             let public_url = config.public.url.as_ref().filter(|_| config.websub.enabled)?;
             Some(Extras {
                 headers: vec![("Content-Type".into(), b"application/x-www-form-urlencoded".into())],
-                form: Some(state.subscriptions.get(token)?.form(public_url, *token)),
+                form: Some(state.hub_subscriptions.get(token)?.form(public_url, *token)),
             })
         }
-        Task::Robots(_) | Task::Inquiry(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Extras::default()),
+        Task::Inquiry(_) => {
+            let known = job.known_source.and_then(|id| state.sources.get(&id));
+            Some(Extras { headers: known.iter().flat_map(|source| source.validators.headers()).collect(), form: None })
+        }
+        Task::Robots(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Extras::default()),
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Job, Outcome};
+use crate::model::rule::Denial;
 use crate::parse::{Document, NotASource};
 use crate::politeness::host::backoff::Refusals;
 use crate::sources::icon::StoredIcon;
@@ -68,6 +70,24 @@ impl JobResult {
     /// Whether it is a source's document, or word that the document has not changed.
     pub fn is_good_for_a_source(&self) -> bool {
         self.status() == Some(304) || matches!(self.parsed, Parsed::Document(..) | Parsed::Unchanged)
+    }
+
+    /// Why it gave no source, for a program.
+    pub fn fault(&self) -> Fault {
+        let code = match (&self.parsed, &self.outcome) {
+            (Parsed::NotASource(NotASource::Unreadable(failure)), _) | (_, Outcome::Failed(failure)) => {
+                ErrorCode::of_failure(failure)
+            }
+            (_, Outcome::Answered(response)) => ErrorCode::of_status(response.head.status),
+            (_, Outcome::Denied(denial)) => return denial.clone().into(),
+            (_, Outcome::Postponed(wait)) => return Denial::from(*wait).into(),
+        };
+        let retry_at = self
+            .trip
+            .as_ref()
+            .filter(|trip| trip.is_refusal)
+            .map(|trip| trip.refusals.paused_until.max(trip.ended + trip.retry_after.unwrap_or_default()));
+        Fault { code, detail: self.cause(), upstream_status: self.status(), retry_at }
     }
 
     /// Why it gave nothing, in words that stay the same while the cause does.

@@ -24,3 +24,10 @@ pub(super) fn save(state: &mut State, source: Source) {
         state.sources.put(source.id, source);
     }
 }
+
+/// Has none of its present and former URLs find the source any more.
+pub(super) fn free_addresses(state: &mut State, source: &mut Source) {
+    for url in std::mem::take(&mut source.former_urls).iter().chain([&source.url]) {
+        state.addresses.delete(source.address_at(url));
+    }
+}

@@ -12,7 +12,7 @@ use crate::model::job::{Job, Kind, Task};
 use crate::model::mode::Mode;
 use crate::model::rule::{Rule, Wait};
 use crate::sources::source::Source;
-use crate::sources::websub::{HubTrust, Intent, Subscription, Verified};
+use crate::sources::websub::{HubSubscription, HubTrust, Intent, Verified};
 use crate::state::State;
 use crate::state::effects::LogLine;
 use crate::state::rows::Timer;
@@ -22,7 +22,7 @@ use crate::time::Time;
 pub(super) fn want_hub(state: &mut State, context: &Context, source: &mut Source) {
     let named = source.hub.as_ref().filter(|_| context.config.websub.enabled && !source.is_private());
     let wanted: Option<(Url, Url)> = named.and_then(|(hub, topic)| hub.parse().ok().zip(topic.parse().ok()));
-    let current = source.subscription.and_then(|token| state.subscriptions.get(&token));
+    let current = source.hub_token.and_then(|token| state.hub_subscriptions.get(&token));
     if current.map(|current| (current.hub.clone(), current.topic.clone())) == wanted {
         return;
     }
@@ -31,8 +31,8 @@ pub(super) fn want_hub(state: &mut State, context: &Context, source: &mut Source
     let Some((hub, topic)) = wanted.filter(|_| context.mode == Mode::Serve) else { return };
     let token = derive_secret(context, source.id, "token");
     let secret = derive_secret(context, source.id, "secret");
-    source.subscription = Some(token);
-    ask_hub(state, context, token, Subscription::new(source.id, hub, topic, secret));
+    source.hub_token = Some(token);
+    ask_hub(state, context, token, HubSubscription::new(source.id, hub, topic, secret));
 }
 
 fn derive_secret(context: &Context, source: SourceId, purpose: &str) -> u128 {
@@ -42,24 +42,24 @@ fn derive_secret(context: &Context, source: SourceId, purpose: &str) -> u128 {
 }
 
 pub(super) fn leave_hub(state: &mut State, context: &Context, source: &mut Source) {
-    let Some(token) = source.subscription.take() else { return };
+    let Some(token) = source.hub_token.take() else { return };
     source.pushed_until = Time::default();
     source.hub_trust = HubTrust::Unproven;
-    let Some(mut subscription) = state.subscriptions.get(&token).cloned() else { return };
+    let Some(mut subscription) = state.hub_subscriptions.get(&token).cloned() else { return };
     subscription.leave();
     ask_hub(state, context, token, subscription);
 }
 
 pub(super) fn ask_hub_if_due(state: &mut State, context: &Context, token: u128) {
-    let due = state.subscriptions.get(&token).filter(|subscription| subscription.next_at <= context.now);
+    let due = state.hub_subscriptions.get(&token).filter(|subscription| subscription.next_at <= context.now);
     if let Some(subscription) = due.cloned() {
         ask_hub(state, context, token, subscription);
     }
 }
 
-fn ask_hub(state: &mut State, context: &Context, token: u128, mut subscription: Subscription) {
+fn ask_hub(state: &mut State, context: &Context, token: u128, mut subscription: HubSubscription) {
     if !subscription.ask(context.now, context.jitter) {
-        return state.subscriptions.delete(token);
+        return state.hub_subscriptions.delete(token);
     }
     if context.mode != Mode::Round {
         let job = Job::new(Task::Hub(token), Kind::Hub, subscription.hub.clone(), Wait::new(context.now, Rule::Websub));
@@ -67,7 +67,7 @@ fn ask_hub(state: &mut State, context: &Context, token: u128, mut subscription: 
         enqueue(state, context, Job { dated: Time::default(), ..job });
     }
     set_timer(state, subscription.next_at, Timer::AskHub(token));
-    state.subscriptions.put(token, subscription);
+    state.hub_subscriptions.put(token, subscription);
 }
 
 /// The hub's real answer comes to the callback. If none does, the timer asks again.
@@ -81,7 +81,7 @@ pub(super) fn conclude_hub_request(state: &mut State, result: &JobResult) {
 
 /// Returns whether we agree to what a hub asks of the callback.
 pub fn verify_intent(state: &mut State, context: &Context, token: u128, intent: &Intent) -> bool {
-    let Some(mut subscription) = state.subscriptions.get(&token).cloned() else { return false };
+    let Some(mut subscription) = state.hub_subscriptions.get(&token).cloned() else { return false };
     let Some(verified) = subscription.verify(intent, context.now) else { return false };
     let host = context.config.owner_of(&subscription.hub);
     let source = Some(subscription.source);
@@ -91,7 +91,7 @@ pub fn verify_intent(state: &mut State, context: &Context, token: u128, intent: 
                 .effects
                 .log
                 .push(LogLine { source, ..LogLine::info("unsubscribed from the hub", host, Rule::Websub) });
-            state.subscriptions.delete(token);
+            state.hub_subscriptions.delete(token);
         }
         Verified::Until(until) => {
             let message = if until > context.now { "subscribed at the hub" } else { "the hub denied the subscription" };
@@ -104,7 +104,7 @@ pub fn verify_intent(state: &mut State, context: &Context, token: u128, intent: 
                 source.leased(until, &context.config.policy_for(&source.url), context.now);
             });
             set_timer(state, subscription.next_at, Timer::AskHub(token));
-            state.subscriptions.put(token, subscription);
+            state.hub_subscriptions.put(token, subscription);
         }
     }
     // The hub will sign with this secret from now on, so a crash must not lose it.

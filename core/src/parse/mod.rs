@@ -34,7 +34,7 @@ const ROOT_WITHIN: usize = 64 * 1024;
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum NotASource {
     #[error("it is a web page{}, not a feed", title.as_ref().map(|title| format!(" titled {title:?}")).unwrap_or_default())]
-    Page { title: Option<String>, feeds: Vec<Url> },
+    Page { title: Option<String>, feeds: Vec<page::Offer> },
     #[error("not a feed: {0}")]
     Other(String),
     #[error(transparent)]
@@ -145,7 +145,7 @@ fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASou
         Shape::Html => {
             let page = page::Page::whole(&text, url);
             let title = page.tab_title().and_then(|title| crate::text::line(&title, 80));
-            return Err(NotASource::Page { title, feeds: page.feeds() });
+            return Err(NotASource::Page { title, feeds: page.offers(head, &text) });
         }
         Shape::Unknown(what) => {
             Err(infer::get(bytes).filter(|_| has_bad_bytes).map_or(what, |kind| format!("it is {}", kind.mime_type())))

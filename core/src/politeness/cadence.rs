@@ -116,14 +116,18 @@ pub fn longest(rhythm: &Rhythm, policy: &Policy, now: Time) -> Duration {
     turnover.map_or(Duration::MAX, |span| span / 2).clamp(policy.interval.0, policy.max_interval.0)
 }
 
+/// The shortest wait that the policy and the publisher's hints allow.
+pub fn shortest(rhythm: &Rhythm, hints: &Hints, fresh_for: Duration, policy: &Policy, now: Time) -> Duration {
+    hints.wait.max(fresh_for).clamp(policy.interval.0, longest(rhythm, policy, now))
+}
+
 /// The wait until the next poll, before slowdown and jitter. `fresh_for` is what the response's headers promised.
 pub fn interval(rhythm: &Rhythm, hints: &Hints, fresh_for: Duration, policy: &Policy, now: Time) -> Duration {
-    let shortest = policy.interval.0;
     let longest = longest(rhythm, policy, now);
     // An operator who shortens or lengthens `interval` moves the whole curve with it.
-    let hourly = HOURLY_SOURCE.mul_f64(shortest.div_duration_f64(15 * MINUTE));
+    let hourly = HOURLY_SOURCE.mul_f64(policy.interval.0.div_duration_f64(15 * MINUTE));
     let by_rhythm = if rhythm.hours.is_empty() { hourly } else { rhythm.wait(now, hourly, longest) };
-    let mut wait = by_rhythm.max(hints.wait).max(fresh_for).clamp(shortest, longest);
+    let mut wait = by_rhythm.min(longest).max(shortest(rhythm, hints, fresh_for, policy, now));
     while wait < longest && hints.skip_hours & (1 << (now + wait).hour()) != 0 {
         wait += HOUR - Duration::from_secs((now + wait).secs().rem_euclid(3600) as u64);
     }

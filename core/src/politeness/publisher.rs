@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::Span;
+use crate::model::ids::SourceId;
 use crate::model::rule::{Denial, Rule};
 use crate::time::Time;
 
@@ -34,6 +35,9 @@ pub struct StandingRequest {
     pub request: PublisherRequest,
     pub at: Time,
     pub note: Option<String>,
+    /// The source at the URL that the publisher prefers.
+    #[serde(default)]
+    pub source: Option<SourceId>,
 }
 
 /// The shortest times that the publishers of a host allow. Zero is no limit.
@@ -75,6 +79,10 @@ impl Publishers {
         let prefers =
             |standing: &StandingRequest| matches!(&standing.request, PublisherRequest::Prefer { url } if matches(url));
         self.all().find(|(_, standing)| prefers(standing)).map(|(site, _)| site)
+    }
+
+    pub(crate) fn preferred_source(&self, site: &str) -> Option<SourceId> {
+        self.0.get(site)?.iter().find_map(|standing| standing.source)
     }
 
     pub fn block(&self, host: &str) -> Option<Denial> {

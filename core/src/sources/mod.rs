@@ -1,6 +1,7 @@
 //! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
 
 pub mod address;
+pub mod discovery;
 pub mod edit;
 pub mod fingerprint;
 pub mod icon;
@@ -9,6 +10,7 @@ pub mod new_address;
 pub mod page;
 pub mod sitemap;
 pub mod source;
+pub mod subscribers;
 pub mod tombstone;
 pub mod warnings;
 pub mod websub;

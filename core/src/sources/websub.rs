@@ -16,7 +16,7 @@ const SOONEST_RENEWAL: Duration = Duration::from_secs(5);
 const ATTEMPTS_TO_LEAVE: u32 = 3;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Subscription {
+pub struct HubSubscription {
     pub source: SourceId,
     pub hub: Url,
     pub topic: Url,
@@ -69,7 +69,7 @@ pub enum Verified {
     Left,
 }
 
-impl Subscription {
+impl HubSubscription {
     pub fn new(source: SourceId, hub: Url, topic: Url, secret: u128) -> Self {
         Self { source, hub, topic, secret, is_leaving: false, unverified: 0, next_at: Time::default() }
     }

@@ -21,9 +21,9 @@ use table::AnyTable;
 pub use table::{RowChange, Table};
 
 use crate::model::entry::StoredEntry;
-use crate::model::ids::{EntryId, IconId, SourceId, StoryId};
+use crate::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::job::{Job, Sent};
-use crate::model::records::Delete;
+use crate::model::records::{Delete, Subscription};
 use crate::politeness::host::HostState;
 use crate::politeness::publisher::Publishers;
 use crate::politeness::robots::RobotsCopy;
@@ -32,9 +32,11 @@ use crate::sources::fingerprint::Fingerprint;
 use crate::sources::icon::StoredIcon;
 use crate::sources::sitemap::Child;
 use crate::sources::source::Source;
-use crate::sources::websub::Subscription;
+use crate::sources::subscribers::TagCounts;
+use crate::sources::websub::HubSubscription;
 use crate::stories::model::Budget;
 use crate::time::Time;
+use crate::webhook::Delivered;
 
 /// A table with the key `()` has one row.
 #[derive(Default)]
@@ -45,6 +47,10 @@ pub struct State {
 
     pub sources: Table<SourceId, Source>,
     pub addresses: Table<SourceAddress, SourceId>,
+    pub subscriptions: Table<SubscriptionId, Subscription>,
+    /// Finds a subscription by its ref and its source.
+    pub subscribers: Table<(String, SourceId), SubscriptionId>,
+    pub tag_counts: Table<SourceId, TagCounts>,
     /// An entry and its fingerprint are made together, and deleted together.
     pub entries: Table<EntryId, StoredEntry>,
     pub fingerprints: Table<EntryId, Fingerprint>,
@@ -53,7 +59,7 @@ pub struct State {
     /// The sorted digests of the URLs that a sitemap is known to have had, by its source and a bucket's number.
     pub remembered: Table<(SourceId, u64), Vec<u64>>,
     /// By the token of their callback.
-    pub subscriptions: Table<u128, Subscription>,
+    pub hub_subscriptions: Table<u128, HubSubscription>,
 
     pub pages: Table<u64, Page>,
     pub previews: Table<u64, CachedPreview>,
@@ -76,6 +82,7 @@ pub struct State {
     pub bookmarks: Table<(), Vec<Bookmark>>,
     pub model_budget: Table<(), Budget>,
 
+    pub webhook: Table<(), Delivered>,
     pub history: History,
     pub effects: Effects,
 
@@ -90,6 +97,8 @@ pub struct History {
     pub requests: Vec<(String, Sent)>,
     /// The deletions that exports are to tell of, each with its time.
     pub deletions: Vec<(Delete, Time)>,
+    /// The `seq` of each kept deletion that one of those takes the place of.
+    pub superseded_deletions: Vec<u64>,
     /// The store is to forget the deletions up to this time. It may leave some of them for a later commit.
     pub forget_deletions_by: Option<Time>,
 }
@@ -145,6 +154,20 @@ impl State {
         self.fingerprints.in_memory(source.entry(0)..=source.entry(u64::MAX))
     }
 
+    /// Returns a source's first subscriptions, oldest first.
+    pub fn subscriptions_of(&mut self, source: SourceId, limit: usize) -> Vec<&Subscription> {
+        self.select(Selection::SubscriptionsOf { source, limit });
+        let in_memory = self.subscriptions.in_memory(source.subscription(0)..=source.subscription(u64::MAX));
+        in_memory.into_iter().take(limit).map(|(_, subscription)| subscription).collect()
+    }
+
+    /// Returns the sources that a ref subscribes to, from `first` on and in order.
+    pub fn sources_of_ref(&mut self, reference: &str, first: SourceId, limit: usize) -> Vec<SourceId> {
+        self.select(Selection::SubscriptionsBy { reference: reference.into(), first, limit });
+        let range = (reference.to_owned(), first)..=(reference.to_owned(), SourceId { number: u64::MAX });
+        self.subscribers.in_memory(range).into_iter().take(limit).map(|((_, source), _)| *source).collect()
+    }
+
     fn discard_changes(&mut self) {
         self.history = History::default();
         self.effects = Effects::default();
@@ -162,18 +185,22 @@ impl State {
         self.discard_changes();
     }
 
-    fn tables(&mut self) -> [&mut dyn AnyTable; 24] {
+    fn tables(&mut self) -> [&mut dyn AnyTable; 28] {
         [
             &mut self.run,
             &mut self.numbering,
             &mut self.publishers,
             &mut self.sources,
             &mut self.addresses,
+            &mut self.subscriptions,
+            &mut self.subscribers,
+            &mut self.tag_counts,
+            &mut self.webhook,
             &mut self.entries,
             &mut self.fingerprints,
             &mut self.children,
             &mut self.remembered,
-            &mut self.subscriptions,
+            &mut self.hub_subscriptions,
             &mut self.pages,
             &mut self.previews,
             &mut self.site_icons,

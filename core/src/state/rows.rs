@@ -8,6 +8,7 @@ use url::Url;
 
 use crate::config::Config;
 use crate::model::entry::StoredEntry;
+use crate::model::fault::Fault;
 use crate::model::ids::{EntryId, IconId, SourceId, StoryId};
 use crate::model::job::{Job, Lane, Task};
 use crate::model::records::{Brief, Outlet, Story};
@@ -136,6 +137,13 @@ pub struct CachedPreview {
     pub until: Time,
     /// The entries, or why there are none.
     pub result: Result<Vec<StoredEntry>, String>,
+    #[serde(default)]
+    pub fault: Option<Fault>,
+    /// The feed's own.
+    #[serde(default)]
+    pub title: Option<String>,
+    #[serde(default)]
+    pub url: Option<String>,
 }
 
 /// The search for a site's icon, or its result.

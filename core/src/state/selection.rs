@@ -17,7 +17,11 @@ pub enum Selection {
     UnlistedEntries { kept_from_by: Time, limit: usize },
     /// The children of a sitemap index.
     Children(SourceId),
-    /// The sources that are held because they moved to the URL of this one.
+    /// A source's oldest subscriptions.
+    SubscriptionsOf { source: SourceId, limit: usize },
+    /// The rows of `subscribers` that one ref has, from a source on.
+    SubscriptionsBy { reference: String, first: SourceId, limit: usize },
+    /// The sources that are held and name this one in `same_as`.
     Doubles(SourceId),
     /// The earliest timers that are due by then.
     DueTimers { by: Time, limit: usize },

@@ -54,6 +54,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { @if policy.icons { "Your site's icon, once in " (span(ICON_REMEMBERED)) "." } @else { "We do not fetch icons." } }
             li { @if policy.private_sources { "A feed behind a password, only with the credentials that its own subscriber gave us." }
                  @else { "We never log in." } " We send no cookies." }
+            @if policy.guess_feeds { li { "When a person adds your site and it names no feed, we try up to six usual paths, such as /feed." } }
             @if config.websub.enabled { li { "If your feed names a WebSub hub, we subscribe there and poll less." } }
         }
 

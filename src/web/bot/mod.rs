@@ -61,6 +61,7 @@ mod tests {
             ("private_sources", "false", "never log in", "oturum açmayız"),
             ("ipv4_only", "true", "IPv4 only", "yalnızca IPv4"),
             ("sitemap_window", "'5d'", "5 days", "5 gün"),
+            ("guess_feeds", "true", "usual paths", "olağan yolu"),
         ];
         let settings = serde_json::to_value(Config::default().policy).unwrap();
         // These two make no difference to a publisher.

@@ -63,6 +63,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { @if policy.icons { "Sitenizin simgesini " (span(ICON_REMEMBERED)) " içinde bir kez indiririz." } @else { "Site simgesi indirmeyiz." } }
             li { @if policy.private_sources { "Parolalı bir akışı yalnızca kendi abonesinin verdiği bilgilerle okuruz." }
                  @else { "Hiçbir yerde oturum açmayız." } " Çerez göndermeyiz." }
+            @if policy.guess_feeds { li { "Bir kişi sitenizi eklediğinde site hiçbir akış belirtmiyorsa, /feed gibi en çok altı olağan yolu deneriz." } }
             @if config.websub.enabled { li { "Akışınız bir WebSub dağıtıcısı belirtiyorsa oraya abone olur, sizi daha seyrek yoklarız." } }
         }
 

@@ -34,6 +34,7 @@ macro_rules! contract_tests {
             rows::a_hosts_journal_keeps_its_latest_requests_and_goes_with_the_host,
             rows::sources_are_listed_by_scope_and_counted_by_state,
             records::a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change,
+            records::subscriptions_are_changes_and_are_found_by_source_and_by_ref,
             records::deletions_are_kept_until_they_are_forgotten,
             records::a_commit_that_fails_writes_nothing,
             records::a_backup_or_a_check_sees_one_moment_while_commits_go_on,

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kibar_core::model::ids::{IconId, StoryId};
-use kibar_core::model::records::{Delete, DeleteReason, RecordType};
+use kibar_core::model::records::{Delete, DeleteReason, RecordType, Subscription};
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::state::rows::StoredStory;
 use kibar_core::time::DAY;
@@ -18,6 +18,7 @@ const STORY: StoryId = StoryId { number: 1 };
 fn named(changes: Rows<(u64, Change)>) -> Vec<String> {
     let name = |(seq, change)| match change {
         Change::Source(id) => format!("{seq} {id}"),
+        Change::Subscription(subscription) => format!("{seq} {}", subscription.id),
         Change::Entry(entry) => format!("{seq} {}", entry.id),
         Change::Icon(icon) => format!("{seq} {}", icon.id),
         Change::Story(story) => format!("{seq} {}", story.id),
@@ -65,6 +66,36 @@ pub fn a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change(backend: i
     assert_eq!(store.source_with_seq(SOURCE).unwrap().unwrap().0, 5);
     assert_eq!(store.stories_before(StoryId { number: 2 }).next().unwrap().unwrap().asked_sites, 3);
     assert_eq!(store.stories_before(STORY).count(), 0);
+    assert_whole(&store);
+}
+
+pub fn subscriptions_are_changes_and_are_found_by_source_and_by_ref(backend: impl Backend) {
+    let store = backend.open();
+    write(&store, |state| {
+        for url in ["http://a.test/", "http://b.test/"] {
+            let source = add_source(state, url);
+            // One ref begins with the other.
+            for (number, reference) in [(1, "ada"), (2, "adam")] {
+                let id = source.subscription(number);
+                state.subscribers.put((reference.into(), source), id);
+                state
+                    .subscriptions
+                    .put(id, Subscription { id, source, reference: reference.into(), title: None, tags: vec![] });
+            }
+            change_source(state, source, |source| {
+                source.subscribers.subscriptions = 2;
+                source.subscribers.last_number = 2;
+            });
+        }
+    });
+    assert_eq!(store.changes_after(0).count(), 6);
+    let second = SourceId { number: 2 };
+    let sources_of = |first| store.read(|state| state.sources_of_ref("ada", first, 10)).unwrap();
+    assert_eq!(sources_of(SourceId::default()), [SOURCE, second]);
+    assert_eq!(sources_of(second), [second]);
+    let refs =
+        store.read(|state| Vec::from_iter(state.subscriptions_of(second, 10).iter().map(|it| it.reference.clone())));
+    assert_eq!(refs.unwrap(), ["ada", "adam"]);
     assert_whole(&store);
 }
 

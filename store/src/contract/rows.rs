@@ -11,13 +11,15 @@ use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::sitemap::Child;
-use kibar_core::sources::websub::Subscription;
+use kibar_core::sources::subscribers::TagCounts;
+use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::rows::{
     Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, Timer, TimerId,
 };
 use kibar_core::state::{Selection, Table};
 use kibar_core::stories::model::Budget;
 use kibar_core::time::{DAY, HOUR};
+use kibar_core::webhook::Delivered;
 
 use super::*;
 use crate::interface::SourceScope;
@@ -53,7 +55,7 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     let url = || "http://a.test/".parse().unwrap();
     let mut publishers = Publishers::default();
     let request = PublisherRequest::Slow { interval: Span(DAY), gap: None };
-    publishers.set("a.test", StandingRequest { request, at: NOW, note: Some("by mail".into()) });
+    publishers.set("a.test", StandingRequest { request, at: NOW, note: Some("by mail".into()), source: None });
     write(&backend.open(), |state| state.publishers.put((), Arc::new(publishers.clone())));
     assert_eq!(*backend.open().publishers(), publishers);
 
@@ -61,9 +63,18 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     assert_round_trip(backend, |state| &mut state.run, (), RunState { is_open: true, recovered_at: NOW });
     assert_round_trip(backend, |state| &mut state.children, (SOURCE, u64::MAX), Child::new(url(), None, true, NOW));
     assert_round_trip(backend, |state| &mut state.remembered, (SOURCE, 3), vec![1, u64::MAX]);
-    assert_round_trip(backend, |state| &mut state.subscriptions, u128::MAX, Subscription::new(SOURCE, url(), url(), 9));
+    assert_round_trip(
+        backend,
+        |state| &mut state.hub_subscriptions,
+        u128::MAX,
+        HubSubscription::new(SOURCE, url(), url(), 9),
+    );
     assert_round_trip(backend, |state| &mut state.pages, 5, Page::Failed { until: NOW });
-    assert_round_trip(backend, |state| &mut state.previews, 5, CachedPreview { until: NOW, result: Err("no".into()) });
+    let preview = CachedPreview { until: NOW, result: Err("no".into()), fault: None, title: None, url: None };
+    assert_round_trip(backend, |state| &mut state.previews, 5, preview);
+    assert_round_trip(backend, |state| &mut state.tag_counts, SOURCE, TagCounts::default());
+    let failing = Delivered { cursor: None, failing: Some((NOW, "HTTP 500".into())) };
+    assert_round_trip(backend, |state| &mut state.webhook, (), failing);
     let looking = SiteIcon::Looking { untried: vec![url()], sources: vec![SOURCE] };
     assert_round_trip(backend, |state| &mut state.site_icons, "http://a.test".into(), looking);
     assert_round_trip(backend, |state| &mut state.icon_holders, IconId { hash: u128::MAX }, 2);
@@ -151,7 +162,7 @@ pub fn sources_are_listed_by_scope_and_counted_by_state(backend: impl Backend) {
         for url in ["http://www.a.test/", "http://nota.test/", "http://a.test/"] {
             add_source(state, url);
         }
-        change_source(state, double, |source| source.same_as = Some(SOURCE));
+        change_source(state, double, |source| source.moved_onto = Some(SOURCE));
         state.children.put((double, 8), Child::new("http://a.test/child".parse().unwrap(), None, false, NOW));
     });
     let numbers = |scope, first| {
@@ -167,7 +178,7 @@ pub fn sources_are_listed_by_scope_and_counted_by_state(backend: impl Backend) {
         state.select(Selection::Doubles(SOURCE));
         state.select(Selection::Children(double));
         for id in Vec::from_iter(state.sources.in_memory(..).into_iter().map(|(id, _)| *id)) {
-            change_source(state, id, |source| source.same_as = None);
+            change_source(state, id, |source| source.moved_onto = None);
         }
         for key in Vec::from_iter(state.children.in_memory(..).into_iter().map(|(key, _)| *key)) {
             state.children.delete(key);

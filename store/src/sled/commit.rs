@@ -33,6 +33,7 @@ pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Meta> {
         Commit { batch: Batch::new(tree), sequence: SequenceEdit::new(meta.summary.seq), meta: meta.clone() };
     commit.icons(state)?;
     commit.sources(state)?;
+    commit.subscriptions(state)?;
     commit.entries(state)?;
     commit.deletions(state)?;
     commit.stories(state)?;
@@ -105,6 +106,15 @@ impl Commit<'_> {
         Ok(())
     }
 
+    fn subscriptions(&mut self, state: &State) -> Result<()> {
+        for change in state.subscriptions.changes() {
+            let id = *change.key;
+            self.exported_row(keys::subscription(&id), change.after, StoredChange::Subscription(id), true)?;
+        }
+        self.rows(&state.subscribers, keys::subscriber)?;
+        self.rows(&state.tag_counts, keys::tag_counts)
+    }
+
     fn index_source(&mut self, id: SourceId, before: Option<&Source>, after: Option<&Source>) -> Result<()> {
         let counts = &mut self.meta.summary.counts;
         if let Some(before) = before {
@@ -112,7 +122,7 @@ impl Commit<'_> {
             if before.is_in_trouble() {
                 self.batch.delete(keys::troubled_source(id));
             }
-            if let Some(original) = before.same_as {
+            if let Some(original) = before.same_as() {
                 self.batch.delete(keys::doubles(original).number(id.number));
             }
         }
@@ -121,7 +131,7 @@ impl Commit<'_> {
             if after.is_in_trouble() {
                 self.batch.put(keys::troubled_source(id), &id)?;
             }
-            if let Some(original) = after.same_as {
+            if let Some(original) = after.same_as() {
                 self.batch.put(keys::doubles(original).number(id.number), &id)?;
             }
         }
@@ -171,6 +181,7 @@ impl Commit<'_> {
         {
             self.meta.summary.horizon = self.meta.summary.horizon.max(last);
         }
+        state.history.superseded_deletions.iter().for_each(|seq| self.sequence.retract(*seq));
         // An icon's id comes from its content, so one commit can delete it and bring it back.
         let icons = state.icons.changes().filter(|change| change.after.is_some());
         let kept_icons: HashSet<String> = icons.map(|change| change.key.to_string()).collect();
@@ -234,12 +245,13 @@ impl Commit<'_> {
             self.batch
                 .put_or_delete(keys::indexes_with_child(*child).number(index.number), change.after.map(|_| index))?;
         }
+        self.rows(&state.webhook, |()| keys::webhook())?;
         self.rows(&state.run, |()| keys::run())?;
         self.rows(&state.numbering, |()| keys::numbering())?;
         self.rows(&state.addresses, keys::address)?;
         self.rows(&state.children, keys::child)?;
         self.rows(&state.remembered, keys::remembered)?;
-        self.rows(&state.subscriptions, keys::subscription)?;
+        self.rows(&state.hub_subscriptions, keys::hub_subscription)?;
         self.rows(&state.pages, keys::page)?;
         self.rows(&state.previews, keys::preview)?;
         self.rows(&state.site_icons, |origin| keys::site_icon(origin))?;

@@ -1,20 +1,23 @@
 //! Every key of the store. There is one tree, and a key's first byte says what it holds.
 
-use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId};
+use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::model::records::Subscription;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::address::SourceAddress;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::sitemap::Child;
 use kibar_core::sources::source::Source;
-use kibar_core::sources::websub::Subscription;
+use kibar_core::sources::subscribers::TagCounts;
+use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{
     Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
 };
 use kibar_core::stories::model::Budget;
 use kibar_core::time::Time;
+use kibar_core::webhook::Delivered;
 use serde_bytes::ByteBuf;
 
 use super::key::Key;
@@ -59,11 +62,37 @@ pub fn address(address: &SourceAddress) -> Key<SourceId> {
     addresses_within(&address.host).name("").then(address.digest)
 }
 
+/// Followed by a subscription's number.
+pub fn subscriptions(source: SourceId) -> Key<WithSeq<Subscription>> {
+    Key::table(b'S').number(source.number)
+}
+
+pub fn subscription(id: &SubscriptionId) -> Key<WithSeq<Subscription>> {
+    subscriptions(id.source_id()).number(id.number)
+}
+
+/// Followed by a source's number. A ref may hold any character, so its length comes first.
+pub fn subscriptions_by(reference: &str) -> Key<SubscriptionId> {
+    Key::table(b'U').then((reference.len() as u16).to_be_bytes()).then(reference)
+}
+
+pub fn subscriber((reference, source): &(String, SourceId)) -> Key<SubscriptionId> {
+    subscriptions_by(reference).number(source.number)
+}
+
+pub fn tag_counts(source: &SourceId) -> Key<TagCounts> {
+    Key::table(b'T').number(source.number)
+}
+
+pub fn webhook() -> Key<Delivered> {
+    Key::table(b'W')
+}
+
 pub fn troubled_source(id: SourceId) -> Key<SourceId> {
     Key::table(b'b').number(id.number)
 }
 
-/// Followed by a source's number: those that are held because they moved to the URL of `original`.
+/// Followed by a source's number: those that are held and name `original` in `same_as`.
 pub fn doubles(original: SourceId) -> Key<SourceId> {
     Key::table(b'd').number(original.number)
 }
@@ -105,7 +134,7 @@ pub fn remembered((source, bucket): &(SourceId, u64)) -> Key<Vec<u64>> {
     Key::table(b'y').number(source.number).number(*bucket)
 }
 
-pub fn subscription(token: &u128) -> Key<Subscription> {
+pub fn hub_subscription(token: &u128) -> Key<HubSubscription> {
     Key::table(b'w').then(token.to_be_bytes())
 }
 

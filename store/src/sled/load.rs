@@ -22,9 +22,13 @@ pub fn load(tree: &Arc<Tree>, state: &mut State) -> Result<()> {
     load_as(tree, &mut state.publishers, |()| keys::publishers(), Arc::new)?;
     load_as(tree, &mut state.sources, keys::source, |stored| stored.row)?;
     load_rows(tree, &mut state.addresses, keys::address)?;
+    load_as(tree, &mut state.subscriptions, keys::subscription, |stored| stored.row)?;
+    load_rows(tree, &mut state.subscribers, keys::subscriber)?;
+    load_rows(tree, &mut state.tag_counts, keys::tag_counts)?;
+    load_rows(tree, &mut state.webhook, |()| keys::webhook())?;
     load_rows(tree, &mut state.children, keys::child)?;
     load_rows(tree, &mut state.remembered, keys::remembered)?;
-    load_rows(tree, &mut state.subscriptions, keys::subscription)?;
+    load_rows(tree, &mut state.hub_subscriptions, keys::hub_subscription)?;
     load_rows(tree, &mut state.pages, keys::page)?;
     load_rows(tree, &mut state.previews, keys::preview)?;
     load_rows(tree, &mut state.site_icons, |origin| keys::site_icon(origin))?;
@@ -105,6 +109,22 @@ fn load_selection(tree: &Arc<Tree>, chunks: &mut ChunkReader, state: &mut State,
             for row in tree.scan(&keys::children(index)) {
                 let (key, child) = row?;
                 state.children.load((index, key.number_at(1)), child);
+            }
+        }
+        Selection::SubscriptionsOf { source, limit } => {
+            for row in tree.scan(&keys::subscriptions(source)).take(limit) {
+                let (_, stored) = row?;
+                state.subscriptions.load(stored.row.id, stored.row);
+            }
+        }
+        Selection::SubscriptionsBy { reference, first, limit } => {
+            let all = keys::subscriptions_by(&reference);
+            for row in tree.scan_from(&keys::subscriber(&(reference.clone(), first))).take(limit) {
+                let (key, id) = row?;
+                if !key.bytes.starts_with(&all.bytes) {
+                    break;
+                }
+                state.subscribers.load((reference.clone(), id.source_id()), id);
             }
         }
         Selection::Doubles(original) => {

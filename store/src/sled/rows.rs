@@ -1,7 +1,7 @@
 //! The values that only this back end has. They gain fields as the rows of `kibar_core::state` do.
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::ids::{IconId, SourceId, StoryId};
+use kibar_core::model::ids::{IconId, SourceId, StoryId, SubscriptionId};
 use kibar_core::model::records::Delete;
 use kibar_core::politeness::host::HostState;
 use kibar_core::sources::fingerprint::Fingerprint;
@@ -38,6 +38,7 @@ pub enum StoredChange {
     Icon(IconId),
     Story(StoryId),
     Delete(Delete),
+    Subscription(SubscriptionId),
 }
 
 /// Changes in order of `seq`, stored and compressed together.

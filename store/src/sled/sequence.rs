@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::records::Delete;
 use kibar_core::time::Time;
 
 use super::keys;
@@ -131,6 +132,25 @@ pub fn stored_before(tree: &Arc<Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
     }))
 }
 
+/// The deletions that are kept, oldest first.
+pub fn kept_deletions(tree: &Arc<Tree>) -> Rows<(u64, Delete)> {
+    let ranges = tree.scan(&keys::deletions());
+    let tree = tree.clone();
+    Box::new(ranges.flat_map(move |range| -> Rows<(u64, Delete)> {
+        let DeletionRange { first, last } = match range {
+            Ok((_, range)) => range,
+            Err(error) => return Box::new(std::iter::once(Err(error))),
+        };
+        let changes =
+            stored_after(&tree, first - 1).take_while(move |change| !matches!(change, Ok((seq, _)) if *seq > last));
+        Box::new(changes.filter_map(|change| match change {
+            Ok((seq, StoredChange::Delete(delete))) => Some(Ok((seq, delete))),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        }))
+    }))
+}
+
 /// Gives each change its row. One whose row has changed again meanwhile is left out.
 pub fn with_rows(tree: &Arc<Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(u64, Change)> {
     let tree = tree.clone();
@@ -142,6 +162,10 @@ pub fn with_rows(tree: &Arc<Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(
             StoredChange::Delete(delete) => Some(Change::Delete(delete)),
             StoredChange::Icon(id) => {
                 tree.get(&keys::icon(&id))?.filter(|icon| icon.seq == seq).map(|icon| Change::Icon(icon.row))
+            }
+            StoredChange::Subscription(id) => {
+                let stored = tree.get(&keys::subscription(&id))?.filter(|stored| stored.seq == seq);
+                stored.map(|stored| Change::Subscription(stored.row))
             }
             StoredChange::Story(id) => {
                 tree.get(&keys::story(&id))?.filter(|story| story.seq == seq).map(|story| Change::Story(story.row))

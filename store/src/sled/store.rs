@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::model::records::Delete;
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
@@ -169,6 +170,10 @@ impl Store for SledStore {
 
     fn changes_before(&self, seq: u64) -> Rows<(u64, Change)> {
         sequence::with_rows(self.tree(), sequence::stored_before(self.tree(), seq))
+    }
+
+    fn kept_deletions(&self) -> Rows<(u64, Delete)> {
+        sequence::kept_deletions(self.tree())
     }
 
     fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>> {

@@ -23,6 +23,9 @@ struct Verifier<'a> {
     problems: Vec<String>,
     counts: Counts,
     sources_in_sequence: u64,
+    subscriptions_in_sequence: usize,
+    /// As the sources count them.
+    subscriptions: usize,
     fingerprints: u64,
     index_keys: u64,
     /// Neighbours in the sequence mostly share a chunk, so the last one is kept.
@@ -38,6 +41,8 @@ pub fn verify(view: &Snapshot) -> Result<Vec<String>> {
         problems: Vec::new(),
         counts: Counts::default(),
         sources_in_sequence: 0,
+        subscriptions_in_sequence: 0,
+        subscriptions: 0,
         fingerprints: 0,
         index_keys: 0,
         last_chunk: None,
@@ -87,6 +92,16 @@ impl Verifier<'_> {
                     }
                     story.map(|story| story.seq)
                 }
+                StoredChange::Subscription(id) => {
+                    self.subscriptions_in_sequence += 1;
+                    let stored = self.view.get(&keys::subscription(&id))?;
+                    for subscription in stored.iter().map(|stored| &stored.row) {
+                        let found =
+                            self.view.get(&keys::subscriber(&(subscription.reference.clone(), subscription.source)))?;
+                        self.check(found == Some(id), || format!("subscription {id} is not found by its ref"));
+                    }
+                    stored.map(|stored| stored.seq)
+                }
                 StoredChange::Delete(_) => continue,
             };
             self.check(latest == Some(seq), || format!("change {seq} is not the latest of any record"));
@@ -106,12 +121,13 @@ impl Verifier<'_> {
     fn source(&mut self, source: &Source, numbering: &Numbering) -> Result<()> {
         let id = source.id;
         self.counts.count_source(source, true);
+        self.subscriptions += source.subscribers.subscriptions;
         self.check(id.number <= numbering.last_source, || format!("source {id} would be numbered again"));
         let found = self.view.get(&keys::address(&source.address_at(&source.url)))?;
         self.check(found == Some(id) || source.is_removed, || format!("source {id} is not found by its URL"));
         let is_troubled = self.view.contains(&keys::troubled_source(id))?;
         self.check(is_troubled == source.is_in_trouble(), || format!("source {id} is listed under a wrong state"));
-        if let Some(original) = source.same_as {
+        if let Some(original) = source.same_as() {
             let is_listed = self.view.contains(&keys::doubles(original).number(id.number))?;
             self.check(is_listed, || format!("source {id} is not listed as a double"));
         }
@@ -157,6 +173,9 @@ impl Verifier<'_> {
         self.check(counts == summary.counts, || {
             format!("the counts say {:?}, and the store holds {counts:?}", summary.counts)
         });
+        self.check(self.subscriptions == self.subscriptions_in_sequence, || {
+            "sources miscount their subscriptions".into()
+        });
         let any = SourceId::default();
         let index_keys = self.count_rows(keys::chunks_with_key(any, 0))?
             + self.count_rows(keys::chunks_listed_in(any, 0))?
@@ -175,13 +194,15 @@ impl Verifier<'_> {
         self.count_rows(keys::robots(&origin))?;
         self.count_rows(keys::robots_file(&origin))?;
         self.count_rows(keys::timers())?;
+        self.count_rows(keys::tag_counts(&SourceId::default()))?;
+        self.count_rows(keys::webhook())?;
         self.count_rows(keys::deletions())?;
         self.count_rows(keys::page(&0))?;
         self.count_rows(keys::preview(&0))?;
         self.count_rows(keys::site_icon(""))?;
         self.count_rows(keys::child(&Default::default()))?;
         self.count_rows(keys::remembered(&Default::default()))?;
-        self.count_rows(keys::subscription(&0))?;
+        self.count_rows(keys::hub_subscription(&0))?;
         Ok(())
     }
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::outcome::commands::unsubscribe;
+use crate::outcome::commands::{continue_unsubscribing, unsubscribe};
 use crate::outcome::lookup::{Rejection, find};
 use crate::outcome::sweep::sweep;
 use crate::outcome::{publishers, run};
@@ -17,7 +17,7 @@ fn a_source_goes_with_its_last_ref_and_after_its_entries() {
     assert_eq!(drop_ref("eve"), Err(Rejection::NotFound("source s1 has no such ref".into())));
     assert_eq!(drop_ref("ada"), Ok(1));
     assert_eq!(drop_ref("bob"), Ok(0));
-    assert_eq!(case.deleted(), ["e1-1", "s1"]);
+    assert_eq!(case.deleted(), ["u1-2", "e1-1", "s1"]);
 }
 
 #[test]
@@ -27,12 +27,10 @@ fn a_large_source_is_removed_in_bounded_steps_that_a_sweep_can_finish() {
     assert!(case.apply(|state, context| unsubscribe(state, context, FEED, None)).unwrap().is_unfinished);
     assert_eq!(case.deleted().len(), 1000);
     assert_eq!(case.apply(|state, _| find(state, "s1")), Ok(None));
-    assert!(case.apply(|state, context| unsubscribe(state, context, "s1", None)).unwrap().is_unfinished);
+    assert!(case.apply(|state, context| continue_unsubscribing(state, context, id)));
     assert_eq!(case.source(id).due(&Default::default()), None);
     assert_ne!(case.subscribe(FEED, ""), id);
 
-    case.apply(sweep);
-    assert_eq!(case.deleted().len(), 1000);
     case.apply(sweep);
     assert_eq!(case.deleted().len(), 401);
     assert_eq!(case.deleted().last(), Some(&"s1"));

@@ -57,7 +57,8 @@ impl Case {
     }
 
     fn subscribe(&mut self, url: &str, reference: &str) -> SourceId {
-        let new = NewSource { reference: reference.into(), ..NewSource::public(url.parse().unwrap()) };
+        let reference = (!reference.is_empty()).then(|| reference.into());
+        let new = NewSource { reference, ..NewSource::new(url.parse().unwrap(), None) };
         self.apply(|state, context| subscribe(state, context, &new)).source.id
     }
 

@@ -101,7 +101,7 @@ impl Columns {
             let parts = cell(column).unwrap_or_default().split(|c| lists_several && matches!(c, ',' | ';' | '|'));
             tags.extend(parts.map(trim).filter(|tag| !tag.is_empty()).map(String::from));
         }
-        Listed { url, title: self.title.and_then(cell).map(String::from), tags }
+        Listed { url, title: self.title.and_then(cell).map(String::from), tags, ..Listed::default() }
     }
 }
 

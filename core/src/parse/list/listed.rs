@@ -12,6 +12,18 @@ pub struct Listed {
     pub title: Option<String>,
     #[serde(default)]
     pub tags: Vec<String>,
+    /// Keep its URL and credentials out of logs and exports
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub private: bool,
+    /// With `private`: lines of `Name: value`, `Bearer TOKEN` or `user:password`
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<String>,
+    /// The ETag that your fetcher last got
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub etag: Option<String>,
+    /// The Last-Modified that your fetcher last got
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_modified: Option<String>,
 }
 
 #[derive(Debug, Default)]

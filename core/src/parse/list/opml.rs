@@ -27,8 +27,15 @@ pub fn read(text: &str) -> List {
                 if let Some(url) = &url {
                     let folders = open.iter().take(CATEGORIES).flatten().cloned();
                     let tags = folders.chain(categories(&tag)).collect();
-                    list.lines
-                        .push((line, Listed { url: url.replace(' ', "%20"), title: name(&tag, TITLE_CHARS), tags }));
+                    list.lines.push((
+                        line,
+                        Listed {
+                            url: url.replace(' ', "%20"),
+                            title: name(&tag, TITLE_CHARS),
+                            tags,
+                            ..Listed::default()
+                        },
+                    ));
                 }
                 if !tag.is_empty {
                     open.push(name(&tag, NAME_CHARS).filter(|_| url.is_none()));

@@ -1,6 +1,7 @@
 //! What a web page says about itself.
 
 mod linked_data;
+mod offers;
 mod outline;
 mod site_name;
 mod wishes;
@@ -8,6 +9,7 @@ mod wishes;
 use std::borrow::Cow;
 
 use linked_data::LinkedData;
+pub use offers::Offer;
 pub use outline::{Extent, Watch};
 use outline::{Outline, may_be_html};
 use select::document::Document;
@@ -151,21 +153,7 @@ impl Page {
         named.filter_map(|link| urls::resolve(&self.base, link)).find(|url| !urls::is_home_page(url))
     }
 
-    /// The feeds that it names, with those of comments last.
-    pub(crate) fn feeds(&self) -> Vec<Url> {
-        let links = self.tags.find(Name("link")).filter_map(|link| {
-            let lower = |name| link.attr(name).unwrap_or_default().to_ascii_lowercase();
-            let kind = lower("type");
-            let href = lower("href");
-            let is_feed = ["rss+xml", "atom+xml", "rdf+xml", "feed+json"].iter().any(|feed| kind.contains(feed))
-                || kind == "application/json" && href.contains("feed")
-                || kind.ends_with("/xml");
-            let url = urls::resolve(&self.base, link.attr("href")?)?;
-            let is_comments = href.contains("comments") || lower("title").contains("comments");
-            (is_feed && lower("rel").split_whitespace().any(|rel| rel == "alternate")).then_some((is_comments, url))
-        });
-        let mut links: Vec<_> = links.collect();
-        links.sort_by_key(|(is_comments, _)| *is_comments);
-        links.into_iter().map(|(_, url)| urls::bare(url)).collect()
+    pub(crate) fn offers(&self, head: &Head, html: &str) -> Vec<Offer> {
+        offers::offers(head, html, &self.url, &self.base)
     }
 }

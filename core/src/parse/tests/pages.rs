@@ -51,7 +51,7 @@ fn a_page_names_its_feeds_with_comments_last() {
     else {
         panic!("not taken for a page");
     };
-    assert_eq!(feeds.iter().map(Url::path).collect::<Vec<_>>(), ["/blog/rss", "/comments/feed"]);
+    assert_eq!(feeds.iter().map(|offer| offer.url.path()).collect::<Vec<_>>(), ["/blog/rss", "/comments/feed"]);
 }
 
 fn linked(json: &str) -> String {

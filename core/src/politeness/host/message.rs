@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::model::ids::SourceId;
 use crate::model::job::{Job, Lane};
 use crate::model::rule::Wait;
 use crate::politeness::robots::RobotsAnswer;
@@ -20,6 +21,8 @@ pub enum HostMessage {
     Reset,
     /// The operator wants the robots.txt that speaks for this URL to be read again.
     ExpireRobots(Url),
+    /// A person has asked for this source, whose poll the host may be holding.
+    Hurry(SourceId),
     /// Something that the host's decision rests on has changed.
     Reconsider,
 }

@@ -15,6 +15,7 @@ use pace::Demands;
 pub use state::{Contact, FormerOwners, HostState};
 
 use crate::config::{Config, Policy};
+use crate::model::ids::SourceId;
 use crate::model::job::{Job, Kind, Lane, Outcome, Task, Urgency};
 use crate::model::rule::{Denial, Rule, Wait};
 use crate::politeness::publisher::Publishers;
@@ -95,6 +96,13 @@ impl Host {
         self.queue.insert((job.lane(), job.due.until, self.arrivals), job);
     }
 
+    /// Moves a source's waiting poll ahead of the others.
+    pub fn hurry(&mut self, source: SourceId) {
+        for job in self.take_all(|job| job.task == Task::Poll(source)) {
+            self.push(Job { urgency: Urgency::Refresh, ..job });
+        }
+    }
+
     /// The first job of each lane.
     pub fn firsts(&self) -> impl Iterator<Item = &Job> {
         let mut last_lane = None;
@@ -163,8 +171,8 @@ impl Host {
             return Turn::Busy;
         }
         let order = match self.turns_since_page {
-            0..3 => [RobotsHops, People, FirstIcons, Hubs, Children, Polls, Icons, Pages],
-            _ => [RobotsHops, People, FirstIcons, Icons, Pages, Hubs, Children, Polls],
+            0..3 => [RobotsHops, People, Refreshes, FirstIcons, Hubs, Children, Polls, Icons, Pages],
+            _ => [RobotsHops, People, Refreshes, FirstIcons, Icons, Pages, Hubs, Children, Polls],
         };
         let mut soonest: Option<Wait> = None;
         for (lane, job) in order.into_iter().filter_map(|lane| Some((lane, self.first(lane)?))) {
@@ -180,7 +188,7 @@ impl Host {
                 Verdict::After { wait, .. } => {
                     soonest = soonest.filter(|soonest| soonest.until <= wait.until).or(Some(wait));
                     // Anything sent now would start the person's gap anew.
-                    if lane == People {
+                    if matches!(lane, People | Refreshes) {
                         break;
                     }
                 }

@@ -4,15 +4,19 @@ mod publisher;
 mod schedule;
 
 pub use schedule::{POLLS_BEFORE_A_MOVE, Polled, SOURCE_BACKOFF};
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::address::SourceAddress;
 use super::new_address::NewAddress;
+use super::subscribers::Subscribers;
 use super::tombstone::Tombstones;
 use super::warnings::Warnings;
 use super::websub::HubTrust;
 use crate::http::{Credentials, Validators};
+use crate::model::fault::ErrorCode;
 use crate::model::ids::{IconId, SourceId};
 use crate::model::job::Hop;
 use crate::model::records::{SourceKind, SourceRecord, SourceState};
@@ -29,8 +33,7 @@ pub struct Source {
     pub former_urls: Vec<Url>,
     /// Present, though perhaps empty, if the source is private.
     pub credentials: Option<Credentials>,
-    /// Who subscribes. The empty ref stands for a subscription that named none.
-    pub refs: Vec<String>,
+    /// Those that were given without a ref.
     pub tags: Vec<String>,
 
     /// Unknown until it has been read.
@@ -48,7 +51,7 @@ pub struct Source {
     /// The WebSub hub that it names, and its topic there.
     pub hub: Option<(String, String)>,
     /// The token of its subscription at that hub.
-    pub subscription: Option<u128>,
+    pub hub_token: Option<u128>,
     /// Until when a WebSub hub has promised to push its changes.
     pub pushed_until: Time,
 
@@ -68,7 +71,8 @@ pub struct Source {
     pub failures: u32,
 
     gone: bool,
-    pub same_as: Option<SourceId>,
+    /// The source that has the URL which this one has moved to.
+    pub moved_onto: Option<SourceId>,
     /// Why robots.txt, or a block on a redirect's target, stopped the last poll.
     denied: Option<Denial>,
     /// What its own publisher's request makes of it.
@@ -113,6 +117,24 @@ pub struct Source {
     /// Set while each reading of a sitemap has broken off, so that more of its archive may yet turn up.
     #[serde(default)]
     pub is_archive_unread: bool,
+    #[serde(default)]
+    pub subscribers: Subscribers,
+    /// The source that its publisher prefers to it.
+    #[serde(default)]
+    replaced_by: Option<SourceId>,
+    #[serde(default)]
+    last_error_code: Option<ErrorCode>,
+    /// Rises with each edit that makes a poll which is under way worthless.
+    #[serde(default)]
+    pub revision: u32,
+    /// Set from a `refresh` until its poll has ended.
+    #[serde(default)]
+    pub is_hurried: bool,
+    #[serde(default)]
+    pub is_paused: bool,
+    /// The operator's interval, in place of its cadence.
+    #[serde(default)]
+    pub interval: Option<Duration>,
 }
 
 /// The site that a source says it belongs to.
@@ -129,7 +151,6 @@ impl Source {
             url,
             former_urls: Vec::new(),
             credentials,
-            refs: Vec::new(),
             tags: Vec::new(),
             kind: None,
             title: None,
@@ -141,7 +162,7 @@ impl Source {
             rhythm: Rhythm::default(),
             hints: Hints::default(),
             hub: None,
-            subscription: None,
+            hub_token: None,
             pushed_until: Time::default(),
             next: Wait::new(now, Rule::Order),
             round_due: Time::default(),
@@ -154,7 +175,7 @@ impl Source {
             last_error: None,
             failures: 0,
             gone: false,
-            same_as: None,
+            moved_onto: None,
             denied: None,
             publisher_stop: None,
             last_entry_number: 0,
@@ -173,6 +194,13 @@ impl Source {
             warnings: Warnings::default(),
             newest_listed: None,
             is_archive_unread: false,
+            subscribers: Subscribers::default(),
+            replaced_by: None,
+            last_error_code: None,
+            revision: 0,
+            is_hurried: false,
+            is_paused: false,
+            interval: None,
         }
     }
 
@@ -198,8 +226,9 @@ impl Source {
     pub fn state(&self) -> SourceState {
         match &self.publisher_stop {
             Some((state, _)) => *state,
+            None if self.is_paused => SourceState::Paused,
             None if self.gone => SourceState::Gone,
-            None if self.same_as.is_some() => SourceState::Held,
+            None if self.moved_onto.is_some() => SourceState::Held,
             None if self.denied.is_some() => SourceState::Blocked,
             None if self.failures > 0 => SourceState::Failing,
             None if self.last_good_poll.is_some() => SourceState::Active,
@@ -218,13 +247,34 @@ impl Source {
     }
 
     pub fn error(&self) -> Option<String> {
-        let stopped = self.stopped().or_else(|| self.denied.clone());
+        let stopped = self.stopped().filter(|denial| denial.rule != Rule::Paused).or_else(|| self.denied.clone());
         let error = stopped.map(|denial| denial.reason).or_else(|| self.last_error.clone())?;
         let Some(site) = &self.preferred_by else { return Some(error) };
         Some(format!(
             "{error}; the other sources of {site} are held in favour of this one, so nothing arrives from the site: \
              prefer another URL, or run `kibar publisher clear {site}`"
         ))
+    }
+
+    pub fn error_code(&self) -> Option<ErrorCode> {
+        match (&self.publisher_stop, &self.denied) {
+            (Some(_), _) => Some(ErrorCode::Publisher),
+            _ if self.moved_onto.is_some() => None,
+            (_, Some(denial)) => Some(ErrorCode::of_rule(denial.rule)),
+            _ if self.last_error.is_none() => None,
+            // Format 1 kept no code.
+            _ => self.last_error_code.or(Some(self.last_status.map_or(ErrorCode::Unreachable, ErrorCode::of_status))),
+        }
+    }
+
+    /// The source whose entries this one's subscribers are to read, while this one is held.
+    pub fn same_as(&self) -> Option<SourceId> {
+        self.replaced_by.or(self.moved_onto)
+    }
+
+    /// Its own tags, and then those of its subscriptions.
+    pub fn all_tags(&self) -> impl Iterator<Item = &String> {
+        self.tags.iter().chain(self.subscribers.tags.iter().filter(|tag| !self.tags.contains(tag)))
     }
 
     /// Takes note of the address that its feed says it has moved to, or that it names none.
@@ -244,9 +294,10 @@ impl Source {
 
     /// Why it is not polled at all until someone acts.
     pub fn stopped(&self) -> Option<Denial> {
-        let (rule, reason) = match (&self.publisher_stop, self.same_as) {
+        let (rule, reason) = match (&self.publisher_stop, self.moved_onto) {
             _ if self.is_removed => (Rule::Scope, "it is being removed".into()),
             (Some((_, reason)), _) => (Rule::Publisher, reason.clone()),
+            _ if self.is_paused => (Rule::Paused, "it is paused; `kibar edit --resume` has it polled again".into()),
             _ if self.gone => (Rule::Redirect, "the site says that it is gone for good (HTTP 410)".into()),
             (_, Some(other)) => (Rule::Redirect, format!("it has moved to the URL of source {other}")),
             _ => return None,
@@ -262,10 +313,11 @@ impl Source {
             title: self.title.clone(),
             site_url: self.site.as_ref().map(|site| site.url.clone()),
             icon: self.icon,
-            tags: self.tags.clone(),
+            tags: self.all_tags().cloned().collect(),
             state: self.state(),
             error: self.error(),
-            same_as: self.same_as,
+            same_as: self.same_as(),
+            error_code: self.error_code(),
             private: self.is_private(),
             label: self.label.clone(),
             description: self.description.clone(),

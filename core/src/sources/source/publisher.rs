@@ -22,6 +22,9 @@ impl Source {
     /// Brings its state in line with the publishers' requests.
     pub fn apply_publisher_requests(&mut self, publishers: &Publishers) {
         self.publisher_stop = self.stop_requested(publishers);
+        let is_held = matches!(self.publisher_stop, Some((SourceState::Held, _)));
+        let held_for = self.held_in_favour_of(publishers).filter(|_| is_held);
+        self.replaced_by = held_for.and_then(|(site, _)| publishers.preferred_source(site)).filter(|id| *id != self.id);
         self.preferred_by = publishers.preferring(|url| self.has_had(url)).map(String::from);
     }
 
@@ -31,7 +34,11 @@ impl Source {
 
     /// Whether nothing would stop it once it is in line with these requests.
     pub fn may_be_polled(&self, publishers: &Publishers) -> bool {
-        !self.is_removed && !self.gone && self.same_as.is_none() && self.stop_requested(publishers).is_none()
+        !self.is_removed
+            && !self.gone
+            && self.moved_onto.is_none()
+            && !self.is_paused
+            && self.stop_requested(publishers).is_none()
     }
 
     fn stop_requested(&self, publishers: &Publishers) -> Option<(SourceState, String)> {

@@ -6,8 +6,9 @@ use url::Url;
 
 use super::Source;
 use crate::config::Policy;
-use crate::model::job::{Hop, Job, Kind, Task};
-use crate::model::records::SourceKind;
+use crate::model::fault::{ErrorCode, Fault};
+use crate::model::job::{Hop, Job, Kind, Task, Urgency};
+use crate::model::records::{SourceKind, SourceState};
 use crate::model::rule::{Denial, Rule, Wait};
 use crate::politeness::cadence;
 use crate::politeness::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
@@ -56,12 +57,20 @@ impl Source {
             None => Kind::of_unread(&self.url),
         };
         let job = Job::new(Task::Poll(self.id), kind, self.url.clone(), due);
-        Job { hop: self.hop.clone().unwrap_or(job.hop), credentials: self.credentials.clone(), ..job }
+        let urgency = if self.is_hurried { Urgency::Refresh } else { Urgency::Scheduled };
+        Job {
+            urgency,
+            revision: self.revision,
+            hop: self.hop.clone().unwrap_or(job.hop),
+            credentials: self.credentials.clone(),
+            ..job
+        }
     }
 
     fn schedule(&mut self, next: Wait) {
         self.next = next;
         self.round_due = next.until;
+        self.is_hurried = false;
     }
 
     /// Keeps the poll's place, so that a restart does not repeat the request that was redirected.
@@ -73,6 +82,7 @@ impl Source {
     /// A good poll. Returns the URL to move to, if the **redirect** rule says that it is time.
     pub fn succeeded(&mut self, hop: &Hop, status: u16, fresh_for: Duration, polled: Polled) -> Option<Url> {
         let Polled { policy, now, wall, .. } = polled;
+        self.is_hurried = false;
         self.failures = 0;
         self.last_error = None;
         self.denied = None;
@@ -87,10 +97,8 @@ impl Source {
         // cron does not start two runs exactly an interval apart.
         self.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);
 
-        // Credentials would follow a move, so a private source moves only within its origin.
-        let moved = hop.url != self.url && hop.permanent && (hop.at_home || !self.is_private());
         let before = self.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
-        self.moving = moved.then(|| (hop.url.clone(), before + 1));
+        self.moving = hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before + 1));
         self.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
     }
 
@@ -105,6 +113,12 @@ impl Source {
         if self.untaken_since.is_some() {
             return (policy.interval.0, Rule::Identity);
         }
+        if let Some(interval) = self.interval {
+            return (
+                interval.max(cadence::shortest(&self.rhythm, &self.hints, fresh_for, policy, wall)),
+                Rule::Cadence,
+            );
+        }
         let by_cadence = cadence::interval(&self.rhythm, &self.hints, fresh_for, policy, wall);
         let by_lease = self.pushed_until.since(now).min(cadence::longest(&self.rhythm, policy, wall));
         if self.hub_trust == HubTrust::Delivering && by_lease > by_cadence {
@@ -114,23 +128,17 @@ impl Source {
     }
 
     /// The rules **source-backoff** and **retry-after**, and a 410.
-    pub fn failed(
-        &mut self,
-        hop: &Hop,
-        cause: String,
-        status: Option<u16>,
-        retry_after: Option<Duration>,
-        polled: Polled,
-    ) {
+    pub fn failed(&mut self, hop: &Hop, fault: Fault, retry_after: Option<Duration>, polled: Polled) {
         let Polled { now, jitter, .. } = polled;
         self.denied = None;
         self.hop = None;
         self.moving = None;
         self.last_poll = Some(now);
-        self.last_status = status;
-        self.last_error = Some(cause);
+        self.last_status = fault.upstream_status;
+        self.last_error = Some(fault.detail);
+        self.last_error_code = Some(fault.code);
         // A temporary redirect may lead anywhere, so what is found there says nothing lasting about the source.
-        self.gone = status == Some(410) && hop.permanent;
+        self.gone = fault.upstream_status == Some(410) && hop.permanent;
         self.failures = self.failures.saturating_add(1);
         if let Some(asked) = retry_after {
             self.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
@@ -182,6 +190,39 @@ impl Source {
     pub fn refresh(&mut self, now: Time) {
         self.gone = false;
         self.schedule(Wait::new(now, Rule::Order));
+    }
+
+    /// Forgets what was learnt at its old URL or with its old credentials, and makes it due.
+    pub fn start_afresh(&mut self, now: Time) {
+        self.revision += 1;
+        self.failures = 0;
+        self.last_error = None;
+        self.denied = None;
+        self.hop = None;
+        self.moving = None;
+        self.moved_onto = None;
+        self.new_address = None;
+        self.refresh(now);
+    }
+
+    /// Sets the operator's interval, or with `None` goes back to its cadence. The next poll follows suit.
+    pub fn set_interval(&mut self, interval: Option<Duration>, policy: &Policy, now: Time) {
+        self.interval = interval.map(|interval| interval.max(policy.interval.0));
+        let wait = self.interval.unwrap_or(policy.interval.0);
+        if let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) {
+            self.schedule(Wait::new((last_poll + wait).max(now), Rule::Cadence));
+        }
+    }
+
+    /// Whether `add` fetches it again, by the **first-add** rule.
+    pub fn is_worth_fetching(&self, publishers: &Publishers, now: Time) -> bool {
+        let is_healthy = self.state() == SourceState::Active && self.kind.is_some();
+        let may_be_fetched =
+            (self.stopped().is_none() || self.state() == SourceState::Gone) && self.floor(publishers).until <= now;
+        // A web page that was imported as a feed is fetched for the feeds that it names, as any page is.
+        let was_just_tried =
+            self.last_poll.is_some_and(|at| now.since(at) < MINUTE) && self.error_code() != Some(ErrorCode::NotASource);
+        !is_healthy && may_be_fetched && !was_just_tried
     }
 
     /// Whether the site has said that it is gone for good.

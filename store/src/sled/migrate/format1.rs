@@ -70,7 +70,8 @@ frozen! {
         url: Url,
         former_urls: Vec<Url>,
         credentials: Option<Credentials>,
-        refs: Vec<String>,
+        #[serde(skip_serializing)]
+        pub refs: Vec<String>,
         tags: Vec<String>,
         kind: Option<SourceKind>,
         title: Option<String>,
@@ -305,4 +306,10 @@ frozen! {
         unverified: u32,
         next_at: Time,
     }
+}
+
+/// Returns today's type for an old one that has its shape.
+pub fn upgrade<New: serde::de::DeserializeOwned>(old: &impl Serialize) -> crate::error::Result<New> {
+    rmp_serde::from_slice(&rmp_serde::to_vec(old).map_err(crate::sled::codec::unreadable)?)
+        .map_err(crate::sled::codec::unreadable)
 }

@@ -13,7 +13,8 @@ use kibar_core::time::{Time, days};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::format1 as old;
+use super::format1::{self as old, upgrade};
+use super::subscriptions::Refs;
 use crate::error::{Error, Result};
 use crate::interface::Summary;
 use crate::sled::chunks::ChunkEdit;
@@ -46,6 +47,7 @@ pub fn step_of(key: &[u8]) -> (usize, &'static str) {
 
 pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> Result<()> {
     let mut chunks: Option<ChunkEdit> = None;
+    let mut refs = Refs::default();
     let mut last_letter = 0;
     for pair in pairs {
         let (key, bytes) = pair?;
@@ -66,13 +68,16 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
                 full.write(batch)?;
                 batch.apply()?;
             }
+        } else if letter == b's' {
+            refs.convert_source(batch, &read(&bytes)?)?;
         } else {
             convert_row(batch, key, &bytes)?;
         }
         batch.apply_if_large()?;
     }
     chunks.map_or(Ok(()), |edit| edit.write(batch))?;
-    batch.apply()
+    refs.write_sequence(batch)?;
+    super::subscriptions::name_preferred_sources(batch.tree)
 }
 
 fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
@@ -95,10 +100,6 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'k' => batch.put_borrowed(key, &read::<old::IconUse>(bytes)?.holders),
         b'm' => meta(batch, &read(bytes)?),
         b'q' => queued_job(batch, &key.name_at(0), &upgrade(&read::<old::Job>(bytes)?)?),
-        b's' => {
-            let source: old::Source = read(bytes)?;
-            batch.put_borrowed(key, &WithSeq { seq: source.seq, row: &source })
-        }
         b't' => timer(batch, key.time_at(0), &read(bytes)?),
         b'v' => preview(batch, Key::raw(key.bytes), read(bytes)?),
         b'z' => story_mark(batch, Key::raw(key.bytes), &read(bytes)?),
@@ -110,11 +111,6 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
 
 fn read<Old: DeserializeOwned>(bytes: &[u8]) -> Result<Old> {
     postcard::from_bytes(bytes).map_err(unreadable)
-}
-
-/// Returns today's type for an old one that has its shape.
-fn upgrade<New: DeserializeOwned>(old: &impl Serialize) -> Result<New> {
-    rmp_serde::from_slice(&rmp_serde::to_vec(old).map_err(unreadable)?).map_err(unreadable)
 }
 
 /// Writes a row whose key and shape have not changed.
@@ -229,5 +225,5 @@ fn preview(batch: &mut Batch, key: Key<CachedPreview>, old: old::Preview) -> Res
         Ok(entries) => Ok(entries.iter().map(entry).collect::<Result<_>>()?),
         Err(why) => Err(why),
     };
-    batch.put(key, &CachedPreview { until: Time::from_micros(old.until), result })
+    batch.put(key, &CachedPreview { until: Time::from_micros(old.until), result, fault: None, title: None, url: None })
 }

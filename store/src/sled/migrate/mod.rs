@@ -1,7 +1,8 @@
 //! Carrying a store or a backup of an older format forward. The old data is only read.
 
-mod format1;
+pub(super) mod format1;
 mod from_format1;
+mod subscriptions;
 
 use std::time::{Duration, Instant};
 

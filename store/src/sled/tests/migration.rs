@@ -9,8 +9,10 @@ use kibar_core::text::digest;
 use kibar_core::time::Time;
 
 use super::*;
+use crate::interface::Change;
 use crate::sled::backup::Reader;
 use crate::sled::keys;
+use crate::sled::migrate::format1;
 use crate::sled::view::View;
 
 fn fixture(name: &str) -> PathBuf {
@@ -46,6 +48,8 @@ fn every_row_of_format_1_is_carried_over() {
         // Each page that waits for its first attempt has gained the timer that gives it up.
         let waiting = store.tree().scan(&keys::queues()).filter(|row| row.as_ref().unwrap().1.given_up_at().is_some());
         old.extend(waiting.map(|_| b't'));
+        // Subscriptions come in a block of their own.
+        old.extend(new.contains(&b'S').then_some(b'c'));
         for table in &old {
             let count = |tables: &[u8]| tables.iter().filter(|other| *other == table).count();
             assert_eq!(count(&new), count(&old), "table {} of {backup}", *table as char);
@@ -66,8 +70,8 @@ fn work_that_was_under_way_in_format_1_goes_on() {
     assert_eq!(store.first_queued("127.0.2.7", Lane::Pages).unwrap().unwrap().hop.url.path(), "/3");
     assert_eq!(store.robots_copies("127.0.2.7").unwrap()[0].1.rules.crawl_delay.unwrap().as_secs(), 600);
 
-    let token = source.subscription.unwrap();
-    let subscription = store.read(|state| state.subscriptions.get(&token).cloned()).unwrap().unwrap();
+    let token = source.hub_token.unwrap();
+    let subscription = store.read(|state| state.hub_subscriptions.get(&token).cloned()).unwrap().unwrap();
     let form = subscription.form(&source.url, token);
     assert!(
         form.contains("a1378bb082948d6fe7f7c8b60401a7e0") && form.contains("secret=32f6eae5fdcc885b07e17389cdfbb3ab"),
@@ -121,4 +125,28 @@ fn a_restore_refuses_a_folder_of_format_1_with_data_without_migrating_it() {
     let folder = folder_with("backup");
     assert!(matches!(SledStore::restore(folder.lock(), &fixture("backup")), Err(Error::Refused(_))));
     assert_eq!(fs::read_to_string(folder.path("FORMAT")).unwrap(), "kibar store format 1\n");
+}
+
+#[test]
+fn the_refs_of_format_1_become_subscriptions_that_an_old_cursor_gets() {
+    let old_source = |(key, value): (Vec<u8>, Vec<u8>)| {
+        (key[0] == b's').then(|| postcard::from_bytes::<format1::Source>(&value).unwrap())
+    };
+    let mut refs = Vec::new();
+    let mut subscriptions = Vec::new();
+    for backup in ["backup", "busy-backup"] {
+        let sources = Vec::from_iter(rows_of(backup).filter_map(old_source));
+        let old_seq = sources.iter().map(|source| source.seq).max().unwrap();
+        for source in sources {
+            refs.extend(source.refs.into_iter().filter(|reference| !reference.is_empty()));
+        }
+        let folder = folder_with(backup);
+        for change in folder.open().changes_after(old_seq) {
+            if let (_, Change::Subscription(subscription)) = change.unwrap() {
+                subscriptions.push(subscription.reference);
+            }
+        }
+    }
+    assert!(!refs.is_empty());
+    assert_eq!(subscriptions, refs);
 }

@@ -179,7 +179,7 @@ fn losing_an_acknowledged_change_that_no_export_shows_is_noticed_too() {
         fs::copy(folder.path(name), earlier.path(name)).unwrap();
     }
     let store = folder.open();
-    write(&store, |state| change_source(state, SOURCE, |source| source.refs.push("ada".into())));
+    write(&store, |state| change_source(state, SOURCE, |source| source.revision += 1));
     write(&store, |state| state.effects.must_sync = true);
     fs::copy(folder.path("sled/synced"), earlier.path("sled/synced")).unwrap();
     assert!(matches!(earlier.try_open(), Err(Error::Damaged(_))));

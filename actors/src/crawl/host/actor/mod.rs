@@ -282,6 +282,7 @@ impl HostActor {
                 self.log.reset();
                 self.outbox.report(HostChange::Reset(self.machine.state.clone()), None);
             }
+            HostMessage::Hurry(source) => self.machine.hurry(source),
             HostMessage::Reconsider => self.log.state(&self.machine, now),
         }
         Ok(())
