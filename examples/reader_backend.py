@@ -28,7 +28,7 @@ CREATE TABLE IF NOT EXISTS records (id TEXT PRIMARY KEY, type TEXT, source TEXT,
 CREATE INDEX IF NOT EXISTS records_by_source ON records (source);
 CREATE INDEX IF NOT EXISTS records_by_ref ON records (ref);
 CREATE TABLE IF NOT EXISTS position (cursor TEXT);
-CREATE TABLE IF NOT EXISTS choices (user TEXT, url TEXT, is_wanted INTEGER, PRIMARY KEY (user, url));
+CREATE TABLE IF NOT EXISTS choices (user TEXT, source TEXT, url TEXT, is_wanted INTEGER, PRIMARY KEY (user, source));
 CREATE TABLE IF NOT EXISTS stars (entry TEXT, user TEXT, PRIMARY KEY (entry, user));
 """
 
@@ -56,14 +56,14 @@ def call(path: str, body: Record | None = None) -> list[Record]:
 def subscribe(db: sqlite3.Connection, user: str, url: str) -> None:
     [source] = call("/v1/add", {"url": url, "ref": user})
     with db:
-        db.execute("REPLACE INTO choices VALUES (?, ?, TRUE)", (user, source["url"]))
+        db.execute("REPLACE INTO choices VALUES (?, ?, ?, TRUE)", (user, source["id"], source["url"]))
     print(f"Subscribed to {source['url']}")
 
 
 def unsubscribe(db: sqlite3.Connection, user: str, url: str) -> None:
-    call("/v1/remove", {"source": url, "ref": user})
+    [source] = call("/v1/remove", {"source": url, "ref": user})
     with db:
-        db.execute("REPLACE INTO choices VALUES (?, ?, FALSE)", (user, url))
+        db.execute("REPLACE INTO choices VALUES (?, ?, ?, FALSE)", (user, source["id"], url))
 
 
 def star(db: sqlite3.Connection, user: str, entry: str) -> None:

@@ -52,6 +52,8 @@ struct Batch {
     cursor: Cursor,
     /// Whether the stream starts from its beginning.
     is_first: bool,
+    /// The store's latest `seq` when it was read.
+    read_at: u64,
 }
 
 struct Undelivered {
@@ -93,6 +95,10 @@ impl Sender {
                         return Ok(delivered.cursor.map_or(0, |cursor| cursor.seq));
                     }
                     tokio::time::sleep(wait).await;
+                    // An entry of the batch may have been withdrawn meanwhile.
+                    if self.store.summary().seq > batch.read_at {
+                        batch = self.read_batch(delivered.cursor, most_records)?;
+                    }
                 }
             }
         }
@@ -112,8 +118,9 @@ impl Sender {
     }
 
     fn read_since(&self, since: Option<Cursor>, most_records: usize) -> Result<Batch> {
+        let read_at = self.store.summary().seq;
         let mut export = Export::new(self.store.clone(), since, Some(most_records))?;
-        let mut batch = Batch { records: Vec::new(), cursor: Cursor::default(), is_first: since.is_none() };
+        let mut batch = Batch { records: Vec::new(), cursor: Cursor::default(), is_first: since.is_none(), read_at };
         let mut bytes = 0;
         while let Some(line) = export.next().transpose()? {
             if let Record::Cursor { cursor } = line.record {

@@ -50,7 +50,12 @@ impl Bodies {
     }
 }
 
+/// Windows programs begin a file of JSON with a byte order mark.
+pub fn without_mark(body: &[u8]) -> &[u8] {
+    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
+}
+
 pub fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    serde_json::from_slice(body)
+    serde_json::from_slice(without_mark(body))
         .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))
 }

@@ -9,7 +9,7 @@ use kibar_core::parse::list::{self, Listed};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::bodies::{Bodies, from_json};
+use super::bodies::{Bodies, from_json, without_mark};
 use super::operation::{Method, Operation};
 use super::problem::Problem;
 
@@ -61,7 +61,7 @@ pub async fn import(
 ) -> Result<Json<ImportReport>, Problem> {
     let body = bodies.read(&request, body).await?;
     // Clients label a file in too many ways for its Content-Type to decide.
-    if matches!(body.trim_ascii_start().first(), None | Some(b'{' | b'[')) {
+    if matches!(without_mark(&body).trim_ascii_start().first(), None | Some(b'{' | b'[')) {
         let import: Import = from_json(&body)?;
         if import.sources.len() > API_PAGE {
             return Err(Error::Invalid(format!("an import in JSON has at most {API_PAGE} sources")).into());

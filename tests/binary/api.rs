@@ -110,6 +110,8 @@ fn an_opml_file_is_imported_as_it_is_and_each_record_is_had_by_its_id() {
     let opml = format!("<opml><body><outline text='Mine' xmlUrl='{}'/></body></opml>", site.feed("/a", &["One"]));
     let imported = json(running.ask("POST /v1/import?ref=ada", &opml))["items"][0].clone();
     assert_eq!(imported["subscription"]["title"], "Mine");
+    let with_mark = serde_json::json!({"sources": [{"url": imported["url"]}]});
+    assert_eq!(json(running.ask("POST /v1/import", &format!("\u{feff}{with_mark}")))["items"][0]["status"], "known");
     until("entries", || node.titles().len() == 1);
     for (kind, id, field, wanted) in [
         ("sources", &imported["id"], "title", "Sample"),

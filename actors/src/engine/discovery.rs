@@ -123,6 +123,7 @@ impl Discovery {
         fault: &mut Fault,
     ) -> Result<Option<Found>> {
         let mut plain_sitemap = None;
+        let mut failing_source = None;
         for offer in offers.iter().take(CANDIDATES) {
             if !options.may_go_to(typed, &offer.url) {
                 fault.detail =
@@ -130,6 +131,7 @@ impl Discovery {
                 continue;
             }
             match self.try_url(&offer.url, options).await? {
+                Attempt::Found(found) if !self.works(&found, options)? => drop(failing_source.get_or_insert(found)),
                 Attempt::Found(found) => {
                     let is_news =
                         is_named_like_news(&offer.url) || found.document().is_none_or(Document::is_news_sitemap);
@@ -144,7 +146,7 @@ impl Discovery {
                 }
             }
         }
-        Ok(plain_sitemap)
+        Ok(plain_sitemap.or(failing_source))
     }
 
     async fn guess(&self, typed: &Url, page: &WebPage, options: &RequestOptions) -> Result<Option<Found>> {
@@ -152,18 +154,23 @@ impl Discovery {
             return Ok(None);
         }
         for url in guesses(&page.url, &page.robots) {
-            // A source that is known and fails is no proof of a feed.
-            let is_feed = |found: &Found| match &found.result {
-                Some(result) => Ok(result.is_good_for_a_source()),
-                None => self.known_source(&url, options).map(|known| known.is_some_and(|it| it.kind.is_some())),
-            };
             match self.try_url(&url, options).await? {
-                Attempt::Found(found) if is_feed(&found)? => return Ok(Some(found)),
+                Attempt::Found(found) if self.works(&found, options)? => return Ok(Some(found)),
                 Attempt::Failed(fault) if !is_wrong_guess(fault.code) => return Err(fault.into()),
                 _ => {}
             }
         }
         Ok(None)
+    }
+
+    /// A source that is known is found even if it fails.
+    fn works(&self, found: &Found, options: &RequestOptions) -> Result<bool> {
+        Ok(match &found.result {
+            Some(result) => result.is_good_for_a_source(),
+            None => {
+                self.known_source(&found.url, options)?.is_some_and(|known| known.kind.is_some() && known.failures == 0)
+            }
+        })
     }
 
     /// For `add`, the source that has this URL.
@@ -181,7 +188,8 @@ impl Discovery {
         if !known.is_worth_fetching(&self.store.publishers(), self.clock.now()) {
             return Ok(Attempt::Found(Found::at(&known.url, None)));
         }
-        let options = RequestOptions { known_source: Some(known.id), ..options.clone() };
+        // Validators that came with an import cover no stored entries, and whoever adds a feed wants to see some.
+        let options = RequestOptions { known_source: known.kind.map(|_| known.id), ..options.clone() };
         let result = Box::new(self.requester.fetch(&known.url, &options).await?);
         Ok(match self.web_page(&result)? {
             // It was imported as a feed, and has never been one.

@@ -63,7 +63,8 @@ fn import_line(state: &mut State, context: &Context, listed: &Listed, reference:
         }
         Err(rejection) => {
             // What precedes an @ may be a password.
-            let shown = if listed.private { Some("[private]") } else { listed.url.rsplit('@').next() };
+            let shown =
+                if listed.private || listed.auth.is_some() { Some("[private]") } else { listed.url.rsplit('@').next() };
             Imported {
                 url: shown.and_then(|url| text::line(url, limits::NAME_CHARS)).unwrap_or_default(),
                 id: None,

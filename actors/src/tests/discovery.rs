@@ -69,6 +69,27 @@ fn first_add_fetches_a_failing_source_again_once_a_minute() {
 }
 
 #[test]
+fn first_add_passes_over_a_known_dead_feed_of_a_page() {
+    let world = World::new("");
+    world.subscribe(["http://a.test/dead".into()]);
+    world.round(false);
+    let link = |path| format!("<link rel=alternate type=application/rss+xml href={path}>");
+    world.web.serve(HOME, page(&(link("/dead") + &link("/feed"))));
+    world.web.serve(FEED, feed(""));
+    assert_eq!(add(&world, HOME).unwrap().source.url, FEED);
+}
+
+#[test]
+fn first_add_does_not_hammer_a_feed_that_serves_a_page_for_now() {
+    let world = World::new("");
+    add(&world, &world.web.serve(FEED, feed(""))).unwrap();
+    world.web.serve(FEED, page("<title>Maintenance</title>"));
+    world.round(true);
+    add(&world, FEED).unwrap();
+    assert_eq!(world.web.paths(FEED).len(), 2);
+}
+
+#[test]
 fn first_add_subscribes_to_where_permanent_redirects_end() {
     for (status, stored) in [(301, FEED), (302, "http://a.test/old")] {
         let world = World::new("");

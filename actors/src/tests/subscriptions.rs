@@ -141,6 +141,55 @@ fn one_ref_cannot_edit_what_another_reads() {
 }
 
 #[test]
+fn a_refs_pause_ends_when_another_subscribes() {
+    let world = World::new("");
+    subscribe(&world, "ada", FEED, "");
+    let pause =
+        Edit { reference: Some("ada".into()), is_paused: Some(true), interval: Some(Some(DAY)), ..Edit::default() };
+    assert_eq!(edit(&world, pause).unwrap().record.state, SourceState::Paused);
+    subscribe(&world, "bob", FEED, "");
+    assert_eq!(world.sources()[0].state(), SourceState::New);
+    assert_eq!(world.sources()[0].interval, None);
+}
+
+#[test]
+fn an_edited_url_is_free_of_the_old_sites_block_and_retry_after() {
+    let world = World::new("");
+    world.subscribe([world.web.serve(FEED, feed("<link>http://a.test/</link>"))]);
+    world.round(false);
+    world.web.serve(FEED, Reply::status(503).with("retry-after", 999_999));
+    world.round(true);
+    world
+        .command(async |engine| engine.publishers.apply("a.test", PublisherRequest::Block, None, false).await.unwrap());
+    let url = Some(world.web.serve("http://b.test/feed", feed(&item("One", "/1"))));
+    assert_eq!(edit(&world, Edit { url, ..Edit::default() }).unwrap().record.state, SourceState::New);
+    world.round(false);
+    assert_eq!(world.titles(), ["One"]);
+}
+
+#[test]
+fn cadence_keeps_a_publishers_hint_through_an_edit_of_the_interval() {
+    let world = World::new("");
+    world.subscribe([world.web.serve(FEED, feed("").with("cache-control", "max-age=36000"))]);
+    let began = world.now();
+    world.round(false);
+    let edited = edit(&world, Edit { interval: Some(Some(HOUR)), ..Edit::default() }).unwrap();
+    assert!(edited.next_at >= Some(began + 10 * HOUR));
+}
+
+#[test]
+fn order_keeps_a_refresh_first_through_its_redirect() {
+    let world = World::new("");
+    world.subscribe([world.web.serve(FEED, Reply::redirect(302, "http://b.test/feed"))]);
+    world.web.serve("http://b.test/feed", feed(&item("One", "/1")).taking(20 * SECOND));
+    world.serve(async |engine| {
+        engine.refresher.refresh(FEED.into(), RefreshOptions::default()).await.unwrap();
+        sleep(10 * SECOND).await;
+        assert!(world.sources()[0].is_hurried);
+    });
+}
+
+#[test]
 fn cadence_follows_an_edited_interval_but_never_below_the_policys() {
     for (asked, wanted) in [(2 * HOUR, 2 * HOUR), (MINUTE, 15 * MINUTE)] {
         let world = World::new("");

@@ -47,6 +47,7 @@ fn a_failing_webhook_is_retried_for_ever_and_holds_up_no_crawling() {
             &world.web.waits(ENDPOINT),
             &[1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300].map(Duration::from_secs),
         );
+        world.web.seen.borrow_mut().clear();
         world.web.serve(ENDPOINT, Reply::status(200));
         sleep(6 * MINUTE).await;
         assert_eq!(engine.health.status().await.unwrap().webhook.unwrap().to_string(), "up to date");

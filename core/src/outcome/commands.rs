@@ -58,6 +58,11 @@ pub fn subscribe(state: &mut State, context: &Context, new: &NewSource) -> Subsc
     let is_new = known.is_none();
     let mut source = known.unwrap_or_else(|| create_source(state, context, new));
     let subscription = subscriptions::subscribe(state, &mut source, new.reference.as_ref(), &new.naming);
+    if source.is_timed_by_ref && source.subscribers.count() > 1 {
+        source.drop_timing_of_ref(&context.config.policy_for(&source.url), context.now);
+        let due = source.due(&state.publishers());
+        state.effects.followups.extend(due.map(|due| Followup::SourceDue(source.id, due.until)));
+    }
     if is_new {
         // The operator's title stands in until the feed has given its own.
         source.title.clone_from(&source.label);

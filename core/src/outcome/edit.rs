@@ -33,13 +33,24 @@ pub fn edit(state: &mut State, context: &Context, id_or_url: &str, edit: &Edit) 
     let changes_source =
         edit.url.is_some() || edit.auth.is_some() || edit.interval.is_some() || edit.is_paused.is_some();
     let is_shared = source.subscribers.count() > 1 || !removal::doubles_of(state, source.id).is_empty();
-    if is_shared && (changes_source && edit.reference.is_some() || edit.auth.is_some() && !source.is_private()) {
+    if is_shared && edit.auth.is_some() && !source.is_private() {
         return Err(Rejection::Refused(format!(
-            "source {} has other subscribers, whom this would affect; remove this ref and add the source anew",
+            "source {} has other subscribers, so it cannot be made private",
+            source.id
+        )));
+    }
+    if is_shared && changes_source && edit.reference.is_some() {
+        return Err(Rejection::Refused(format!(
+            "source {} has other subscribers, whom this would affect; only the operator can change it, without a ref",
             source.id
         )));
     }
     let address = new_address(state, context, &source, edit)?;
+    if let Some(site) = source.preferred_by.as_ref().filter(|_| address.is_some()) {
+        return Err(Rejection::Refused(format!(
+            "the publisher of {site} prefers this URL; use `kibar publisher prefer`"
+        )));
+    }
     sources::update(state, source.id, |state, source| {
         match &edit.reference {
             Some(reference) => drop(subscriptions::subscribe(state, source, Some(reference), &edit.naming)),
@@ -52,10 +63,16 @@ pub fn edit(state: &mut State, context: &Context, id_or_url: &str, edit: &Edit) 
             source.set_interval(interval, &context.config.policy_for(&source.url), context.now);
         }
         source.is_paused = edit.is_paused.unwrap_or(source.is_paused);
+        if edit.interval.is_some() || edit.is_paused.is_some() {
+            source.is_timed_by_ref = edit.reference.is_some();
+        }
         if source.stopped().is_some() {
             websub::leave_hub(state, context, source);
         }
     });
+    if let Some(former_original) = source.same_as() {
+        removal::remove_if_unwanted(state, context, former_original);
+    }
     Ok(source.id)
 }
 
@@ -91,10 +108,9 @@ fn new_address(
 fn readdress(state: &mut State, context: &Context, source: &mut Source, url: Url, credentials: Option<Credentials>) {
     sources::free_addresses(state, source);
     if url != source.url {
-        source.validators = Default::default();
         websub::leave_hub(state, context, source);
+        source.set_url(url);
     }
-    source.url = url;
     source.credentials = credentials;
     state.addresses.put(source.address_at(&source.url), source.id);
     source.start_afresh(context.now);

@@ -135,6 +135,12 @@ pub struct Source {
     /// The operator's interval, in place of its cadence.
     #[serde(default)]
     pub interval: Option<Duration>,
+    /// Whether a ref, while it was the only subscriber, set its pause or its interval.
+    #[serde(default)]
+    pub is_timed_by_ref: bool,
+    /// Before this, its publisher's hints and its host's slowdown allow no scheduled poll.
+    #[serde(default)]
+    hinted_until: Time,
 }
 
 /// The site that a source says it belongs to.
@@ -201,6 +207,8 @@ impl Source {
             is_hurried: false,
             is_paused: false,
             interval: None,
+            is_timed_by_ref: false,
+            hinted_until: Time::default(),
         }
     }
 

@@ -76,7 +76,10 @@ impl Source {
     /// Keeps the poll's place, so that a restart does not repeat the request that was redirected.
     pub fn redirected(&mut self, hop: Hop, now: Time) {
         self.hop = Some(hop);
+        // A `refresh` lasts until its poll has ended.
+        let is_hurried = self.is_hurried;
         self.schedule(Wait::new(self.next.until.min(now), Rule::Redirect));
+        self.is_hurried = is_hurried;
     }
 
     /// A good poll. Returns the URL to move to, if the **redirect** rule says that it is time.
@@ -91,7 +94,9 @@ impl Source {
         self.last_good_poll = Some(wall);
         self.last_status = Some(status);
         self.note_redirect(hop);
-        let (wait, rule) = self.usual_wait(fresh_for, polled);
+        let shortest = cadence::shortest(&self.rhythm, &self.hints, fresh_for, policy, wall);
+        self.hinted_until = now + polled.refusals.stretch(shortest, now);
+        let (wait, rule) = self.usual_wait(fresh_for, shortest, polled);
         let wait = polled.refusals.stretch(wait, now);
         self.next = Wait::new(now + polled.jitter.stretch(wait), rule);
         // cron does not start two runs exactly an interval apart.
@@ -108,16 +113,13 @@ impl Source {
     }
 
     /// The wait after a good poll, before slowdown and jitter.
-    fn usual_wait(&self, fresh_for: Duration, polled: Polled) -> (Duration, Rule) {
+    fn usual_wait(&self, fresh_for: Duration, shortest: Duration, polled: Polled) -> (Duration, Rule) {
         let Polled { policy, now, wall, .. } = polled;
         if self.untaken_since.is_some() {
             return (policy.interval.0, Rule::Identity);
         }
         if let Some(interval) = self.interval {
-            return (
-                interval.max(cadence::shortest(&self.rhythm, &self.hints, fresh_for, policy, wall)),
-                Rule::Cadence,
-            );
+            return (interval.max(shortest), Rule::Cadence);
         }
         let by_cadence = cadence::interval(&self.rhythm, &self.hints, fresh_for, policy, wall);
         let by_lease = self.pushed_until.since(now).min(cadence::longest(&self.rhythm, policy, wall));
@@ -192,7 +194,27 @@ impl Source {
         self.schedule(Wait::new(now, Rule::Order));
     }
 
-    /// Forgets what was learnt at its old URL or with its old credentials, and makes it due.
+    /// Takes the URL that an edit gives it, which has yet to prove to be a source.
+    pub fn set_url(&mut self, url: Url) {
+        if urls::host_name(&url) != urls::host_name(&self.url) {
+            self.retry_after = Time::default();
+        }
+        self.url = url;
+        self.validators = Default::default();
+        self.site = None;
+        self.redirected_to = None;
+        self.last_good_poll = None;
+    }
+
+    /// One ref's pause and interval must not hold for a second subscriber.
+    pub fn drop_timing_of_ref(&mut self, policy: &Policy, now: Time) {
+        if std::mem::take(&mut self.is_timed_by_ref) {
+            self.is_paused = false;
+            self.set_interval(None, policy, now);
+        }
+    }
+
+    /// Forgets how its polls went at its old URL or with its old credentials, and makes it due.
     pub fn start_afresh(&mut self, now: Time) {
         self.revision += 1;
         self.failures = 0;
@@ -210,7 +232,7 @@ impl Source {
         self.interval = interval.map(|interval| interval.max(policy.interval.0));
         let wait = self.interval.unwrap_or(policy.interval.0);
         if let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) {
-            self.schedule(Wait::new((last_poll + wait).max(now), Rule::Cadence));
+            self.schedule(Wait::new((last_poll + wait).max(self.hinted_until).max(now), Rule::Cadence));
         }
     }
 
@@ -220,8 +242,8 @@ impl Source {
         let may_be_fetched =
             (self.stopped().is_none() || self.state() == SourceState::Gone) && self.floor(publishers).until <= now;
         // A web page that was imported as a feed is fetched for the feeds that it names, as any page is.
-        let was_just_tried =
-            self.last_poll.is_some_and(|at| now.since(at) < MINUTE) && self.error_code() != Some(ErrorCode::NotASource);
+        let is_page = self.kind.is_none() && self.error_code() == Some(ErrorCode::NotASource);
+        let was_just_tried = self.last_poll.is_some_and(|at| now.since(at) < MINUTE) && !is_page;
         !is_healthy && may_be_fetched && !was_just_tried
     }
 
