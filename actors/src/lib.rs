@@ -22,7 +22,9 @@ mod tests;
 mod webhook;
 
 pub use clock::wall_clock;
-pub use engine::{Engine, RefreshOptions, SourceFilter, restore, views};
+pub use engine::{
+    Engine, EntryFilter, EntryOrder, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, restore, views,
+};
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
 pub use kibar_store::Export;

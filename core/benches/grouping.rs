@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use kibar_core::model::ids::EntryId;
+use kibar_core::model::ids::{ArticleKey, EntryId};
 use kibar_core::model::records::Entry;
 use kibar_core::stories::{Grouper, Headline};
 use kibar_core::text::digest;
@@ -25,7 +25,14 @@ fn main() {
             let title = words(event, 6) + &words(number + 1_000_000, 3);
             let summary = words(number + 2_000_000, 24);
             let id = EntryId { source: 1, number };
-            let entry = Entry { id, title: Some(title), summary: Some(summary), first_seen: now, ..Entry::default() };
+            let entry = Entry {
+                id,
+                article: ArticleKey { hash: number },
+                title: Some(title),
+                summary: Some(summary),
+                first_seen: now,
+                ..Entry::default()
+            };
             grouper.add(Vec::from_iter(Headline::of(&entry, now)));
             grouper.take_grown();
         }

@@ -43,6 +43,8 @@ pub(crate) const FIELDS: usize = 400;
 pub(crate) const AUTHORS: usize = 20;
 pub(crate) const ENCLOSURES: usize = 20;
 
+pub(crate) const STORY_ENTRIES: usize = 1000;
+
 pub const LIST_BYTES: u64 = 500_000_000;
 pub const API_BODY_BYTES: usize = 16_000_000;
 pub const API_PAGE: usize = 10_000;

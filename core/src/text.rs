@@ -1,5 +1,7 @@
 //! Plain text that is safe to store and show.
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Whether a character could steer a terminal or reorder the text around it.
@@ -54,6 +56,15 @@ fn is_plain_line(text: &str, limit: usize) -> bool {
 /// Lower case in which the four letters I, İ, ı and i are one, so that Turkish matches in any case.
 pub fn fold(text: &str) -> String {
     text.chars().flat_map(|c| if matches!(c, 'İ' | 'ı') { 'i' } else { c }.to_lowercase()).collect()
+}
+
+/// As [`fold`], and without accents, so that `cig` matches `Çığ`.
+pub fn fold_accents(text: &str) -> String {
+    if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        fold(text).nfd().filter(|c| !is_combining_mark(*c)).collect()
+    }
 }
 
 /// A language as a BCP 47 tag in its usual case, like `fr-CA` for `fr_ca`. What is no such tag is left out.

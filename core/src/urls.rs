@@ -159,7 +159,7 @@ pub(crate) fn is_named_like_a_feed(url: &Url) -> bool {
         || host_name(url).ends_with(".feedburner.com")
 }
 
-pub(crate) fn is_home_page(url: &Url) -> bool {
+pub fn is_home_page(url: &Url) -> bool {
     url.path() == "/" && url.query().is_none()
 }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use clap::Args;
 use kibar_actors::views::*;
-use kibar_actors::{Engine, Error, RefreshOptions, Result, SourceFilter};
+use kibar_actors::{
+    Engine, EntryFilter, EntryOrder, Error, RefreshOptions, Result, SourceFilter, StoryFilter, StoryOrder,
+};
 use kibar_core::config::{Period, Span};
 use kibar_core::limits::API_PAGE;
 use kibar_core::model::job::Sent;
@@ -15,6 +17,7 @@ use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::urls;
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::operation::{Method, Operation, Visitor, operations};
@@ -26,7 +29,8 @@ pub fn page_size(limit: Option<usize>, default: usize) -> Result<usize> {
 
 const PAGE: usize = 100;
 
-fn state(name: &str) -> std::result::Result<SourceState, serde_json::Error> {
+/// Reads a variant by its name in JSON.
+fn variant<T: DeserializeOwned>(name: &str) -> std::result::Result<T, serde_json::Error> {
     serde_json::from_value(name.into())
 }
 
@@ -65,7 +69,7 @@ operations! {
     /// List the sources
     Get "/v1/sources" ListSources {
         /// Only those in this state: new, active, failing, blocked, held, gone or paused
-        #[arg(long, value_parser = state)]
+        #[arg(long, value_parser = variant::<SourceState>)]
         state: Option<SourceState>,
         /// Only those that are failing, blocked, held or gone, or have a warning
         #[arg(long)] #[serde(default)]
@@ -118,34 +122,67 @@ operations! {
     Get "/v1/entries" ListEntries {
         /// Only those of this source, by its URL or id
         source: Option<String>,
+        /// Only those of sources with this tag
+        #[arg(long)]
+        tag: Option<String>,
+        /// Only those whose link or source is at this host; *.HOST takes in its subdomains
+        #[arg(long)]
+        host: Option<String>,
+        /// Only those with all these words in their title or summary, in any case and with or without accents
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        /// Only those published this lately, like 6h or 2d
+        #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
+        since: Option<Span>,
+        /// `changed` (the latest change first) or `published` (the newest first)
+        #[arg(long, value_parser = variant::<EntryOrder>)]
+        order: Option<EntryOrder>,
+        /// Only the fullest entry of each article
+        #[arg(long)] #[serde(default)]
+        distinct: bool,
         /// At most this many
         #[arg(long)]
         limit: Option<usize>,
         /// The `next` of the page before
         #[arg(skip)]
         after: Option<String>,
-    } -> Paged<Entry> = |engine| engine.listings.entries(source, after, page_size(limit, PAGE)?).await;
+    } -> Paged<Entry> = |engine| {
+        let within = since.map(|since| since.0);
+        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct };
+        engine.listings.entries(filter, after, page_size(limit, PAGE)?).await
+    };
 
     /// List the stories with their briefs, newest first
     Get "/v1/stories" ListStories {
         /// Only those that this many sites cover
         #[arg(long)]
         min_sites: Option<usize>,
+        /// Only those that have changed this lately, like 6h or 2d
+        #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
+        since: Option<Span>,
+        /// `newest` or `coverage` (the most sites first)
+        #[arg(long, value_parser = variant::<StoryOrder>)]
+        order: Option<StoryOrder>,
         /// At most this many
         #[arg(long)]
         limit: Option<usize>,
         /// The `next` of the page before
         #[arg(skip)]
         after: Option<String>,
-    } -> Paged<Story> = |engine| engine.listings.stories(min_sites.unwrap_or(0), after, page_size(limit, PAGE)?).await;
+    } -> Paged<Story> = |engine| {
+        let within = since.map(|since| since.0);
+        let filter = StoryFilter { min_sites: min_sites.unwrap_or(0), within, order: order.unwrap_or_default() };
+        engine.listings.stories(filter, after, page_size(limit, PAGE)?).await
+    };
 
     /// Show what was sent to a host lately
     Get "/v1/requests" ListRequests {
+        /// A host; *.HOST takes in its subdomains
         host: String,
         /// Only as far back as this, like 2h or 7d
         #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
         since: Option<Span>,
-    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).map(Paged::whole);
+    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).await.map(Paged::whole);
 
     /// Say whether a source or page will be fetched, when, and which rule decides it
     Get "/v1/why" Explain {
@@ -302,7 +339,7 @@ operations! {
     /// Never read this site
     Post "/v1/publishers/block" Block {
         host: String,
-        /// Also delete the site's entries
+        /// Also delete the site's entries, wherever they are listed
         #[arg(long)] #[serde(default)]
         purge: bool,
         /// Who asked, and how
@@ -345,6 +382,20 @@ operations! {
         #[arg(long)]
         note: Option<String>,
     } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(Paged::whole);
+
+    /// Take down one article, from every source and story
+    Post "/v1/withdraw" Withdraw {
+        /// Its URL, or the id of one of its entries
+        article: String,
+        /// Who asked, and how
+        #[arg(long)]
+        note: Option<String>,
+        /// Let it be stored again
+        #[arg(long)] #[serde(default)]
+        undo: bool,
+    } -> Withdrawn = |engine| {
+        if undo { engine.takedowns.undo(&article).await } else { engine.takedowns.withdraw(&article, note).await }
+    };
 
     /// Check the store's invariants
     Post "/v1/verify" Verify {} -> Verified = |engine| {

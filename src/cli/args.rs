@@ -129,6 +129,7 @@ pub enum StoreCommand {
     /// Apply what a publisher asks for
     #[command(subcommand)]
     Publisher(Publisher),
+    Withdraw(api::Withdraw),
     /// Write the records that changed, for the reader service
     Export(Export),
     /// Write a portable copy of the whole store

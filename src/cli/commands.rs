@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use kibar_actors::views::{HostView, Imported, Paged, Previewed, SourceView};
+use kibar_actors::views::{HostView, Imported, Previewed};
 use kibar_core::config::{Config, Span};
 use kibar_core::politeness::robots::Robots;
 use kibar_core::time::SECOND;
@@ -203,7 +203,7 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Requests(list) => {
             let sent = node.call(list).await?.items;
             if sent.is_empty() && !out.json {
-                remark("No request is on record. Each subdomain is a host of its own; `kibar hosts` lists them.");
+                remark("No request is on record. Each subdomain is a host of its own; '*.NAME' takes them all in.");
             }
             out.table(&sent)
         }
@@ -212,11 +212,8 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
             bail!("no node is running; start one with `kibar run --trace-host HOST`")
         }
         StoreCommand::Trace(trace) => out.report(&node.call(trace).await?),
-        StoreCommand::Publisher(Publisher::List(list)) => out.table(&node.call(list).await?.items),
-        StoreCommand::Publisher(Publisher::Block(request)) => affected(node.call(request).await?, out),
-        StoreCommand::Publisher(Publisher::Slow(request)) => affected(node.call(request).await?, out),
-        StoreCommand::Publisher(Publisher::Prefer(request)) => affected(node.call(request).await?, out),
-        StoreCommand::Publisher(Publisher::Clear(request)) => out.table(&node.call(request).await?.items),
+        StoreCommand::Publisher(command) => publisher(command, node, out).await,
+        StoreCommand::Withdraw(withdraw) => out.report(&node.call(withdraw).await?),
         StoreCommand::Export(args) => export(args, node, out).await,
         StoreCommand::Backup { file: path } => {
             let draft = Draft::private(&path)?;
@@ -245,9 +242,20 @@ fn hosts(hosts: &[HostView], out: Output) -> Result<()> {
     out.table(hosts)
 }
 
-fn affected(sources: Paged<SourceView>, out: Output) -> Result<()> {
-    if sources.items.is_empty() {
+async fn publisher(command: Publisher, node: &Connection, out: Output) -> Result<()> {
+    let is_cleared = matches!(command, Publisher::Clear(_));
+    let (typed, affected) = match command {
+        Publisher::List(list) => return out.table(&node.call(list).await?.items),
+        Publisher::Block(request) => (request.host.clone(), node.call(request).await?),
+        Publisher::Slow(request) => (request.host.clone(), node.call(request).await?),
+        Publisher::Prefer(request) => (request.host.clone(), node.call(request).await?),
+        Publisher::Clear(request) => (request.host.clone(), node.call(request).await?),
+    };
+    if let Some(url) = urls::typed(&typed).ok().filter(|url| !urls::is_home_page(url)) {
+        remark(&format!("This applies to the whole site {}, and not to one URL.", urls::host_name(&url)));
+    }
+    if affected.items.is_empty() && !is_cleared {
         remark("warning: no source belongs to this site. The change is kept, but check the name.");
     }
-    out.table(&sources.items)
+    out.table(&affected.items)
 }

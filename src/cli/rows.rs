@@ -140,7 +140,8 @@ impl Row for RobotsVerdict {
 impl Row for PublisherView {
     const COLUMNS: &[&str] = &["host", "request", "since", "note"];
     fn cells(&self) -> Vec<String> {
-        let details = [("", &self.url), ("--interval ", &self.interval), ("--gap ", &self.gap)];
+        let entry = self.entry.map(|entry| entry.to_string());
+        let details = [("", &entry), ("", &self.url), ("--interval ", &self.interval), ("--gap ", &self.gap)];
         let details: String =
             details.iter().filter_map(|(flag, value)| Some(format!(" {flag}{}", value.as_ref()?))).collect();
         vec![self.host.clone(), format!("{}{details}", self.request), self.at.to_string(), text(&self.note)]
@@ -149,8 +150,8 @@ impl Row for PublisherView {
 
 impl Report for Story {
     fn lines(&self) -> Vec<String> {
-        let title = self.sources.first().map_or("", |outlet| &outlet.title);
-        let mut lines = vec![format!("{title} ({}, {} entries)", self.id, self.entries.len())];
+        let sites = counted(self.sites, "site", "sites");
+        let mut lines = vec![format!("{} ({}, {sites}, {} entries)", text(&self.title), self.id, self.entries.len())];
         lines.extend(self.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));
         lines.extend(self.sources.iter().map(|outlet| format!("    {}  {}", outlet.name, outlet.url)));
         lines.push(String::new());
@@ -193,6 +194,20 @@ impl Report for Removed {
             (true, _) => format!("Removed {id} and its entries."),
             (false, 0) => format!("Unsubscribed from {id}. It stays while other sources are held in its favour."),
             (false, _) => format!("Dropped the ref; {id} has {refs_left} more."),
+        }]
+    }
+}
+
+impl Report for Withdrawn {
+    fn lines(&self) -> Vec<String> {
+        vec![match (self.withdrawn, self.entries.len()) {
+            (false, _) => {
+                "It is no longer withdrawn. `kibar refresh --full` of a source that lists it brings it back.".into()
+            }
+            (true, 0) => "No entry is of this article, so check the URL. None will be stored from now on.".into(),
+            (true, count) => {
+                format!("Withdrew {}. The article will not be stored again.", counted(count, "entry", "entries"))
+            }
         }]
     }
 }
@@ -292,6 +307,7 @@ impl Report for LinkedStatus {
             ("waiting", format!("{} pages, icons and sitemaps", counts.waiting)),
             ("paused hosts", status.paused_hosts.to_string()),
             ("webhook", text(&status.webhook)),
+            ("model", text(&status.model_error)),
             ("status page", text(&self.page)),
         ])
     }

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use actix_web::{App, HttpServer, web};
 use anyhow::{Context, Result, anyhow};
-use kibar_actors::{Engine, Folder, Mode};
+use kibar_actors::{Engine, EntryFilter, Folder, Mode, StoryFilter};
 use kibar_core::config::Config;
 use kibar_core::parse::list::Listed;
 use sites::SITES;
@@ -50,7 +50,7 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
     let mut lines = Vec::new();
     for ((host, _, about), url) in SITES.iter().zip(urls) {
         lines.extend([String::new(), format!("{host}: {about}")]);
-        let requests = engine.hosts.requests(host, None)?;
+        let requests = engine.hosts.requests(host, None).await?;
         for sent in &requests {
             let after = sent.at.since(requests[0].at).as_secs_f64();
             let path = sent.url.splitn(4, '/').last().unwrap_or_default();
@@ -61,7 +61,8 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
             ));
         }
         let why = engine.explainer.why(url)?;
-        let entries = engine.listings.entries(Some(url.clone()), None, 10).await?.items;
+        let filter = EntryFilter { source: Some(url.clone()), ..EntryFilter::default() };
+        let entries = engine.listings.entries(filter, None, 10).await?.items;
         lines.extend(
             entries
                 .is_empty()
@@ -73,7 +74,8 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
             lines.push(format!("  => {}{image}", entry.title.unwrap_or_default()));
         }
     }
-    for story in engine.listings.stories(3, None, 10).await?.items {
+    for story in engine.listings.stories(StoryFilter { min_sites: 3, ..StoryFilter::default() }, None, 10).await?.items
+    {
         let outlets: Vec<_> = story.sources.iter().map(|outlet| outlet.name.as_str()).collect();
         lines.extend([String::new(), format!("One story from {}:", outlets.join(", "))]);
         lines.extend(story.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));

@@ -5,7 +5,7 @@ use actix_web::web::{Data, Query};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use indicatif::{DecimalBytes, HumanCount};
 use kibar_actors::views::{HostView, Paged, SourceView};
-use kibar_actors::{Engine, Result, SourceFilter, wall_clock};
+use kibar_actors::{Engine, Result, SourceFilter, StoryFilter, wall_clock};
 use kibar_core::time::Time;
 use kibar_core::urls;
 use maud::{Markup, html};
@@ -175,7 +175,7 @@ async fn found(engine: &Engine, key: &PageKey, words: &str) -> Result<Markup> {
 
 async fn host(engine: &Engine, key: &PageKey, name: &str) -> Result<Markup> {
     let host = engine.hosts.get(name).await?;
-    let mut requests = engine.hosts.requests(name, None)?;
+    let mut requests = engine.hosts.requests(name, None).await?;
     let sources = engine
         .listings
         .sources(SourceFilter { host: Some(name.into()), ..SourceFilter::default() }, None, ROWS)
@@ -225,13 +225,14 @@ async fn host(engine: &Engine, key: &PageKey, name: &str) -> Result<Markup> {
 }
 
 async fn stories(engine: &Engine) -> Result<Markup> {
-    let stories = engine.listings.stories(2, None, ROWS).await?.items;
+    let stories =
+        engine.listings.stories(StoryFilter { min_sites: 2, ..StoryFilter::default() }, None, ROWS).await?.items;
     Ok(html! {
         h2 { "Stories" }
         @if stories.is_empty() { p.faint { "No two sites cover one event yet." } }
         .cards.wide { @for story in stories {
             .card {
-                h3 { (story.sources[0].title) }
+                h3 { (story.title.as_deref().unwrap_or_default()) }
                 span.faint { (story.entries.len()) " entries, updated " (when(Some(story.updated))) }
                 @if let Some(brief) = &story.brief { ul title=(brief.method) { @for bullet in &brief.bullets { li { (bullet) } } } }
                 p { @for outlet in &story.sources { a href=(outlet.url) title=(outlet.title) { (outlet.name) } " " } }

@@ -16,7 +16,7 @@ use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
-use kibar_core::state::rows::StoredStory;
+use kibar_core::state::rows::{StoredDeletion, StoredStory};
 use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -56,7 +56,8 @@ pub trait Store: Send + Sync {
     fn changes_before(&self, seq: u64) -> Rows<(u64, Change)>;
 
     /// The deletions that are still kept, each with its `seq`.
-    fn kept_deletions(&self) -> Rows<(u64, Delete)>;
+    fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)>;
+
     /// A source with the `seq` of its latest change.
     fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>>;
 

@@ -33,6 +33,7 @@ use super::refresh::Refresher;
 use super::requester::Requester;
 use super::source_viewer::SourceViewer;
 use super::subscriptions::Subscriptions;
+use super::takedowns::Takedowns;
 use super::why::Explainer;
 use crate::clock::{Clock, wall_clock};
 use crate::crawl::gate::Gate;
@@ -69,6 +70,7 @@ pub struct Engine {
     pub hosts: Hosts,
     pub explainer: Explainer,
     pub publishers: Publishers,
+    pub takedowns: Takedowns,
     pub exports: Exports,
     pub callbacks: Callbacks,
     pub maintenance: Maintenance,
@@ -298,7 +300,8 @@ impl Assembly {
         };
         let viewer =
             SourceViewer { store: store.clone(), settings: settings.clone(), former_owners: former_owners.clone() };
-        let listings = Listings { store: store.clone(), settings: settings.clone(), viewer: viewer.clone() };
+        let listings =
+            Listings { store: store.clone(), settings: settings.clone(), clock: clock.clone(), viewer: viewer.clone() };
         let explainer = Explainer {
             store: store.clone(),
             settings: settings.clone(),
@@ -326,6 +329,7 @@ impl Assembly {
             waiting_commands,
             shutdown: shutdown.clone(),
         };
+        let takedowns = Takedowns { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
         Engine {
             refresher: Refresher {
                 store: store.clone(),
@@ -360,7 +364,13 @@ impl Assembly {
                 former_owners,
             },
             explainer,
-            publishers: Publishers { store: store.clone(), writer: writer.clone(), viewer },
+            publishers: Publishers {
+                store: store.clone(),
+                writer: writer.clone(),
+                viewer,
+                takedowns: takedowns.clone(),
+            },
+            takedowns,
             exports: Exports { store: store.clone(), shutdown },
             callbacks: Callbacks {
                 store: store.clone(),

@@ -74,6 +74,9 @@ impl Health {
         let problem = self.obstacle().map(|obstacle| obstacle.reason);
         let now = self.clock.now();
         let webhook = self.webhook()?;
+        let stories = &self.settings.config.stories;
+        let has_model = stories.enabled && stories.endpoint.is_some();
+        let model_error = self.store.read(|state| state.model_budget.get(&())?.error.clone())?.filter(|_| has_model);
         in_background(&self.store, move |store| {
             let mut paused_hosts = 0;
             for host in store.hosts("", Some(now)) {
@@ -93,6 +96,7 @@ impl Health {
                 queued: stats.queued,
                 lag_seconds: stats.minutes.back().map_or(0.0, |minute| minute.lag),
                 webhook,
+                model_error,
             })
         })
         .await

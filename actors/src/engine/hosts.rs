@@ -1,5 +1,6 @@
 //! Looking at hosts, tracing them and resetting them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use kibar_core::outcome::commands;
 use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::politeness::host::{FormerOwners, HostState};
 use kibar_core::time::Time;
+use kibar_core::urls;
 use kibar_store::{SourceScope, Store};
 use tokio::sync::oneshot;
 
@@ -21,7 +23,7 @@ use crate::crawl::host::recall;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::monitor::Monitor;
 use crate::settings::Settings;
 
@@ -81,13 +83,27 @@ impl Hosts {
         })
     }
 
-    /// A host's journal, oldest first.
-    pub fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
-        let mut requests = self.store.journal(&self.settings.owner_of_typed(host)?)?;
-        if let Some(within) = within {
-            requests.retain(|sent| sent.at + within >= self.clock.wall());
-        }
-        Ok(requests)
+    /// A host's journal, or for `*.site` those of all the site's hosts, oldest first.
+    pub async fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
+        let typed = urls::typed_host(host).map_err(Error::Invalid)?;
+        let mut names = BTreeSet::from([self.settings.config.owner(typed.trim_start_matches("*."))]);
+        let oldest = within.map(|within| self.clock.wall() - within);
+        in_background(&self.store, move |store| {
+            if let Some(site) = typed.strip_prefix("*.") {
+                for host in store.hosts("", None) {
+                    names.extend(Some(host?.0).filter(|name| urls::is_within(name, site)));
+                }
+            }
+            let mut requests = Vec::new();
+            for name in &names {
+                requests.extend(
+                    store.journal(name)?.into_iter().filter(|sent| oldest.is_none_or(|oldest| sent.at >= oldest)),
+                );
+            }
+            requests.sort_by_key(|sent| sent.at);
+            Ok(requests)
+        })
+        .await
     }
 
     /// Lifts a host's pause and slowdown, and its sources' Retry-After.

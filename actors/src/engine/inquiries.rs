@@ -13,6 +13,7 @@ use kibar_core::outcome::commands::{self, NewSource};
 use kibar_core::outcome::lookup::{self, public_url, source_url};
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::politeness::robots::Robots;
+use kibar_core::sources::source::Source;
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::state::rows::{CachedPreview, HostOrigin};
 use kibar_core::text::digest;
@@ -22,6 +23,7 @@ use kibar_store::Store;
 use url::Url;
 
 use super::discovery::{Discovery, Found};
+use super::entry_search::EntryFilter;
 use super::lifecycle::Lifecycle;
 use super::listings::Listings;
 use super::requester::{RequestOptions, Requester};
@@ -113,9 +115,10 @@ impl Inquiries {
 
     /// A source's newest entries, from the store if it has any. Nothing is subscribed.
     pub async fn preview(&self, url: &str) -> Result<Previewed> {
-        if let Some(source) = self.store.read(|state| lookup::find(state, url))??.filter(|source| !source.is_private())
-        {
-            let items = self.listings.entries(Some(source.id.to_string()), None, PREVIEW_ENTRIES).await?.items;
+        let is_shown = |source: &Source| !source.is_private() && source.last_good_poll.is_some();
+        if let Some(source) = self.store.read(|state| lookup::find(state, url))??.filter(is_shown) {
+            let filter = EntryFilter { source: Some(source.id.to_string()), ..EntryFilter::default() };
+            let items = self.listings.entries(filter, None, PREVIEW_ENTRIES).await?.items;
             if !items.is_empty() {
                 return Ok(Previewed {
                     url: Some(source.shown_url()),

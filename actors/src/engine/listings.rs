@@ -1,23 +1,28 @@
 //! Listing sources, entries and stories.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::Duration;
 
-use kibar_core::model::ids::{EntryId, SourceId, StoryId};
+use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::records::{Entry, SourceState, Story, Subscription};
-use kibar_core::outcome::lookup;
 use kibar_core::sources::source::Source;
-use kibar_core::state::Selection;
+use kibar_core::state::rows::StoredStory;
 use kibar_core::{text, urls};
-use kibar_store::{Change, SourceScope, Store};
+use kibar_store::{SourceScope, Store};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::background::in_background;
-use super::paging::{page, position};
+use super::entry_search::{EntryFilter, EntrySearch, places_of};
+use super::paging::{Greatest, page, position};
 use super::source_viewer::SourceViewer;
 use super::subscriptions::check_ref;
 use super::views::{Paged, SourceView};
+use crate::clock::Clock;
 use crate::error::Result;
 use crate::settings::Settings;
+
+const AFTER_ALL_STORIES: StoryId = StoryId { number: u64::MAX };
 
 /// Which sources to list. All that is given must hold.
 #[derive(Default)]
@@ -61,10 +66,28 @@ impl SourceFilter {
     }
 }
 
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum StoryOrder {
+    #[default]
+    Newest,
+    /// The most sites first.
+    Coverage,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct StoryFilter {
+    pub min_sites: usize,
+    /// How lately it must have changed.
+    pub within: Option<Duration>,
+    pub order: StoryOrder,
+}
+
 #[derive(Clone)]
 pub struct Listings {
     pub(super) store: Arc<dyn Store>,
     pub(super) settings: Arc<Settings>,
+    pub(super) clock: Clock,
     pub(super) viewer: SourceViewer,
 }
 
@@ -96,51 +119,49 @@ impl Listings {
         .await
     }
 
-    /// One source's entries with the newest first, or all entries with the latest change first.
-    pub async fn entries(&self, source: Option<String>, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
-        let after = position::<u64>(after)?;
-        in_background(&self.store, move |store| match source {
-            Some(source) => entries_of(&**store, &source, after, limit),
-            None => page(store.changes_before(after.unwrap_or(u64::MAX)), limit, |(seq, change)| match change {
-                Change::Entry(entry) => Ok(Some((seq.to_string(), entry.into_record()))),
-                _ => Ok(None),
-            }),
-        })
-        .await
+    pub async fn entries(&self, filter: EntryFilter, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
+        let after = position(after)?;
+        let wall = self.clock.wall();
+        in_background(&self.store, move |store| EntrySearch::new(&**store, filter, wall)?.page(after, limit)).await
     }
 
     pub(super) async fn count_entries(&self, source: SourceId) -> Result<usize> {
-        in_background(&self.store, move |store| Ok(newest_first(&**store, source)?.len())).await
+        in_background(&self.store, move |store| Ok(places_of(&**store, source)?.len())).await
     }
 
-    /// The newest first.
-    pub async fn stories(&self, min_sites: usize, after: Option<String>, limit: usize) -> Result<Paged<Story>> {
-        let before = position(after)?.unwrap_or(StoryId { number: u64::MAX });
-        in_background(&self.store, move |store| {
-            page(store.stories_before(before), limit, |story| {
-                Ok((story.outlets.len() >= min_sites).then(|| (story.id.to_string(), story.record())))
-            })
+    pub async fn stories(&self, filter: StoryFilter, after: Option<String>, limit: usize) -> Result<Paged<Story>> {
+        let oldest = filter.within.map(|within| self.clock.wall() - within);
+        let admits = move |story: &StoredStory| {
+            story.outlets.len() >= filter.min_sites && oldest.is_none_or(|oldest| story.updated >= oldest)
+        };
+        in_background(&self.store, move |store| match filter.order {
+            StoryOrder::Newest => {
+                page(store.stories_before(position(after)?.unwrap_or(AFTER_ALL_STORIES)), limit, |story| {
+                    Ok(admits(&story).then(|| (story.id.to_string(), story.record())))
+                })
+            }
+            StoryOrder::Coverage => stories_by_coverage(&**store, admits, position(after)?, limit),
         })
         .await
     }
 }
 
-/// `after` is the number of the last entry on the page before.
-fn entries_of(store: &dyn Store, id_or_url: &str, after: Option<u64>, limit: usize) -> Result<Paged<Entry>> {
-    let source = store.read(|state| lookup::require(state, id_or_url))??;
-    let ids = newest_first(store, source.id)?;
-    let start = after.map_or(0, |after| ids.iter().position(|id| id.number == after).map_or(ids.len(), |at| at + 1));
-    let wanted = || ids[start..].iter().take(limit + 1);
-    let entries = store.read(|state| Vec::from_iter(wanted().filter_map(|id| state.entries.get(id).cloned())))?;
-    page(entries.into_iter().map(Ok), limit, |entry| Ok(Some((entry.id.number.to_string(), entry.into_record()))))
-}
-
-/// Returns the ids of all of a source's entries, by their dates.
-fn newest_first(store: &dyn Store, source: SourceId) -> Result<Vec<EntryId>> {
-    Ok(store.read(|state| {
-        state.select(Selection::NewestEntries { source, count: usize::MAX });
-        let mut known = state.fingerprints_of(source);
-        known.sort_by_key(|(id, known)| Reverse((known.date, id.number)));
-        known.into_iter().map(|(id, _)| *id).collect()
-    })?)
+/// A story's rank has its count of sites above its number, so that of two with equal coverage the newer comes first.
+fn stories_by_coverage(
+    store: &dyn Store,
+    admits: impl Fn(&StoredStory) -> bool,
+    after: Option<u128>,
+    limit: usize,
+) -> Result<Paged<Story>> {
+    let mut greatest = Greatest::new(limit + 1);
+    for story in store.stories_before(AFTER_ALL_STORIES) {
+        let story = story?;
+        let rank = (story.outlets.len() as u128) << 64 | u128::from(story.id.number);
+        if admits(&story) && after.is_none_or(|after| rank < after) {
+            greatest.insert(rank, story);
+        }
+    }
+    page(greatest.into_sorted().into_iter().map(Ok), limit, |(rank, story)| {
+        Ok(Some((rank.to_string(), story.record())))
+    })
 }

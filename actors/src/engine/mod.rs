@@ -4,6 +4,7 @@ mod assembly;
 mod background;
 mod callbacks;
 mod discovery;
+mod entry_search;
 mod exports;
 mod health;
 mod hosts;
@@ -18,12 +19,14 @@ mod refresh;
 mod requester;
 mod source_viewer;
 mod subscriptions;
+mod takedowns;
 pub mod views;
 mod why;
 
 pub use assembly::Engine;
 #[cfg(test)]
 pub(crate) use assembly::Environment;
-pub use listings::SourceFilter;
+pub use entry_search::{EntryFilter, EntryOrder};
+pub use listings::{SourceFilter, StoryFilter, StoryOrder};
 pub use maintenance::restore;
 pub use refresh::RefreshOptions;

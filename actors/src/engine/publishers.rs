@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use kibar_core::model::ids::{EntryId, SourceId};
-use kibar_core::model::records::DeleteReason;
+use kibar_core::model::ids::SourceId;
 use kibar_core::model::rule::Rule;
-use kibar_core::outcome::{publishers, remove_if_unwanted};
+use kibar_core::outcome::{lookup, publishers, remove_if_unwanted};
 use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::source::Source;
-use kibar_core::{limits, text, urls};
+use kibar_core::urls;
 use kibar_store::{SourceScope, Store};
 
 use super::background::in_background;
 use super::source_viewer::SourceViewer;
+use super::takedowns::{Takedowns, typed_note};
 use super::views::{PublisherView, SourceView};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
@@ -24,14 +24,11 @@ pub struct Publishers {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
     pub(super) viewer: SourceViewer,
+    pub(super) takedowns: Takedowns,
 }
 
 fn typed_site(site: &str) -> Result<String> {
     Ok(urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned())
-}
-
-fn typed_note(note: Option<String>) -> Option<String> {
-    text::line(&note?, limits::SUMMARY_CHARS)
 }
 
 fn belongs_to(source: &Source, site: &str) -> bool {
@@ -40,7 +37,10 @@ fn belongs_to(source: &Source, site: &str) -> bool {
 
 impl Publishers {
     pub fn list(&self) -> Vec<PublisherView> {
-        self.store.publishers().all().map(|(site, request)| PublisherView::of(site, request)).collect()
+        let publishers = self.store.publishers();
+        let mut withdrawals: Vec<_> = publishers.withdrawals.all().map(PublisherView::of_withdrawal).collect();
+        withdrawals.sort_by_key(|withdrawal| withdrawal.at);
+        publishers.all().map(|(site, request)| PublisherView::of(site, request)).chain(withdrawals).collect()
     }
 
     /// Applies a request, and with `purge` withdraws the site's entries. Returns the site's sources.
@@ -51,13 +51,16 @@ impl Publishers {
         note: Option<String>,
         purge: bool,
     ) -> Result<Vec<SourceView>> {
+        if purge {
+            self.refuse_article(site)?;
+        }
         let site = typed_site(site)?;
         let note = typed_note(note);
         let request_name = request.name();
         let host = site.clone();
-        let recorded = self
-            .writer
-            .write(move |state, context| publishers::record_request(state, context, &host, &request, note.clone()));
+        let recorded = self.writer.write(move |state, context| {
+            publishers::record_request(state, context, &host, &request, note.clone(), purge)
+        });
         let preferred = recorded.await?;
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
         let affected =
@@ -69,22 +72,23 @@ impl Publishers {
         Ok(affected)
     }
 
-    /// Withdraws the entries of these sources, and also those that have expired, since readers keep starred ones.
+    /// Withdraws the entries of these sources, and the site's entries in others. Readers keep starred entries, so
+    /// those that have expired are withdrawn too.
     async fn purge(&self, sources: HashSet<SourceId>) -> Result<()> {
         for &id in &sources {
             while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
         }
-        let expired = in_background(&self.store, move |store| {
-            let mut expired = Vec::new();
-            for deletion in store.kept_deletions() {
-                let (seq, delete) = deletion?;
-                let entry = delete.id.parse::<EntryId>().ok().filter(|_| delete.reason == DeleteReason::Expired);
-                expired.extend(entry.filter(|entry| sources.contains(&entry.source_id())).map(|entry| (seq, entry)));
-            }
-            Ok(expired)
-        });
-        for part in expired.await?.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
-            self.writer.apply(move |state, context| publishers::withdraw_expired(state, context, &part)).await?;
+        self.takedowns.enforce(sources).await.map(drop)
+    }
+
+    /// A purge cannot be undone, so a URL that may mean one article must not start it.
+    fn refuse_article(&self, typed: &str) -> Result<()> {
+        let has_path = urls::typed(typed).is_ok_and(|url| !urls::is_home_page(&url));
+        if has_path && self.store.read(|state| lookup::find(state, typed))??.is_none() {
+            let site = typed_site(typed)?;
+            return Err(Error::Invalid(format!(
+                "this would delete all of {site}; use `kibar withdraw URL` for one article, or name the site alone"
+            )));
         }
         Ok(())
     }

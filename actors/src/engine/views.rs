@@ -2,7 +2,7 @@
 
 use kibar_core::http::Head;
 use kibar_core::model::fault::{ErrorCode, Fault};
-use kibar_core::model::ids::SourceId;
+use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::records::{Entry, SourceKind, SourceRecord, Subscription};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::warning::Warning;
@@ -11,8 +11,10 @@ use kibar_core::parse::Document;
 use kibar_core::parse::page::Offer;
 use kibar_core::politeness::publisher::{PublisherRequest, StandingRequest};
 use kibar_core::politeness::robots::{Group, Robots, RobotsCopy};
+use kibar_core::politeness::withdrawal::Withdrawal;
 use kibar_core::sources::warnings::Warnings;
 use kibar_core::time::{DAY, Time};
+use kibar_core::urls;
 pub use kibar_store::Counts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -271,16 +273,42 @@ impl Checked {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PublisherView {
     pub host: String,
-    /// `block`, `slow` or `prefer`.
+    /// `block`, `slow`, `prefer` or `withdraw`.
     pub request: String,
     pub interval: Option<String>,
     pub gap: Option<String>,
     pub url: Option<String>,
     pub at: Time,
     pub note: Option<String>,
+    /// The entry that `withdraw` was given.
+    #[serde(default)]
+    pub entry: Option<EntryId>,
+}
+
+/// What `withdraw` has done.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Withdrawn {
+    pub url: Option<String>,
+    /// False after `undo`.
+    pub withdrawn: bool,
+    /// The entries that readers are told to delete, with those that had expired.
+    pub entries: Vec<EntryId>,
 }
 
 impl PublisherView {
+    pub(super) fn of_withdrawal(withdrawal: &Withdrawal) -> Self {
+        Self {
+            host: withdrawal.url.as_ref().map(urls::host_name).unwrap_or_default().into(),
+            request: "withdraw".into(),
+            interval: None,
+            gap: None,
+            url: withdrawal.url.as_ref().map(Url::to_string),
+            at: withdrawal.at,
+            note: withdrawal.note.clone(),
+            entry: withdrawal.entry,
+        }
+    }
+
     pub(super) fn of(host: &str, standing: &StandingRequest) -> Self {
         let mut view = Self {
             host: host.into(),
@@ -290,6 +318,7 @@ impl PublisherView {
             url: None,
             at: standing.at,
             note: standing.note.clone(),
+            entry: None,
         };
         match &standing.request {
             PublisherRequest::Block => {}
@@ -324,6 +353,9 @@ pub struct Status {
     /// Present if a webhook is set up.
     #[serde(default)]
     pub webhook: Option<WebhookView>,
+    /// Why the last call to the model endpoint gave no brief.
+    #[serde(default)]
+    pub model_error: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

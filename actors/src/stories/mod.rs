@@ -1,5 +1,6 @@
 //! The stories actor. It follows the change sequence on a thread of its own, so crawling never waits for it.
 
+mod endpoint;
 mod model;
 mod services;
 mod worker;

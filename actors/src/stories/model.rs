@@ -1,151 +1,153 @@
-//! Has the operator's model endpoint write briefs, within its budget. This is the only place where what was read leaves
-//! the node, besides the exports (the **no-training** rule).
+//! Has the operator's model write briefs, within its budget.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Duration;
 
-use futures_util::TryStreamExt;
-use kibar_core::http::{Failure, basic_of};
 use kibar_core::model::ids::StoryId;
-use kibar_core::model::records::Entry;
-use kibar_core::outcome::stories::Author;
+use kibar_core::outcome::stories;
 use kibar_core::state::rows::StoredStory;
-use kibar_core::stories::{brief, model};
+use kibar_core::stories::budget::{Budget, STORY_RETRY};
+use kibar_core::stories::model::{self, Dialect};
+use kibar_core::stories::{WINDOW, brief};
+use kibar_core::text::digest;
 use kibar_core::time::Time;
 use kibar_core::urls;
 use tokio::sync::Notify;
-use url::Url;
 
+use super::endpoint::{CallError, Endpoint};
 use super::services::StoryServices;
 use crate::error::Result;
-use crate::net::{Request, Transport};
-
-const ANSWER_BYTES: usize = 1_000_000;
+use crate::net::Transport;
 
 pub struct Model {
     services: StoryServices,
-    transport: Rc<dyn Transport>,
-    endpoint: Url,
+    endpoint: Endpoint,
     /// The newest story goes first.
-    waiting: RefCell<BTreeSet<StoryId>>,
+    waiting: RefCell<BTreeMap<StoryId, Refusals>>,
     has_work: Notify,
 }
 
-/// Why the endpoint gave no answer.
-struct CallFailure {
-    error: String,
-    retry_after: Option<Duration>,
-}
-
-impl From<Failure> for CallFailure {
-    fn from(failure: Failure) -> Self {
-        Self { error: failure.to_string(), retry_after: None }
-    }
-}
-
-fn is_due(story: &StoredStory) -> bool {
-    brief::is_due(story.outlets.len(), story.asked_sites)
+/// How often the endpoint has turned down the request for one story, and when that is made again.
+#[derive(Default)]
+struct Refusals {
+    count: u32,
+    retry_at: Time,
 }
 
 impl Model {
     pub fn new(services: StoryServices, transport: Rc<dyn Transport>) -> Option<Self> {
-        let mut endpoint = services.settings.config.stories.endpoint.as_deref()?.clone();
-        let base = endpoint.path().trim_end_matches('/').trim_end_matches("/chat/completions").to_owned();
-        endpoint.set_path(&format!("{base}/chat/completions"));
-        Some(Self { services, transport, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
+        let endpoint = Endpoint::new(&services.settings.config, transport)?;
+        Some(Self { services, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
     }
 
-    /// Queues a story if the model has not seen it at about this size, and returns whether it now waits.
-    pub fn consider(&self, story: &StoredStory) -> bool {
-        let is_due = is_due(story);
-        if is_due {
-            self.waiting.borrow_mut().insert(story.id);
+    /// Whether the story is still news, and the model has not seen it at about this size.
+    fn is_due(&self, story: &StoredStory) -> bool {
+        brief::is_due(story.outlets.len(), story.asked_sites) && story.updated + WINDOW >= self.services.clock.wall()
+    }
+
+    pub fn consider(&self, story: &StoredStory) {
+        if self.is_due(story) {
+            self.waiting.borrow_mut().entry(story.id).or_default();
             self.has_work.notify_one();
         }
-        is_due
     }
 
     pub async fn serve(&self) -> Result<()> {
         loop {
             match self.work_off().await? {
-                Some(until) => tokio::time::sleep(until.since(self.services.clock.now())).await,
+                Some(until) => {
+                    let wait = until.since(self.services.clock.now());
+                    let _ = tokio::time::timeout(wait, self.has_work.notified()).await;
+                }
                 None => self.has_work.notified().await,
             }
         }
     }
 
-    /// Asks about the waiting stories. Returns when to go on, if the budget stops it.
+    /// Asks about the waiting stories. Returns when to go on, if some must still wait.
     pub async fn work_off(&self) -> Result<Option<Time>> {
-        let StoryServices { store, writer, settings, clock, jitter } = &self.services;
+        let StoryServices { store, writer, settings, clock, .. } = &self.services;
         let mut budget = store.read(|state| state.model_budget.get(&()).cloned())?.unwrap_or_default();
         let calls_per_hour = settings.config.stories.calls_per_hour.get() as usize;
-        let host = urls::host_name(&self.endpoint);
         loop {
-            let Some(id) = self.waiting.borrow().last().copied() else { return Ok(None) };
-            let Some(story) = self.services.story(id)?.filter(is_due) else {
+            let now = clock.now();
+            let next = self
+                .waiting
+                .borrow()
+                .iter()
+                .rev()
+                .map(|(id, it)| (*id, it.retry_at.max(now)))
+                .min_by_key(|(_, at)| *at);
+            let Some((id, retry_at)) = next else { return Ok(None) };
+            let Some(story) = self.services.story(id)?.filter(|story| self.is_due(story)) else {
                 self.waiting.borrow_mut().remove(&id);
                 continue;
             };
-            if let Some(until) = budget.next_call(calls_per_hour).if_after(clock.now()) {
+            if let Some(until) = budget.next_call(calls_per_hour).max(retry_at).if_after(now) {
                 return Ok(Some(until));
             }
-            budget.call(clock.now());
-            let reports = self.services.reports(&story)?;
-            match self.ask(&reports).await {
-                Ok(answer) => {
-                    budget.answered();
-                    self.waiting.borrow_mut().remove(&id);
-                    let written = model::read_answer(&answer, &reports);
-                    if let Err(error) = written {
-                        log::info!(host, story:% = id, error; "the model's answer is not used");
-                    }
-                    let brief = written.ok().or_else(|| brief::extract(&reports));
-                    self.services.set_brief(id, brief, &reports, Author::Model).await?;
-                }
-                Err(CallFailure { error, retry_after }) => {
-                    budget.failed(retry_after, clock.now(), jitter.draw());
-                    log::warn!(host, story:% = id, until:% = budget.next_call(calls_per_hour), error; "the model endpoint failed");
-                }
-            }
+            self.ask_about(&story, &mut budget).await?;
             let spent = budget.clone();
             writer.apply(move |state, _| state.model_budget.put((), spent.clone())).await?;
         }
     }
 
-    /// Returns the answer's body.
-    async fn ask(&self, entries: &[Entry]) -> std::result::Result<Vec<u8>, CallFailure> {
-        let config = &self.services.settings.config;
-        let key = std::env::var(&config.stories.key_env)
-            .ok()
-            .map(|key| format!("Bearer {}", key.trim()))
-            .or(basic_of(&self.endpoint));
-        let headers = [
-            ("User-Agent", Some(config.bot.user_agent())),
-            ("Content-Type", Some("application/json".into())),
-            ("Authorization", key),
-        ];
-        let headers =
-            headers.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into_bytes()))).collect();
-        let body = Some(model::request(config.stories.model.as_deref(), entries));
-        let exchange = async {
-            let request = Request { url: self.endpoint.clone(), headers, body, is_interactive: false };
-            let (head, mut chunks) = self.transport.send(request).await?;
-            let mut answer = Vec::new();
-            // An endpoint that turns down this one request would do so for ever, and hold up the other stories.
-            if !head.is_success() && !matches!(head.status, 400 | 413 | 422) {
-                let retry_after = head.retry_after(self.services.clock.wall());
-                return Err(CallFailure { error: format!("HTTP {}", head.status), retry_after });
+    /// Makes one call. A story that it leaves without an answer stays due.
+    async fn ask_about(&self, story: &StoredStory, budget: &mut Budget) -> Result<()> {
+        let StoryServices { store, writer, settings, clock, jitter } = &self.services;
+        let config = &settings.config;
+        let id = story.id;
+        let host = urls::host_name(&self.endpoint.url);
+        let reports = store.read(|state| stories::coverage(state, story).reports)?;
+        let endpoint = digest(format!("{} {:?}", self.endpoint.url, config.stories.model));
+        let dialect = budget.dialect(endpoint);
+        budget.call(clock.now());
+        let request = model::request(config.stories.model.as_deref(), dialect, &reports);
+        match self.endpoint.call(config, request, clock.wall()).await {
+            Ok(answer) if dialect == Dialect::Classic && model::has_thought_too_long(&answer) => {
+                budget.set_dialect(endpoint, Dialect::Reasoning);
             }
-            while let Some(chunk) = chunks.try_next().await?.filter(|_| answer.len() < ANSWER_BYTES) {
-                answer.extend(chunk);
+            Ok(answer) => {
+                budget.answered();
+                let written = model::read_answer(&answer, &reports);
+                budget.error = written.as_ref().err().map(|error| format!("its answer is not used: {error}"));
+                if let Err(error) = written {
+                    log::info!(host, story:% = id, error; "the model's answer is not used");
+                }
+                let brief = written.ok();
+                writer
+                    .apply(move |state, context| {
+                        stories::take_models_brief(state, context, id, brief.as_ref(), &reports)
+                    })
+                    .await?;
             }
-            Ok(answer)
-        };
-        let timeout = config.stories.timeout;
-        tokio::time::timeout(timeout.0, exchange).await.unwrap_or_else(|_| {
-            Err(CallFailure { error: format!("no answer within {timeout} (stories.timeout)"), retry_after: None })
-        })
+            Err(CallError::Refused(error)) => {
+                if let Some(other) = dialect.after_refusal(&error) {
+                    log::info!(host, error; "the model endpoint is asked again with other parameters");
+                    budget.set_dialect(endpoint, other);
+                } else {
+                    let until = self.put_off(id);
+                    log::warn!(host, story:% = id, until:% = until, error; "the model endpoint failed");
+                }
+                budget.error = Some(error);
+            }
+            Err(CallError::Failed { error, retry_after }) => {
+                budget.failed(retry_after, clock.now(), jitter.draw());
+                let until = budget.next_call(config.stories.calls_per_hour.get() as usize);
+                log::warn!(host, story:% = id, until:% = until, error; "the model endpoint failed");
+                budget.error = Some(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// The fault may be this one story's, so it must not hold up the others.
+    fn put_off(&self, id: StoryId) -> Time {
+        let mut waiting = self.waiting.borrow_mut();
+        let refusals = waiting.entry(id).or_default();
+        refusals.count += 1;
+        refusals.retry_at = self.services.clock.now() + STORY_RETRY.step(refusals.count);
+        refusals.retry_at
     }
 }

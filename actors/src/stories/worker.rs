@@ -1,14 +1,11 @@
-//! Reads the changes, groups the new entries, and gives each story that is due one a brief from its own sentences.
+//! Reads the changes, groups the new entries, and tells the model of the stories that have changed.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::ids::StoryId;
-use kibar_core::model::records::BriefMethod;
-use kibar_core::outcome::stories::{self, Author};
-use kibar_core::state::rows::Bookmark;
-use kibar_core::stories::{Grouper, Headline, WINDOW, brief};
+use kibar_core::outcome::stories;
+use kibar_core::state::rows::{Bookmark, StoredStory};
+use kibar_core::stories::{Grouper, Headline, WINDOW};
 use kibar_core::time::{HOUR, Time};
 use kibar_store::Change;
 
@@ -17,6 +14,7 @@ use super::services::StoryServices;
 use crate::error::Result;
 
 const CHANGES_PER_BATCH: usize = 20_000;
+const COPIES_PER_COMMIT: usize = 64;
 
 pub struct StoryWorker {
     services: StoryServices,
@@ -32,7 +30,7 @@ pub struct StoryWorker {
 #[derive(Default)]
 struct News {
     headlines: Vec<Headline>,
-    changed_stories: BTreeSet<StoryId>,
+    changed_stories: Vec<StoredStory>,
     has_more: bool,
 }
 
@@ -48,12 +46,16 @@ impl StoryWorker {
             let news = self.read_changes()?;
             grouper.add(news.headlines);
             let grown = grouper.take_grown();
-            let is_done = grown.is_empty() && !news.has_more;
+            let copies = grouper.take_later_copies();
+            let is_done = grown.is_empty() && copies.is_empty() && !news.has_more;
             for grown in grown {
                 self.services.writer.apply(move |state, context| stories::grow(state, context, &grown)).await?;
             }
-            for story in news.changed_stories {
-                self.brief(story).await?;
+            for part in copies.chunks(COPIES_PER_COMMIT).map(<[_]>::to_vec) {
+                self.services.writer.apply(move |state, context| stories::add_copies(state, context, &part)).await?;
+            }
+            if let Some(model) = &self.model {
+                news.changed_stories.iter().for_each(|story| model.consider(story));
             }
             if is_done {
                 break;
@@ -83,7 +85,7 @@ impl StoryWorker {
             let (_, Change::Entry(entry)) = change? else { continue };
             let Some(story) = store.read(|state| state.story_of.get(&entry.id).copied())? else { continue };
             if let Some(headline) = Headline::of(&entry.into_record(), wall) {
-                grouper.restore(headline, story);
+                grouper.restore(&headline, story);
             }
         }
         Ok(grouper)
@@ -100,7 +102,7 @@ impl StoryWorker {
             self.seq = seq;
             match change {
                 Change::Entry(entry) => news.headlines.extend(self.headline(*entry)?),
-                Change::Story(story) => news.changed_stories.extend([story.id]),
+                Change::Story(story) => news.changed_stories.push(story),
                 _ => {}
             }
         }
@@ -113,17 +115,5 @@ impl StoryWorker {
         let source = entry.id.source_id();
         let Some(headline) = Headline::of(&entry.into_record(), self.services.clock.wall()) else { return Ok(None) };
         Ok(self.services.store.source(source)?.filter(|source| !source.is_private()).map(|_| headline))
-    }
-
-    /// A story has a brief at once, whatever becomes of the model's.
-    async fn brief(&self, id: StoryId) -> Result<()> {
-        let Some(story) = self.services.story(id)? else { return Ok(()) };
-        let awaits_model = self.model.as_ref().is_some_and(|model| model.consider(&story));
-        let has_models_brief = story.brief.as_ref().is_some_and(|brief| brief.method == BriefMethod::Model);
-        if awaits_model && has_models_brief || !brief::is_due(story.outlets.len(), story.briefed_sites) {
-            return Ok(());
-        }
-        let reports = self.services.reports(&story)?;
-        self.services.set_brief(id, brief::extract(&reports), &reports, Author::Extractor).await
     }
 }

@@ -1,5 +1,6 @@
 //! The real actors in virtual time, against sites in memory. A test of a rule bears the rule's name.
 
+mod articles;
 mod backing_off;
 mod discovery;
 mod exports;
@@ -15,6 +16,7 @@ mod simulation;
 mod sitemaps;
 mod stories;
 mod subscriptions;
+mod takedowns;
 mod web;
 mod webhook;
 mod websub;

@@ -75,8 +75,8 @@ fn redirect_takes_no_credentials_to_another_origin_and_they_are_shown_nowhere() 
         let export = Vec::from_iter(engine.exports.export(None, None).await.unwrap());
         format!(
             "{export:?}{:?}{:?}{:?}",
-            engine.hosts.requests("a.test", None),
-            engine.hosts.requests("b.test", None),
+            engine.hosts.requests("a.test", None).await,
+            engine.hosts.requests("b.test", None).await,
             engine.explainer.why("s1")
         )
     });

@@ -2,6 +2,7 @@ use kibar_core::model::records::{BriefMethod, Story};
 use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
+use crate::{StoryFilter, StoryOrder};
 use kibar_store::Change;
 
 const MODEL: &str = "http://model.test/v1/chat/completions";
@@ -47,6 +48,135 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
         world.command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, true).await.unwrap());
         assert_eq!(shape(), expected);
     }
+}
+
+/// Three sites report a crash, each in its own words.
+fn report_crash(world: &World, dead: u32) {
+    let wordings = [
+        "Coach crash on the coast road: # dead",
+        "# dead as coach crashes on coast road",
+        "Coast road shut after coach crash kills #",
+    ];
+    for (site, wording) in wordings.into_iter().enumerate() {
+        let item = item(&wording.replace('#', &dead.to_string()), "/1");
+        world.subscribe([world.web.serve(&format!("http://site{site}.test/feed"), feed(&item))]);
+    }
+}
+
+#[test]
+fn brief_follows_a_correction_and_the_model_is_asked_again() {
+    let world = World::new(WITH_MODEL);
+    world.web.serve(MODEL, answer("- 30 died.\n- A coach crashed.\n- The road is shut."));
+    report_crash(&world, 30);
+    world.round(false);
+    assert_eq!(method(&world), Some(BriefMethod::Model));
+    report_crash(&world, 4);
+    world.round(true);
+    let [story] = stories(&world).try_into().unwrap();
+    let said = format!("{:?} {:?} {:?}", story.title, story.sources, story.brief.unwrap().bullets);
+    assert!(!said.contains("30") && said.contains('4'), "{said}");
+    assert_eq!(world.web.paths(MODEL).len(), 2);
+}
+
+#[test]
+fn brief_by_the_model_is_dropped_if_a_correction_came_while_it_was_written() {
+    let world = World::new(WITH_MODEL);
+    world.web.serve(MODEL, answer("- 30 died.\n- A coach crashed.\n- The road is shut.").taking(50 * SECOND));
+    report_crash(&world, 30);
+    world.serve(async |engine| {
+        sleep(20 * SECOND).await;
+        let url = world.web.serve("http://site0.test/feed", feed(&item("Coach crash on the coast road: 4 dead", "/1")));
+        engine.refresher.refresh(url, Default::default()).await.unwrap();
+        sleep(50 * SECOND).await;
+    });
+    assert_eq!(method(&world), Some(BriefMethod::Extract));
+}
+
+#[test]
+fn story_counts_the_copies_of_an_article_once() {
+    let world = World::new("stories.enabled = true");
+    let copy = |path: &str| {
+        let item = item("Storm halts harbour ferries, say pilots", &format!("http://site0.test/1#{path}"));
+        world.subscribe([world.web.serve(&format!("http://{path}.test/feed"), feed(&item))]);
+        world.round(false);
+    };
+    ["a", "b", "c"].into_iter().for_each(copy);
+    assert_eq!(stories(&world), []);
+    world.subscribe([cover(&world, 1)]);
+    world.round(false);
+    copy("d");
+    let [story] = stories(&world).try_into().unwrap();
+    assert_eq!(story.entries.len(), 5);
+    assert_eq!(story.sites, 2);
+    assert_eq!(story.brief, None);
+}
+
+#[test]
+fn withdraw_takes_an_article_out_of_its_story_and_brief_at_once() {
+    let world = World::new("stories.enabled = true");
+    world.subscribe((0..4).map(|site| cover(&world, site)));
+    world.round(false);
+    world.command(async |engine| engine.takedowns.withdraw("http://site0.test/1", None).await.unwrap());
+    let [story] = stories(&world).try_into().unwrap();
+    assert!(story.brief.is_some() && !format!("{story:?}").contains("pilots"), "{story:?}");
+}
+
+#[test]
+fn stories_are_listed_by_coverage_page_by_page() {
+    let world = World::new("stories.enabled = true");
+    world.subscribe((0..3).map(|site| cover(&world, site)));
+    world.round(false);
+    for site in ["a", "b"] {
+        world.subscribe([world
+            .web
+            .serve(&format!("http://{site}.test/feed"), feed(&item("Museum reopens today", "/1")))]);
+    }
+    world.round(false);
+    world.command(async |engine| {
+        let filter = StoryFilter { order: StoryOrder::Coverage, ..StoryFilter::default() };
+        let first = engine.listings.stories(filter, None, 1).await.unwrap();
+        let second = engine.listings.stories(filter, first.next, 1).await.unwrap();
+        assert_eq!([first.items[0].sites, second.items[0].sites], [3, 2]);
+        assert_eq!(second.items[0].title.as_deref(), Some("Museum reopens today"));
+        assert_eq!(second.next, None);
+    });
+}
+
+fn refusal(words: &str) -> Reply {
+    Reply { body: serde_json::json!({"error": {"message": words}}).to_string().into(), ..Reply::status(400) }
+}
+
+#[test]
+fn brief_is_asked_of_a_reasoning_model_without_the_parameters_that_it_refuses() {
+    let world = World::new(WITH_MODEL);
+    world.web.route(MODEL, |request| {
+        match ["\"max_tokens", "temperature"].into_iter().find(|name| request.body.as_ref().unwrap().contains(name)) {
+            Some(name) => refusal(&format!("Unsupported parameter: {name}")),
+            None => answer("- Ferries stopped.\n- Winds rose.\n- The port shut."),
+        }
+    });
+    world.subscribe((0..3).map(|site| cover(&world, site)));
+    world.round(false);
+    assert_eq!(method(&world), Some(BriefMethod::Model));
+    world.subscribe((3..5).map(|site| cover(&world, site)));
+    world.round(false);
+    assert_eq!(world.web.paths(MODEL).len(), 3, "the dialect is remembered");
+}
+
+#[test]
+fn brief_is_asked_for_again_after_a_400_whose_words_are_shown() {
+    let world = World::new(WITH_MODEL);
+    world.web.serve(MODEL, refusal("No such model"));
+    world.subscribe((0..3).map(|site| cover(&world, site)));
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        assert_eq!(engine.health.status().await.unwrap().model_error.as_deref(), Some("HTTP 400: No such model"));
+        world.web.serve(MODEL, answer("- Ferries stopped.\n- Winds rose.\n- The port shut."));
+        sleep(HOUR).await;
+        assert_eq!(engine.health.status().await.unwrap().model_error, None);
+    });
+    assert_eq!(method(&world), Some(BriefMethod::Model));
+    assert_waits(&world.web.waits(MODEL), &[5 * MINUTE]);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::ids::EntryId;
+use super::article::Article;
+use super::ids::{ArticleKey, EntryId};
 use super::records::{Author, Enclosure, Entry, Outlet, Podcast};
 use crate::time::Time;
 
@@ -83,6 +84,8 @@ pub struct StoredEntry {
     pub edited: Option<Time>,
     #[serde(default)]
     pub origins: Origins,
+    #[serde(default)]
+    pub article: Article,
 }
 
 impl StoredEntry {
@@ -114,11 +117,24 @@ impl StoredEntry {
         self.fields.url.as_ref()?.parse().ok()
     }
 
+    pub fn article_key(&self) -> ArticleKey {
+        self.article.key(self.id, self.link().as_ref())
+    }
+
+    /// Of the copies of one article, the fullest has the greatest value.
+    pub fn fullness(&self) -> (usize, usize) {
+        let fields = &self.fields;
+        let texts = [&fields.title, &fields.summary, &fields.content];
+        let present = texts.into_iter().chain([&fields.image, &fields.author]).flatten().count();
+        (present, texts.into_iter().flatten().map(String::len).sum())
+    }
+
     pub fn outlet(&self) -> Option<Outlet> {
         Outlet::new(self.fields.url.as_ref()?, self.fields.title.as_ref()?)
     }
 
     pub fn into_record(self) -> Entry {
+        let article = self.article_key();
         let fields = Arc::unwrap_or_clone(self.fields);
         // Format 1 kept only the line of names.
         let only_line = fields.author.clone().filter(|_| fields.authors.is_empty());
@@ -144,6 +160,7 @@ impl StoredEntry {
             external_url: fields.external_url,
             podcast: fields.podcast,
             edited: self.edited,
+            article,
         }
     }
 }

@@ -67,6 +67,10 @@ id!(
     IconId, "an icon's id", "i", hash: u128
 );
 id!(SubscriptionId, "a subscription's id", "u", source: u64, number: u64);
+id!(
+    /// Equal for the copies of one article.
+    ArticleKey, "an article's key", "a", hash: u64
+);
 id!(StoryId, "a story's id", "t", number: u64);
 id!(
     /// A consumer's place among the changes. `floor` is the newest change when it began to read: it never saw a

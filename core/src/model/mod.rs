@@ -1,5 +1,6 @@
 //! The plain data that every other part speaks in: ids, jobs, entries, exported records and the names of the rules.
 
+pub mod article;
 pub mod entry;
 pub mod fault;
 pub mod ids;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::fault::ErrorCode;
-use crate::model::ids::{Cursor, EntryId, IconId, SourceId, StoryId, SubscriptionId};
+use crate::model::ids::{ArticleKey, Cursor, EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::warning::Warning;
 use crate::time::Time;
 
@@ -142,6 +142,9 @@ pub struct Entry {
     /// When we last saw the publisher change its title or text.
     #[serde(default)]
     pub edited: Option<Time>,
+    /// An opaque key that the copies of one article share across sources.
+    #[serde(default)]
+    pub article: ArticleKey,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -214,6 +217,14 @@ pub struct Story {
     pub sources: Vec<Outlet>,
     pub brief: Option<Brief>,
     pub updated: Time,
+    /// That of its most typical entry.
+    #[serde(default)]
+    pub title: Option<String>,
+    #[serde(default)]
+    pub image: Option<String>,
+    /// How many sites cover it.
+    #[serde(default)]
+    pub sites: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -230,10 +241,6 @@ impl Outlet {
         let host = crate::urls::host_name(&url);
         let name = url.domain().and_then(|_| crate::urls::registrable(host)).map_or(host, |(domain, _)| domain);
         Some(Self { name: name.into(), title: title.into(), url: url.to_string() })
-    }
-
-    pub fn of(entry: &Entry) -> Option<Self> {
-        Self::new(entry.url.as_ref()?, entry.title.as_ref()?)
     }
 }
 

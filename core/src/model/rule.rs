@@ -37,6 +37,7 @@ pub enum Rule {
     FirstAdd,
     Preview,
     Publisher,
+    Withdraw,
     Websub,
     MinFree,
     OwnFault,

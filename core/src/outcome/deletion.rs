@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::context::Context;
-use crate::model::records::{Delete, DeleteReason, RecordType};
+use crate::model::records::{DeleteReason, RecordType};
 use crate::state::State;
 use crate::state::effects::Followup;
+use crate::state::rows::StoredDeletion;
 use crate::time::days;
 
 /// A cursor that is older than this may have missed a deletion, and is refused.
@@ -18,8 +19,12 @@ pub(super) fn record_deletion(
     of: RecordType,
     reason: DeleteReason,
 ) {
+    keep_deletion(state, context, StoredDeletion::new(id, of, reason));
+}
+
+pub(super) fn keep_deletion(state: &mut State, context: &Context, deletion: StoredDeletion) {
     if state.history.deletions.is_empty() {
         state.effects.followups.push(Followup::SweepAt(context.now + DELETIONS_KEPT));
     }
-    state.history.deletions.push((Delete { id: id.to_string(), of, reason }, context.now));
+    state.history.deletions.push((deletion, context.now));
 }

@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::context::Context;
-use super::deletion::record_deletion;
-use super::{pages, stories};
+use super::deletion::keep_deletion;
+use super::stories;
+use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, SourceId};
 use crate::model::records::{DeleteReason, RecordType};
 use crate::sources::fingerprint::Fingerprint;
 use crate::state::effects::Followup;
+use crate::state::rows::{Page, StoredDeletion};
 use crate::state::{Selection, State};
 use crate::time::Time;
+use crate::urls;
 
 /// More deletions than this are spread over several commits, so that memory and the wait for others stay bounded.
 pub(super) const DELETIONS_PER_COMMIT: usize = 1000;
@@ -56,17 +59,19 @@ pub(super) fn expire(state: &mut State, context: &Context) {
     let is_due = |known: &Fingerprint| known.kept_from().is_some_and(|from| from <= kept_from_by);
     let due = state.fingerprints.in_memory(..).into_iter().filter(|(_, known)| is_due(known));
     let due: Vec<(EntryId, Fingerprint)> = due.map(|(id, known)| (*id, *known)).collect();
+    let mut expired = Vec::new();
     for (id, mut known) in due {
         // `keep` may have been shortened since the entry was unlisted, so its time is worked out again.
         if let Some(unlisted) = known.unlisted {
             known.unlist(unlisted.since, keep);
         }
         if is_due(&known) {
-            delete(state, context, id, DeleteReason::Expired);
+            expired.push(id);
         } else {
             state.fingerprints.put(id, known);
         }
     }
+    delete(state, context, &expired, DeleteReason::Expired);
 }
 
 /// Deletes some of a source's entries, and returns whether none is left.
@@ -76,18 +81,36 @@ pub(super) fn delete_some(state: &mut State, context: &Context, source: SourceId
     }
     let ids: Vec<EntryId> = state.fingerprints_of(source).into_iter().map(|(id, _)| *id).collect();
     let kept = ids.len().saturating_sub(DELETIONS_PER_COMMIT);
-    for &id in &ids[kept..] {
-        delete(state, context, id, reason);
-    }
+    delete(state, context, &ids[kept..], reason);
     kept == 0
 }
 
-pub(super) fn delete(state: &mut State, context: &Context, id: EntryId, reason: DeleteReason) {
-    record_deletion(state, context, id, RecordType::Entry, reason);
-    stories::leave_story(state, context, id, reason);
-    if reason == DeleteReason::Withdrawn {
-        pages::forget_page_of(state, id);
+pub(super) fn delete(state: &mut State, context: &Context, ids: &[EntryId], reason: DeleteReason) {
+    for &id in ids {
+        let mut deletion = StoredDeletion::new(id, RecordType::Entry, reason);
+        if reason == DeleteReason::Expired
+            && let Some(entry) = state.entries.get(&id)
+        {
+            deletion.link.clone_from(&entry.fields.url);
+            deletion.article = entry.article;
+        }
+        keep_deletion(state, context, deletion);
+        if reason == DeleteReason::Withdrawn {
+            forget_page_of(state, id);
+        }
+        state.entries.delete(id);
+        state.fingerprints.delete(id);
     }
-    state.entries.delete(id);
-    state.fingerprints.delete(id);
+    stories::follow_deletions(state, context, ids, reason);
+}
+
+/// What was read from a withdrawn entry's page goes with it.
+fn forget_page_of(state: &mut State, id: EntryId) {
+    let Some(url) = state.entries.get(&id).and_then(StoredEntry::link) else { return };
+    let key = urls::page_key(&url);
+    match state.pages.get(&key) {
+        Some(Page::Waiting { entries, .. }) if entries.iter().any(|(other, _)| *other != id) => {}
+        Some(_) => state.pages.delete(key),
+        None => {}
+    }
 }

@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::context::Context;
-use super::{entries, pages, recognition};
+use super::stories::Changed;
+use super::{entries, pages, recognition, takedowns};
 use crate::http::Taken;
 use crate::limits::NEW_ENTRIES;
+use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
 use crate::model::records::SourceKind;
@@ -14,6 +16,7 @@ use crate::model::rule::Rule;
 use crate::model::warning::Warning;
 use crate::parse::{Document, ParsedItem, READER_VERSION};
 use crate::politeness::cadence::Rhythm;
+use crate::sources::articles::SharedLinks;
 use crate::sources::edit::{self, Comparison};
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
@@ -75,16 +78,19 @@ pub(super) fn take_in(
     }
 
     let mut new_items = Vec::new();
+    let mut changed = Vec::new();
     for (item, id) in listing.items.iter().zip(matches) {
         match id {
             Some(id) => {
                 left_out.remove(&id);
-                update_entry(state, context, id, item, listing);
+                changed.extend(update_entry(state, context, id, item, listing));
             }
             None if admits(item) => new_items.push(item),
             None => {}
         }
     }
+
+    takedowns::follow_changes(state, context, &changed);
 
     let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
     if is_whole_feed && shares_nothing {
@@ -94,8 +100,7 @@ pub(super) fn take_in(
     if listing.is_whole {
         entries::unlist(state, context, left_out);
     }
-    let has_more = new_items.len() > NEW_ENTRIES;
-    add_entries(state, context, source, new_items, listing.document);
+    let has_more = add_entries(state, context, source, new_items, listing);
     source.rhythm = rhythm(state, source, listing);
     let is_cut = |known: &Fingerprint| known.is_cut && known.listed_in == Some(listing.document);
     if has_more || state.fingerprints_of(source.id).iter().any(|(_, known)| is_cut(known)) {
@@ -122,8 +127,15 @@ fn select_candidates(state: &mut State, source: &Source, listing: Listing) -> bo
     matching && newest && listed
 }
 
-fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &ParsedItem, listing: Listing) {
-    let Some(before) = state.fingerprints.get(&id).copied() else { return };
+fn update_entry(
+    state: &mut State,
+    context: &Context,
+    id: EntryId,
+    item: &ParsedItem,
+    listing: Listing,
+) -> Option<Changed> {
+    let before = *state.fingerprints.get(&id)?;
+    let mut changed = None;
     let mut after = Fingerprint { keys: item.keys, digest: item.digest, ..before };
     after.list_in(listing.document);
     let is_read_differently = listing.is_read_anew || before.reader_version != READER_VERSION;
@@ -138,33 +150,62 @@ fn update_entry(state: &mut State, context: &Context, id: EntryId, item: &Parsed
             Comparison { is_filled: before.filled, is_read_differently, store_content, wall: context.wall };
         if let Some(edited) = edit::apply(stored, &item, &comparison) {
             after.date = edited.date();
+            let is_corrected =
+                edited.fields.title != stored.fields.title || edited.fields.summary != stored.fields.summary;
+            changed = Some(Changed { id, is_corrected });
             state.entries.put(id, edited);
         }
     }
     if after != before {
         state.fingerprints.put(id, after);
     }
+    changed
 }
 
-fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut items: Vec<&ParsedItem>, document: u64) {
+/// Returns whether there were more items than one poll takes.
+fn add_entries(
+    state: &mut State,
+    context: &Context,
+    source: &mut Source,
+    items: Vec<&ParsedItem>,
+    listing: Listing,
+) -> bool {
+    if items.is_empty() {
+        return false;
+    }
     let wall = context.wall;
+    let shared =
+        SharedLinks::of(listing.items, state.fingerprints_of(source.id).into_iter().map(|(_, known)| known.keys));
+    let article_of = |item: &ParsedItem| if source.is_private() { Article::Private } else { shared.article_of(item) };
+    let mut items: Vec<(&ParsedItem, Article)> = items.into_iter().map(|item| (item, article_of(item))).collect();
+    let publishers = state.publishers();
+    let has_bans = publishers.has_bans();
+    items.retain(|(item, article)| {
+        !has_bans || !publishers.bans(&takedowns::occurrence_of_item(source.id, item, *article))
+    });
+    let has_more = items.len() > NEW_ENTRIES;
     // The sort is stable, so undated items keep the document's order, which is newest first.
-    items.sort_by_key(|item| Reverse(item.date().unwrap_or(wall).min(wall)));
+    items.sort_by_key(|(item, _)| Reverse(item.date().unwrap_or(wall).min(wall)));
     items.truncate(NEW_ENTRIES);
     let numbering = state.numbering();
     let store_content = context.config.policy.store_content;
-    for item in items.into_iter().rev() {
-        source.last_entry_number = numbering.after(source.last_entry_number);
-        let id = source.id.entry(source.last_entry_number);
+    for (item, article) in items.into_iter().rev() {
+        let id = source.id.entry(numbering.after(source.last_entry_number));
         let item = item.prepared(store_content);
-        let mut entry = StoredEntry { origins: item.origins, ..StoredEntry::new(id, item.fields(store_content), wall) };
+        let mut entry =
+            StoredEntry { origins: item.origins, article, ..StoredEntry::new(id, item.fields(store_content), wall) };
         let filled = pages::want_page(state, context, source, &mut entry);
+        // Its page may say that it is a copy of a withdrawn article.
+        if filled && has_bans && publishers.bans(&takedowns::occurrence(&entry, item.keys)) {
+            continue;
+        }
+        source.last_entry_number = id.number;
         let fingerprint = Fingerprint {
             keys: item.keys,
             digest: item.digest,
             date: entry.date(),
             first_seen: wall,
-            listed_in: Some(document),
+            listed_in: Some(listing.document),
             filled,
             unlisted: None,
             reader_version: READER_VERSION,
@@ -174,6 +215,7 @@ fn add_entries(state: &mut State, context: &Context, source: &mut Source, mut it
         state.entries.put(id, entry);
         state.effects.new_entries += 1;
     }
+    has_more
 }
 
 /// How many of the latest entries tell the source's rhythm. Only a feed has a window that turns over.

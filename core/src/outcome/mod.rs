@@ -29,6 +29,7 @@ mod sources;
 pub mod stories;
 mod subscriptions;
 pub mod sweep;
+pub mod takedowns;
 #[cfg(test)]
 mod tests;
 mod tombstones;

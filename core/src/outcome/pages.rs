@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use super::context::Context;
 use super::queue::{enqueue, set_timer};
 use super::result::{JobResult, Parsed};
-use super::sources;
+use super::stories::Changed;
+use super::{sources, takedowns};
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
 use crate::model::job::{Job, Kind, Outcome, Task};
@@ -58,9 +59,11 @@ pub(super) fn conclude_page(state: &mut State, context: &Context, key: u64, resu
     let Some(Page::Waiting { entries, mut attempts, .. }) = state.pages.get(&key).cloned() else { return };
     note_page_for_warnings(state, &entries, attempts, result);
     if let Parsed::Page(facts) = &result.parsed {
+        let mut filled = Vec::new();
         for (entry, wanted) in entries {
-            fill_entry(state, context, entry, facts, wanted);
+            filled.extend(fill_entry(state, context, entry, facts, wanted));
         }
+        takedowns::follow_changes(state, context, &filled);
         let remembered = FAILURE_REMEMBERED.max(context.config.storage.keep.0);
         set_timer(state, context.now + remembered, Timer::ForgetPage(key));
         return state.pages.put(key, Page::Read(facts.clone()));
@@ -101,14 +104,16 @@ fn note_page_for_warnings(state: &mut State, entries: &[(EntryId, Wanted)], atte
     }
 }
 
-fn fill_entry(state: &mut State, context: &Context, id: EntryId, facts: &PageFacts, wanted: Wanted) {
+fn fill_entry(state: &mut State, context: &Context, id: EntryId, facts: &PageFacts, wanted: Wanted) -> Option<Changed> {
     let known = state.fingerprints.get(&id).copied();
-    let entry = state.entries.get(&id).cloned();
-    let Some((known, mut entry)) = known.zip(entry) else { return };
-    if facts.fill(&mut entry, wanted, context.wall) {
-        state.fingerprints.put(id, Fingerprint { filled: true, date: entry.date(), ..known });
-        state.entries.put(id, entry);
+    let (known, mut entry) = known.zip(state.entries.get(&id).cloned())?;
+    if !facts.fill(&mut entry, wanted, context.wall) {
+        return None;
     }
+    state.fingerprints.put(id, Fingerprint { filled: true, date: entry.date(), ..known });
+    state.entries.put(id, entry);
+    // A page only adds to what the item said.
+    Some(Changed { id, is_corrected: false })
 }
 
 fn log_failure(state: &mut State, result: &JobResult, wait: Wait) {
@@ -133,11 +138,5 @@ pub(super) fn give_up(state: &mut State, place: QueuePlace) {
 pub(super) fn forget_page(state: &mut State, key: u64) {
     if matches!(state.pages.get(&key), Some(Page::Read(_) | Page::Failed { .. })) {
         state.pages.delete(key);
-    }
-}
-
-pub(super) fn forget_page_of(state: &mut State, id: EntryId) {
-    if let Some(url) = state.entries.get(&id).and_then(StoredEntry::link) {
-        forget_page(state, urls::page_key(&url));
     }
 }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use super::commands::{self, NewSource};
 use super::context::Context;
-use super::deletion::record_deletion;
 use super::lookup::{Rejection, public_url};
 use super::queue::keep_going;
 use super::{entries, sitemaps, sources, websub};
-use crate::model::ids::{EntryId, SourceId};
-use crate::model::records::{DeleteReason, RecordType};
+use crate::model::ids::SourceId;
+use crate::model::records::DeleteReason;
 use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use crate::sources::source::Source;
 use crate::state::State;
@@ -23,6 +22,7 @@ pub fn record_request(
     site: &str,
     request: &PublisherRequest,
     note: Option<String>,
+    is_purge: bool,
 ) -> Result<Option<SourceId>, Rejection> {
     let mut preferred = None;
     if let PublisherRequest::Prefer { url } = request {
@@ -30,7 +30,8 @@ pub fn record_request(
         preferred = Some(commands::subscribe(state, context, &new).source.id);
     }
     let mut publishers = Publishers::clone(&state.publishers());
-    publishers.set(site, StandingRequest { request: request.clone(), at: context.wall, note, source: preferred });
+    publishers
+        .set(site, StandingRequest { request: request.clone(), at: context.wall, note, source: preferred, is_purge });
     save(state, publishers);
     Ok(preferred)
 }
@@ -73,14 +74,6 @@ pub fn begin_purge(state: &mut State, id: SourceId) {
     // If the block is lifted, the source must be read whole.
     sources::update(state, id, |_, source| source.validators.clear());
     keep_going(state, Timer::ContinuePurge(id), false);
-}
-
-/// Tells readers that entries which had merely expired are now withdrawn. Each is given with its deletion's `seq`.
-pub fn withdraw_expired(state: &mut State, context: &Context, expired: &[(u64, EntryId)]) {
-    for &(seq, entry) in expired {
-        record_deletion(state, context, entry, RecordType::Entry, DeleteReason::Withdrawn);
-        state.history.superseded_deletions.push(seq);
-    }
 }
 
 /// Withdraws some of a source's entries, and returns whether the purge is over. Lifting the block ends it too.

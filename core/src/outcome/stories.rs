@@ -1,19 +1,23 @@
-//! Stored stories: growing and merging them, briefing them, and following their entries' deletion.
+//! Stored stories: growing and merging them, and keeping all that they say true to their entries.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::context::Context;
 use super::deletion::record_deletion;
-use crate::model::entry::StoredEntry;
+use crate::limits::STORY_ENTRIES;
 use crate::model::ids::{EntryId, StoryId};
-use crate::model::records::{Brief, DeleteReason, Outlet, RecordType};
+use crate::model::records::{Brief, BriefMethod, DeleteReason, RecordType};
 use crate::state::State;
 use crate::state::rows::{Bookmark, StoredStory};
+use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
+use crate::stories::coverage::{Coverage, Report};
 use crate::stories::{Grown, WINDOW};
 
-/// Who made a brief, or failed to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Author {
-    Extractor,
-    Model,
+/// An entry that its item or its page has changed.
+pub(super) struct Changed {
+    pub id: EntryId,
+    /// Whether its title or summary no longer says what it did.
+    pub is_corrected: bool,
 }
 
 /// Adds to a story what the grouper has found for it.
@@ -26,63 +30,119 @@ pub fn grow(state: &mut State, context: &Context, grown: &Grown) {
     let stored = state.stories.get(&grown.id).cloned();
     // A story that deletions have emptied is made anew from what is left of it.
     let mut candidates = if stored.is_some() { grown.joined.clone() } else { grown.all.clone() };
-    let mut story = stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() });
-    let mut outlets = Vec::new();
     for absorbed in &grown.absorbed {
         if let Some(absorbed) = state.stories.get(absorbed).cloned() {
             delete(state, context, &absorbed, DeleteReason::Removed);
             candidates.extend(absorbed.entries);
-            outlets.extend(absorbed.outlets);
         }
     }
-    let size_before = story.entries.len();
-    for id in candidates {
-        let is_free = state.story_of.get(&id).is_none() && !story.entries.contains(&id);
-        // An entry may have been deleted since it was grouped.
-        if let Some(entry) = state.entries.get(&id).filter(|_| is_free) {
-            story.entries.push(id);
-            outlets.extend(entry.outlet());
-        }
-    }
-    if story.entries.len() < 2 || story.entries.len() == size_before {
-        return;
-    }
-    for outlet in outlets {
-        if !story.outlets.iter().any(|known| known.name == outlet.name) {
-            story.outlets.push(outlet);
-        }
-    }
-    for &entry in &story.entries[size_before..] {
-        state.story_of.put(entry, story.id);
-    }
-    state.stories.put(story.id, StoredStory { updated: context.wall, ..story });
+    join(state, context, stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() }), candidates);
 }
 
-/// Gives a story its brief, unless an entry that the brief was made from has gone meanwhile.
-pub fn set_brief(
-    state: &mut State,
-    context: &Context,
-    id: StoryId,
-    brief: Option<&Brief>,
-    made_from: &[EntryId],
-    author: Author,
-) {
-    let Some(mut story) = state.stories.get(&id).cloned() else { return };
-    if !made_from.iter().all(|entry| story.entries.contains(entry)) {
+/// Adds each copy to the story of its article's first entry, if that has one.
+pub fn add_copies(state: &mut State, context: &Context, copies: &[(EntryId, EntryId)]) {
+    let mut by_story = BTreeMap::<StoryId, Vec<EntryId>>::new();
+    for (copy, first) in copies {
+        if let Some(story) = state.story_of.get(first) {
+            by_story.entry(*story).or_default().push(*copy);
+        }
+    }
+    for (id, copies) in by_story {
+        if let Some(story) = state.stories.get(&id).cloned() {
+            join(state, context, story, copies);
+        }
+    }
+}
+
+fn join(state: &mut State, context: &Context, mut story: StoredStory, mut candidates: Vec<EntryId>) {
+    let mut seen = HashSet::new();
+    // An entry may have been deleted since it was grouped.
+    candidates.retain(|id| seen.insert(*id) && state.story_of.get(id).is_none() && state.entries.get(id).is_some());
+    candidates.truncate(STORY_ENTRIES.saturating_sub(story.entries.len()));
+    if candidates.is_empty() {
         return;
     }
-    let sites = story.outlets.len() as u32;
-    if author == Author::Model {
-        story.asked_sites = sites;
+    for &entry in &candidates {
+        state.story_of.put(entry, story.id);
     }
-    if brief.is_some() {
-        story.briefed_sites = sites;
+    story.entries.extend(candidates);
+    rewrite(state, context, story, DeleteReason::Removed);
+}
+
+pub(super) fn follow_changes(state: &mut State, context: &Context, changed: &[Changed]) {
+    let mut is_corrected = BTreeMap::<StoryId, bool>::new();
+    for entry in changed {
+        if let Some(story) = state.story_of.get(&entry.id) {
+            *is_corrected.entry(*story).or_default() |= entry.is_corrected;
+        }
     }
-    if brief.is_some() && brief != story.brief.as_ref() {
-        story.brief = brief.cloned();
+    for (id, is_corrected) in is_corrected {
+        if let Some(story) = state.stories.get(&id).cloned() {
+            rewrite(state, context, if is_corrected { without_brief(story) } else { story }, DeleteReason::Removed);
+        }
+    }
+}
+
+pub(super) fn follow_deletions(state: &mut State, context: &Context, deleted: &[EntryId], reason: DeleteReason) {
+    let members: BTreeSet<EntryId> = deleted.iter().copied().filter(|id| state.story_of.get(id).is_some()).collect();
+    let stories: BTreeSet<StoryId> = members.iter().filter_map(|id| state.story_of.get(id).copied()).collect();
+    members.iter().for_each(|id| state.story_of.delete(*id));
+    for id in stories {
+        if let Some(mut story) = state.stories.get(&id).cloned() {
+            story.entries.retain(|entry| !members.contains(entry));
+            rewrite(state, context, without_brief(story), reason);
+        }
+    }
+}
+
+/// No bullet outlives the text that it came from. The brief is made anew, and the model is asked again.
+fn without_brief(story: StoredStory) -> StoredStory {
+    StoredStory { brief: None, briefed_sites: 0, asked_sites: 0, ..story }
+}
+
+pub fn coverage(state: &State, story: &StoredStory) -> Coverage {
+    Coverage::of(&Vec::from_iter(story.entries.iter().filter_map(|id| state.entries.get(id))))
+}
+
+/// Makes a story say what its entries now say. One with fewer than two articles is deleted for `reason`.
+fn rewrite(state: &mut State, context: &Context, mut story: StoredStory, reason: DeleteReason) {
+    let Coverage { articles, outlets, reports, image } = coverage(state, &story);
+    if articles < 2 {
+        return delete(state, context, &story, reason);
+    }
+    let sites = outlets.len();
+    let is_by_model = story.brief.as_ref().is_some_and(|brief| brief.method == BriefMethod::Model);
+    if sites < SITES_FOR_A_BRIEF {
+        story = without_brief(story);
+    } else if story.brief.is_none() || !is_by_model && brief::is_due(sites, story.briefed_sites) {
+        story.brief = brief::extract(&reports);
+        story.briefed_sites = sites as u32;
+    }
+    let title = reports.into_iter().next().map(|report| report.title);
+    let title = title.or_else(|| story.entries.iter().find_map(|id| state.entries.get(id)?.fields.title.clone()));
+    save(state, context, StoredStory { outlets, title, image, ..story });
+}
+
+fn save(state: &mut State, context: &Context, mut story: StoredStory) {
+    if state.stories.get(&story.id).map(StoredStory::record) != Some(story.record()) {
         story.updated = context.wall;
     }
-    state.stories.put(id, story);
+    state.stories.put(story.id, story);
+}
+
+/// Takes the model's brief, or an extract if its answer was of no use. Nothing is taken if one of the reports that the
+/// model was given has changed or gone meanwhile.
+pub fn take_models_brief(state: &mut State, context: &Context, id: StoryId, brief: Option<&Brief>, given: &[Report]) {
+    let Some(mut story) = state.stories.get(&id).cloned() else { return };
+    let still_stands =
+        |report: &&Report| state.entries.get(&report.entry).and_then(Report::of).as_ref() == Some(report);
+    if given.iter().filter(still_stands).count() < given.len() || story.outlets.len() < SITES_FOR_A_BRIEF {
+        return;
+    }
+    story.asked_sites = story.outlets.len() as u32;
+    story.briefed_sites = story.asked_sites;
+    story.brief = brief.cloned().or_else(|| brief::extract(given)).or(story.brief);
+    save(state, context, story);
 }
 
 /// Notes how far entries have been grouped, and drops the bookmarks that no restart will need.
@@ -94,33 +154,12 @@ pub fn add_bookmark(state: &mut State, bookmark: Bookmark) {
     state.bookmarks.put((), bookmarks);
 }
 
-/// Takes an entry that is being deleted out of its story. The brief may quote it, so that goes too and is made anew.
-pub(super) fn leave_story(state: &mut State, context: &Context, entry: EntryId, reason: DeleteReason) {
-    let Some(mut story) = state.story_of.get(&entry).and_then(|id| state.stories.get(id)).cloned() else { return };
-    if story.entries.len() <= 2 {
-        return delete(state, context, &story, reason);
-    }
-    state.story_of.delete(entry);
-    story.entries.retain(|other| *other != entry);
-    if let Some(site) = outlet_of(state, entry).map(|outlet| outlet.name)
-        && let Some(place) = story.outlets.iter().position(|outlet| outlet.name == site)
-    {
-        story.outlets.remove(place);
-        let others = story.entries.iter().filter_map(|other| outlet_of(state, *other));
-        story.outlets.extend(others.filter(|outlet| outlet.name == site).take(1));
-    }
-    let story = StoredStory { brief: None, briefed_sites: 0, asked_sites: 0, updated: context.wall, ..story };
-    state.stories.put(story.id, story);
-}
-
-fn outlet_of(state: &State, entry: EntryId) -> Option<Outlet> {
-    state.entries.get(&entry).and_then(StoredEntry::outlet)
-}
-
 fn delete(state: &mut State, context: &Context, story: &StoredStory, reason: DeleteReason) {
     for &entry in &story.entries {
         state.story_of.delete(entry);
     }
-    state.stories.delete(story.id);
-    record_deletion(state, context, story.id, RecordType::Story, reason);
+    if state.stories.get(&story.id).is_some() {
+        state.stories.delete(story.id);
+        record_deletion(state, context, story.id, RecordType::Story, reason);
+    }
 }

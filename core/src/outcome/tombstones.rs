@@ -22,8 +22,6 @@ pub(super) fn apply(state: &mut State, context: &Context, source: &mut Source, t
             deleted.push(*id);
         }
     }
-    for id in deleted {
-        entries::delete(state, context, id, DeleteReason::Withdrawn);
-    }
+    entries::delete(state, context, &deleted, DeleteReason::Withdrawn);
     source.tombstones.remember(tombstones);
 }

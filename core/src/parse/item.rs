@@ -57,6 +57,8 @@ pub struct ParsedItem {
     pub digest: u64,
     /// Of its summary as published, or zero.
     pub text_digest: u64,
+    /// The key of the page that it links to, or zero.
+    pub page: u64,
     pub origins: Origins,
     /// Whether its content was cut at the limit. This is known once it is prepared.
     pub is_cut: bool,
@@ -68,6 +70,7 @@ impl ParsedItem {
     /// `is_author_the_feeds` says that the feed gives this author for all its items.
     pub(super) fn new(Draft { mut fields, url, html }: Draft, is_author_the_feeds: bool) -> Self {
         let link = url.as_ref().map_or(0, urls::link_key);
+        let page = url.as_ref().filter(|url| url.fragment().is_some()).map_or(link, urls::page_key);
         fields.url = url.map(String::from);
         // Were this to differ in another version, each item would merely be compared with its entry once more.
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
@@ -78,6 +81,7 @@ impl ParsedItem {
             keys: Keys::of(&fields, link, text),
             digest: hasher.finish(),
             text_digest: text.map_or(0, digest),
+            page,
             origins: Origins { author: origin(is_author_the_feeds), published: origin(fields.published.is_none()) },
             is_cut: false,
             fields: Arc::new(fields),
@@ -93,6 +97,10 @@ impl ParsedItem {
 
     pub fn date(&self) -> Option<Time> {
         self.fields.published.or(self.fields.updated)
+    }
+
+    pub fn link(&self) -> Option<Url> {
+        self.fields.url.as_ref()?.parse().ok()
     }
 
     pub fn last_change(&self) -> Option<Time> {

@@ -8,3 +8,4 @@ pub mod own_fault;
 pub mod publisher;
 pub mod robots;
 pub mod signing;
+pub mod withdrawal;

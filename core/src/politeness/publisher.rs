@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::withdrawal::{Occurrence, Withdrawals};
 use crate::config::Span;
 use crate::model::ids::SourceId;
 use crate::model::rule::{Denial, Rule};
@@ -38,6 +39,9 @@ pub struct StandingRequest {
     /// The source at the URL that the publisher prefers.
     #[serde(default)]
     pub source: Option<SourceId>,
+    /// Whether a block also keeps out the site's articles where other sites list them.
+    #[serde(default)]
+    pub is_purge: bool,
 }
 
 /// The shortest times that the publishers of a host allow. Zero is no limit.
@@ -47,31 +51,36 @@ pub(crate) struct RequestedPace {
     pub gap: Duration,
 }
 
-/// The standing requests of each site. A site may have one of each kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Publishers(BTreeMap<String, Vec<StandingRequest>>);
+pub struct Publishers {
+    /// The standing requests of each site. A site may have one of each kind.
+    sites: BTreeMap<String, Vec<StandingRequest>>,
+    #[serde(default)]
+    pub withdrawals: Withdrawals,
+}
 
 impl Publishers {
-    pub fn set(&mut self, site: &str, new: StandingRequest) {
-        let standing = self.0.entry(site.to_owned()).or_default();
+    pub fn set(&mut self, site: &str, mut new: StandingRequest) {
+        let standing = self.sites.entry(site.to_owned()).or_default();
+        new.is_purge |= new.request == PublisherRequest::Block && standing.iter().any(|old| old.is_purge);
         standing.retain(|old| discriminant(&old.request) != discriminant(&new.request));
         standing.push(new);
     }
 
     /// Returns whether there was anything to clear.
     pub fn clear(&mut self, site: &str) -> bool {
-        self.0.remove(site).is_some()
+        self.sites.remove(site).is_some()
     }
 
     /// Returns every request with its site.
     pub fn all(&self) -> impl Iterator<Item = (&str, &StandingRequest)> {
-        self.0.iter().flat_map(|(site, standing)| standing.iter().map(move |request| (site.as_str(), request)))
+        self.sites.iter().flat_map(|(site, standing)| standing.iter().map(move |request| (site.as_str(), request)))
     }
 
     /// Returns the requests of every site that `host` lies in, each with its site.
     pub(crate) fn requests_for<'a>(&'a self, host: &'a str) -> impl Iterator<Item = (&'a str, &'a PublisherRequest)> {
-        let sites = crate::urls::sites_of(host).take_while(|_| !self.0.is_empty());
-        sites.flat_map(|site| self.0.get(site).into_iter().flatten().map(move |standing| (site, &standing.request)))
+        let sites = crate::urls::sites_of(host).take_while(|_| !self.sites.is_empty());
+        sites.flat_map(|site| self.sites.get(site).into_iter().flatten().map(move |standing| (site, &standing.request)))
     }
 
     /// Returns a site whose publisher prefers a URL that `matches`.
@@ -82,12 +91,24 @@ impl Publishers {
     }
 
     pub(crate) fn preferred_source(&self, site: &str) -> Option<SourceId> {
-        self.0.get(site)?.iter().find_map(|standing| standing.source)
+        self.sites.get(site)?.iter().find_map(|standing| standing.source)
     }
 
     pub fn block(&self, host: &str) -> Option<Denial> {
         let (site, _) = self.requests_for(host).find(|(_, request)| **request == PublisherRequest::Block)?;
         Some(Denial::new(Rule::Publisher, format!("the publisher of {site} asked us not to read it"), None))
+    }
+
+    /// Whether [`Self::bans`] can be true. It spares reading every new entry's link.
+    pub fn has_bans(&self) -> bool {
+        !self.withdrawals.is_empty() || self.all().any(|(_, standing)| standing.is_purge)
+    }
+
+    /// Whether an entry is a withdrawn article, or links to a purged site.
+    pub fn bans(&self, occurrence: &Occurrence) -> bool {
+        let sites = occurrence.link.iter().flat_map(|link| crate::urls::sites_of(crate::urls::host_name(link)));
+        let mut requests = sites.filter_map(|site| self.sites.get(site)).flatten();
+        requests.any(|standing| standing.is_purge) || self.withdrawals.cover(occurrence)
     }
 
     pub(crate) fn pace(&self, host: &str) -> RequestedPace {

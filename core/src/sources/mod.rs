@@ -1,6 +1,7 @@
 //! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
 
 pub mod address;
+pub mod articles;
 pub mod discovery;
 pub mod edit;
 pub mod fingerprint;

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Pages, Policy};
 use crate::limits::SHORT_SUMMARY_CHARS;
+use crate::model::article::Article;
 use crate::model::entry::{EntryFields, Origin, StoredEntry};
 use crate::model::job::Outcome;
 use crate::model::records::{Author, SourceKind};
 use crate::model::rule::{Rule, Wait};
 use crate::politeness::host::backoff::LONGEST_PAUSE;
-use crate::text;
 use crate::time::{HOUR, Jitter, Ladder, MINUTE, Time, days};
+use crate::{text, urls};
 
 /// The **page-permanent** rule.
 pub const FAILURE_REMEMBERED: Duration = days(30);
@@ -77,6 +78,12 @@ impl PageFacts {
     /// Fills what the item left empty, and returns whether that changed anything.
     pub fn fill(&self, entry: &mut StoredEntry, wanted: Wanted, wall: Time) -> bool {
         let before = entry.fields.clone();
+        let article_before = entry.article;
+        if let (Article::AtLink, Some(key)) = (entry.article, self.canonical_key())
+            && key != entry.article_key().hash
+        {
+            entry.article = Article::Canonical(key);
+        }
         let fields = Arc::make_mut(&mut entry.fields);
         fields.image = fields.image.take().or_else(|| self.image.clone());
         if wanted == Wanted::Everything {
@@ -93,7 +100,11 @@ impl PageFacts {
                 entry.origins.published = Origin::Page;
             }
         }
-        entry.fields != before
+        entry.fields != before || entry.article != article_before
+    }
+
+    fn canonical_key(&self) -> Option<u64> {
+        Some(urls::page_key(&self.canonical.as_ref()?.parse().ok()?))
     }
 }
 

@@ -15,7 +15,10 @@ use std::sync::Arc;
 
 use effects::Effects;
 use numbering::Numbering;
-use rows::{Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId};
+use rows::{
+    Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredDeletion, StoredStory, Timer,
+    TimerId,
+};
 pub use selection::Selection;
 use table::AnyTable;
 pub use table::{RowChange, Table};
@@ -23,7 +26,7 @@ pub use table::{RowChange, Table};
 use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::job::{Job, Sent};
-use crate::model::records::{Delete, Subscription};
+use crate::model::records::Subscription;
 use crate::politeness::host::HostState;
 use crate::politeness::publisher::Publishers;
 use crate::politeness::robots::RobotsCopy;
@@ -34,7 +37,7 @@ use crate::sources::sitemap::Child;
 use crate::sources::source::Source;
 use crate::sources::subscribers::TagCounts;
 use crate::sources::websub::HubSubscription;
-use crate::stories::model::Budget;
+use crate::stories::budget::Budget;
 use crate::time::Time;
 use crate::webhook::Delivered;
 
@@ -96,7 +99,7 @@ pub struct History {
     /// Requests for the journals of hosts whose state is written with them.
     pub requests: Vec<(String, Sent)>,
     /// The deletions that exports are to tell of, each with its time.
-    pub deletions: Vec<(Delete, Time)>,
+    pub deletions: Vec<(StoredDeletion, Time)>,
     /// The `seq` of each kept deletion that one of those takes the place of.
     pub superseded_deletions: Vec<u64>,
     /// The store is to forget the deletions up to this time. It may leave some of them for a later commit.

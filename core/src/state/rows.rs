@@ -7,12 +7,14 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::config::Config;
+use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::fault::Fault;
 use crate::model::ids::{EntryId, IconId, SourceId, StoryId};
 use crate::model::job::{Job, Lane, Task};
-use crate::model::records::{Brief, Outlet, Story};
+use crate::model::records::{Brief, Delete, DeleteReason, Outlet, RecordType, Story};
 use crate::model::rule::Wait;
+use crate::politeness::withdrawal::Occurrence;
 use crate::sources::page::{Attempts, PageFacts, Wanted};
 use crate::text::digest;
 use crate::time::Time;
@@ -165,6 +167,10 @@ pub struct StoredStory {
     pub briefed_sites: u32,
     /// How many covered it when the model last answered about it.
     pub asked_sites: u32,
+    #[serde(default)]
+    pub title: Option<String>,
+    #[serde(default)]
+    pub image: Option<String>,
 }
 
 impl StoredStory {
@@ -175,7 +181,40 @@ impl StoredStory {
             sources: self.outlets.clone(),
             brief: self.brief.clone(),
             updated: self.updated,
+            // Format 1 gave stories no title.
+            title: self.title.clone().or_else(|| Some(self.outlets.first()?.title.clone())),
+            image: self.image.clone(),
+            sites: self.outlets.len(),
         }
+    }
+}
+
+/// A deletion as it is kept.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredDeletion {
+    pub id: String,
+    pub of: RecordType,
+    pub reason: DeleteReason,
+    /// An expired entry leaves these two, so that a takedown can still find it.
+    #[serde(default)]
+    pub link: Option<String>,
+    #[serde(default)]
+    pub article: Article,
+}
+
+impl StoredDeletion {
+    pub fn new(id: impl ToString, of: RecordType, reason: DeleteReason) -> Self {
+        Self { id: id.to_string(), of, reason, link: None, article: Article::default() }
+    }
+
+    pub fn into_record(self) -> Delete {
+        Delete { id: self.id, of: self.of, reason: self.reason }
+    }
+
+    pub fn expired_entry(&self) -> Option<Occurrence> {
+        let entry = self.id.parse().ok().filter(|_| self.reason == DeleteReason::Expired)?;
+        let link = self.link.as_ref().and_then(|link| link.parse().ok());
+        Some(Occurrence { entry, link, article: self.article, identity: [0; 2] })
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::coverage::Report;
 use super::terms::{Term, terms};
-use crate::model::records::{Brief, BriefMethod, Entry};
+use crate::model::records::{Brief, BriefMethod};
 use crate::text;
 
-const SITES_FOR_A_BRIEF: usize = 3;
+pub(crate) const SITES_FOR_A_BRIEF: usize = 3;
 pub(crate) const BULLET_CHARS: usize = 240;
-/// A brief is made from at most this many entries.
-pub const ENTRIES_READ: usize = 24;
 /// How much a sentence's likeness to one that is already chosen counts against it.
 const REDUNDANCY_WEIGHT: f32 = 3.0;
 
@@ -35,9 +34,9 @@ fn sentences(summary: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Three sentences that are central to the story and unlike each other. `None` if the sources say fewer things.
-pub fn extract(entries: &[Entry]) -> Option<Brief> {
-    let said = entries.iter().flat_map(|entry| {
-        entry.title.as_deref().into_iter().chain(entry.summary.iter().flat_map(|s| sentences(s).take(3)))
+pub fn extract(reports: &[Report]) -> Option<Brief> {
+    let said = reports.iter().flat_map(|report| {
+        [report.title.as_str()].into_iter().chain(report.summary.iter().flat_map(|summary| sentences(summary).take(3)))
     });
     let mut candidates: Vec<(&str, BTreeSet<Term>)> =
         said.map(|sentence| (sentence, terms(sentence).into_iter().collect())).collect();

@@ -1,125 +1,97 @@
 //! Grouping headlines as they arrive.
 //!
-//! Each headline starts as a cluster of its own. A cluster that is new or has grown is merged with the most similar
-//! other one, if that is similar enough, and so on until none is. Similarity is the cosine of the clusters' summed
-//! terms. A term weighs by how few *clusters* use it, so that a big story does not wear out its own key words.
+//! Each article starts as a group of its own. A group that is new or has grown is merged with the most similar
+//! other one, if that is similar enough, and so on until none is. Similarity is the cosine of the groups' summed
+//! terms, less what their names disagree. A term weighs by how few *groups* use it, so that a big story does not wear
+//! out its own key words.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
 
-use super::terms::{Term, terms};
-use crate::model::ids::{EntryId, StoryId};
-use crate::model::records::Entry;
-use crate::time::{Time, days};
+use super::cluster::{Cluster, Headline, Vector, WINDOW};
+use super::names::Names;
+use super::terms::Term;
+use crate::model::ids::{ArticleKey, EntryId, StoryId};
+use crate::time::{DAY, Time};
 
-/// The longest time between two entries of a story, and how long a story stays open after its last arrival.
-pub const WINDOW: Duration = days(2);
-/// An entry that is older than this when it is first seen is not news.
-const OLDEST_NEWS: Duration = days(7);
-
-const SUMMARY_TERMS: usize = 24;
-const SUMMARY_WEIGHT: f32 = 0.4;
-/// A cluster remembers this many terms, and is compared by the heaviest of them.
-const TERMS_KEPT: usize = 256;
-const TERMS_COMPARED: usize = 48;
-/// Candidates come from the latest clusters that use the weightiest terms. These bound the work for one headline.
+/// Candidates come from the latest groups that use the weightiest terms. These bound the work for one headline.
 const TERMS_LOOKED_UP: usize = 10;
 const USERS_LOOKED_AT: usize = 200;
 const CANDIDATES: usize = 12;
 
 /// The similarity at which two headlines are one story. It falls towards the second figure as a story grows, since a
 /// headline can match only a part of all that a big story says.
-const ALIKE: (f32, f32) = (0.28, 0.21);
+const ALIKE: (f32, f32) = (0.315, 0.1);
+const FALLS_BY_POWER: f32 = 0.1;
+/// It rises by this share for each day between two groups, since routine news comes again in the same words.
+const RISES_PER_DAY: f32 = 1.0;
+const RISES_AT_MOST: f32 = 0.75;
 /// Sure merges go first, so that a doubtful headline meets whole stories and not their fragments.
-const STRICTNESS: [f32; 3] = [2.0, 1.4, 1.0];
+const STRICTNESS: [f32; 8] = [3.0, 2.4, 2.0, 1.7, 1.4, 1.2, 1.1, 1.0];
 /// How much of the weightiest shared term does not count: one name in common does not make one event.
-const LONE_TERM_DISCOUNT: f32 = 0.3;
-/// Rarity is reckoned as if this many more clusters were known, of which this many used the term. Without it, a node
+const LONE_TERM_DISCOUNT: f32 = 0.1;
+/// When names disagree, shared common words lose this many times as much as shared names. So they count for nothing
+/// once a third of the names differ.
+const COMMON_WORDS_LOSE: f32 = 3.0;
+/// Above this similarity, the same wording with any one name swapped is another event.
+const SAME_WORDING: f32 = 0.6;
+const NAME_IMPORTANCE: f32 = 1.1;
+/// Below one, so that a word which is merely rare does not outweigh the others.
+const RARITY_POWER: f32 = 0.75;
+/// Rarity is reckoned as if this many more groups were known, of which this many used the term. Without it, a node
 /// with a handful of entries would take every shared word for a common one.
 const PRIOR: (f32, f32) = (500.0, 2.0);
 
-/// What grouping needs of an entry.
-pub struct Headline {
-    pub entry: EntryId,
-    date: Time,
-    first_seen: Time,
-    terms: Vec<(Term, f32)>,
-}
-
-impl Headline {
-    /// `None` for an entry without a title, or outside the window.
-    pub fn of(entry: &Entry, wall: Time) -> Option<Self> {
-        if entry.first_seen + WINDOW < wall || entry.date() + OLDEST_NEWS < entry.first_seen {
-            return None;
-        }
-        let summary = terms(entry.summary.as_deref().unwrap_or_default()).into_iter().take(SUMMARY_TERMS);
-        let mut weights: BTreeMap<Term, f32> = summary.map(|term| (term, SUMMARY_WEIGHT)).collect();
-        weights.extend(
-            terms(without_outlet(entry.title.as_ref()?)).into_iter().take(TERMS_COMPARED).map(|term| (term, 1.0)),
-        );
-        let length = weights.values().map(|weight| weight * weight).sum::<f32>().sqrt();
-        let terms = weights.into_iter().map(|(term, weight)| (term, weight / length)).collect();
-        Some(Self { entry: entry.id, date: entry.date(), first_seen: entry.first_seen, terms })
-    }
-}
-
-/// A title without the ` - Outlet` or ` | Section` that some sites add to each.
-fn without_outlet(title: &str) -> &str {
-    let cut =
-        [" - ", " | ", " – "].into_iter().filter_map(|mark| title.find(mark)).filter(|&at| at > title.len() / 2).min();
-    &title[..cut.unwrap_or(title.len())]
-}
-
-struct Cluster {
+struct Group {
     story: Option<StoryId>,
-    entries: Vec<EntryId>,
-    /// Heaviest first.
-    terms: Vec<(Term, f32)>,
+    articles: Vec<ArticleKey>,
+    cluster: Cluster,
     dates: (Time, Time),
+    /// The sum of its articles' dates, in days.
+    summed_dates: f64,
     last_arrival: Time,
     /// What has happened to it since [`Grouper::take_grown`].
-    untold: Vec<EntryId>,
+    untold: Vec<ArticleKey>,
     absorbed: Vec<StoryId>,
 }
 
-impl Cluster {
-    fn of(headline: Headline, story: Option<StoryId>) -> Self {
-        let Headline { entry, date, first_seen, mut terms } = headline;
-        terms.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let untold = Vec::from_iter(story.is_none().then_some(entry));
+impl Group {
+    fn of(headline: &Headline, story: Option<StoryId>) -> Self {
         Self {
             story,
-            entries: vec![entry],
-            terms,
-            dates: (date, date),
-            last_arrival: first_seen,
-            untold,
+            articles: vec![headline.article],
+            cluster: Cluster::of(&headline.wording),
+            dates: (headline.date, headline.date),
+            summed_dates: headline.date.secs() as f64 / DAY.as_secs_f64(),
+            last_arrival: headline.first_seen,
+            untold: Vec::from_iter(story.is_none().then_some(headline.article)),
             absorbed: Vec::new(),
         }
-    }
-
-    fn compared(&self) -> &[(Term, f32)] {
-        &self.terms[..self.terms.len().min(TERMS_COMPARED)]
     }
 
     fn dates_with(&self, other: &Self) -> (Time, Time) {
         (self.dates.0.min(other.dates.0), self.dates.1.max(other.dates.1))
     }
 
+    /// The similarity at which the two are one story.
+    fn bar_with(&self, other: &Self) -> f32 {
+        let larger = self.cluster.size.max(other.cluster.size) as f32;
+        let mean_date = |group: &Self| group.summed_dates / f64::from(group.cluster.size);
+        let days_apart = (mean_date(self) - mean_date(other)).abs() as f32;
+        (ALIKE.1 + (ALIKE.0 - ALIKE.1) / larger.powf(FALLS_BY_POWER))
+            * (1.0 + (RISES_PER_DAY * days_apart).min(RISES_AT_MOST))
+    }
+
     /// The older story's id lives on.
     fn absorb(&mut self, other: Self) {
         self.dates = self.dates_with(&other);
+        self.summed_dates += other.summed_dates;
         self.last_arrival = self.last_arrival.max(other.last_arrival);
         let stories = [self.story, other.story].into_iter().flatten();
         self.story = stories.clone().min();
         self.absorbed.extend(stories.filter(|story| Some(*story) != self.story).chain(other.absorbed));
-        self.entries.extend(other.entries);
+        self.articles.extend(other.articles);
         self.untold.extend(other.untold);
-        let mut sums: BTreeMap<Term, f32> = self.terms.drain(..).collect();
-        other.terms.into_iter().for_each(|(term, weight)| *sums.entry(term).or_default() += weight);
-        self.terms.extend(sums);
-        self.terms.sort_by(|a, b| b.1.total_cmp(&a.1));
-        self.terms.truncate(TERMS_KEPT);
+        self.cluster = self.cluster.with(&other.cluster);
     }
 }
 
@@ -133,10 +105,15 @@ pub struct Grown {
 
 #[derive(Default)]
 pub struct Grouper {
-    clusters: HashMap<u64, Cluster>,
-    /// For each term, the clusters that are compared by it, oldest first.
+    groups: HashMap<u64, Group>,
+    /// For each term, the groups that are compared by it, oldest first.
     users: HashMap<Term, Vec<u64>>,
+    names: Names,
     members: HashSet<EntryId>,
+    /// The entries of each article. Only the first is compared, and the others go where it goes.
+    copies: HashMap<ArticleKey, Vec<EntryId>>,
+    /// The entries that came after another copy of their article, each with the first.
+    later_copies: Vec<(EntryId, EntryId)>,
     restored: HashMap<StoryId, u64>,
     changed: HashSet<u64>,
     last_key: u64,
@@ -150,104 +127,125 @@ impl Grouper {
     }
 
     /// Takes in an entry that is in a stored story already. All of these come before the first [`Self::add`].
-    pub fn restore(&mut self, headline: Headline, story: StoryId) {
-        self.members.insert(headline.entry);
-        let mut cluster = Cluster::of(headline, Some(story));
-        if let Some(mut earlier) = self.restored.get(&story).copied().and_then(|key| self.remove(key)) {
-            earlier.absorb(cluster);
-            cluster = earlier;
+    pub fn restore(&mut self, headline: &Headline, story: StoryId) {
+        if !self.admit(headline) {
+            return;
         }
-        let key = self.insert(cluster);
+        let mut group = Group::of(headline, Some(story));
+        if let Some(mut earlier) = self.restored.get(&story).copied().and_then(|key| self.remove(key)) {
+            earlier.absorb(group);
+            group = earlier;
+        }
+        let key = self.insert(group);
         self.restored.insert(story, key);
     }
 
     /// Groups a batch. Entries that it has seen before stay where they are.
     pub fn add(&mut self, mut headlines: Vec<Headline>) {
         self.restored = HashMap::new();
-        headlines.retain(|headline| self.members.insert(headline.entry));
+        headlines.retain(|headline| self.admit(headline));
         // All are counted before any is placed, so that the first of a batch are weighed as well as the last.
-        let mut keys: Vec<_> = headlines.into_iter().map(|headline| self.insert(Cluster::of(headline, None))).collect();
+        let mut keys: Vec<_> = headlines.iter().map(|headline| self.insert(Group::of(headline, None))).collect();
         for strictness in STRICTNESS {
             keys = keys.into_iter().filter_map(|key| self.settle(key, strictness)).collect();
         }
     }
 
-    /// Merges a cluster with others for as long as one is close. Returns its last key, unless it is gone already.
+    /// Notes an entry, and returns whether its article is new.
+    fn admit(&mut self, headline: &Headline) -> bool {
+        if !self.members.insert(headline.entry) {
+            return false;
+        }
+        let copies = self.copies.entry(headline.article).or_default();
+        copies.push(headline.entry);
+        if copies.len() > 1 {
+            self.later_copies.push((headline.entry, copies[0]));
+            return false;
+        }
+        headline.wording.teach(&mut self.names);
+        true
+    }
+
+    /// Merges a group with others for as long as one is close. Returns its last key, unless it is gone already.
     fn settle(&mut self, mut key: u64, strictness: f32) -> Option<u64> {
-        while let Some(closest) = self.closest(key, self.clusters.get(&key)?, strictness) {
-            let mut cluster = self.remove(closest)?;
+        while let Some(closest) = self.closest(key, self.groups.get(&key)?, strictness) {
+            let mut group = self.remove(closest)?;
             let other = self.remove(key)?;
-            cluster.absorb(other);
-            key = self.insert(cluster);
+            group.absorb(other);
+            key = self.insert(group);
             self.changed.insert(key);
         }
         Some(key)
     }
 
-    fn insert(&mut self, cluster: Cluster) -> u64 {
+    fn insert(&mut self, group: Group) -> u64 {
         self.last_key += 1;
-        cluster.compared().iter().for_each(|(term, _)| self.users.entry(*term).or_default().push(self.last_key));
-        self.clusters.insert(self.last_key, cluster);
+        for usage in group.cluster.compared() {
+            self.users.entry(usage.term).or_default().push(self.last_key);
+        }
+        self.groups.insert(self.last_key, group);
         self.last_key
     }
 
-    fn remove(&mut self, key: u64) -> Option<Cluster> {
-        let cluster = self.clusters.remove(&key)?;
+    fn remove(&mut self, key: u64) -> Option<Group> {
+        let group = self.groups.remove(&key)?;
         self.changed.remove(&key);
-        for (term, _) in cluster.compared() {
-            let users = self.users.get_mut(term)?;
+        for usage in group.cluster.compared() {
+            let users = self.users.get_mut(&usage.term)?;
             users.remove(users.binary_search(&key).ok()?);
             if users.is_empty() {
-                self.users.remove(term);
+                self.users.remove(&usage.term);
             }
         }
-        Some(cluster)
+        Some(group)
     }
 
-    fn rarity(&self, term: Term) -> f32 {
+    fn importance(&self, term: Term) -> f32 {
         let users = self.users.get(&term).map_or(0, Vec::len) as f32;
-        ((self.clusters.len() as f32 + PRIOR.0) / (users + PRIOR.1)).ln()
+        let rarity = ((self.groups.len() as f32 + PRIOR.0) / (users + PRIOR.1)).ln().powf(RARITY_POWER);
+        if self.names.contains(term) { rarity * NAME_IMPORTANCE } else { rarity }
     }
 
-    /// A cluster's terms by their weight and rarity, as a vector of length one, in the order of the terms.
-    fn vector(&self, cluster: &Cluster) -> Vec<(Term, f32)> {
-        let mut vector: Vec<_> =
-            cluster.compared().iter().map(|&(term, weight)| (term, weight * self.rarity(term))).collect();
-        let length = vector.iter().map(|(_, weight)| weight * weight).sum::<f32>().sqrt();
-        vector.iter_mut().for_each(|(_, weight)| *weight /= length);
-        vector.sort_by_key(|(term, _)| *term);
-        vector
+    fn vector(&self, group: &Group) -> Vector {
+        group.cluster.vector(|term| self.importance(term))
     }
 
-    fn closest(&self, key: u64, cluster: &Cluster, strictness: f32) -> Option<u64> {
-        let vector = self.vector(cluster);
-        let mut weightiest = vector.clone();
+    /// The other groups that share the vector's weightiest terms, those that share most first.
+    fn candidates(&self, key: u64, vector: &Vector) -> impl Iterator<Item = u64> {
+        let mut weightiest = vector.0.clone();
         weightiest.sort_by(|a, b| b.1.total_cmp(&a.1));
         let mut hits = Vec::new();
         for (term, weight) in weightiest.into_iter().take(TERMS_LOOKED_UP) {
-            let weight = weight * self.rarity(term);
-            hits.extend(
-                self.users[&term]
-                    .iter()
-                    .rev()
-                    .take(USERS_LOOKED_AT)
-                    .filter(|other| **other != key)
-                    .map(|other| (*other, weight)),
-            );
+            let weight = weight * self.importance(term);
+            let latest = self.users[&term].iter().rev().take(USERS_LOOKED_AT);
+            hits.extend(latest.filter(|other| **other != key).map(|other| (*other, weight)));
         }
         hits.sort_by_key(|(other, _)| *other);
-        let sums = hits
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(|same| (same[0].0, same.iter().map(|(_, weight)| weight).sum::<f32>()));
-        let mut candidates: Vec<_> = sums.collect();
+        let sum = |same: &[(u64, f32)]| (same[0].0, same.iter().map(|(_, weight)| weight).sum::<f32>());
+        let mut candidates: Vec<_> = hits.chunk_by(|a, b| a.0 == b.0).map(sum).collect();
         candidates.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(b.0.cmp(&a.0)));
+        candidates.into_iter().map(|(other, _)| other)
+    }
 
-        let others = candidates.into_iter().map(|(other, _)| (other, &self.clusters[&other]));
-        let in_window = others.filter(|(_, other)| cluster.dates_with(other).0 + WINDOW >= cluster.dates_with(other).1);
-        let scores = in_window.take(CANDIDATES).map(|(key, other)| {
-            let larger = cluster.entries.len().max(other.entries.len()) as f32;
-            let bar = ALIKE.1 + (ALIKE.0 - ALIKE.1) / larger.sqrt();
-            (key, similarity(&vector, &self.vector(other)) / bar)
+    fn closest(&self, key: u64, group: &Group, strictness: f32) -> Option<u64> {
+        let vector = self.vector(group);
+        let others = self.candidates(key, &vector).map(|other| (other, &self.groups[&other]));
+        let in_window = others.filter(|(_, other)| group.dates_with(other).0 + WINDOW >= group.dates_with(other).1);
+        let scores = in_window.take(CANDIDATES).filter_map(|(key, other)| {
+            let bar = group.bar_with(other);
+            let other_vector = self.vector(other);
+            let by_words = similarity(vector.shared(&other_vector).map(|(_, part)| part));
+            // Comparing names costs more than comparing words, and can only lower the similarity.
+            if by_words < bar * strictness {
+                return None;
+            }
+            let disagreement = group.cluster.disagreement(&other.cluster, &self.names);
+            if disagreement > 0.0 && by_words > SAME_WORDING {
+                return None;
+            }
+            let loss = |term| if self.names.contains(term) { disagreement } else { disagreement * COMMON_WORDS_LOSE };
+            let parts = vector.shared(&other_vector).map(|(term, part)| part * (1.0 - loss(term)).max(0.0));
+            Some((key, similarity(parts) / bar))
         });
         scores.filter(|(_, score)| *score >= strictness).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(key, _)| key)
     }
@@ -256,29 +254,38 @@ impl Grouper {
     pub fn take_grown(&mut self) -> Vec<Grown> {
         let mut changed = Vec::from_iter(self.changed.drain());
         changed.sort_unstable();
+        let entries_of = |articles: &[ArticleKey]| articles.iter().flat_map(|key| &self.copies[key]).copied().collect();
         let grown = changed.into_iter().filter_map(|key| {
-            let cluster = self.clusters.get_mut(&key)?;
-            let id = *cluster.story.get_or_insert_with(|| {
+            let group = self.groups.get_mut(&key)?;
+            let id = *group.story.get_or_insert_with(|| {
                 self.last_story += 1;
                 StoryId { number: self.last_story }
             });
-            let absorbed = std::mem::take(&mut cluster.absorbed);
-            let joined = std::mem::take(&mut cluster.untold);
-            Some(Grown { id, absorbed, joined, all: cluster.entries.clone() })
+            let absorbed = std::mem::take(&mut group.absorbed);
+            let joined = entries_of(&std::mem::take(&mut group.untold));
+            Some(Grown { id, absorbed, joined, all: entries_of(&group.articles) })
         });
         grown.collect()
     }
 
+    /// The entries since the last call whose article it had already, each with that article's first entry.
+    pub fn take_later_copies(&mut self) -> Vec<(EntryId, EntryId)> {
+        std::mem::take(&mut self.later_copies)
+    }
+
     /// Closes the stories to which nothing has arrived for a whole window.
     pub fn forget_old(&mut self, wall: Time) {
-        let old: HashMap<_, _> = self.clusters.extract_if(|_, cluster| cluster.last_arrival + WINDOW < wall).collect();
-        for entry in old.values().flat_map(|cluster| &cluster.entries) {
-            self.members.remove(entry);
+        let old: HashMap<_, _> = self.groups.extract_if(|_, group| group.last_arrival + WINDOW < wall).collect();
+        for article in old.values().flat_map(|group| &group.articles) {
+            for entry in self.copies.remove(article).unwrap_or_default() {
+                self.members.remove(&entry);
+            }
         }
         self.users.retain(|_, users| {
             users.retain(|key| !old.contains_key(key));
             !users.is_empty()
         });
+        self.names.retain(|term| self.users.contains_key(&term));
     }
 
     /// How many entries it holds.
@@ -288,9 +295,7 @@ impl Grouper {
 }
 
 /// The cosine, less a part of the largest single term's share.
-fn similarity(a: &[(Term, f32)], b: &[(Term, f32)]) -> f32 {
-    let shared =
-        a.iter().filter_map(|(term, weight)| Some(weight * b[b.binary_search_by_key(term, |(term, _)| *term).ok()?].1));
-    let (sum, largest) = shared.fold((0.0, 0.0_f32), |(sum, largest), share| (sum + share, largest.max(share)));
+fn similarity(parts: impl Iterator<Item = f32>) -> f32 {
+    let (sum, largest) = parts.fold((0.0, 0.0_f32), |(sum, largest), part| (sum + part, largest.max(part)));
     sum - LONE_TERM_DISCOUNT * largest
 }

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::text;
@@ -19,6 +18,8 @@ static EMPTY_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
      much new no not now of off on one or our out over said say says she should so some still than that the their them \
      then there these they this those to too under up very via vs was we were what when where which while who why will \
      with would you your inc corp co ltd \
+     january february march april june july august september october november december \
+     monday tuesday wednesday thursday friday saturday sunday today pazartesi sali carsamba persembe cuma cumartesi \
      ama ancak artik bile bir biri boyle bu bugun cok da daha de degil diye dedi en gibi gore hem her icin ile ilgili ise \
      iste kadar karsi ki kim mi mu nasil ne neden nedeniyle nedir nerede o olan olarak oldu olacak once sonra su tum var \
      ve veya ya yeni yine yok yuzunden etti edildi ediyor geldi yapti yapildi aciklama aciklamasi acikladi aciklandi belli \
@@ -27,18 +28,99 @@ static EMPTY_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
         .collect()
 });
 
+/// A text with one of these is German, where a capital does not mark a name.
+const GERMAN_WORDS: [&str; 12] =
+    ["das", "und", "bei", "für", "nach", "auf", "mit", "eine", "im", "ist", "sich", "wird"];
+
 pub type Term = u32;
 
+/// What the spelling of one word says about it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Spelling {
+    Name,
+    Common,
+    /// Any word would have a capital in its place.
+    Unknown,
+}
+
+#[derive(Clone, Copy)]
+pub struct Word {
+    pub term: Term,
+    pub spelling: Spelling,
+}
+
+fn is_apostrophe(c: char) -> bool {
+    matches!(c, '\'' | '’' | '‘' | '`' | '´')
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_alphanumeric() || is_apostrophe(c) || c == '.' || is_combining_mark(c)
+}
+
+/// A word as it is written, less what an apostrophe joins to it.
+struct Token<'a> {
+    text: &'a str,
+    term: Option<Term>,
+    /// What follows an apostrophe is a suffix in Turkish and English, and mostly a name's: Boğaz'da, eBay's.
+    has_suffix: bool,
+    begins_sentence: bool,
+    follows_in: bool,
+}
+
+fn tokens(text: &str) -> Vec<Token<'_>> {
+    let mut tokens: Vec<Token> = Vec::new();
+    let mut begins_sentence = true;
+    for piece in text.split_inclusive(|c| !is_in_word(c)) {
+        let word = piece.trim_end_matches(|c| !is_in_word(c));
+        begins_sentence |= word.starts_with(is_apostrophe);
+        // A lone letter before an apostrophe is an article, as in l'Alsace.
+        let mut parts = word
+            .split(is_apostrophe)
+            .map(|part| part.trim_matches('.'))
+            .skip_while(|part| part.chars().nth(1).is_none());
+        if let Some(text) = parts.next() {
+            let has_suffix = parts.next().is_some_and(|suffix| !suffix.is_empty());
+            let follows_in = tokens.last().is_some_and(|last| last.text.eq_ignore_ascii_case("in"));
+            tokens.push(Token { text, term: term(text), has_suffix, begins_sentence, follows_in });
+        }
+        let ends_sentence =
+            word.ends_with('.') || piece.ends_with([':', '!', '?', '"', '“', '«', '|', '–', '—', '…', '-', '(']);
+        begins_sentence = ends_sentence || begins_sentence && word.is_empty();
+    }
+    tokens
+}
+
+fn term(word: &str) -> Option<Term> {
+    let word = text::fold_accents(word).replace('.', "");
+    let is_year = word.len() == 4 && word.starts_with("20");
+    if is_year || EMPTY_WORDS.contains(word.as_str()) {
+        return None;
+    }
+    let word = word.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s')).unwrap_or(&word);
+    let stem = &word[..word.char_indices().nth(STEM_LETTERS).map_or(word.len(), |(at, _)| at)];
+    Some(text::digest(stem) as Term)
+}
+
 /// In the order of the text, with repeats.
+pub fn words(text: &str) -> Vec<Word> {
+    let tokens = tokens(text);
+    let has_lower_case = tokens.iter().any(|token| token.text.contains(char::is_lowercase));
+    let is_sentence_case =
+        tokens.iter().any(|token| token.term.is_some() && token.text.starts_with(char::is_lowercase))
+            && !tokens.iter().any(|token| GERMAN_WORDS.contains(&token.text));
+    let spelling = |token: &Token| {
+        let is_acronym = has_lower_case && !token.text.contains(char::is_lowercase);
+        if !token.text.contains(char::is_uppercase) {
+            Spelling::Common
+        } else if token.has_suffix || token.follows_in || is_sentence_case && (is_acronym || !token.begins_sentence) {
+            Spelling::Name
+        } else {
+            Spelling::Unknown
+        }
+    };
+    tokens.iter().filter_map(|token| Some(Word { term: token.term?, spelling: spelling(token) })).collect()
+}
+
 pub fn terms(text: &str) -> Vec<Term> {
-    let plain: String = text::fold(text).nfd().filter(|&c| !is_combining_mark(c) && c != '.').collect();
-    let is_apostrophe = |c| matches!(c, '\'' | '’' | '‘' | '`' | '´');
-    let words = plain.split(|c: char| !c.is_alphanumeric() && !is_apostrophe(c));
-    // What follows an apostrophe is a suffix in both languages: Boğaz'da, eBay's.
-    let words = words.filter_map(|word| word.split(is_apostrophe).find(|part| !part.is_empty()));
-    let stems = words.filter(|word| word.chars().nth(1).is_some() && !EMPTY_WORDS.contains(word)).map(|word| {
-        let word = word.strip_suffix('s').filter(|stem| stem.len() > 2 && !stem.ends_with('s')).unwrap_or(word);
-        &word[..word.char_indices().nth(STEM_LETTERS).map_or(word.len(), |(at, _)| at)]
-    });
-    stems.map(|stem| text::digest(stem) as Term).collect()
+    words(text).into_iter().map(|word| word.term).collect()
 }

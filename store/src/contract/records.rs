@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kibar_core::model::ids::{IconId, StoryId};
-use kibar_core::model::records::{Delete, DeleteReason, RecordType, Subscription};
+use kibar_core::model::records::{DeleteReason, RecordType, Subscription};
 use kibar_core::sources::icon::StoredIcon;
-use kibar_core::state::rows::StoredStory;
+use kibar_core::state::rows::{StoredDeletion, StoredStory};
 use kibar_core::time::DAY;
 
 use super::*;
@@ -30,7 +30,7 @@ fn named(changes: Rows<(u64, Change)>) -> Vec<String> {
 fn delete_entry(state: &mut State, id: EntryId, at: Time) {
     state.entries.delete(id);
     state.fingerprints.delete(id);
-    let delete = Delete { id: id.to_string(), of: RecordType::Entry, reason: DeleteReason::Expired };
+    let delete = StoredDeletion::new(id, RecordType::Entry, DeleteReason::Expired);
     state.history.deletions.push((delete, at));
 }
 
@@ -110,6 +110,7 @@ pub fn deletions_are_kept_until_they_are_forgotten(backend: impl Backend) {
     write(&store, |state| delete_entry(state, SOURCE.entry(1), NOW));
     write(&store, |state| delete_entry(state, SOURCE.entry(2), NOW + DAY));
     assert_eq!(named(store.changes_after(0)), ["1 s1", "4 no e1-1", "5 no e1-2"]);
+    assert_eq!(Vec::from_iter(store.kept_deletions().map(|deletion| deletion.unwrap().0)), [4, 5]);
     assert_eq!(store.deadlines().unwrap().deletion, Some(NOW));
 
     write(&store, |state| state.history.forget_deletions_by = Some(NOW));

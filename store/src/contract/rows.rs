@@ -17,7 +17,7 @@ use kibar_core::state::rows::{
     Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, Timer, TimerId,
 };
 use kibar_core::state::{Selection, Table};
-use kibar_core::stories::model::Budget;
+use kibar_core::stories::budget::Budget;
 use kibar_core::time::{DAY, HOUR};
 use kibar_core::webhook::Delivered;
 
@@ -55,7 +55,10 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     let url = || "http://a.test/".parse().unwrap();
     let mut publishers = Publishers::default();
     let request = PublisherRequest::Slow { interval: Span(DAY), gap: None };
-    publishers.set("a.test", StandingRequest { request, at: NOW, note: Some("by mail".into()), source: None });
+    publishers.set(
+        "a.test",
+        StandingRequest { request, at: NOW, note: Some("by mail".into()), source: None, is_purge: false },
+    );
     write(&backend.open(), |state| state.publishers.put((), Arc::new(publishers.clone())));
     assert_eq!(*backend.open().publishers(), publishers);
 

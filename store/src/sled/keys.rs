@@ -15,7 +15,7 @@ use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{
     Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
 };
-use kibar_core::stories::model::Budget;
+use kibar_core::stories::budget::Budget;
 use kibar_core::time::Time;
 use kibar_core::webhook::Delivered;
 use serde_bytes::ByteBuf;

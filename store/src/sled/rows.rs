@@ -2,9 +2,9 @@
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId, SubscriptionId};
-use kibar_core::model::records::Delete;
 use kibar_core::politeness::host::HostState;
 use kibar_core::sources::fingerprint::Fingerprint;
+use kibar_core::state::rows::StoredDeletion;
 use serde::{Deserialize, Serialize};
 
 use crate::interface::Summary;
@@ -37,7 +37,7 @@ pub enum StoredChange {
     Entry(Box<StoredEntry>),
     Icon(IconId),
     Story(StoryId),
-    Delete(Delete),
+    Delete(StoredDeletion),
     Subscription(SubscriptionId),
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::records::Delete;
+use kibar_core::state::rows::StoredDeletion;
 use kibar_core::time::Time;
 
 use super::keys;
@@ -133,10 +133,10 @@ pub fn stored_before(tree: &Arc<Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
 }
 
 /// The deletions that are kept, oldest first.
-pub fn kept_deletions(tree: &Arc<Tree>) -> Rows<(u64, Delete)> {
+pub fn kept_deletions(tree: &Arc<Tree>) -> Rows<(u64, StoredDeletion)> {
     let ranges = tree.scan(&keys::deletions());
     let tree = tree.clone();
-    Box::new(ranges.flat_map(move |range| -> Rows<(u64, Delete)> {
+    Box::new(ranges.flat_map(move |range| -> Rows<(u64, StoredDeletion)> {
         let DeletionRange { first, last } = match range {
             Ok((_, range)) => range,
             Err(error) => return Box::new(std::iter::once(Err(error))),
@@ -159,7 +159,7 @@ pub fn with_rows(tree: &Arc<Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(
         let change = match stored {
             StoredChange::Source(id) => Some(Change::Source(id)),
             StoredChange::Entry(entry) => Some(Change::Entry(entry)),
-            StoredChange::Delete(delete) => Some(Change::Delete(delete)),
+            StoredChange::Delete(delete) => Some(Change::Delete(delete.into_record())),
             StoredChange::Icon(id) => {
                 tree.get(&keys::icon(&id))?.filter(|icon| icon.seq == seq).map(|icon| Change::Icon(icon.row))
             }

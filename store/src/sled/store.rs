@@ -7,14 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::job::{Job, Lane, Sent};
-use kibar_core::model::records::Delete;
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
-use kibar_core::state::rows::StoredStory;
+use kibar_core::state::rows::{StoredDeletion, StoredStory};
 use kibar_core::time::Time;
 use tokio::sync::watch;
 
@@ -101,7 +100,7 @@ fn has_data(folder: &Folder) -> Result<bool> {
     }
     let (database, meta) = Database::open(&folder.database(), false, 0)?;
     let publishers = database.tree.get(&keys::publishers())?.unwrap_or_default();
-    Ok(meta.summary.seq > 0 || publishers.all().next().is_some())
+    Ok(meta.summary.seq > 0 || publishers != Publishers::default())
 }
 
 fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>> + Send {
@@ -172,7 +171,7 @@ impl Store for SledStore {
         sequence::with_rows(self.tree(), sequence::stored_before(self.tree(), seq))
     }
 
-    fn kept_deletions(&self) -> Rows<(u64, Delete)> {
+    fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)> {
         sequence::kept_deletions(self.tree())
     }
 

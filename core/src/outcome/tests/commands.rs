@@ -57,7 +57,7 @@ fn a_purge_that_was_interrupted_is_finished_by_the_sweeps() {
     let mut case = Case::new("policy.pages = 'never'");
     let id = source_with_2400_entries(&mut case);
     case.apply(|state, context| {
-        publishers::record_request(state, context, "a.test", &PublisherRequest::Block, None).unwrap();
+        publishers::record_request(state, context, "a.test", &PublisherRequest::Block, None, true).unwrap();
         publishers::begin_purge(state, id);
     });
     assert!(!case.apply(|state, context| publishers::continue_purge(state, context, id)));

@@ -77,6 +77,7 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
     }
     chunks.map_or(Ok(()), |edit| edit.write(batch))?;
     refs.write_sequence(batch)?;
+    super::articles::mark_articles(batch)?;
     super::subscriptions::name_preferred_sources(batch.tree)
 }
 
@@ -89,7 +90,7 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'j' => same_row::<Vec<old::Sent>>(batch, key, bytes),
         b'l' => same_row::<old::Budget>(batch, key, bytes),
         b'n' => same_row::<Vec<(old::Time, u64)>>(batch, key, bytes),
-        b'p' => same_row::<old::Publishers>(batch, key, bytes),
+        b'p' => batch.put_borrowed(key, &(read::<old::Publishers>(bytes)?,)),
         b'r' => same_row::<old::RobotsCopy>(batch, key, bytes),
         b'R' => same_row::<serde_bytes::ByteBuf>(batch, key, bytes),
         b'w' => same_row::<old::Subscription>(batch, key, bytes),

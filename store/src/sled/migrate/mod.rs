@@ -1,5 +1,6 @@
 //! Carrying a store or a backup of an older format forward. The old data is only read.
 
+pub(super) mod articles;
 pub(super) mod format1;
 mod from_format1;
 mod subscriptions;

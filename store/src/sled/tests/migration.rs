@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use kibar_core::model::entry::{EntryFields, StoredEntry};
 use kibar_core::model::job::Lane;
 use kibar_core::state::Selection;
 use kibar_core::text::digest;
@@ -12,8 +13,8 @@ use super::*;
 use crate::interface::Change;
 use crate::sled::backup::Reader;
 use crate::sled::keys;
-use crate::sled::migrate::format1;
-use crate::sled::view::View;
+use crate::sled::migrate::{articles, format1};
+use crate::sled::view::{Batch, View};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(name)
@@ -149,4 +150,33 @@ fn the_refs_of_format_1_become_subscriptions_that_an_old_cursor_gets() {
     }
     assert!(!refs.is_empty());
     assert_eq!(subscriptions, refs);
+}
+
+#[test]
+fn private_entries_and_later_posts_at_one_link_get_articles_of_their_own() {
+    let folder = TempFolder::default();
+    let store = folder.try_open().unwrap();
+    let (_, state) = (&store as &dyn Store)
+        .decide(|state| {
+            for is_private in [false, true] {
+                let source = add_source(state, "http://a.test/");
+                change_source(state, source, |source| source.credentials = is_private.then(Default::default));
+                for (number, link) in [(1, "latest"), (2, "latest"), (3, "log#1"), (4, "log#2")] {
+                    let id = source.entry(number);
+                    let url = Some(format!("http://a.test/{link}"));
+                    let fields = EntryFields { url, title: Some(number.to_string()), ..EntryFields::default() };
+                    let mut known = fingerprint(id, None);
+                    known.keys.link = digest(link);
+                    state.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
+                    state.fingerprints.put(id, known);
+                }
+            }
+        })
+        .unwrap();
+    store.commit(&state).unwrap();
+    articles::mark_articles(&mut Batch::new(store.tree())).unwrap();
+    let key = |change: Result<_>| {
+        if let (_, Change::Entry(entry)) = change.unwrap() { Some(entry.article_key()) } else { None }
+    };
+    assert_eq!(BTreeSet::from_iter(store.changes_after(0).filter_map(key)).len(), 8);
 }

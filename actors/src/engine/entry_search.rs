@@ -1,0 +1,227 @@
+//! Finding entries by scanning them. A scan holds no lock, and keeps little more than one page in memory.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::str::FromStr;
+use std::time::Duration;
+
+use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::ids::{ArticleKey, EntryId, SourceId};
+use kibar_core::model::records::Entry;
+use kibar_core::outcome::lookup;
+use kibar_core::state::Selection;
+use kibar_core::time::Time;
+use kibar_core::{text, urls};
+use kibar_store::{Change, Store};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::paging::{Greatest, page};
+use super::views::Paged;
+use crate::error::{Error, Result};
+
+/// A source's entries are loaded this many at a time.
+const LOADED_TOGETHER: usize = 128;
+/// A scan for distinct entries looks at this many times the page, since some will be copies.
+const SPARE_FOR_COPIES: usize = 4;
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum EntryOrder {
+    /// The latest change first.
+    #[default]
+    Changed,
+    /// The newest first.
+    Published,
+}
+
+/// Which entries to list. All that is given must hold.
+#[derive(Default)]
+pub struct EntryFilter {
+    /// A source's URL or id. Its entries always come with the newest first.
+    pub source: Option<String>,
+    /// A tag of the entry's source.
+    pub tag: Option<String>,
+    /// The host of the entry's link or of its source. `*.site` takes in subdomains.
+    pub host: Option<String>,
+    /// Words that are all in the title or the summary.
+    pub search: Option<String>,
+    pub within: Option<Duration>,
+    pub order: EntryOrder,
+    /// Only the fullest entry of each article.
+    pub is_distinct: bool,
+}
+
+/// Where an entry stands in a listing, which begins with the greatest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    /// Its `seq`, or its date in microseconds.
+    rank: i64,
+    id: EntryId,
+}
+
+impl FromStr for Place {
+    type Err = ();
+
+    fn from_str(text: &str) -> std::result::Result<Self, ()> {
+        let (rank, id) = text.split_once('.').ok_or(())?;
+        Ok(Self { rank: rank.parse().map_err(drop)?, id: id.parse().map_err(drop)? })
+    }
+}
+
+type Placed = (Place, StoredEntry);
+
+pub(super) struct EntrySearch<'a> {
+    store: &'a dyn Store,
+    filter: EntryFilter,
+    source: Option<SourceId>,
+    words: Vec<String>,
+    oldest: Option<Time>,
+    /// Whether each source that has been met has the tag, and whether it is at the host.
+    sources: HashMap<SourceId, (bool, bool)>,
+}
+
+impl<'a> EntrySearch<'a> {
+    pub fn new(store: &'a dyn Store, mut filter: EntryFilter, wall: Time) -> Result<Self> {
+        filter.host = filter.host.as_deref().map(urls::typed_host).transpose().map_err(Error::Invalid)?;
+        let source = match &filter.source {
+            Some(id_or_url) => Some(store.read(|state| lookup::require(state, id_or_url))??.id),
+            None => None,
+        };
+        let words =
+            searchable(filter.search.as_deref().unwrap_or_default()).split_whitespace().map(String::from).collect();
+        let oldest = filter.within.map(|within| wall - within);
+        Ok(Self { store, filter, source, words, oldest, sources: HashMap::new() })
+    }
+
+    pub fn page(mut self, mut after: Option<Place>, limit: usize) -> Result<Paged<Entry>> {
+        let wanted = (limit + 1) * if self.filter.is_distinct { SPARE_FOR_COPIES } else { 1 };
+        let mut found = Vec::new();
+        while found.len() <= limit {
+            let mut next = self.next_matches(after, wanted)?;
+            let is_last = next.len() < wanted;
+            after = next.last().map(|(place, _)| *place);
+            if self.filter.is_distinct {
+                self.keep_fullest(&mut next)?;
+            }
+            found.extend(next);
+            if is_last {
+                break;
+            }
+        }
+        page(found.into_iter().map(Ok), limit, |(place, entry)| {
+            Ok(Some((format!("{}.{}", place.rank, place.id), entry.into_record())))
+        })
+    }
+
+    /// The next `count` entries that the filter admits, in order.
+    fn next_matches(&mut self, after: Option<Place>, count: usize) -> Result<Vec<Placed>> {
+        let comes_in_order = self.source.is_some() || self.filter.order == EntryOrder::Changed;
+        let mut greatest = Greatest::new(count);
+        for row in self.scan(after)? {
+            let (place, entry) = row?;
+            if after.is_none_or(|after| place < after) && greatest.would_take(&place) && self.admits(&entry)? {
+                greatest.insert(place, entry);
+                if comes_in_order && greatest.is_full() {
+                    break;
+                }
+            }
+        }
+        Ok(greatest.into_sorted())
+    }
+
+    /// Drops each entry whose article has a fuller one that the filter admits. Of equals, the first seen stays.
+    fn keep_fullest(&mut self, entries: &mut Vec<Placed>) -> Result<()> {
+        let merit = |entry: &StoredEntry| (entry.fullness(), Reverse(entry.first_seen), Reverse(entry.id));
+        let mut best: HashMap<ArticleKey, _> =
+            entries.iter().map(|(_, entry)| (entry.article_key(), merit(entry))).collect();
+        for row in self.scan(None)? {
+            let (_, entry) = row?;
+            if let Some(best) = best.get_mut(&entry.article_key())
+                && self.admits(&entry)?
+            {
+                *best = merit(&entry).max(*best);
+            }
+        }
+        entries.retain(|(_, entry)| best[&entry.article_key()].2 == Reverse(entry.id));
+        Ok(())
+    }
+
+    /// At least all the entries that come after a place.
+    fn scan(&self, after: Option<Place>) -> Result<Box<dyn Iterator<Item = Result<Placed>> + 'a>> {
+        let store = self.store;
+        if let Some(source) = self.source {
+            let mut places = places_of(store, source)?;
+            places.retain(|place| after.is_none_or(|after| *place < after));
+            let parts = Vec::from_iter(places.chunks(LOADED_TOGETHER).map(<[_]>::to_vec));
+            return Ok(Box::new(parts.into_iter().flat_map(move |part| load(store, &part))));
+        }
+        let by_date = self.filter.order == EntryOrder::Published;
+        let before = after.filter(|_| !by_date).map_or(u64::MAX, |after| after.rank as u64);
+        Ok(Box::new(store.changes_before(before).filter_map(move |change| match change {
+            Ok((seq, Change::Entry(entry))) => {
+                let rank = if by_date { entry.date().micros() } else { seq as i64 };
+                Some(Ok((Place { rank, id: entry.id }, *entry)))
+            }
+            Ok(_) => None,
+            Err(error) => Some(Err(error.into())),
+        })))
+    }
+
+    fn admits(&mut self, entry: &StoredEntry) -> Result<bool> {
+        if self.oldest.is_some_and(|oldest| entry.date() < oldest) {
+            return Ok(false);
+        }
+        if self.filter.tag.is_some() || self.filter.host.is_some() {
+            let (has_tag, is_at_host) = self.look_at_source(entry.id.source_id())?;
+            if !has_tag || !is_at_host && !entry.link().is_some_and(|link| self.is_at_host(&link)) {
+                return Ok(false);
+            }
+        }
+        if self.words.is_empty() {
+            return Ok(true);
+        }
+        let texts =
+            [&entry.fields.title, &entry.fields.summary].map(|text| searchable(text.as_deref().unwrap_or_default()));
+        Ok(self.words.iter().all(|word| texts.iter().any(|text| text.contains(word))))
+    }
+
+    fn is_at_host(&self, url: &url::Url) -> bool {
+        self.filter.host.as_ref().is_none_or(|host| urls::fits(urls::host_name(url), host))
+    }
+
+    fn look_at_source(&mut self, id: SourceId) -> Result<(bool, bool)> {
+        if let Some(known) = self.sources.get(&id) {
+            return Ok(*known);
+        }
+        let Some(source) = self.store.source(id)? else { return Ok((false, false)) };
+        let has_tag = self.filter.tag.as_ref().is_none_or(|tag| source.all_tags().any(|own| own == tag));
+        let found = (has_tag, self.is_at_host(&source.url));
+        self.sources.insert(id, found);
+        Ok(found)
+    }
+}
+
+/// Sites and keyboards write an apostrophe in different ways.
+fn searchable(text: &str) -> String {
+    text::fold_accents(text).replace(['’', '‘', '´', '`'], "'")
+}
+
+/// The places of all of a source's entries, newest first.
+pub(super) fn places_of(store: &dyn Store, source: SourceId) -> Result<Vec<Place>> {
+    let mut places = store.read(|state| {
+        state.select(Selection::NewestEntries { source, count: usize::MAX });
+        Vec::from_iter(
+            state.fingerprints_of(source).into_iter().map(|(id, known)| Place { rank: known.date.micros(), id: *id }),
+        )
+    })?;
+    places.sort_by_key(|place| Reverse(*place));
+    Ok(places)
+}
+
+fn load(store: &dyn Store, places: &[Place]) -> Vec<Result<Placed>> {
+    let loaded = store.read(|state| {
+        Vec::from_iter(places.iter().filter_map(|place| Some(Ok((*place, state.entries.get(&place.id)?.clone())))))
+    });
+    loaded.unwrap_or_else(|error| vec![Err(error.into())])
+}

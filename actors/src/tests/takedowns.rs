@@ -1,0 +1,117 @@
+use kibar_core::model::records::DeleteReason;
+use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_store::Change;
+
+use super::*;
+use crate::Error;
+
+const FEED: &str = "http://a.test/feed";
+
+fn publish(world: &World, url: &str, items: &[String]) {
+    world.subscribe([world.web.serve(url, feed(&items.concat()))]);
+    world.round(true);
+}
+
+fn withdraw(world: &World, article: &str) -> usize {
+    world.command(async |engine| engine.takedowns.withdraw(article, None).await.unwrap().entries.len())
+}
+
+fn purge(world: &World, site: &str) -> Result<(), Error> {
+    world.command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, true).await.map(drop))
+}
+
+fn reasons(world: &World) -> Vec<DeleteReason> {
+    world
+        .changes()
+        .filter_map(|change| if let Change::Delete(delete) = change { Some(delete.reason) } else { None })
+        .collect()
+}
+
+#[test]
+fn withdraw_takes_every_copy_and_none_comes_back_until_it_is_undone() {
+    for article in ["https://www.a.test/wrong?utm_source=mail", "e2-1"] {
+        let world = World::new("");
+        let with_guid =
+            |link| format!("<item><guid isPermaLink='false'>7</guid><title>Wrong</title><link>{link}</link></item>");
+        publish(&world, FEED, &[with_guid("/wrong"), item("Right", "/right")]);
+        publish(&world, "http://b.test/feed", &[item("Wrong", "http://a.test/wrong#top")]);
+        assert_eq!(withdraw(&world, article), 2);
+
+        publish(&world, FEED, &[with_guid("/moved"), item("Right", "/right")]);
+        publish(&world, "http://c.test/feed", &[item("Again", "http://a.test/wrong")]);
+        assert_eq!(world.titles(), ["Right"]);
+        world.command(async |engine| {
+            assert_eq!(engine.publishers.list()[0].request, "withdraw");
+            engine.takedowns.undo(article).await.unwrap();
+        });
+        publish(&world, FEED, &[with_guid("/wrong")]);
+        assert_eq!(world.titles(), ["Right", "Wrong"]);
+    }
+}
+
+#[test]
+fn withdraw_finds_a_later_copy_by_its_canonical_link() {
+    let world = World::new("policy.pages = 'new'");
+    world.web.serve("http://a.test/amp/1", page("<link rel=canonical href=/1>"));
+    assert_eq!(withdraw(&world, "http://a.test/1"), 0);
+    publish(&world, FEED, &[item("Wrong", "/amp/1")]);
+    publish(&world, FEED, &[item("Wrong", "/amp/1"), item("Right", "/2")]);
+    assert_eq!(world.titles(), ["Right"]);
+}
+
+#[test]
+fn withdraw_of_one_post_leaves_the_others_at_its_link() {
+    let world = World::new("");
+    let posts = [item("v2", "/log#2"), item("v1", "/log#1")];
+    publish(&world, FEED, &posts);
+    assert_eq!(withdraw(&world, "http://a.test/log#1"), 1);
+    publish(&world, FEED, &[item("v3", "/log#3"), posts.concat()]);
+    assert_eq!(world.titles(), ["v2", "v3"]);
+}
+
+#[test]
+fn withdraw_reaches_an_entry_that_has_expired() {
+    for article in ["http://a.test/1", "e1-1"] {
+        let world = World::new("storage.keep = '1d'");
+        publish(&world, FEED, &[item("Old", "/1")]);
+        world.web.serve(FEED, feed(&item("New", "/2")));
+        world.run_for(3 * DAY);
+        assert_eq!(withdraw(&world, article), 1);
+        assert_eq!(reasons(&world), [DeleteReason::Withdrawn]);
+    }
+}
+
+#[test]
+fn publisher_purge_takes_the_site_out_of_other_sites_feeds_and_keeps_it_out() {
+    let world = World::new("storage.keep = '1d'");
+    let elsewhere = "http://b.test/feed";
+    publish(&world, elsewhere, &[item("Old", "http://a.test/0")]);
+    publish(&world, elsewhere, &[item("Theirs", "http://news.a.test/1"), item("Own", "/1")]);
+    world.run_for(3 * DAY);
+    purge(&world, "a.test").unwrap();
+    assert_eq!(reasons(&world), [DeleteReason::Withdrawn; 2]);
+    publish(&world, elsewhere, &[item("More", "http://a.test/2"), item("Theirs", "http://news.a.test/1")]);
+    assert_eq!(world.titles(), ["Own"]);
+}
+
+#[test]
+fn publisher_purge_refuses_an_articles_url_but_takes_a_sources() {
+    let world = World::new("");
+    publish(&world, FEED, &[item("One", "/1")]);
+    assert!(matches!(purge(&world, "http://a.test/1"), Err(Error::Invalid(why)) if why.contains("withdraw")));
+    assert_eq!(world.sources()[0].state(), SourceState::Active);
+    purge(&world, FEED).unwrap();
+    assert!(world.entries().is_empty());
+}
+
+#[test]
+fn requests_of_a_whole_site_come_in_order() {
+    let world = World::new("");
+    for host in ["news.a.test", "a.test", "aa.test"] {
+        world.feeds(host, 1);
+        world.round(false);
+    }
+    let requests = world.command(async |engine| engine.hosts.requests("*.a.test", None).await.unwrap());
+    let feeds = requests.iter().map(|sent| sent.url.as_str()).filter(|url| url.contains("feed"));
+    assert_eq!(Vec::from_iter(feeds), ["http://news.a.test/feed0", "http://a.test/feed0"]);
+}

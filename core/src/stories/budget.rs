@@ -1,0 +1,56 @@
+//! When the model endpoint may be called, and what has been learnt about it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::model::Dialect;
+use crate::time::{DAY, HOUR, Jitter, Ladder, Time};
+
+const BACKOFF: Ladder = Ladder { first: Duration::from_secs(30), cap: HOUR };
+/// When one story is asked about again after the endpoint has turned down the request for it.
+pub const STORY_RETRY: Ladder = Ladder { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
+
+/// The cap on calls, and the backoff of a failing endpoint. It is stored, so that restarts do not loosen it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Budget {
+    calls: Vec<Time>,
+    failures: u32,
+    resting_until: Time,
+    /// The form of request that the endpoint takes, with a digest of the settings that name the endpoint.
+    #[serde(default)]
+    dialect: Option<(u64, Dialect)>,
+    /// Why the last call gave no brief.
+    #[serde(default)]
+    pub error: Option<String>,
+}
+
+impl Budget {
+    pub fn next_call(&self, calls_per_hour: usize) -> Time {
+        let capped = self.calls.len().checked_sub(calls_per_hour).map(|first| self.calls[first] + HOUR);
+        capped.unwrap_or_default().max(self.resting_until)
+    }
+
+    pub fn dialect(&self, endpoint: u64) -> Dialect {
+        self.dialect.filter(|(learnt_of, _)| *learnt_of == endpoint).map(|(_, dialect)| dialect).unwrap_or_default()
+    }
+
+    pub fn set_dialect(&mut self, endpoint: u64, dialect: Dialect) {
+        self.dialect = Some((endpoint, dialect));
+    }
+
+    pub fn call(&mut self, now: Time) {
+        self.calls.retain(|&at| at + HOUR > now);
+        self.calls.push(now);
+    }
+
+    pub fn answered(&mut self) {
+        self.failures = 0;
+    }
+
+    pub fn failed(&mut self, retry_after: Option<Duration>, now: Time, jitter: Jitter) {
+        self.failures += 1;
+        self.resting_until =
+            now + jitter.stretch(BACKOFF.step(self.failures).max(retry_after.unwrap_or_default().min(DAY)));
+    }
+}
