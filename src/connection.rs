@@ -35,6 +35,11 @@ impl Address {
         draft::write_private(&folder.join(ADDRESS_FILE), &serde_json::to_string(self)?)
     }
 
+    pub async fn of_running_node(folder: &Path) -> Option<Self> {
+        let node: Self = serde_json::from_slice(&fs::read(folder.join(ADDRESS_FILE)).ok()?).ok()?;
+        tokio::net::TcpStream::connect(node.address).await.is_ok().then_some(node)
+    }
+
     pub fn withdraw(folder: &Path) {
         let _ = fs::remove_file(folder.join(ADDRESS_FILE));
     }
@@ -73,16 +78,19 @@ pub async fn find_holder(path: &Path) -> Result<Holder> {
             Address::withdraw(path);
             return Ok(Holder::We(folder));
         }
-        let address =
-            fs::read(path.join(ADDRESS_FILE)).ok().and_then(|file| serde_json::from_slice::<Address>(&file).ok());
-        if let Some(address) = address
-            && tokio::net::TcpStream::connect(address.address).await.is_ok()
-        {
+        if let Some(address) = Address::of_running_node(path).await {
             return Ok(Holder::Node(address));
         }
         ensure!(began.elapsed() < BUSY_WAIT, "another kibar process holds {} and does not answer", path.display());
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+}
+
+/// Does some work on the store, and closes it whatever comes of that.
+pub async fn connected<T>(config: Config, work: impl AsyncFnOnce(&Connection) -> Result<T>) -> Result<T> {
+    let node = Connection::open(config).await?;
+    let worked = work(&node).await;
+    node.close().await.and(worked)
 }
 
 pub enum Connection {

@@ -3,6 +3,7 @@
 mod api;
 mod cli;
 mod connection;
+mod console;
 mod demo;
 mod draft;
 mod export;

@@ -29,6 +29,6 @@ pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
 pub use kibar_store::Export;
 pub use kibar_store::sled::{Folder, is_backup, sync_all_within};
-pub use observe::stats::{LAG_BUCKETS, Minute, Stats};
+pub use observe::stats::{LAG_BUCKETS, Stats};
 pub use random::random_bytes;
 pub use settings::load_signer;

@@ -1,22 +1,57 @@
 //! What a node has been told to do.
 
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
 use kibar_core::outcome::Context;
+use kibar_core::politeness::host::FormerOwners;
 use kibar_core::politeness::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
 use kibar_core::urls;
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
+use crate::lock::locked;
 use crate::random::random_bytes;
 
+#[derive(Clone)]
 pub struct Settings {
-    pub config: Config,
+    pub config: Arc<Config>,
     pub mode: Mode,
-    pub signer: Option<Signer>,
+    pub signer: Option<Arc<Signer>>,
+    /// The waits that were stored under names which own no host with this `config`.
+    pub former_owners: Arc<FormerOwners>,
+    /// After this moment each host waits one full gap: the node came back from an unclean stop, or owners changed.
+    pub recovered_at: Time,
+    /// False while hosts pass from one actor to another.
+    pub is_sending: bool,
+}
+
+/// The settings that are in force, which a reload replaces.
+#[derive(Clone)]
+pub struct LiveSettings {
+    pub mode: Mode,
+    current: Arc<Mutex<Arc<Settings>>>,
+}
+
+impl LiveSettings {
+    pub fn new(settings: Settings) -> Self {
+        Self { mode: settings.mode, current: Arc::new(Mutex::new(settings.into())) }
+    }
+
+    pub fn get(&self) -> Arc<Settings> {
+        locked(&self.current).clone()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.get().config.clone()
+    }
+
+    pub fn set(&self, settings: Settings) {
+        *locked(&self.current) = settings.into();
+    }
 }
 
 impl Settings {

@@ -18,7 +18,7 @@ use crate::clock::Clock;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::net::{Request, Transport};
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 
 /// Changes that come together go in one message.
@@ -37,7 +37,7 @@ pub struct Sender {
     pub transport: Rc<dyn Transport>,
     pub store: Arc<dyn Store>,
     pub writer: Writer,
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
 }
 
@@ -138,7 +138,7 @@ impl Sender {
     }
 
     async fn post(&self, batch: &Batch) -> std::result::Result<(), Undelivered> {
-        let config = &self.settings.config;
+        let config = &self.settings.config();
         let body = webhook::body(&batch.records, batch.cursor, batch.is_first);
         let mut headers = vec![
             ("User-Agent".into(), config.bot.user_agent().into_bytes()),
@@ -146,7 +146,8 @@ impl Sender {
         ];
         headers.extend(basic_of(&self.url).map(|value| ("Authorization".into(), value.into_bytes())));
         headers.extend(webhook::headers(&self.key, &body, self.clock.wall()));
-        let request = Request { url: self.url.clone(), headers, body: Some(body), is_interactive: false };
+        let request =
+            Request { url: self.url.clone(), headers, body: Some(body), is_interactive: false, is_ipv4_only: false };
         let timeout = config.network.timeout;
         let (error, is_too_large) = match tokio::time::timeout(timeout.0, self.transport.send(request)).await {
             Ok(Ok((head, _))) if head.is_success() => return Ok(()),

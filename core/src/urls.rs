@@ -13,6 +13,11 @@ pub fn host_name(url: &Url) -> &str {
     name.strip_prefix("www.").filter(|rest| rest.contains('.')).unwrap_or(name)
 }
 
+/// A name as its owner spells it, if that differs from its punycode.
+pub fn in_unicode(name: &str) -> Option<String> {
+    name.contains("xn--").then(|| url::quirks::domain_to_unicode(name)).filter(|name| !name.is_empty())
+}
+
 /// Whether `name` is `site` or one of its subdomains.
 pub fn is_within(name: &str, site: &str) -> bool {
     name.strip_suffix(site).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))

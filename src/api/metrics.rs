@@ -5,7 +5,7 @@ use kibar_actors::{LAG_BUCKETS, Stats};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::warning::Warning;
 
-pub fn render(status: &Status, stats: &Stats) -> String {
+pub fn render(status: &Status, stats: &Stats, min_free: u64) -> String {
     let mut text = String::new();
     let mut family = |name: &str, kind: &str, help: &str, samples: Vec<(String, f64)>| {
         text += &format!("# HELP kibar_{name} {help}\n# TYPE kibar_{name} {kind}\n");
@@ -48,6 +48,14 @@ pub fn render(status: &Status, stats: &Stats) -> String {
     family("running_hosts", "gauge", "Host actors that are running.", one(stats.hosts as u64));
     family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
     family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
+    family("disk_free_bytes", "gauge", "Free space on the store's disk.", one(status.free_bytes));
+    family("disk_min_free_bytes", "gauge", "With less free space than this, nothing is sent.", one(min_free));
+    family(
+        "stopped",
+        "gauge",
+        "1 while a fault of the node's own keeps it from sending.",
+        one(status.problem.is_some().into()),
+    );
     family("offline", "gauge", "1 while no host can be reached.", one(stats.is_offline.into()));
     if let Some(webhook) = &status.webhook {
         family(

@@ -1,6 +1,6 @@
 //! The HTTP API. Commands use the same operations, with a running node or without.
 
-mod bodies;
+pub mod bodies;
 mod icons;
 pub mod import;
 mod metrics;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use kibar_actors::views::*;
 use kibar_actors::{
-    Engine, EntryFilter, EntryOrder, Error, RefreshOptions, Result, SourceFilter, StoryFilter, StoryOrder,
+    Engine, EntryFilter, EntryOrder, Error, RefreshOptions, Result, SourceFilter, StoryFilter, StoryOrder, wall_clock,
 };
 use kibar_core::config::{Period, Span};
 use kibar_core::limits::API_PAGE;
@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::operation::{Method, Operation, Visitor, operations};
+use crate::web::bot::{self, Language};
 
 pub fn page_size(limit: Option<usize>, default: usize) -> Result<usize> {
     let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=API_PAGE).contains(limit));
@@ -62,6 +63,13 @@ pub struct Verified {
     pub problems: Vec<String>,
 }
 
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct BotPage {
+    pub html: String,
+    /// The text of ips.json.
+    pub addresses: String,
+}
+
 operations! {
     /// Show the node's counts and health
     Get "/v1/status" ShowStatus {} -> Status = |engine| engine.health.status().await;
@@ -71,7 +79,7 @@ operations! {
         /// Only those in this state: new, active, failing, blocked, held, gone or paused
         #[arg(long, value_parser = variant::<SourceState>)]
         state: Option<SourceState>,
-        /// Only those that are failing, blocked, held or gone, or have a warning
+        /// Only those that are failing, blocked, held or gone, have a warning, or are on a paused host
         #[arg(long)] #[serde(default)]
         trouble: bool,
         /// Only those of this host; *.HOST takes in its subdomains
@@ -93,7 +101,7 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by };
+        let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by, most_scanned: None };
         engine.listings.sources(filter, after, page_size(limit, PAGE)?).await
     };
 
@@ -148,7 +156,7 @@ operations! {
         after: Option<String>,
     } -> Paged<Entry> = |engine| {
         let within = since.map(|since| since.0);
-        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct };
+        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct, most_scanned: None };
         engine.listings.entries(filter, after, page_size(limit, PAGE)?).await
     };
 
@@ -400,6 +408,16 @@ operations! {
     /// Check the store's invariants
     Post "/v1/verify" Verify {} -> Verified = |engine| {
         engine.maintenance.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
+    };
+
+    /// Have the running node read its settings again
+    Post "/v1/reload" Reload {} -> Reloaded = |engine| engine.reloader.reload().await;
+
+    /// Show the bot page's HTML, as `publish` writes it
+    Get "/v1/bot-page" ShowBotPage {} -> BotPage = |engine| {
+        let config = engine.config();
+        let html = bot::page(&config, engine.stored_text.remains().await?, "ips.json", Language::English);
+        Ok(BotPage { html, addresses: bot::addresses(&config, wall_clock()) })
     };
 
     /// Show the node's effective settings, secrets hidden

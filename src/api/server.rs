@@ -1,4 +1,4 @@
-//! The listener for the API, the metrics and the status page.
+//! The listener for the API, the metrics and the console.
 
 use std::net::TcpListener;
 
@@ -9,7 +9,6 @@ use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data, Json, Path, Payload, Query, ServiceConfig};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, Route, guard};
 use kibar_actors::Engine;
-use subtle::ConstantTimeEq;
 
 use super::bodies::{Bodies, from_json};
 use super::import::{self, Import};
@@ -17,21 +16,17 @@ use super::operation::{Method, Operation, Visitor};
 use super::operations::visit_all;
 use super::problem::Problem;
 use super::{icons, metrics, openapi, streams};
-use crate::web::status::{self, PageKey};
+use crate::console::{self, Keys};
 
 const CONNECTIONS: usize = 4096;
 
-struct Token(String);
-
 pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::Result<Server> {
     let engine = Data::new(engine);
-    let key = Data::new(PageKey::of(&token));
-    let token = Data::new(Token(token));
+    let keys = Data::new(Keys::new(token));
     let app = move || {
         App::new()
             .app_data(engine.clone())
-            .app_data(token.clone())
-            .app_data(key.clone())
+            .app_data(keys.clone())
             .app_data(Data::new(Bodies::default()))
             .app_data(Data::new(streams::Backups::default()))
             .app_data(
@@ -97,7 +92,7 @@ fn routes(config: &mut ServiceConfig) {
     routes.add("/v1/openapi.json", web::get().to(async || Json(openapi::describe())));
     routes.add("/healthz", web::route().guard(guard::Any(guard::Get()).or(guard::Head())).to(health));
     routes.add("/metrics", web::get().to(show_metrics));
-    routes.add("/", web::get().to(status::page));
+    console::routes(config);
 }
 
 async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
@@ -108,7 +103,8 @@ async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
 }
 
 async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
-    let text = metrics::render(&engine.health.status().await?, &engine.health.stats());
+    let text =
+        metrics::render(&engine.health.status().await?, &engine.health.stats(), engine.config().storage.min_free.0);
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
 }
 
@@ -116,22 +112,11 @@ async fn authorise(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let same = |given: &str, wanted: &str| bool::from(given.as_bytes().ct_eq(wanted.as_bytes()));
-    let header = request.headers().get("Authorization").and_then(|value| value.to_str().ok()?.split_once(' '));
-    let bearer = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    let has_token = bearer.zip(request.app_data::<Data<Token>>()).is_some_and(|(given, token)| same(given, &token.0));
-    let has_key = || {
-        let given = url::form_urlencoded::parse(request.query_string().as_bytes()).find(|(name, _)| name == "key");
-        given.zip(request.app_data::<Data<PageKey>>()).is_some_and(|((_, given), key)| same(&given, &key.0))
-    };
-    let detail = match request.path() {
-        "/healthz" => None,
-        _ if has_token => None,
-        "/" => (!has_key()).then_some("open the link that `kibar status` prints"),
-        _ => Some("send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file"),
-    };
-    match detail {
-        None => next.call(request).await,
-        Some(detail) => Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into()),
+    let has_token = request.app_data::<Data<Keys>>().is_some_and(|keys| keys.has_bearer_token(request.request()));
+    // The console has a sign-in of its own.
+    if has_token || request.path() == "/healthz" || console::has_path(request.path()) {
+        return next.call(request).await;
     }
+    let detail = "send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file";
+    Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into())
 }

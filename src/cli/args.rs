@@ -12,15 +12,22 @@ use crate::failure::usage;
 use crate::run::Run;
 use crate::{files, logging};
 
-#[derive(Parser)]
-#[command(version, about)]
-pub struct Cli {
+/// Where the settings come from. A running node keeps this, to read them again.
+#[derive(Args, Clone)]
+pub struct SettingsSource {
     /// The settings [default: ./config.toml if it is there]
     #[arg(long, global = true, env = "KIBAR_CONFIG", value_name = "FILE", help_heading = "Global options")]
     config: Option<PathBuf>,
     /// The data folder, in place of storage.path
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
     data: Option<PathBuf>,
+}
+
+#[derive(Parser)]
+#[command(version, about, long_about = None)]
+pub struct Cli {
+    #[command(flatten)]
+    pub settings: SettingsSource,
     /// Print one JSON object a line
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
@@ -52,8 +59,10 @@ pub enum Command {
     Publish {
         dir: PathBuf,
     },
-    /// Print the checked, effective settings, secrets hidden
+    /// Print the checked settings that are in force, secrets hidden
     Config,
+    /// Have the running node read its settings again, as SIGHUP does
+    Reload,
     /// Print completions for a shell
     Completions {
         shell: clap_complete::Shell,
@@ -187,8 +196,10 @@ impl Cli {
     pub fn default_log_level(&self) -> &'static str {
         if matches!(self.command, Command::Run(_)) { "info" } else { "warn" }
     }
+}
 
-    pub fn settings(&self) -> Result<Config> {
+impl SettingsSource {
+    pub fn read(&self) -> Result<Config> {
         let path = self.config.as_deref().or(Some(Path::new("config.toml")).filter(|path| path.exists()));
         let text = path.map(files::read_text).transpose().map_err(|error| usage(format!("{error:#}")))?;
         let variables =

@@ -11,19 +11,19 @@ use kibar_core::time::SECOND;
 use kibar_core::urls;
 use serde_json::json;
 
-use super::args::{Cli, Command, Publisher, StoreCommand};
+use super::args::{Cli, Command, Publisher, SettingsSource, StoreCommand};
 use super::export::export;
 use super::import::{self, List, Tally};
-use super::offline;
 use super::paging::pages;
 use super::rows::LinkedStatus;
+use super::{offline, settings};
 use crate::api::operations as api;
-use crate::connection::{Connection, Holder, find_holder};
+use crate::connection::{Connection, Holder, connected, find_holder};
 
+use crate::console::Keys;
 use crate::draft::Draft;
 use crate::output::{Output, remark};
 use crate::run::Run;
-use crate::web::status::PageKey;
 use crate::{demo, files, stderr};
 
 /// How many entries or stories a person is shown unless they ask for more.
@@ -31,7 +31,7 @@ const GLANCE: usize = 30;
 
 pub async fn execute(cli: Cli) -> Result<()> {
     let out = Output { json: cli.json };
-    let config = cli.settings();
+    let config = cli.settings.read();
     if let Command::Robots(robots) = &cli.command
         && let Some(objection) = robots.agent.as_deref().and_then(Robots::objection_to_agent)
     {
@@ -39,7 +39,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
     }
     match cli.command {
         Command::Demo => demo::run(out).await,
-        Command::Run(args) => run(args, config?, out).await,
+        Command::Run(args) => run(args, config?, cli.settings, out).await,
         Command::OnStore(command) => {
             let config = config?;
             notice_missing_store(&command, &config.storage.path)?;
@@ -74,8 +74,9 @@ pub async fn execute(cli: Cli) -> Result<()> {
             )
         }
         Command::Keygen { file } => offline::keygen(&file, out),
-        Command::Publish { dir } => offline::publish(&dir, &config?, out),
-        Command::Config => offline::config(&config?, out),
+        Command::Publish { dir } => settings::publish(&dir, config?, out).await,
+        Command::Config => settings::show(config?, out).await,
+        Command::Reload => settings::reload(&config?, out).await,
         Command::Completions { shell } => offline::completions(shell),
     }
 }
@@ -92,13 +93,7 @@ fn notice_missing_store(command: &StoreCommand, path: &Path) -> Result<()> {
     Ok(())
 }
 
-async fn connected(config: Config, work: impl AsyncFnOnce(&Connection) -> Result<()>) -> Result<()> {
-    let node = Connection::open(config).await?;
-    let worked = work(&node).await;
-    node.close().await.and(worked)
-}
-
-async fn run(args: Run, config: Config, out: Output) -> Result<()> {
+async fn run(args: Run, config: Config, source: SettingsSource, out: Output) -> Result<()> {
     let lists = (1..)
         .zip(&args.sources)
         .map(|(place, argument)| List::of_argument(place, argument))
@@ -115,7 +110,7 @@ async fn run(args: Run, config: Config, out: Output) -> Result<()> {
         }
         Ok(())
     };
-    let summary = args.execute(config, import).await?;
+    let summary = args.execute(config, move || source.read().map_err(|error| format!("{error:#}")), import).await?;
     if !stderr::flush_unless_stalled() {
         // Standard output may be the same unread pipe, and the summary is not worth hanging for.
         std::thread::spawn(|| {
@@ -185,7 +180,7 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
         StoreCommand::Status(show) => {
             let page = match node {
                 Connection::Remote(node) => {
-                    Some(format!("http://{}/?key={}", node.address, PageKey::of(&node.token).0))
+                    Some(format!("http://{}/?key={}", node.address, Keys::new(node.token.clone()).read_only_key()))
                 }
                 Connection::Local(_) => None,
             };

@@ -7,6 +7,7 @@ mod import;
 mod offline;
 mod paging;
 mod rows;
+mod settings;
 
 pub use args::Cli;
 pub use commands::execute;

@@ -1,14 +1,12 @@
 //! The commands that need neither the store nor the network.
 
-use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
+use kibar_actors::random_bytes;
 use kibar_actors::views::RobotsVerdict;
-use kibar_actors::{load_signer, random_bytes, wall_clock};
-use kibar_core::config::Config;
 use kibar_core::limits::LIST_BYTES;
 use kibar_core::politeness::robots::Robots;
 use kibar_core::politeness::signing::Key;
@@ -18,7 +16,6 @@ use serde_json::json;
 use super::args::Cli;
 use crate::failure::usage;
 use crate::output::Output;
-use crate::web::bot;
 use crate::{draft, files};
 
 pub fn robots(file: &Path, agent: &str, targets: &[String], out: Output) -> Result<()> {
@@ -45,22 +42,6 @@ pub fn keygen(path: &Path, out: Output) -> Result<()> {
         format!("Wrote {} with key id {}.", path.display(), key.id),
         "List it in bot.signing_keys, and set public.url.".into(),
     ])
-}
-
-pub fn publish(dir: &Path, config: &Config, out: Output) -> Result<()> {
-    let files = [("index.html", bot::page(config, "ips.json")), ("ips.json", bot::addresses(config, wall_clock()))];
-    for (name, text) in files {
-        let path = dir.join(name);
-        fs::create_dir_all(dir).and_then(|()| fs::write(&path, text)).with_context(|| path.display().to_string())?;
-        out.done(json!({"file": path}), format!("Wrote {}.", path.display()))?;
-    }
-    Ok(())
-}
-
-pub fn config(config: &Config, out: Output) -> Result<()> {
-    load_signer(config)?;
-    let shown = config.without_secrets();
-    if out.json { out.objects(&[shown]) } else { out.say(toml::to_string(&shown)?.lines()) }
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

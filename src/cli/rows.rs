@@ -59,11 +59,16 @@ impl Row for SourceView {
     const COLUMNS: &[&str] = &["id", "state", "warnings", "next", "url", "title or error"];
     fn cells(&self) -> Vec<String> {
         let source = &self.record;
-        let remark = self.last_error.clone().or(given_title(self)).or(source.title.clone());
+        let pause = self.host_paused_until.map(|until| format!("its host is paused until {until}"));
+        let remark = self.last_error.clone().or(pause).or(given_title(self)).or(source.title.clone());
         let warnings = Vec::from_iter(source.warnings.iter().map(ToString::to_string)).join(",");
         vec![
             source.id.to_string(),
-            source.state.to_string(),
+            if self.host_paused_until.is_some() {
+                format!("{} (host paused)", source.state)
+            } else {
+                source.state.to_string()
+            },
             warnings,
             text(&self.next_at),
             source.url.clone(),
@@ -209,6 +214,19 @@ impl Report for Withdrawn {
                 format!("Withdrew {}. The article will not be stored again.", counted(count, "entry", "entries"))
             }
         }]
+    }
+}
+
+impl Report for Reloaded {
+    fn lines(&self) -> Vec<String> {
+        let mut lines = vec![match self.applied.as_slice() {
+            [] => "Reloaded. No setting in force has changed.".into(),
+            applied => format!("Reloaded. Now in force: {}.", applied.join(", ")),
+        }];
+        if !self.needs_restart.is_empty() {
+            lines.push(format!("These need a restart: {}.", self.needs_restart.join(", ")));
+        }
+        lines
     }
 }
 

@@ -37,8 +37,8 @@ fn reveal(path: &Path) -> Result<()> {
 
 /// Writes the next export, unless nothing has changed or none is configured, and deletes the old ones.
 pub async fn write_next(engine: &Engine) -> Result<()> {
-    let Some(dir) = &engine.config().export.dir else { return Ok(()) };
-    let dir = fs::create_dir_all(dir)
+    let Some(dir) = engine.config().export.dir.clone() else { return Ok(()) };
+    let dir = fs::create_dir_all(&dir)
         .and_then(|()| dir.canonicalize())
         .with_context(|| format!("export.dir {}", dir.display()))?;
     let note = engine.data_folder().join("export.json");

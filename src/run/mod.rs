@@ -2,6 +2,7 @@
 
 mod listeners;
 mod progress;
+mod upkeep;
 
 use std::path::Path;
 
@@ -39,10 +40,12 @@ impl Run {
     pub async fn execute(
         &self,
         config: Config,
+        read_settings: impl Fn() -> Result<Config, String> + Send + Sync + 'static,
         import: impl AsyncFnOnce(&Connection) -> Result<()>,
     ) -> Result<Summary> {
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut terminate = signal(SignalKind::terminate())?;
+        let hangup = signal(SignalKind::hangup())?;
         let path = config.storage.path.clone();
         let mut stop_signal = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
         let holder = tokio::select! {
@@ -57,10 +60,13 @@ impl Run {
             engine = Engine::open(config, folder, mode) => engine?,
             () = stop_signal() => return Ok(Summary::default()),
         };
+        engine.reloader.read_with(read_settings);
         let listeners = Listeners::start(&engine, self.once)?;
         let progress = Progress::start(&engine);
         let worked = tokio::select! {
             worked = self.work(&engine, &path, &listeners, &progress, import) => worked,
+            () = upkeep::reload_on(hangup, &engine) => Ok(()),
+            () = upkeep::every_minute(&engine) => Ok(()),
             fatal = engine.lifecycle.failure() => Err(fatal.into()),
             () = stop_signal() => Ok(()),
         };

@@ -1,7 +1,5 @@
-//! The pages that the binary serves. They have no scripts, and load nothing from elsewhere.
+//! The public listener and its bot page, and the frame that all pages share. No page has a script.
 
 pub mod bot;
-mod charts;
-mod layout;
+pub mod layout;
 pub mod public;
-pub mod status;

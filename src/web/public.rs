@@ -3,6 +3,8 @@
 use std::net::TcpListener;
 
 use actix_web::dev::Server;
+use actix_web::http::StatusCode;
+use actix_web::http::header::{AcceptLanguage, CONTENT_LANGUAGE, Header, HeaderValue, VARY};
 use actix_web::web::{self, Data, Path, Payload, Query};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, guard};
 use futures_util::{StreamExt, TryStreamExt};
@@ -12,23 +14,15 @@ use kibar_core::politeness::signing::{DIRECTORY_PATH, DIRECTORY_TYPE};
 use kibar_core::sources::websub::Intent;
 use url::Position;
 
-use super::{bot, layout};
+use super::bot::{self, Language};
+use super::layout::{self, Media};
 
 pub fn start(engine: Engine, listener: TcpListener) -> std::io::Result<Server> {
-    let page = bot::page(engine.config(), "/bot/ips.json");
-    let addresses = bot::addresses(engine.config(), wall_clock());
     let app = move || {
-        let page = page.clone();
-        let addresses = addresses.clone();
         let read = || web::route().guard(guard::Any(guard::Get()).or(guard::Head()));
-        let addresses =
-            move || std::future::ready(HttpResponse::Ok().content_type("application/json").body(addresses.clone()));
         App::new()
             .app_data(Data::new(engine.clone()))
-            .service(
-                web::resource(["/bot", "/bot/"])
-                    .route(read().to(move || std::future::ready(layout::respond(page.clone())))),
-            )
+            .service(web::resource(["/bot", "/bot/"]).route(read().to(bot_page)))
             .route("/bot/ips.json", read().to(addresses))
             .route(DIRECTORY_PATH, read().to(directory))
             .route("/websub/{token}", web::get().to(verify))
@@ -41,6 +35,22 @@ pub fn start(engine: Engine, listener: TcpListener) -> std::io::Result<Server> {
         .shutdown_timeout(2)
         .listen(listener)?
         .run())
+}
+
+async fn bot_page(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
+    let wishes = AcceptLanguage::parse(&request).map(|header| header.ranked()).unwrap_or_default();
+    let language =
+        wishes.iter().find_map(|wish| Language::of(wish.item()?.primary_language())).unwrap_or(Language::English);
+    let text_remains = engine.stored_text.remains().await.unwrap_or(true);
+    let page = bot::page(&engine.config(), text_remains, "/bot/ips.json", language);
+    let mut response = layout::respond(StatusCode::OK, page, Media::Inline);
+    response.headers_mut().insert(VARY, HeaderValue::from_static("Accept-Language"));
+    response.headers_mut().insert(CONTENT_LANGUAGE, HeaderValue::from_static(language.tag()));
+    response
+}
+
+async fn addresses(engine: Data<Engine>) -> HttpResponse {
+    HttpResponse::Ok().content_type("application/json").body(bot::addresses(&engine.config(), wall_clock()))
 }
 
 async fn directory(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {

@@ -148,3 +148,59 @@ fn a_sites_refusal_has_a_code_its_status_and_a_time_to_retry() {
     assert_eq!(problem["upstream_status"], 429);
     assert!(problem["retry_at"].is_string());
 }
+
+#[test]
+fn config_shows_what_is_in_force_until_sighup_or_reload_applies_the_file() {
+    let node = Node::new("");
+    let written = node.read("config.toml");
+    assert!(node.exits(1, "reload").1.contains("no node is running"));
+    let running = node.start("");
+    node.write("config.toml", format!("{written}\nbot.version = '3.0'"));
+    let (shown, remark) = node.exits(0, "config");
+    assert!(!shown.contains("3.0") && remark.contains("differ in bot.version;"), "{remark}");
+    running.signal(Signal::HUP);
+    until("reload", || node.run("config").contains("3.0"));
+    node.write("config.toml", format!("{written}\nstories.enabled = true"));
+    assert_eq!(node.run("reload"), "Reloaded. Now in force: bot.version.\nThese need a restart: stories.enabled.\n");
+    node.write("config.toml", "nonsense");
+    assert_eq!(running.ask("POST /v1/reload", "{}").0, 400);
+    running.stop(Signal::TERM);
+}
+
+#[test]
+fn the_console_acts_only_for_a_sign_in_and_on_its_own_forms() {
+    let node = Node::new("");
+    node.write("list.txt", "http://127.0.0.1:9/feed");
+    node.run("import list.txt");
+    let running = node.start("");
+    let link = node.column("status", "page").remove(0);
+    let key = link.split_once("/?").unwrap().1;
+    let post = |path: &str, headers: &str, form: &str| {
+        http(
+            &running.api,
+            &format!("POST {path}"),
+            &format!("Content-Type: application/x-www-form-urlencoded\r\n{headers}"),
+            form,
+        )
+    };
+    let between =
+        |text: &str, start: &str, end: char| text.split_once(start).unwrap().1.split(end).next().unwrap().to_owned();
+    assert_eq!(post("/console/sign-in", "", "token=wrong").0, 401);
+    let signed_in = post("/console/sign-in", "", &format!("token={TOKEN}&next=//elsewhere.test")).1;
+    assert!(signed_in.contains("location: /\r\n") && signed_in.contains("HttpOnly; SameSite=Strict"), "{signed_in}");
+    let cookie = format!("Cookie: {}\r\n", between(&signed_in, "set-cookie: ", ';'));
+    let token = between(&http(&running.api, "GET /", &cookie, "").1, "name=\"form-token\" value=\"", '"');
+    let remove = format!("action=remove&source={}&confirmed=yes&form-token=", node.column("sources", "id")[0]);
+
+    assert_eq!(http(&running.api, "GET /v1/status", &cookie, "").0, 401);
+    assert_eq!(post(&format!("/console/act?{key}"), "", &format!("{remove}{token}")).0, 401);
+    assert_eq!(post("/console/act", &cookie.replacen('.', "9.", 1), &format!("{remove}{token}")).0, 401);
+    assert_eq!(post("/console/act", &cookie, &remove).0, 403);
+    assert_eq!(
+        post("/console/act", &format!("{cookie}Sec-Fetch-Site: same-site\r\n"), &format!("{remove}{token}")).0,
+        403
+    );
+    assert_eq!(node.rows("sources").len(), 1);
+    assert_eq!(post("/console/act", &cookie, &format!("{remove}{token}")).0, 303);
+    assert_eq!(node.rows("sources").len(), 0);
+}

@@ -115,8 +115,12 @@ impl Running {
         http(&self.api, request, &format!("Authorization: Bearer {TOKEN}\r\n"), body)
     }
 
-    pub fn stop(mut self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    pub fn stop(mut self, signal: Signal) {
+        self.signal(signal);
         assert!(self.child.wait().unwrap().success());
     }
 }

@@ -23,12 +23,12 @@ use super::messages::{Finished, Ping};
 use super::permits::Permit;
 use crate::error::Result;
 use crate::observe::panics;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 
 pub struct Parser {
     pub store: Arc<dyn Store>,
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub shutdown: Shutdown,
     pub storage: Inbox,
     /// The bodies that it has been given and not finished.
@@ -113,7 +113,7 @@ impl Parser {
             Kind::Feed | Kind::Sitemap => {
                 return Ok(self.shutdown.on_error(self.parse_source(job, head, raw)).unwrap_or(Some(Parsed::Nothing)));
             }
-            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.settings.config)?),
+            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.settings.config())?),
             Kind::Icon => {
                 icon::recognise(url, &body::whole(head, raw, ICON_BYTES)?).map_or(Parsed::Nothing, Parsed::Icon)
             }
@@ -123,7 +123,7 @@ impl Parser {
     }
 
     fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Option<Parsed>> {
-        let config = &self.settings.config;
+        let config = &self.settings.config();
         // Relative links must not carry a private URL's secret into the exports.
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
         let from = Provenance::new(url, config);
@@ -160,7 +160,7 @@ impl Parser {
             changed.partition(|item| item.keys.digests().any(|key| known.keys.contains(&key)));
         new.sort_by_key(|item| Reverse(item.date()));
         for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
-            item.prepare(self.settings.config.policy.store_content);
+            item.prepare(self.settings.config().policy.store_content);
         }
         Ok(())
     }

@@ -63,6 +63,11 @@ pub enum Order {
 #[rtype(result = "()")]
 pub struct Drain;
 
+/// Answers when all that has been sent is stored. It is for while the settings let nothing be sent.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct AwaitStored;
+
 impl Actor for Scheduler {
     type Context = Context<Self>;
 }
@@ -155,7 +160,7 @@ impl Scheduler {
             if (slot.is_early || due.until <= now) && self.polling.insert(source.id) {
                 due.until = due.until.min(now);
                 let job = Box::new(source.job(due));
-                self.tell(self.services.settings.config.owner_of(&job.hop.url), HostMessage::Job(job));
+                self.tell(self.services.settings.config().owner_of(&job.hop.url), HostMessage::Job(job));
             }
         }
         Ok(Some(now))
@@ -168,7 +173,7 @@ impl Scheduler {
             let _ = waiter.send(());
             return Ok(());
         };
-        let host = self.services.settings.config.owner_of(&job.hop.url);
+        let host = self.services.settings.config().owner_of(&job.hop.url);
         let message = if self.polling.insert(id) { HostMessage::Job(Box::new(job)) } else { HostMessage::Hurry(id) };
         self.tell(host, message);
         let waiters = self.await_poll.entry(id).or_default();
@@ -272,6 +277,15 @@ impl Handler<Drain> for Scheduler {
         self.is_crawling = false;
         self.heap.clear();
         self.services.gate.close();
+        let services = self.services.clone();
+        Box::pin(async move { services.gate.drained().await })
+    }
+}
+
+impl Handler<AwaitStored> for Scheduler {
+    type Result = ResponseFuture<()>;
+
+    fn handle(&mut self, _: AwaitStored, _: &mut Context<Self>) -> Self::Result {
         let services = self.services.clone();
         Box::pin(async move { services.gate.drained().await })
     }

@@ -21,12 +21,12 @@ use crate::lock::locked;
 use crate::observe::monitor::Monitor;
 use crate::observe::{outcome_log, panics};
 use crate::random::JitterSource;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 
 pub struct Storage {
     pub store: Arc<dyn Store>,
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
     pub jitter: JitterSource,
     pub monitor: Arc<Monitor>,
@@ -65,11 +65,12 @@ impl Storage {
         if let Some(failure) = self.shutdown.failure() {
             return Err(failure);
         }
-        let context = self.settings.context(&self.clock, self.jitter.draw());
+        let settings = self.settings.get();
+        let context = settings.context(&self.clock, self.jitter.draw());
         let (decided, state) = self.store.decide(|state| decision(state, &context))?;
         let value = decided?;
         self.store.commit(&state)?;
-        outcome_log::report(&state, &self.settings.config, &self.monitor);
+        outcome_log::report(&state, &settings.config, &self.monitor);
         if !state.effects.followups.is_empty() {
             self.scheduler.do_send(ToScheduler::Followups(state.effects.followups));
         }
@@ -138,7 +139,8 @@ impl Storage {
             sweep::sweep(state, context);
             Ok(())
         })?;
-        let context = self.settings.context(&self.clock, Jitter::default());
+        let settings = self.settings.get();
+        let context = settings.context(&self.clock, Jitter::default());
         self.scheduler.do_send(ToScheduler::Swept(sweep::next_sweep(&self.store.deadlines()?, &context)));
         Ok(())
     }

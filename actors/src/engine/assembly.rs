@@ -10,7 +10,6 @@ use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::Rule;
 use kibar_core::outcome::run;
-use kibar_core::politeness::host::FormerOwners;
 use kibar_core::politeness::signing::Signer;
 use kibar_core::time::{Jitter, Time};
 use kibar_core::webhook;
@@ -30,8 +29,10 @@ use super::maintenance::Maintenance;
 use super::publishers::Publishers;
 use super::records::Records;
 use super::refresh::Refresher;
+use super::reload::Reloader;
 use super::requester::Requester;
 use super::source_viewer::SourceViewer;
+use super::stored_text::StoredText;
 use super::subscriptions::Subscriptions;
 use super::takedowns::Takedowns;
 use super::why::Explainer;
@@ -51,7 +52,7 @@ use crate::error::{Error, Result};
 use crate::net::{Network, Transport};
 use crate::observe::monitor::Monitor;
 use crate::random::{JitterSource, random_bytes};
-use crate::settings::{Settings, load_signer};
+use crate::settings::{LiveSettings, Settings, load_signer};
 use crate::shutdown::Shutdown;
 use crate::stories::{Stories, StoryServices};
 use crate::webhook::{Sender, Webhook};
@@ -71,11 +72,13 @@ pub struct Engine {
     pub explainer: Explainer,
     pub publishers: Publishers,
     pub takedowns: Takedowns,
+    pub reloader: Reloader,
+    pub stored_text: StoredText,
     pub exports: Exports,
     pub callbacks: Callbacks,
     pub maintenance: Maintenance,
     pub health: Health,
-    settings: Arc<Settings>,
+    settings: LiveSettings,
     data_folder: PathBuf,
 }
 
@@ -95,13 +98,11 @@ pub(crate) struct Environment {
 /// What the parts are made from. It lives only while they are being made.
 struct Assembly {
     environment: Environment,
-    settings: Arc<Settings>,
+    settings: LiveSettings,
     jitter: JitterSource,
     monitor: Arc<Monitor>,
     shutdown: Shutdown,
     waiting_commands: Arc<WaitingCommands>,
-    recovered_at: Time,
-    former_owners: Arc<FormerOwners>,
     memory: Memory,
 }
 
@@ -134,24 +135,31 @@ impl Engine {
     }
 
     pub(crate) fn start(config: Config, mode: Mode, environment: Environment) -> Result<Self> {
-        let settings = Arc::new(Settings { signer: load_signer(&config)?, config, mode });
-        let context = settings.context(&environment.clock, Jitter::default());
-        let (run, state) = environment.store.decide(|state| run::start(state, &context))?;
-        environment.store.commit(&state)?;
+        let Environment { store, clock, .. } = &environment;
+        let settings = Settings {
+            signer: load_signer(&config)?.map(Arc::new),
+            former_owners: recall::former_owners(&**store, &config, clock.now())?.into(),
+            config: config.into(),
+            mode,
+            recovered_at: Time::default(),
+            is_sending: true,
+        };
+        let context = settings.context(clock, Jitter::default());
+        let (run, state) = store.decide(|state| run::start(state, &context))?;
+        store.commit(&state)?;
         if run.is_open {
             log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
         }
+        let monitor = Arc::<Monitor>::default();
+        monitor.stats().earlier_minutes = store.read(|state| state.minutes.get(&()).cloned())?.unwrap_or_default();
         let assembly = Assembly {
             jitter: JitterSource::new(environment.seed),
-            former_owners: recall::former_owners(&*environment.store, &settings.config, environment.clock.now())?
-                .into(),
             memory: Memory::new(settings.config.network.max_memory.0),
             environment,
-            settings,
-            monitor: Arc::default(),
+            settings: LiveSettings::new(Settings { recovered_at: run.recovered_at, ..settings }),
+            monitor,
             shutdown: Shutdown::default(),
             waiting_commands: Arc::default(),
-            recovered_at: run.recovered_at,
         };
         let crawl = assembly.start_crawl_actors();
         let stories = assembly.start_stories(&crawl.writer);
@@ -159,12 +167,13 @@ impl Engine {
         Ok(assembly.into_engine(crawl, stories, webhook))
     }
 
-    pub fn config(&self) -> &Config {
-        &self.settings.config
+    /// The settings that are in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.settings.config()
     }
 
-    pub fn signer(&self) -> Option<&Signer> {
-        self.settings.signer.as_ref()
+    pub fn signer(&self) -> Option<Arc<Signer>> {
+        self.settings.get().signer.clone()
     }
 
     pub fn data_folder(&self) -> &Path {
@@ -173,8 +182,8 @@ impl Engine {
 }
 
 /// A network cannot move between threads, so an actor makes its own on its thread.
-fn direct_network(settings: &Settings) -> Rc<dyn Transport> {
-    Rc::new(Network::direct(&settings.config).expect("the same settings have made the crawl's network"))
+fn direct_network(settings: &LiveSettings) -> Rc<dyn Transport> {
+    Rc::new(Network::direct(&settings.config()).expect("the same settings have made the crawl's network"))
 }
 
 impl Assembly {
@@ -198,19 +207,17 @@ impl Assembly {
             waiting_commands: self.waiting_commands.clone(),
         };
         let storage = Storage::start_in_arbiter(&self.new_thread(), |_| storage);
-        let permits = Permits::new(&self.settings.config.network, self.environment.descriptors);
+        let permits = Permits::new(&self.settings.config().network, self.environment.descriptors);
         let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits: permits.quick() };
         let parsers = self.start_parsers(&inbox);
         let services = HostServices {
             settings: self.settings.clone(),
             clock: clock.clone(),
             jitter: self.jitter.clone(),
-            recovered_at: self.recovered_at,
-            former_owners: self.former_owners.clone(),
             store: store.clone(),
             monitor: self.monitor.clone(),
             shutdown: self.shutdown.clone(),
-            gate: Gate::new(&self.settings, permits, clock.clone(), store.clone(), self.monitor.clone()),
+            gate: Gate::new(&self.settings.get(), permits, clock.clone(), store.clone(), self.monitor.clone()),
             memory: self.memory.clone(),
             transport: transport.clone(),
             parsers: parsers.clone(),
@@ -247,7 +254,7 @@ impl Assembly {
     }
 
     fn start_stories(&self, writer: &Writer) -> Option<Addr<Stories>> {
-        if !self.settings.config.stories.enabled || self.settings.mode == Mode::Command {
+        if !self.settings.config().stories.enabled || self.settings.mode == Mode::Command {
             return None;
         }
         let services = StoryServices {
@@ -269,8 +276,8 @@ impl Assembly {
 
     fn start_webhook(&self, writer: &Writer) -> Option<Addr<Webhook>> {
         let settings = self.settings.clone();
-        let url = settings.config.webhook.url.as_deref().cloned().filter(|_| settings.mode != Mode::Command);
-        let key = settings.config.webhook.secret.as_deref().and_then(|secret| webhook::key(secret));
+        let url = settings.config().webhook.url.as_deref().cloned().filter(|_| settings.mode != Mode::Command);
+        let key = settings.config().webhook.secret.as_deref().and_then(|secret| webhook::key(secret));
         let (url, key) = url.zip(key)?;
         let store = self.environment.store.clone();
         let clock = self.environment.clock.clone();
@@ -288,7 +295,7 @@ impl Assembly {
     }
 
     fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>, webhook: Option<Addr<Webhook>>) -> Engine {
-        let Self { settings, monitor, shutdown, waiting_commands, recovered_at, former_owners, memory, .. } = self;
+        let Self { settings, monitor, shutdown, waiting_commands, memory, .. } = self;
         let Environment { store, clock, data_folder, .. } = self.environment;
         let CrawlActors { scheduler, parsers, writer, vital } = crawl;
         let health = Health {
@@ -298,16 +305,13 @@ impl Assembly {
             monitor: monitor.clone(),
             vital: vital.into(),
         };
-        let viewer =
-            SourceViewer { store: store.clone(), settings: settings.clone(), former_owners: former_owners.clone() };
+        let viewer = SourceViewer { store: store.clone(), clock: clock.clone(), settings: settings.clone() };
         let listings =
             Listings { store: store.clone(), settings: settings.clone(), clock: clock.clone(), viewer: viewer.clone() };
         let explainer = Explainer {
             store: store.clone(),
             settings: settings.clone(),
             clock: clock.clone(),
-            recovered_at,
-            former_owners: former_owners.clone(),
             health: health.clone(),
         };
         let lifecycle = Lifecycle {
@@ -331,6 +335,22 @@ impl Assembly {
         };
         let takedowns = Takedowns { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
         Engine {
+            reloader: Reloader {
+                store: store.clone(),
+                writer: writer.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+                scheduler: scheduler.clone(),
+                read_settings: Arc::default(),
+                is_busy: Arc::default(),
+            },
+            stored_text: StoredText {
+                store: store.clone(),
+                writer: writer.clone(),
+                settings: settings.clone(),
+                clock: clock.clone(),
+                seen_at: Arc::default(),
+            },
             refresher: Refresher {
                 store: store.clone(),
                 requester: requester.clone(),
@@ -361,7 +381,6 @@ impl Assembly {
                 clock: clock.clone(),
                 monitor,
                 scheduler,
-                former_owners,
             },
             explainer,
             publishers: Publishers {

@@ -20,12 +20,12 @@ use crate::crawl::receive::{BodyLimit, Deadline, receive};
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::net::Body;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 #[derive(Clone)]
 pub struct Callbacks {
     pub(super) store: Arc<dyn Store>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) health: Health,
     pub(super) writer: Writer,
@@ -44,7 +44,7 @@ impl Callbacks {
     }
 
     pub fn has_subscription(&self, token: u128) -> Result<bool> {
-        Ok(self.settings.config.websub.enabled && self.subscription(token)?.is_some())
+        Ok(self.settings.config().websub.enabled && self.subscription(token)?.is_some())
     }
 
     /// Returns whether we agree to what a hub asks of a callback.
@@ -54,7 +54,7 @@ impl Callbacks {
 
     /// Receives the body of a hub's delivery, within the limits of a feed.
     pub async fn receive(&self, head: Head, body: Body) -> std::result::Result<Delivery, Failure> {
-        let network = &self.settings.config.network;
+        let network = &self.settings.config().network;
         let limit = BodyLimit::AtMost(network.max_feed_size.0 as usize);
         let (body, memory) = receive(&head, body, limit, Deadline::after(network.timeout), &self.memory).await?;
         Ok(Delivery { response: Response { head, body }, memory })
@@ -67,7 +67,7 @@ impl Callbacks {
         };
         let Some(source) = self.store.source(subscription.source)? else { return Ok(()) };
         if !subscription.is_signed(response.head.text("x-hub-signature").unwrap_or_default(), &response.body) {
-            let host = self.settings.config.owner_of(&source.url);
+            let host = self.settings.config().owner_of(&source.url);
             log::info!(host, source:% = source.id, rule:% = Rule::Websub, error = "it is not signed with our secret"; "delivery dropped");
             return Ok(());
         }

@@ -19,7 +19,7 @@ use super::requester::{RequestOptions, Requester};
 use crate::clock::Clock;
 use crate::crawl::host::recall;
 use crate::error::Result;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 /// How many of the feeds that a page names, or of the sitemaps that robots.txt names, are tried.
 const CANDIDATES: usize = 3;
@@ -71,7 +71,7 @@ struct WebPage {
 #[derive(Clone)]
 pub struct Discovery {
     pub store: Arc<dyn Store>,
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
     pub requester: Requester,
 }
@@ -150,7 +150,7 @@ impl Discovery {
     }
 
     async fn guess(&self, typed: &Url, page: &WebPage, options: &RequestOptions) -> Result<Option<Found>> {
-        if !self.settings.config.policy_for(&page.url).guess_feeds || !options.may_go_to(typed, &page.url) {
+        if !self.settings.config().policy_for(&page.url).guess_feeds || !options.may_go_to(typed, &page.url) {
             return Ok(None);
         }
         for url in guesses(&page.url, &page.robots) {
@@ -215,7 +215,7 @@ impl Discovery {
     fn web_page(&self, result: &JobResult) -> Result<Option<WebPage>> {
         let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed else { return Ok(None) };
         let url = result.job.hop.url.clone();
-        let robots = recall::stored_robots(&*self.store, &self.settings.config, &url)?.unwrap_or_default().rules;
+        let robots = recall::stored_robots(&*self.store, &self.settings.config(), &url)?.unwrap_or_default().rules;
         Ok(Some(WebPage { url, feeds: feeds.clone(), robots, fault: result.fault() }))
     }
 
@@ -224,7 +224,7 @@ impl Discovery {
         let Some(document) = result.parsed.document() else { return Ok(Some(result.fault())) };
         // Only now is it known to be a sitemap, or whose feed it is.
         let url = &result.job.hop.url;
-        let denial = self.store.read(|state| denial_of_sitemap(state, &self.settings.config, url, document))?;
+        let denial = self.store.read(|state| denial_of_sitemap(state, &self.settings.config(), url, document))?;
         let block = || self.store.publishers().block(urls::host_name(document.site_url.as_ref()?));
         Ok(denial.or_else(block).map(Fault::from))
     }

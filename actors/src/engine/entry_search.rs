@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::fmt::{Display, Formatter};
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -50,6 +51,8 @@ pub struct EntryFilter {
     pub order: EntryOrder,
     /// Only the fullest entry of each article.
     pub is_distinct: bool,
+    /// Ends the page after this many entries have been looked at, even if it is not full. Only for `Changed`.
+    pub most_scanned: Option<usize>,
 }
 
 /// Where an entry stands in a listing, which begins with the greatest.
@@ -58,6 +61,12 @@ pub(super) struct Place {
     /// Its `seq`, or its date in microseconds.
     rank: i64,
     id: EntryId,
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}.{}", self.rank, self.id)
+    }
 }
 
 impl FromStr for Place {
@@ -77,6 +86,8 @@ pub(super) struct EntrySearch<'a> {
     source: Option<SourceId>,
     words: Vec<String>,
     oldest: Option<Time>,
+    /// Where `most_scanned` has ended the scan.
+    stopped_at: Option<Place>,
     /// Whether each source that has been met has the tag, and whether it is at the host.
     sources: HashMap<SourceId, (bool, bool)>,
 }
@@ -91,7 +102,7 @@ impl<'a> EntrySearch<'a> {
         let words =
             searchable(filter.search.as_deref().unwrap_or_default()).split_whitespace().map(String::from).collect();
         let oldest = filter.within.map(|within| wall - within);
-        Ok(Self { store, filter, source, words, oldest, sources: HashMap::new() })
+        Ok(Self { store, filter, source, words, oldest, stopped_at: None, sources: HashMap::new() })
     }
 
     pub fn page(mut self, mut after: Option<Place>, limit: usize) -> Result<Paged<Entry>> {
@@ -109,22 +120,27 @@ impl<'a> EntrySearch<'a> {
                 break;
             }
         }
-        page(found.into_iter().map(Ok), limit, |(place, entry)| {
-            Ok(Some((format!("{}.{}", place.rank, place.id), entry.into_record())))
-        })
+        let found = page(found.into_iter().map(Ok), limit, |(place, entry)| {
+            Ok(Some((place.to_string(), entry.into_record())))
+        })?;
+        Ok(Paged { next: found.next.or(self.stopped_at.map(|place| place.to_string())), ..found })
     }
 
     /// The next `count` entries that the filter admits, in order.
     fn next_matches(&mut self, after: Option<Place>, count: usize) -> Result<Vec<Placed>> {
         let comes_in_order = self.source.is_some() || self.filter.order == EntryOrder::Changed;
         let mut greatest = Greatest::new(count);
-        for row in self.scan(after)? {
+        for (scanned, row) in (1..).zip(self.scan(after)?) {
             let (place, entry) = row?;
             if after.is_none_or(|after| place < after) && greatest.would_take(&place) && self.admits(&entry)? {
                 greatest.insert(place, entry);
                 if comes_in_order && greatest.is_full() {
                     break;
                 }
+            }
+            if comes_in_order && self.filter.most_scanned == Some(scanned) {
+                self.stopped_at = Some(place);
+                break;
             }
         }
         Ok(greatest.into_sorted())

@@ -9,6 +9,7 @@ use kibar_core::model::rule::{Denial, Rule};
 use kibar_store::Store;
 
 use super::background::in_background;
+use super::concerns::concerns;
 use super::views::{Status, WebhookView};
 use crate::clock::Clock;
 use crate::crawl::messages::Ping;
@@ -16,15 +17,16 @@ use crate::error::Result;
 use crate::observe::monitor::Monitor;
 use crate::observe::silence;
 use crate::observe::stats::Stats;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 /// An actor that takes longer than this to answer counts as stuck.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
+const RECENT: Duration = Duration::from_mins(5);
 
 #[derive(Clone)]
 pub struct Health {
     pub(super) store: Arc<dyn Store>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
     pub(super) vital: Arc<[(&'static str, Recipient<Ping>)]>,
@@ -38,7 +40,7 @@ impl Health {
     /// What is wrong with the disk, if it has less room than `storage.min_free`.
     pub fn disk_problem(&self) -> Option<String> {
         let free = self.store.bytes_free();
-        let min_free = self.settings.config.storage.min_free;
+        let min_free = self.settings.config().storage.min_free;
         (free < min_free.0)
             .then(|| format!("only {} MB of disk are free, and storage.min_free is {min_free}", free / 1_000_000))
     }
@@ -73,8 +75,9 @@ impl Health {
         let started = running.then(|| self.clock.began());
         let problem = self.obstacle().map(|obstacle| obstacle.reason);
         let now = self.clock.now();
+        let config = self.settings.config();
         let webhook = self.webhook()?;
-        let stories = &self.settings.config.stories;
+        let stories = &config.stories;
         let has_model = stories.enabled && stories.endpoint.is_some();
         let model_error = self.store.read(|state| state.model_budget.get(&())?.error.clone())?.filter(|_| has_model);
         in_background(&self.store, move |store| {
@@ -83,7 +86,7 @@ impl Health {
                 paused_hosts += usize::from(host?.1.backoff.pause().until > now);
             }
             let summary = store.summary();
-            Ok(Status {
+            let status = Status {
                 running,
                 paused_hosts,
                 problem,
@@ -97,13 +100,18 @@ impl Health {
                 lag_seconds: stats.minutes.back().map_or(0.0, |minute| minute.lag),
                 webhook,
                 model_error,
-            })
+                free_bytes: store.bytes_free(),
+                concerns: Vec::new(),
+            };
+            let recent = stats.minutes.iter().filter(|minute| now.since(minute.at) < RECENT);
+            let recent_lag = recent.map(|minute| minute.lag).fold(0.0, f64::max);
+            Ok(Status { concerns: concerns(&status, recent_lag, &config), ..status })
         })
         .await
     }
 
     fn webhook(&self) -> Result<Option<WebhookView>> {
-        if self.settings.config.webhook.url.is_none() {
+        if self.settings.config().webhook.url.is_none() {
             return Ok(None);
         }
         let delivered = self.store.read(|state| state.webhook.get(&()).cloned())?.unwrap_or_default();
@@ -116,6 +124,6 @@ impl Health {
 
     pub(super) async fn log_silent_hosts(&self) -> Result<()> {
         let Self { settings, clock, monitor, .. } = self.clone();
-        in_background(&self.store, move |store| silence::report(&**store, &settings.config, &clock, &monitor)).await
+        in_background(&self.store, move |store| silence::report(&**store, &settings.config(), &clock, &monitor)).await
     }
 }

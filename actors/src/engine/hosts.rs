@@ -8,8 +8,8 @@ use actix::Addr;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Sent;
 use kibar_core::outcome::commands;
+use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::politeness::host::{FormerOwners, HostState};
 use kibar_core::time::Time;
 use kibar_core::urls;
 use kibar_store::{SourceScope, Store};
@@ -25,17 +25,16 @@ use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
 use crate::observe::monitor::Monitor;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 #[derive(Clone)]
 pub struct Hosts {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
     pub(super) scheduler: Addr<Scheduler>,
-    pub(super) former_owners: Arc<FormerOwners>,
 }
 
 impl Hosts {
@@ -48,7 +47,7 @@ impl Hosts {
                 if name == after {
                     return Ok(None);
                 }
-                this.former_owners.pass_on(&this.settings.config, &name, &mut state);
+                this.settings.get().former_owners.pass_on(&this.settings.config(), &name, &mut state);
                 Ok(Some((name.clone(), this.view(name, &state)?)))
             })
         })
@@ -57,9 +56,9 @@ impl Hosts {
 
     pub async fn get(&self, host: &str) -> Result<HostView> {
         let this = self.clone();
-        let name = self.settings.owner_of_typed(host)?;
+        let name = self.settings.get().owner_of_typed(host)?;
         in_background(&self.store, move |store| {
-            let state = recall::state(&**store, &this.settings.config, &this.former_owners, &name)?;
+            let state = recall::state(&**store, &this.settings.config(), &this.settings.get().former_owners, &name)?;
             this.view(name, &state)
         })
         .await
@@ -86,7 +85,7 @@ impl Hosts {
     /// A host's journal, or for `*.site` those of all the site's hosts, oldest first.
     pub async fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
         let typed = urls::typed_host(host).map_err(Error::Invalid)?;
-        let mut names = BTreeSet::from([self.settings.config.owner(typed.trim_start_matches("*."))]);
+        let mut names = BTreeSet::from([self.settings.config().owner(typed.trim_start_matches("*."))]);
         let oldest = within.map(|within| self.clock.wall() - within);
         in_background(&self.store, move |store| {
             if let Some(site) = typed.strip_prefix("*.") {
@@ -108,7 +107,7 @@ impl Hosts {
 
     /// Lifts a host's pause and slowdown, and its sources' Retry-After.
     pub async fn reset(&self, host: &str) -> Result<HostView> {
-        let name = self.settings.owner_of_typed(host)?;
+        let name = self.settings.get().owner_of_typed(host)?;
         let (handled, is_handled) = oneshot::channel();
         self.scheduler
             .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reset, handled: Some(handled) }));
@@ -128,7 +127,7 @@ impl Hosts {
 
     /// Has every decision of one host's actor logged, or no longer. Returns the actor's name.
     pub fn trace(&self, host: &str, is_on: bool) -> Result<String> {
-        let name = self.settings.owner_of_typed(host)?;
+        let name = self.settings.get().owner_of_typed(host)?;
         self.monitor.set_traced(&name, is_on);
         if is_on {
             self.scheduler

@@ -33,7 +33,7 @@ use crate::clock::Clock;
 use crate::crawl::host::recall;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 const PREVIEW_ENTRIES: usize = 20;
 
@@ -41,7 +41,7 @@ const PREVIEW_ENTRIES: usize = 20;
 pub struct Inquiries {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) requester: Requester,
     pub(super) discovery: Discovery,
@@ -58,7 +58,7 @@ impl Inquiries {
         naming: Naming,
         reference: Option<String>,
     ) -> Result<Added> {
-        let (typed, credentials) = source_url(url, private, &self.settings.config)?;
+        let (typed, credentials) = source_url(url, private, &self.settings.config())?;
         check_ref(reference.as_deref())?;
         let options = RequestOptions::new(Urgency::FirstAdd, credentials.clone());
         let Found { url, moved_from, result, others } = self.discovery.find(&typed, &options).await?;
@@ -88,11 +88,11 @@ impl Inquiries {
 
     /// Vets a feed, and stores no source or entry. `private` is as for [`Self::add`].
     pub async fn check(&self, url: &str, private: Option<&str>) -> Result<Checked> {
-        let (url, credentials) = source_url(url, private, &self.settings.config)?;
+        let (url, credentials) = source_url(url, private, &self.settings.config())?;
         let shown = |url: &Url| urls::shown(url, private.is_some());
         let result = self.requester.fetch(&url, &RequestOptions::new(Urgency::FirstAdd, credentials)).await?;
         let last_url = &result.job.hop.url;
-        let robots = recall::stored_robots(&*self.store, &self.settings.config, last_url)?;
+        let robots = recall::stored_robots(&*self.store, &self.settings.config(), last_url)?;
         let mut checked = Checked {
             url: shown(&url),
             usable: true,
@@ -147,8 +147,8 @@ impl Inquiries {
     }
 
     async fn fetch_preview(&self, url: &Url) -> Result<CachedPreview> {
-        let policy = self.settings.config.policy_for(url);
-        let host = self.settings.config.owner_of(url);
+        let policy = self.settings.config().policy_for(url);
+        let host = self.settings.config().owner_of(url);
         let last_request = || self.store.read(|state| state.hosts.get(&host).map(|host| host.pace.source));
         let before = last_request()?.unwrap_or_default();
         let found = self.discovery.find(url, &RequestOptions::new(Urgency::Preview, None)).await;
@@ -179,14 +179,14 @@ impl Inquiries {
     pub async fn robots(&self, url: &str, agent: Option<&str>, fresh: bool) -> Result<RobotsVerdict> {
         let url = public_url(url)?;
         let result = self.requester.read_robots(&url, fresh).await?;
-        let copy = recall::stored_robots(&*self.store, &self.settings.config, &url)?;
+        let copy = recall::stored_robots(&*self.store, &self.settings.config(), &url)?;
         let copy = copy.filter(|copy| copy.expires_at > self.clock.now()).ok_or_else(|| result.fault())?;
         if let Some(error) = copy.error {
             let detail = format!("robots.txt is unreachable until {}: {error}", copy.expires_at);
             return Err(Fault { retry_at: Some(copy.expires_at), ..Fault::new(ErrorCode::Robots, detail) }.into());
         }
         let Some(agent) = agent else { return Ok(RobotsVerdict::of(&copy.rules, &url)) };
-        let origin = HostOrigin::of(&url, &self.settings.config);
+        let origin = HostOrigin::of(&url, &self.settings.config());
         let file = self.store.read(|state| state.robots_files.get(&origin).cloned())?;
         Ok(RobotsVerdict::of(&Robots::parse(&file.unwrap_or_default(), agent), &url))
     }

@@ -17,7 +17,7 @@ use crate::crawl::agenda::Agenda;
 use crate::crawl::scheduler::{Drain, Order, Scheduler};
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 use crate::stories::{Finish, Stories};
 use crate::webhook::{Deliver, Webhook};
@@ -28,7 +28,7 @@ const DRAIN_WITHIN: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Lifecycle {
     pub(super) store: Arc<dyn Store>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) health: Health,
     pub(super) writer: Writer,
@@ -45,7 +45,7 @@ impl Lifecycle {
             return Err(Error::Refused(low));
         }
         self.scheduler.send(Order::Begin).await?;
-        let settings = self.settings.clone();
+        let settings = self.settings.get();
         let now = self.clock.now();
         let agenda = in_background(&self.store, move |store| Agenda::read(&**store, &settings, forced, now)).await?;
         let due = agenda.slots.iter().filter(|slot| slot.at <= now).count();
@@ -99,6 +99,23 @@ impl Lifecycle {
         let is_drained = tokio::time::timeout(DRAIN_WITHIN, self.scheduler.send(Drain)).await.is_ok();
         // A request that was cut off left no trace, so the next start must be as careful as after a kill.
         self.writer.apply(move |state, _| run::set_open(state, !is_drained)).await?;
+        self.save_minutes().await?;
         self.writer.sync().await
+    }
+
+    /// Stores what the charts show, so that it outlives a restart.
+    pub async fn save_minutes(&self) -> Result<()> {
+        let stats = self.health.stats();
+        if stats.minutes.is_empty() {
+            return Ok(());
+        }
+        let minutes = stats.all_minutes();
+        self.writer
+            .apply(move |state, _| {
+                if state.minutes.get(&()) != Some(&minutes) {
+                    state.minutes.put((), minutes.clone());
+                }
+            })
+            .await
     }
 }

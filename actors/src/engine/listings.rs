@@ -1,26 +1,29 @@
 //! Listing sources, entries and stories.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kibar_core::config::Config;
 use kibar_core::model::ids::{SourceId, StoryId};
 use kibar_core::model::records::{Entry, SourceState, Story, Subscription};
 use kibar_core::sources::source::Source;
 use kibar_core::state::rows::StoredStory;
+use kibar_core::time::Time;
 use kibar_core::{text, urls};
-use kibar_store::{SourceScope, Store};
+use kibar_store::{Rows, SourceScope, Store};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::background::in_background;
 use super::entry_search::{EntryFilter, EntrySearch, places_of};
-use super::paging::{Greatest, page, position};
+use super::paging::{Greatest, page, page_within, position};
 use super::source_viewer::SourceViewer;
 use super::subscriptions::check_ref;
 use super::views::{Paged, SourceView};
 use crate::clock::Clock;
 use crate::error::Result;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 const AFTER_ALL_STORIES: StoryId = StoryId { number: u64::MAX };
 
@@ -28,22 +31,37 @@ const AFTER_ALL_STORIES: StoryId = StoryId { number: u64::MAX };
 #[derive(Default)]
 pub struct SourceFilter {
     pub state: Option<SourceState>,
+    /// Takes in those with a warning, or on a paused host.
     pub in_trouble: bool,
     pub host: Option<String>,
     pub tag: Option<String>,
-    /// Part of the URL or the title.
+    /// Part of the URL, of the host's name in its own script, or of the title.
     pub search: Option<String>,
     /// Only this ref's sources. `tag` and `search` then look at its own tags and titles.
     pub reference: Option<String>,
+    /// Ends the page after this many sources have been looked at, even if it is not full.
+    pub most_scanned: Option<usize>,
 }
 
 impl SourceFilter {
     /// `host` must be the name of an actor by now, and `search` must be folded.
-    fn admits(&self, source: &Source, subscription: Option<&Subscription>) -> bool {
+    fn admits(
+        &self,
+        source: &Source,
+        subscription: Option<&Subscription>,
+        on_paused_hosts: &BTreeSet<SourceId>,
+    ) -> bool {
         let given_title = subscription.map_or(&source.label, |subscription| &subscription.title);
         let mentions = |words: &String| {
             let url = source.shown_url();
-            source.title.iter().chain(given_title).chain([&url]).any(|name| text::fold(name).contains(words))
+            let host = urls::in_unicode(urls::host_name(&source.url));
+            source
+                .title
+                .iter()
+                .chain(given_title)
+                .chain([&url])
+                .chain(&host)
+                .any(|name| text::fold_accents(name).contains(words))
         };
         let has_tag = |tag: &String| match subscription {
             Some(subscription) => subscription.tags.contains(tag),
@@ -51,7 +69,7 @@ impl SourceFilter {
         };
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)
-            && (!self.in_trouble || source.is_in_trouble())
+            && (!self.in_trouble || source.is_in_trouble() || on_paused_hosts.contains(&source.id))
             && self.host.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
             && self.tag.as_ref().is_none_or(has_tag)
             && self.search.as_ref().is_none_or(mentions)
@@ -86,7 +104,7 @@ pub struct StoryFilter {
 #[derive(Clone)]
 pub struct Listings {
     pub(super) store: Arc<dyn Store>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) viewer: SourceViewer,
 }
@@ -99,21 +117,30 @@ impl Listings {
         limit: usize,
     ) -> Result<Paged<SourceView>> {
         let first = SourceId { number: position::<SourceId>(after)?.map_or(0, |id| id.number.saturating_add(1)) };
-        filter.host = filter.host.map(|host| self.settings.owner_of_typed(&host)).transpose()?;
-        filter.search = filter.search.as_deref().map(text::fold);
+        filter.host = filter.host.map(|host| self.settings.get().owner_of_typed(&host)).transpose()?;
+        filter.search = filter.search.as_deref().map(text::fold_accents);
         check_ref(filter.reference.as_deref())?;
         let viewer = self.viewer.clone();
+        let config = self.settings.config();
+        let now = self.clock.now();
         in_background(&self.store, move |store| {
+            let paused = if filter.in_trouble {
+                sources_on_paused_hosts(&**store, &config, now, first)?
+            } else {
+                BTreeSet::new()
+            };
             let Some(reference) = filter.reference.as_deref() else {
-                return page(store.sources(filter.scope(), first), limit, |source| {
-                    let view = filter.admits(&source, None).then(|| viewer.view(&source, None)).transpose()?;
-                    Ok(view.map(|view| (source.id.to_string(), view)))
+                let sources = with_sources(store, store.sources(filter.scope(), first), paused.clone());
+                let most = filter.most_scanned.unwrap_or(usize::MAX);
+                return page_within(sources, limit, most, |source| {
+                    let view = filter.admits(&source, None, &paused).then(|| viewer.view(&source, None)).transpose()?;
+                    Ok((source.id.to_string(), view))
                 });
             };
             let ids = store.read(|state| state.sources_of_ref(reference, first, usize::MAX))?;
             page(ids.into_iter().filter_map(|id| store.source(id).transpose()), limit, |source| {
                 let view = viewer.view(&source, Some(reference))?;
-                Ok(filter.admits(&source, view.subscription.as_ref()).then(|| (source.id.to_string(), view)))
+                Ok(filter.admits(&source, view.subscription.as_ref(), &paused).then(|| (source.id.to_string(), view)))
             })
         })
         .await
@@ -144,6 +171,49 @@ impl Listings {
         })
         .await
     }
+}
+
+/// Those from `first` on that would be polled but for the pause.
+fn sources_on_paused_hosts(
+    store: &dyn Store,
+    config: &Config,
+    now: Time,
+    first: SourceId,
+) -> Result<BTreeSet<SourceId>> {
+    let mut ids = BTreeSet::new();
+    for host in store.hosts("", Some(now)) {
+        let (name, state) = host?;
+        if state.backoff.pause().until <= now {
+            continue;
+        }
+        // After a change of `shared`, the pause holds for the actors that now own the stored name's hosts.
+        let site = name.trim_start_matches("*.");
+        let owner = config.owner(site);
+        let is_paused = |host: &str| urls::fits(host, &name) || config.owner(host) == owner;
+        for source in store.sources(SourceScope::Within(owner.trim_start_matches("*.")), first) {
+            let source = source?;
+            ids.extend((source.stopped().is_none() && is_paused(urls::host_name(&source.url))).then_some(source.id));
+        }
+    }
+    Ok(ids)
+}
+
+/// Adds the sources with these ids to a listing, each in its place.
+fn with_sources(
+    store: &Arc<dyn Store>,
+    listing: Rows<Source>,
+    mut ids: BTreeSet<SourceId>,
+) -> impl Iterator<Item = kibar_store::Result<Source>> {
+    let mut listing = listing.peekable();
+    let next = move || {
+        let listed = listing.peek().map(|row| row.as_ref().map_or(SourceId::default(), |source| source.id));
+        if ids.first().is_some_and(|id| listed.is_none_or(|listed| *id < listed)) {
+            return Some(store.source(ids.pop_first()?));
+        }
+        ids.remove(&listed?);
+        Some(listing.next()?.map(Some))
+    };
+    std::iter::from_fn(next).filter_map(kibar_store::Result::transpose)
 }
 
 /// A story's rank has its count of sites above its number, so that of two with equal coverage the newer comes first.

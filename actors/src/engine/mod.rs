@@ -3,6 +3,7 @@
 mod assembly;
 mod background;
 mod callbacks;
+mod concerns;
 mod discovery;
 mod entry_search;
 mod exports;
@@ -16,8 +17,10 @@ mod paging;
 mod publishers;
 mod records;
 mod refresh;
+mod reload;
 mod requester;
 mod source_viewer;
+mod stored_text;
 mod subscriptions;
 mod takedowns;
 pub mod views;

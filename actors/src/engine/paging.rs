@@ -31,6 +31,25 @@ pub fn page<Row, Item>(
     Ok(Paged { items, next: None })
 }
 
+/// As [`page`], but it looks at `most` rows at most. `to_item` gives every row's position.
+pub fn page_within<Row, Item>(
+    mut rows: impl Iterator<Item = kibar_store::Result<Row>>,
+    limit: usize,
+    most: usize,
+    mut to_item: impl FnMut(Row) -> Result<(String, Option<Item>)>,
+) -> Result<Paged<Item>> {
+    let mut last_seen = None;
+    let mut found = page(rows.by_ref().take(most), limit, |row| {
+        let (position, item) = to_item(row)?;
+        last_seen = Some(position.clone());
+        Ok(item.map(|item| (position, item)))
+    })?;
+    if found.next.is_none() && rows.next().is_some() {
+        found.next = last_seen;
+    }
+    Ok(found)
+}
+
 /// Keeps the rows with the greatest keys, of a listing that does not come in order.
 pub struct Greatest<K, V> {
     rows: BTreeMap<K, V>,

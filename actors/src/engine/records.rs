@@ -4,7 +4,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::records::{Entry, Story, Subscription};
+use kibar_core::model::ids::{EntryId, SourceId, StoryId};
+use kibar_core::model::records::{Entry, SourceRecord, Story, Subscription};
+use kibar_core::outcome::lookup;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::state::State;
 use kibar_core::state::rows::StoredStory;
@@ -24,6 +26,20 @@ impl Records {
     pub fn source(&self, id: &str) -> Result<SourceView> {
         let source = self.find("source", id, |state, id| state.sources.get(id).filter(|it| !it.is_removed).cloned())?;
         self.viewer.view(&source, None)
+    }
+
+    /// The source that has this URL or id.
+    pub fn source_at(&self, id_or_url: &str) -> Result<SourceView> {
+        self.viewer.view(&self.store.read(|state| lookup::require(state, id_or_url))??, None)
+    }
+
+    /// As exports give it, which is quicker to read than its view.
+    pub fn source_record(&self, id: SourceId) -> Result<SourceRecord> {
+        Ok(self.store.source(id)?.ok_or_else(lookup::no_such_source)?.record())
+    }
+
+    pub fn story_of(&self, entry: EntryId) -> Result<Option<StoryId>> {
+        Ok(self.store.read(|state| state.story_of.get(&entry).copied())?)
     }
 
     pub fn subscription(&self, id: &str) -> Result<Subscription> {

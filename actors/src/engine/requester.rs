@@ -21,7 +21,7 @@ use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::waiting_commands::WaitingCommands;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 
 /// How a person's requests are sent.
@@ -46,7 +46,7 @@ impl RequestOptions {
 
 #[derive(Clone)]
 pub struct Requester {
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
     pub writer: Writer,
     pub scheduler: Addr<Scheduler>,
@@ -91,7 +91,7 @@ impl Requester {
 
     /// Waits for as long as a few requests take if each first waits for `turn`.
     pub async fn await_answer<T>(&self, answer: oneshot::Receiver<T>, turn: Duration) -> Result<T> {
-        let patience = 4 * (turn + self.settings.config.network.timeout.0);
+        let patience = 4 * (turn + self.settings.config().network.timeout.0);
         let too_late = || Fault::new(ErrorCode::Timeout, "the host has not had its turn yet; try again later");
         tokio::select! {
             answer = tokio::time::timeout(patience, answer) => Ok(answer.map_err(|_| too_late())??),
@@ -101,6 +101,6 @@ impl Requester {
     }
 
     fn tell_owner(&self, url: &Url, message: HostMessage) {
-        self.scheduler.do_send(Order::Tell(self.settings.config.owner_of(url), ToHost { message, handled: None }));
+        self.scheduler.do_send(Order::Tell(self.settings.config().owner_of(url), ToHost { message, handled: None }));
     }
 }

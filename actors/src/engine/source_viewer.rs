@@ -5,27 +5,28 @@ use std::sync::Arc;
 use kibar_core::config::Span;
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::lookup;
-use kibar_core::politeness::host::FormerOwners;
 use kibar_core::sources::source::Source;
 use kibar_store::Store;
 
 use super::views::SourceView;
+use crate::clock::Clock;
 use crate::crawl::host::recall;
 use crate::error::Result;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 #[derive(Clone)]
 pub struct SourceViewer {
     pub store: Arc<dyn Store>,
-    pub settings: Arc<Settings>,
-    pub former_owners: Arc<FormerOwners>,
+    pub clock: Clock,
+    pub settings: LiveSettings,
 }
 
 impl SourceViewer {
     /// With a ref, the view has that ref's subscription and names no other ref.
     pub fn view(&self, source: &Source, reference: Option<&str>) -> Result<SourceView> {
-        let config = &self.settings.config;
-        let host = recall::state(&*self.store, config, &self.former_owners, &config.owner_of(&source.url))?;
+        let config = &self.settings.config();
+        let host =
+            recall::state(&*self.store, config, &self.settings.get().former_owners, &config.owner_of(&source.url))?;
         let due = source.due(&self.store.publishers()).map(|due| due.or_longer(host.backoff.pause()));
         let subscriptions = self.store.read(|state| match reference {
             Some(reference) => Vec::from_iter(lookup::subscription_of(state, source.id, reference).cloned()),
@@ -43,6 +44,7 @@ impl SourceViewer {
             last_status: source.last_status,
             last_error: source.error(),
             last_entry_at: source.last_entry_at(),
+            host_paused_until: due.and(host.backoff.pause().until.if_after(self.clock.now())),
             next_at: due.map(|due| due.until),
             rule: due.map_or(source.rule(), |due| due.rule),
             interval: source.interval.map(|interval| Span(interval).to_string()),

@@ -55,6 +55,9 @@ pub struct SourceView {
     /// The subscription of the ref that was given.
     #[serde(default)]
     pub subscription: Option<Subscription>,
+    /// Present while it would be polled but for a pause of its host.
+    #[serde(default)]
+    pub host_paused_until: Option<Time>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -356,6 +359,38 @@ pub struct Status {
     /// Why the last call to the model endpoint gave no brief.
     #[serde(default)]
     pub model_error: Option<String>,
+    /// On the disk that holds the store.
+    #[serde(default)]
+    pub free_bytes: u64,
+    /// What needs the operator, the urgent first.
+    #[serde(default)]
+    pub concerns: Vec<Concern>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Concern {
+    pub topic: Topic,
+    pub urgent: bool,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    Node,
+    Webhook,
+    Model,
+    Lag,
+    Sources,
+    Hosts,
+}
+
+/// The changed settings, by their names.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Reloaded {
+    pub applied: Vec<String>,
+    /// The node goes on with the old values of these.
+    pub needs_restart: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

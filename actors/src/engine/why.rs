@@ -8,30 +8,26 @@ use kibar_core::model::job::{Job, Kind, Task};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::rule::{Denial, Rule, Wait};
 use kibar_core::outcome::lookup::{find, no_such_source, public_url, source_at};
-use kibar_core::politeness::host::{FormerOwners, HostContext, Verdict};
+use kibar_core::politeness::host::{HostContext, Verdict};
 use kibar_core::sources::source::Source;
 use kibar_core::state::rows::Page;
 use kibar_core::text::digest;
-use kibar_core::time::Time;
 use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
 
 use super::health::Health;
-use super::views::Why;
+use super::views::{RobotsVerdict, Why};
 use crate::clock::Clock;
 use crate::crawl::host::recall;
 use crate::error::Result;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 #[derive(Clone)]
 pub struct Explainer {
     pub(super) store: Arc<dyn Store>,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
-    /// When the node came back from its last unclean stop.
-    pub(super) recovered_at: Time,
-    pub(super) former_owners: Arc<FormerOwners>,
     pub(super) health: Health,
 }
 
@@ -54,6 +50,13 @@ impl Explainer {
                 self.why_child(&url)?.map_or_else(|| self.why_page(url), Ok)
             }
         }
+    }
+
+    /// What the stored robots.txt says of a source's URL, if there is one.
+    pub fn robots_verdict(&self, id: SourceId) -> Result<Option<RobotsVerdict>> {
+        let source = self.store.source(id)?.ok_or_else(no_such_source)?;
+        let copy = recall::stored_robots(&*self.store, &self.settings.config(), &source.url)?;
+        Ok(copy.map(|copy| RobotsVerdict { url: source.shown_url(), ..RobotsVerdict::of(&copy.rules, &source.url) }))
     }
 
     /// The verdict on a child of a sitemap index, if the URL is one.
@@ -121,7 +124,7 @@ impl Explainer {
             }
             Some(Page::Waiting { .. }) => return Ok(why),
             None if !why.allowed => return Ok(why),
-            None if self.settings.config.policy_for(&url).pages == Pages::Never => {
+            None if self.settings.config().policy_for(&url).pages == Pages::Never => {
                 (true, Rule::Scope, "it is not a source, and no pages are read (policy.pages)".into())
             }
             None => (true, Rule::Scope, "nothing forbids it, but it is not a source and no entry waits for it".into()),
@@ -130,15 +133,15 @@ impl Explainer {
     }
 
     fn judge(&self, job: &Job) -> Result<Why> {
-        let config = &self.settings.config;
+        let config = &self.settings.config();
         let url = &job.hop.url;
-        let mut host = recall::host(&*self.store, config, &self.former_owners, &config.owner_of(url))?;
+        let mut host = recall::host(&*self.store, config, &self.settings.get().former_owners, &config.owner_of(url))?;
         recall::robots(&*self.store, config, &mut host, url)?;
         let context = HostContext {
             config,
             publishers: &self.store.publishers(),
             now: self.clock.now(),
-            recovered_at: self.recovered_at,
+            recovered_at: self.settings.get().recovered_at,
             round_began: None,
         };
         let wait = match host.judge(job, &context) {

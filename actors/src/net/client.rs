@@ -64,7 +64,7 @@ impl Transport for Network {
 
 impl Network {
     async fn send_to_site(&self, mut request: Request) -> Result<(Head, Body), Failure> {
-        let connection = self.dialer.open(&request.url, request.is_interactive).await?;
+        let connection = self.dialer.open(&request).await?;
         let Some(proxy) = self.dialer.plain_proxy(&request.url) else {
             return exchange(Adapter::new(connection, String::new()), request).await;
         };

@@ -15,6 +15,7 @@ use url::{Host, Url};
 
 use super::resolve::{Family, Resolver};
 use super::tls::Tls;
+use super::transport::Request;
 use super::{faults, proxy};
 use crate::error::Error;
 
@@ -28,7 +29,6 @@ impl<T: AsyncRead + AsyncWrite + Unpin> Connection for T {}
 
 pub struct Dialer {
     settings: kibar_core::config::Network,
-    ipv4_only: bool,
     exempt: Vec<IpNet>,
     resolver: Resolver,
     tls: Tls,
@@ -43,7 +43,6 @@ impl Dialer {
             }
         }
         Ok(Self {
-            ipv4_only: config.policy.ipv4_only,
             exempt: settings.allow_private.iter().map(|range| **range).collect(),
             resolver: Resolver::of_the_system(),
             tls: Tls::new(settings.ca_file.as_deref())?,
@@ -57,14 +56,20 @@ impl Dialer {
     }
 
     /// A connection for a site's URL.
-    pub async fn open(&self, url: &Url, is_interactive: bool) -> Result<Box<dyn Connection>, Failure> {
-        let from = self.settings.interactive_bind.filter(|_| is_interactive).or(self.settings.bind);
+    pub async fn open(&self, request: &Request) -> Result<Box<dyn Connection>, Failure> {
+        let url = &request.url;
+        let from = self.settings.interactive_bind.filter(|_| request.is_interactive).or(self.settings.bind);
+        let family = |from: Option<IpAddr>| match from {
+            Some(IpAddr::V6(_)) => Family::V6,
+            None if !request.is_ipv4_only => Family::Any,
+            _ => Family::V4,
+        };
         let Some(proxy) = self.settings.proxy.as_deref() else {
-            let addresses = self.allowed_addresses(url, self.family(from)).await?;
+            let addresses = self.allowed_addresses(url, family(from)).await?;
             return self.secure(self.connect(addresses, from).await?, url).await;
         };
-        let addresses = self.allowed_addresses(url, self.family(None)).await?;
-        let mut stream = self.connect_to_own(proxy, from, self.family(from)).await.map_err(proxy::unreachable)?;
+        let addresses = self.allowed_addresses(url, family(None)).await?;
+        let mut stream = self.connect_to_own(proxy, from, family(from)).await.map_err(proxy::unreachable)?;
         if self.plain_proxy(url).is_none() {
             proxy::tunnel(&mut stream, proxy, addresses[0]).await?;
         }
@@ -74,14 +79,6 @@ impl Dialer {
     /// A connection to a server that the operator named, which needs neither the guard nor the proxy.
     pub async fn open_own(&self, url: &Url) -> Result<Box<dyn Connection>, Failure> {
         self.secure(self.connect_to_own(url, None, Family::Any).await?, url).await
-    }
-
-    fn family(&self, from: Option<IpAddr>) -> Family {
-        match from {
-            Some(IpAddr::V6(_)) => Family::V6,
-            None if !self.ipv4_only => Family::Any,
-            _ => Family::V4,
-        }
     }
 
     /// We connect to exactly the addresses that were checked. There is at least one.

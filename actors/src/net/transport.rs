@@ -13,6 +13,7 @@ pub struct Request {
     pub body: Option<String>,
     /// Whether it leaves from `network.interactive_bind`.
     pub is_interactive: bool,
+    pub is_ipv4_only: bool,
 }
 
 /// Dropping it closes the connection.

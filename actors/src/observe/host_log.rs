@@ -81,7 +81,9 @@ impl HostLog {
         if now.since(self.last_lag_report) >= HOUR {
             self.last_lag_report = now;
             let host = self.host.as_str();
-            info!(host, rule:% = Rule::Order, lag_seconds = lag.as_secs(), queued, timed_by:%; "cannot keep its intervals");
+            // After a pause the lag passes by itself.
+            let level = if matches!(timed_by, Rule::Gap | Rule::CrawlDelay) { Level::Warn } else { Level::Info };
+            log!(level, host, rule:% = Rule::Order, lag_seconds = lag.as_secs(), queued, timed_by:%; "cannot keep its intervals");
         }
     }
 

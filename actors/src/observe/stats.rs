@@ -1,12 +1,11 @@
-//! What this run has done, for the progress bar, the metrics and the status page.
+//! What this run has done, for the progress bar, the metrics and the console.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use kibar_core::model::job::{Kind, Sent};
+use kibar_core::state::rows::Minute;
 use kibar_core::time::Time;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 /// The upper bounds, in seconds, of the histogram of schedule lag.
 pub const LAG_BUCKETS: [f64; 12] = [0.1, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 30.0, 60.0, 300.0, 900.0, 3600.0];
@@ -26,6 +25,8 @@ pub struct Stats {
     pub lags: [u64; LAG_BUCKETS.len() + 1],
     pub lag_sum: Duration,
     pub minutes: VecDeque<Minute>,
+    /// Those of the runs before.
+    pub earlier_minutes: Vec<Minute>,
 
     /// Sources that the scheduler has yet to hand to their hosts, due or not.
     pub scheduled: usize,
@@ -36,15 +37,6 @@ pub struct Stats {
     pub is_offline: bool,
     /// The fault on this machine that lets no request through, if there is one.
     pub own_fault: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Minute {
-    pub at: Time,
-    pub requests: u64,
-    pub failures: u64,
-    /// The longest that a poll started late, in seconds.
-    pub lag: f64,
 }
 
 impl Stats {
@@ -83,6 +75,18 @@ impl Stats {
         self.lag_sum += lag;
         let minute = self.minute(now);
         minute.lag = minute.lag.max(seconds);
+    }
+
+    /// The latest busy minutes of this run and those before.
+    pub fn all_minutes(&self) -> Vec<Minute> {
+        let mut minutes = BTreeMap::<Time, Minute>::new();
+        for minute in self.earlier_minutes.iter().chain(&self.minutes) {
+            let sum = minutes.entry(minute.at).or_insert(Minute { at: minute.at, ..Minute::default() });
+            sum.requests += minute.requests;
+            sum.failures += minute.failures;
+            sum.lag = sum.lag.max(minute.lag);
+        }
+        minutes.values().skip(minutes.len().saturating_sub(MINUTES_KEPT)).copied().collect()
     }
 
     pub fn request_count(&self) -> u64 {

@@ -37,7 +37,7 @@ struct Refusals {
 
 impl Model {
     pub fn new(services: StoryServices, transport: Rc<dyn Transport>) -> Option<Self> {
-        let endpoint = Endpoint::new(&services.settings.config, transport)?;
+        let endpoint = Endpoint::new(&services.settings.config(), transport)?;
         Some(Self { services, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
     }
 
@@ -69,7 +69,7 @@ impl Model {
     pub async fn work_off(&self) -> Result<Option<Time>> {
         let StoryServices { store, writer, settings, clock, .. } = &self.services;
         let mut budget = store.read(|state| state.model_budget.get(&()).cloned())?.unwrap_or_default();
-        let calls_per_hour = settings.config.stories.calls_per_hour.get() as usize;
+        let calls_per_hour = settings.config().stories.calls_per_hour.get() as usize;
         loop {
             let now = clock.now();
             let next = self
@@ -96,7 +96,7 @@ impl Model {
     /// Makes one call. A story that it leaves without an answer stays due.
     async fn ask_about(&self, story: &StoredStory, budget: &mut Budget) -> Result<()> {
         let StoryServices { store, writer, settings, clock, jitter } = &self.services;
-        let config = &settings.config;
+        let config = &settings.config();
         let id = story.id;
         let host = urls::host_name(&self.endpoint.url);
         let reports = store.read(|state| stories::coverage(state, story).reports)?;

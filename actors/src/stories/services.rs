@@ -10,13 +10,13 @@ use crate::clock::Clock;
 use crate::crawl::writer::Writer;
 use crate::error::Result;
 use crate::random::JitterSource;
-use crate::settings::Settings;
+use crate::settings::LiveSettings;
 
 #[derive(Clone)]
 pub struct StoryServices {
     pub store: Arc<dyn Store>,
     pub writer: Writer,
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
     pub jitter: JitterSource,
 }

@@ -11,6 +11,7 @@ mod pace;
 mod pages;
 mod people;
 mod polling;
+mod reload;
 mod robots;
 mod simulation;
 mod sitemaps;

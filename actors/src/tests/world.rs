@@ -31,15 +31,20 @@ pub struct World {
     folder: TempDir,
 }
 
-impl World {
-    /// A world in which no pages or icons are fetched, unless `settings` says otherwise.
-    pub fn new(settings: &str) -> Self {
-        let mut settings = format!("storage.min_free = '0B'\n{settings}");
-        for (key, value) in [("pages", "'never'"), ("icons", "false")] {
-            if !settings.contains(&format!("policy.{key} ")) {
-                settings.insert_str(0, &format!("policy.{key} = {value}\n"));
-            }
+/// No pages or icons are fetched, unless `settings` says otherwise.
+pub fn with_test_defaults(settings: &str) -> String {
+    let mut settings = format!("storage.min_free = '0B'\n{settings}");
+    for (key, value) in [("pages", "'never'"), ("icons", "false")] {
+        if !settings.contains(&format!("policy.{key} ")) {
+            settings.insert_str(0, &format!("policy.{key} = {value}\n"));
         }
+    }
+    settings
+}
+
+impl World {
+    pub fn new(settings: &str) -> Self {
+        let settings = with_test_defaults(settings);
         let web = Rc::new(Web::default());
         let folder = tempfile::tempdir().unwrap();
         web.calendar.set(Time::from_secs(20_000 * 86_400), false);

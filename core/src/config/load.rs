@@ -47,7 +47,7 @@ impl Config {
     }
 
     /// Checks the settings against each other.
-    fn check(&self) -> Result<(), &'static str> {
+    pub(super) fn check(&self) -> Result<(), &'static str> {
         let public = self.public.url.as_ref();
         let is_https_origin = public.is_some_and(|url| url.scheme() == "https" && url.path() == "/");
         if !self.bot.signing_keys.is_empty() && !is_https_origin {

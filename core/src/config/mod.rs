@@ -2,6 +2,7 @@
 
 mod load;
 mod policy;
+mod reload;
 mod sections;
 mod values;
 

@@ -77,6 +77,21 @@ impl Policy {
         delay.unwrap_or_default().min(self.feed_delay_cap.0.unwrap_or(Duration::MAX))
     }
 
+    /// Takes each of a table's settings that asks more of a site.
+    pub(super) fn or_bolder(self, table: &HostTable) -> Self {
+        let other = self.with(table);
+        Self {
+            interval: self.interval.min(other.interval),
+            feed_gap: Span(self.feed_gap.0.min(other.feed_gap.0)),
+            page_gap: Span(self.page_gap.0.min(other.page_gap.0)),
+            pages: self.pages.max(other.pages),
+            head_only: self.head_only && other.head_only,
+            pages_per_round: self.pages_per_round.max(other.pages_per_round),
+            icons: self.icons || other.icons,
+            ..self
+        }
+    }
+
     pub(crate) fn with(self, table: &HostTable) -> Self {
         Self {
             interval: table.interval.unwrap_or(self.interval),
@@ -102,7 +117,7 @@ enum Profile {
     Aggregator,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pages {
     Never,

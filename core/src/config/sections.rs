@@ -157,6 +157,11 @@ impl Config {
         self.tables(urls::host_name(url)).into_iter().fold(self.policy, |policy, (_, table)| policy.with(table))
     }
 
+    /// The most that is asked of any site, setting by setting.
+    pub fn boldest_policy(&self) -> Policy {
+        self.hosts.values().fold(self.policy, Policy::or_bolder)
+    }
+
     /// Every value that `pages` has for some host, in no order and perhaps more than once.
     pub(crate) fn page_policies(&self) -> impl Iterator<Item = super::policy::Pages> {
         self.hosts.values().filter_map(|table| table.pages).chain([self.policy.pages])

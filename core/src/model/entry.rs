@@ -129,6 +129,12 @@ impl StoredEntry {
         (present, texts.into_iter().flatten().map(String::len).sum())
     }
 
+    /// Whether it holds more than the **no-full-text** rule keeps.
+    pub fn has_full_text(&self) -> bool {
+        let is_long = |summary: &String| summary.chars().count() > crate::limits::SHORT_SUMMARY_CHARS;
+        self.fields.content.is_some() || self.fields.summary.as_ref().is_some_and(is_long)
+    }
+
     pub fn outlet(&self) -> Option<Outlet> {
         Outlet::new(self.fields.url.as_ref()?, self.fields.title.as_ref()?)
     }

@@ -67,6 +67,7 @@ impl ErrorCode {
         match rule {
             Rule::RobotsPages | Rule::RobotsFeeds | Rule::RobotsUnreachable | Rule::RobotsCache => Self::Robots,
             Rule::Publisher => Self::Publisher,
+            Rule::Scope => Self::NeedsCredentials,
             Rule::HostDown => Self::ServerError,
             Rule::Offline | Rule::MinFree | Rule::OwnFault => Self::NodeFault,
             _ => Self::RateLimited,

@@ -19,6 +19,7 @@ mod polls;
 pub mod publishers;
 mod queue;
 mod recognition;
+pub mod reload;
 mod remembered;
 mod removal;
 pub mod request;

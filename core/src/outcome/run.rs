@@ -16,6 +16,7 @@ pub fn start(state: &mut State, context: &Context) -> RunState {
     if stored.is_open {
         skip_lost_numbers(state, context);
     }
+    note_text_policy(state, context);
     // A node shows ids through its API before they are on the disk. A command is open only once it sends.
     if context.mode != Mode::Command {
         set_open(state, true);
@@ -39,6 +40,19 @@ pub fn set_open(state: &mut State, is_open: bool) {
         state.run.put((), RunState { is_open, ..stored });
         state.effects.must_sync = true;
     }
+}
+
+/// With `store_content`, it is no longer certain that the store holds no article's text.
+pub(super) fn note_text_policy(state: &mut State, context: &Context) {
+    let stored = run_state(state);
+    if stored.is_free_of_text && context.config.policy.store_content {
+        state.run.put((), RunState { is_free_of_text: false, ..stored });
+    }
+}
+
+/// Notes that all entries have been looked at, and none holds an article's text.
+pub fn note_free_of_text(state: &mut State, context: &Context) {
+    state.run.put((), RunState { is_free_of_text: !context.config.policy.store_content, ..run_state(state) });
 }
 
 fn run_state(state: &State) -> RunState {

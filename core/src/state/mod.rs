@@ -16,8 +16,8 @@ use std::sync::Arc;
 use effects::Effects;
 use numbering::Numbering;
 use rows::{
-    Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredDeletion, StoredStory, Timer,
-    TimerId,
+    Bookmark, CachedPreview, HostOrigin, Minute, Page, QueuePlace, RunState, SiteIcon, StoredDeletion, StoredStory,
+    Timer, TimerId,
 };
 pub use selection::Selection;
 use table::AnyTable;
@@ -86,6 +86,7 @@ pub struct State {
     pub model_budget: Table<(), Budget>,
 
     pub webhook: Table<(), Delivered>,
+    pub minutes: Table<(), Vec<Minute>>,
     pub history: History,
     pub effects: Effects,
 
@@ -188,7 +189,7 @@ impl State {
         self.discard_changes();
     }
 
-    fn tables(&mut self) -> [&mut dyn AnyTable; 28] {
+    fn tables(&mut self) -> [&mut dyn AnyTable; 29] {
         [
             &mut self.run,
             &mut self.numbering,
@@ -199,6 +200,7 @@ impl State {
             &mut self.subscribers,
             &mut self.tag_counts,
             &mut self.webhook,
+            &mut self.minutes,
             &mut self.entries,
             &mut self.fingerprints,
             &mut self.children,

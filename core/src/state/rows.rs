@@ -27,6 +27,19 @@ pub struct RunState {
     pub is_open: bool,
     /// When the node came back from its last unclean stop.
     pub recovered_at: Time,
+    /// Whether it is certain that no entry holds an article's text.
+    #[serde(default)]
+    pub is_free_of_text: bool,
+}
+
+/// What the node did in one minute, for the console's charts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Minute {
+    pub at: Time,
+    pub requests: u64,
+    pub failures: u64,
+    /// The longest that a poll started late, in seconds.
+    pub lag: f64,
 }
 
 /// An origin, under the name of the host actor that owns it.

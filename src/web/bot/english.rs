@@ -19,7 +19,7 @@ fn span(span: Duration) -> String {
 }
 
 pub fn text(facts: &Facts) -> Markup {
-    let Facts { config, policy, name, .. } = *facts;
+    let Facts { config, policy, boldest, name, .. } = *facts;
     html! {
         header { h1 { "About " (name) } a href="#tr" lang="tr" { "Türkçe" } }
         p { "You have probably found this name in your server's log:" }
@@ -32,6 +32,7 @@ pub fn text(facts: &Facts) -> Markup {
         (facts.block)
         p { "To ask for more time between requests:" }
         (facts.slow)
+        p { "A group that names us takes the place of your " code { "*" } " group, so repeat there any Disallow lines that should hold for us." }
         @if let Some(contact) = &facts.contact {
             p { "Or write to " (contact) ". We can stop reading your site at once, come less often, use only the feed "
                 "that you prefer, or delete what we hold." }
@@ -40,18 +41,20 @@ pub fn text(facts: &Facts) -> Markup {
         h2 { "What we fetch" }
         ul {
             li { "Your robots.txt, and the feeds and sitemaps that someone has subscribed to." }
+            li { "A page or feed whose address a person gives us, to find its feeds or to look at one before subscribing." }
             li { "From a sitemap we take only what is dated within the last " (span(policy.sitemap_window.0))
                  " or is new since our last visit, never your archive." }
-            li { @match policy.pages {
+            li { @match boldest.pages {
                 Pages::Never => "We never read article pages.",
                 Pages::MissingImage => "An article's page, once, if the feed gives no image or title for it.",
                 Pages::New => "The page of each new article, once, for its title, description, image and author.",
-            } @if policy.pages != Pages::Never {
-                @if policy.head_only { " We hang up where the page's head ends." }
+            } @if boldest.pages != Pages::Never {
+                @if boldest.head_only { " We hang up where the page's head ends." }
                 @else { " We hang up when we have found the image, or after " (PAGE_BYTES / 1_000_000) " MB." }
-                " We do not download the image itself."
+                " We do not download the image itself. A robots meta tag or X-Robots-Tag with noindex, none, nosnippet, "
+                "max-snippet:0, noimageindex or max-image-preview:none limits what we take from the page."
             } }
-            li { @if policy.icons { "Your site's icon, once in " (span(ICON_REMEMBERED)) "." } @else { "We do not fetch icons." } }
+            li { @if boldest.icons { "Your site's icon, once in " (span(ICON_REMEMBERED)) "." } @else { "We do not fetch icons." } }
             li { @if policy.private_sources { "A feed behind a password, only with the credentials that its own subscriber gave us." }
                  @else { "We never log in." } " We send no cookies." }
             @if policy.guess_feeds { li { "When a person adds your site and it names no feed, we try up to six usual paths, such as /feed." } }
@@ -61,7 +64,9 @@ pub fn text(facts: &Facts) -> Markup {
         h2 { "What we keep" }
         p { "Each article's title, link, date, author and image address, and "
             @if policy.store_content { "the text that your feed carries. " }
-            @else { "a summary of at most " (SHORT_SUMMARY_CHARS) " characters. We never store the article's text. " }
+            @else { "a summary of at most " (SHORT_SUMMARY_CHARS) " characters. "
+                @if facts.text_remains { "We store no new articles' text, but still hold some from an earlier time. " }
+                @else { "We never store the article's text. " } }
             "It is deleted once it is " (span(config.storage.keep.0)) " old and your feed no longer lists it." }
         @if config.stories.enabled {
             p { "We group headlines about one event, and give a three-point brief with links to its sources."
@@ -74,14 +79,19 @@ pub fn text(facts: &Facts) -> Markup {
             li { "A feed is checked at most once in " (span(policy.interval.0))
                  @if policy.max_interval > policy.interval { ", and a quiet one as seldom as once in " (span(policy.max_interval.0)) }
                  ". We send back your ETag and Last-Modified, so an unchanged feed costs you a 304." }
+            li { "A person can ask for one feed to be checked sooner, or fetched whole. That request keeps the gaps below, and any wait that you have asked for." }
             li { "One request at a time. We leave " (span(policy.page_gap.0)) " after any answer, and "
                  (span(policy.feed_gap.0)) " between two feeds." }
-            @if policy.pages != Pages::Never { li { "At most " (policy.pages_per_round) " pages in " (span(policy.interval.0)) "." } }
+            @if boldest.pages != Pages::Never { li { "At most " (policy.pages_per_round) " pages in " (span(policy.interval.0)) "." } }
             li { @if policy.quick_add {
                 "When a person adds a feed and is waiting, those few requests skip Crawl-delay, and the icon is fetched "
                 "unless a group that names us forbids it."
             } @else { "Adding a new feed follows the same rules." } }
-            @if !config.hosts.is_empty() { li { "A few sites have a pace of their own, which we set by hand." } }
+            @if facts.has_quicker_hosts {
+                li { "A few sites have a quicker pace, set by hand. At its quickest, that is a feed once in " (span(boldest.interval.0)) ", "
+                     (span(boldest.page_gap.0)) " after any answer, " (span(boldest.feed_gap.0)) " between two feeds, and "
+                     (boldest.pages_per_round) " pages in that time." }
+            }
         }
 
         h2 { "How we back off" }
@@ -93,7 +103,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { "On a 429 or 503, we keep Retry-After for that feed for up to " (span(LONGEST_RETRY_AFTER)) "." }
             li { "A failing feed waits " (span(SOURCE_BACKOFF.first)) ", doubling to " (span(SOURCE_BACKOFF.cap)) ". A 410 ends our visits to it." }
             li { "When " (DOWN_AFTER) " of your feeds fail in a row, we pause for " (span(DOWN_PAUSE.first)) ", doubling to " (span(DOWN_PAUSE.cap)) "." }
-            @if policy.pages != Pages::Never { li { "A missing page is left alone for " (span(FAILURE_REMEMBERED)) "." } }
+            @if boldest.pages != Pages::Never { li { "A missing page is left alone for " (span(FAILURE_REMEMBERED)) "." } }
         }
 
         h2 { "How we read robots.txt" }

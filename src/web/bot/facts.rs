@@ -10,6 +10,11 @@ use maud::{Markup, html};
 pub struct Facts<'a> {
     pub config: &'a Config,
     pub policy: &'a Policy,
+    /// The most that is asked of any site.
+    pub boldest: Policy,
+    /// Whether some host's table sets a quicker pace than the policy.
+    pub has_quicker_hosts: bool,
+    pub text_remains: bool,
     pub name: &'a str,
     pub user_agent: Markup,
     pub block: Markup,
@@ -20,7 +25,7 @@ pub struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub fn of(config: &'a Config, addresses: &str) -> Self {
+    pub fn of(config: &'a Config, text_remains: bool, addresses: &str) -> Self {
         let bot = &config.bot;
         let name = config.bot.name.as_str();
         let contact = bot.contact.as_ref().map(|contact| {
@@ -38,13 +43,18 @@ impl<'a> Facts<'a> {
             .as_ref()
             .filter(|_| !bot.signing_keys.is_empty())
             .map(|url| urls::on_origin(url, DIRECTORY_PATH));
+        let boldest = config.boldest_policy();
+        let pace = |policy: &Policy| (policy.interval, policy.feed_gap, policy.page_gap, policy.pages_per_round);
         Self {
+            has_quicker_hosts: pace(&boldest) != pace(&config.policy),
+            boldest,
+            text_remains,
             config,
             policy: &config.policy,
             name,
             user_agent: html! { pre { (bot.user_agent()) } },
             block: html! { pre { "User-agent: " (name) "\nDisallow: /" } },
-            slow: html! { pre { "User-agent: " (name) "\nCrawl-delay: 30" } },
+            slow: html! { pre { "User-agent: " (name) "\nCrawl-delay: 30\nAllow: /" } },
             contact,
             directory: directory.map(|url| html! { a href=(url) { code { (url) } } }),
             addresses: (!bot.addresses.is_empty()).then(|| {

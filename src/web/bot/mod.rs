@@ -13,14 +13,34 @@ use serde_json::json;
 
 use super::layout;
 
-/// `addresses` is the link to ips.json from where the page is served.
-pub fn page(config: &Config, addresses: &str) -> String {
-    let facts = Facts::of(config, addresses);
-    let body = html! {
-        article #en lang="en" { (english::text(&facts)) }
-        article #tr lang="tr" { (turkish::text(&facts)) }
-    };
-    layout::document(&config.bot.name, body)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Language {
+    English,
+    Turkish,
+}
+
+impl Language {
+    pub fn of(tag: &str) -> Option<Self> {
+        [Self::English, Self::Turkish].into_iter().find(|language| language.tag().eq_ignore_ascii_case(tag))
+    }
+
+    pub fn tag(self) -> &'static str {
+        match self {
+            Self::English => "en",
+            Self::Turkish => "tr",
+        }
+    }
+}
+
+/// The page has both languages, with `first` on top. `addresses` is the link to ips.json from where it is served, and
+/// `text_remains` says whether the store holds articles' text.
+pub fn page(config: &Config, text_remains: bool, addresses: &str, first: Language) -> String {
+    let facts = Facts::of(config, text_remains, addresses);
+    let mut texts = [(Language::English, english::text(&facts)), (Language::Turkish, turkish::text(&facts))];
+    texts.sort_by_key(|(language, _)| *language != first);
+    let body =
+        html! { @for (language, text) in texts { article id=(language.tag()) lang=(language.tag()) { (text) } } };
+    layout::document(&config.bot.name, first.tag(), body)
 }
 
 pub fn addresses(config: &Config, now: Time) -> String {
@@ -36,7 +56,7 @@ mod tests {
 
     /// The English text and the Turkish one.
     fn texts(settings: &str) -> [String; 2] {
-        let page = page(&Config::parse(settings).unwrap(), "ips.json");
+        let page = page(&Config::parse(settings).unwrap(), false, "ips.json", Language::English);
         let (english, turkish) = page.split_once("<article id=\"tr\"").unwrap();
         [english.into(), turkish.into()]
     }
@@ -74,6 +94,32 @@ mod tests {
                 assert!(after[language].contains(words) && !before[language].contains(words), "{setting}: {words}");
             }
         }
+    }
+
+    #[test]
+    fn a_host_table_that_asks_more_of_a_site_shows() {
+        let [english, turkish] =
+            texts("policy.pages = 'never'\nhosts.'a.test' = { interval = '2m', feed_gap = '0s', pages = 'new' }");
+        assert!(english.contains("once in 2 minutes") && english.contains("0 seconds between two feeds"), "{english}");
+        assert!(turkish.contains("2 dakika") && !english.contains("never read article pages"));
+        assert!(!texts("hosts.'a.test'.interval = '2h'")[0].contains("set by hand"));
+    }
+
+    #[test]
+    fn stored_text_is_admitted_while_it_remains() {
+        let config = Config::parse("policy.profile = 'aggregator'").unwrap();
+        let [clean, remains] = [false, true].map(|remains| page(&config, remains, "ips.json", Language::English));
+        assert!(clean.contains("never store") && !remains.contains("never store") && remains.contains("still hold"));
+    }
+
+    #[test]
+    fn the_snippet_that_slows_us_stays_a_group_of_its_own() {
+        let config = Config::default();
+        let snippet = Facts::of(&config, false, "").slow.into_string().replace("<pre>", "").replace("</pre>", "");
+        let file = format!("{snippet}\nUser-agent: BadBot\nDisallow: /");
+        let robots = kibar_core::politeness::robots::Robots::parse(file.as_bytes(), "Kibar");
+        assert_eq!(robots.crawl_delay.unwrap().as_secs(), 30);
+        assert!(robots.deciding(&"http://a.test/feed".parse().unwrap()).is_none_or(|rule| rule.allow));
     }
 
     #[test]

@@ -28,7 +28,7 @@ fn doubling(ladder: Ladder) -> String {
 }
 
 pub fn text(facts: &Facts) -> Markup {
-    let Facts { config, policy, name, .. } = *facts;
+    let Facts { config, policy, boldest, name, .. } = *facts;
     html! {
         header { h1 { (name) " hakkında" } a href="#en" lang="en" { "English" } }
         p { "Büyük olasılıkla sunucunuzun kayıtlarında şu ada rastladınız:" }
@@ -41,6 +41,7 @@ pub fn text(facts: &Facts) -> Markup {
         (facts.block)
         p { "İstekler arasında daha uzun beklememiz için:" }
         (facts.slow)
+        p { "Adımızı anan bir grup " code { "*" } " grubunuzun yerini alır; bizim için de geçerli olmasını istediğiniz Disallow satırlarını orada yineleyin." }
         @if let Some(contact) = &facts.contact {
             p { "Bize yazabilirsiniz de: " (contact) ". Sitenizi okumayı hemen bırakabilir, daha seyrek gelebilir, yalnızca "
                 "seçtiğiniz akışı kullanabilir ya da elimizdeki kayıtları silebiliriz." }
@@ -49,18 +50,20 @@ pub fn text(facts: &Facts) -> Markup {
         h2 { "Neleri indiririz" }
         ul {
             li { "robots.txt dosyanızı ve abone olunmuş akışlarla site haritalarını." }
+            li { "Bir kişinin, akışlarını bulmak ya da abone olmadan önce bakmak için adresini verdiği sayfayı ya da akışı." }
             li { "Site haritasından yalnızca son " (span(policy.sitemap_window.0)) " içinde yayımlanan ya da son ziyaretimizden "
                  "beri eklenen adresleri alırız; arşivinize dokunmayız." }
-            li { @match policy.pages {
+            li { @match boldest.pages {
                 Pages::Never => "Yazı sayfalarını hiç okumayız.",
                 Pages::MissingImage => "Akışta görseli ya da başlığı olmayan bir yazının sayfasını bir kez okuruz.",
                 Pages::New => "Başlığı, açıklaması, görseli ve yazarı için her yeni yazının sayfasını bir kez okuruz.",
-            } @if policy.pages != Pages::Never {
-                @if policy.head_only { " Sayfanın başlık bölümü (head) bitince bağlantıyı kapatırız." }
+            } @if boldest.pages != Pages::Never {
+                @if boldest.head_only { " Sayfanın başlık bölümü (head) bitince bağlantıyı kapatırız." }
                 @else { " Görseli bulunca, bulamazsak " (PAGE_BYTES / 1_000_000) " MB sonra bağlantıyı kapatırız." }
-                " Görselin kendisini indirmeyiz."
+                " Görselin kendisini indirmeyiz. robots meta etiketindeki ya da X-Robots-Tag başlığındaki noindex, none, nosnippet, "
+                "max-snippet:0, noimageindex ve max-image-preview:none değerleri sayfadan aldıklarımızı sınırlar."
             } }
-            li { @if policy.icons { "Sitenizin simgesini " (span(ICON_REMEMBERED)) " içinde bir kez indiririz." } @else { "Site simgesi indirmeyiz." } }
+            li { @if boldest.icons { "Sitenizin simgesini " (span(ICON_REMEMBERED)) " içinde bir kez indiririz." } @else { "Site simgesi indirmeyiz." } }
             li { @if policy.private_sources { "Parolalı bir akışı yalnızca kendi abonesinin verdiği bilgilerle okuruz." }
                  @else { "Hiçbir yerde oturum açmayız." } " Çerez göndermeyiz." }
             @if policy.guess_feeds { li { "Bir kişi sitenizi eklediğinde site hiçbir akış belirtmiyorsa, /feed gibi en çok altı olağan yolu deneriz." } }
@@ -70,7 +73,9 @@ pub fn text(facts: &Facts) -> Markup {
         h2 { "Neleri saklarız" }
         p { "Her yazının başlığını, bağlantısını, tarihini, yazarını, görsel adresini ve "
             @if policy.store_content { "akışınızda yer alan metnini saklarız. " }
-            @else { "en çok " (SHORT_SUMMARY_CHARS) " karakterlik bir özetini saklarız; yazının tam metnini saklamayız. " }
+            @else { "en çok " (SHORT_SUMMARY_CHARS) " karakterlik bir özetini saklarız; "
+                @if facts.text_remains { "yeni yazıların tam metnini saklamayız, ancak önceden kalan bazı metinler hâlâ elimizdedir. " }
+                @else { "yazının tam metnini saklamayız. " } }
             "Akışınızdan çıkmış bir yazıyı, ilk görüşümüzün üzerinden " (span(config.storage.keep.0)) " geçince sileriz." }
         @if config.stories.enabled {
             p { "Aynı olayı anlatan başlıkları bir araya getirir, kaynaklarına bağlantı vererek üç maddede özetleriz."
@@ -83,14 +88,19 @@ pub fn text(facts: &Facts) -> Markup {
             li { "Bir akışı iki kez yoklamamız arasında en az " (span(policy.interval.0)) " geçer"
                  @if policy.max_interval > policy.interval { "; seyrek güncellenen akışlarda bu süre " (span(policy.max_interval.0)) " olabilir" }
                  ". ETag ve Last-Modified değerlerinizi geri göndeririz; değişmemiş bir akış için 304 yanıtı yeter." }
+            li { "Bir kişi, bir akışın daha erken yoklanmasını ya da baştan indirilmesini isteyebilir. Bu istekte de aşağıdaki aralara ve istediğiniz beklemelere uyarız." }
             li { "Aynı anda tek istek göndeririz. Her yanıttan sonra " (span(policy.page_gap.0)) ", iki akış arasında "
                  (span(policy.feed_gap.0)) " bekleriz." }
-            @if policy.pages != Pages::Never { li { (span(policy.interval.0)) " içinde en çok " (policy.pages_per_round) " sayfa okuruz." } }
+            @if boldest.pages != Pages::Never { li { (span(policy.interval.0)) " içinde en çok " (policy.pages_per_round) " sayfa okuruz." } }
             li { @if policy.quick_add {
                 "Biri bir akış ekleyip sonucunu beklerken gönderdiğimiz birkaç istekte Crawl-delay uygulanmaz; simgeyi de "
                 "adımızı anan bir grup yasaklamadıkça indiririz."
             } @else { "Yeni bir akış eklenirken de aynı kurallara uyarız." } }
-            @if !config.hosts.is_empty() { li { "Birkaç site için hızı ayrıca, elle ayarlıyoruz." } }
+            @if facts.has_quicker_hosts {
+                li { "Birkaç siteye, elle yaptığımız bir ayarla daha sık geliriz. En hızlı ayarda iki yoklama arasında " (span(boldest.interval.0))
+                     ", her yanıttan sonra " (span(boldest.page_gap.0)) ", iki akış arasında " (span(boldest.feed_gap.0))
+                     " bekler, bir yoklama aralığında en çok " (boldest.pages_per_round) " sayfa okuruz." }
+            }
         }
 
         h2 { "Nasıl geri çekiliriz" }
@@ -101,7 +111,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { "429 ve 503 yanıtlarındaki Retry-After süresine o akış için en çok " (span(LONGEST_RETRY_AFTER)) " boyunca uyarız." }
             li { "Hata veren bir akış için " (doubling(SOURCE_BACKOFF)) ". 410 yanıtından sonra o akışa gelmeyiz." }
             li { "Art arda " (DOWN_AFTER) " akışınız hata verirse bütün site için " (doubling(DOWN_PAUSE)) "." }
-            @if policy.pages != Pages::Never { li { "Bulunamayan bir sayfayı " (span(FAILURE_REMEMBERED)) " boyunca yeniden istemeyiz." } }
+            @if boldest.pages != Pages::Never { li { "Bulunamayan bir sayfayı " (span(FAILURE_REMEMBERED)) " boyunca yeniden istemeyiz." } }
         }
 
         h2 { "robots.txt dosyasını nasıl okuruz" }

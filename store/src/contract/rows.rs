@@ -14,7 +14,7 @@ use kibar_core::sources::sitemap::Child;
 use kibar_core::sources::subscribers::TagCounts;
 use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::rows::{
-    Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, Timer, TimerId,
+    Bookmark, CachedPreview, HostOrigin, Minute, Page, QueuePlace, RunState, SiteIcon, Timer, TimerId,
 };
 use kibar_core::state::{Selection, Table};
 use kibar_core::stories::budget::Budget;
@@ -63,7 +63,13 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     assert_eq!(*backend.open().publishers(), publishers);
 
     let backend = &backend;
-    assert_round_trip(backend, |state| &mut state.run, (), RunState { is_open: true, recovered_at: NOW });
+    assert_round_trip(
+        backend,
+        |state| &mut state.run,
+        (),
+        RunState { is_open: true, recovered_at: NOW, is_free_of_text: true },
+    );
+    assert_round_trip(backend, |state| &mut state.minutes, (), vec![Minute { lag: 0.5, ..Minute::default() }]);
     assert_round_trip(backend, |state| &mut state.children, (SOURCE, u64::MAX), Child::new(url(), None, true, NOW));
     assert_round_trip(backend, |state| &mut state.remembered, (SOURCE, 3), vec![1, u64::MAX]);
     assert_round_trip(

@@ -246,6 +246,7 @@ impl Commit<'_> {
                 .put_or_delete(keys::indexes_with_child(*child).number(index.number), change.after.map(|_| index))?;
         }
         self.rows(&state.webhook, |()| keys::webhook())?;
+        self.rows(&state.minutes, |()| keys::minutes())?;
         self.rows(&state.run, |()| keys::run())?;
         self.rows(&state.numbering, |()| keys::numbering())?;
         self.rows(&state.addresses, keys::address)?;

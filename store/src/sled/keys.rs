@@ -13,7 +13,7 @@ use kibar_core::sources::subscribers::TagCounts;
 use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{
-    Bookmark, CachedPreview, HostOrigin, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
+    Bookmark, CachedPreview, HostOrigin, Minute, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
 };
 use kibar_core::stories::budget::Budget;
 use kibar_core::time::Time;
@@ -86,6 +86,10 @@ pub fn tag_counts(source: &SourceId) -> Key<TagCounts> {
 
 pub fn webhook() -> Key<Delivered> {
     Key::table(b'W')
+}
+
+pub fn minutes() -> Key<Vec<Minute>> {
+    Key::table(b'C')
 }
 
 pub fn troubled_source(id: SourceId) -> Key<SourceId> {

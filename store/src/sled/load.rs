@@ -26,6 +26,7 @@ pub fn load(tree: &Arc<Tree>, state: &mut State) -> Result<()> {
     load_rows(tree, &mut state.subscribers, keys::subscriber)?;
     load_rows(tree, &mut state.tag_counts, keys::tag_counts)?;
     load_rows(tree, &mut state.webhook, |()| keys::webhook())?;
+    load_rows(tree, &mut state.minutes, |()| keys::minutes())?;
     load_rows(tree, &mut state.children, keys::child)?;
     load_rows(tree, &mut state.remembered, keys::remembered)?;
     load_rows(tree, &mut state.hub_subscriptions, keys::hub_subscription)?;

@@ -196,6 +196,7 @@ impl Verifier<'_> {
         self.count_rows(keys::timers())?;
         self.count_rows(keys::tag_counts(&SourceId::default()))?;
         self.count_rows(keys::webhook())?;
+        self.count_rows(keys::minutes())?;
         self.count_rows(keys::deletions())?;
         self.count_rows(keys::page(&0))?;
         self.count_rows(keys::preview(&0))?;

@@ -43,10 +43,7 @@ pub fn robots(store: &dyn Store, config: &Config, host: &mut Host, url: &Url) ->
         return Ok(());
     }
     let Some(mut copy) = stored_robots(store, config, url)? else { return Ok(()) };
-    // The wait after a failed attempt holds under any name.
-    if !copy.agent.eq_ignore_ascii_case(&config.bot.name) && copy.error.is_none() {
-        copy.expires_at = Time::default();
-    }
+    copy.expire_unless_for(&config.bot.name);
     let resume = copy.resume.clone();
     host.recall_robots(origin, copy);
     resume.map_or(Ok(()), |hop| robots(store, config, host, &hop.url))

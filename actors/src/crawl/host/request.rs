@@ -31,5 +31,11 @@ pub fn build(job: &Job, extras: Extras, settings: &Settings, wall: Time) -> Requ
     let extras = if job.kind == Kind::Robots { Extras::default() } else { extras };
     headers.extend(extras.headers);
     headers.extend(job.credentials.iter().filter(|_| job.hop.at_home).flat_map(|credentials| credentials.headers()));
-    Request { url: job.hop.url.clone(), headers, body: extras.form, is_interactive: job.urgency == Urgency::FirstAdd }
+    Request {
+        url: job.hop.url.clone(),
+        headers,
+        body: extras.form,
+        is_interactive: job.urgency == Urgency::FirstAdd,
+        is_ipv4_only: settings.config.policy.ipv4_only,
+    }
 }

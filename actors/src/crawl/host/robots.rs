@@ -19,7 +19,7 @@ pub fn learn(
     services: &HostServices,
     log: &HostLog,
 ) -> HostChange {
-    let config = &services.settings.config;
+    let config = &services.settings.config();
     let origin = urls::origin(url);
     let before = machine.robots(&origin).cloned().unwrap_or_default();
     let mut copy = before.clone();

@@ -4,9 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Recipient;
-use kibar_core::politeness::host::{FormerOwners, HostContext};
+use kibar_core::politeness::host::HostContext;
 use kibar_core::politeness::publisher::Publishers;
-use kibar_core::time::Time;
 use kibar_store::Store;
 
 use crate::clock::Clock;
@@ -18,16 +17,13 @@ use crate::crawl::parser::Parsers;
 use crate::net::Transport;
 use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
-use crate::settings::Settings;
+use crate::settings::{LiveSettings, Settings};
 use crate::shutdown::Shutdown;
 
 pub struct HostServices {
-    pub settings: Arc<Settings>,
+    pub settings: LiveSettings,
     pub clock: Clock,
     pub jitter: JitterSource,
-    /// When the node came back from its last unclean stop.
-    pub recovered_at: Time,
-    pub former_owners: Arc<FormerOwners>,
     /// For reading only.
     pub store: Arc<dyn Store>,
     pub monitor: Arc<Monitor>,
@@ -42,13 +38,13 @@ pub struct HostServices {
 
 impl HostServices {
     /// What a host needs to know of the node now.
-    pub fn context<'a>(&'a self, publishers: &'a Publishers) -> HostContext<'a> {
+    pub fn context<'a>(&self, settings: &'a Settings, publishers: &'a Publishers) -> HostContext<'a> {
         HostContext {
-            config: &self.settings.config,
+            config: &settings.config,
             publishers,
             now: self.clock.now(),
-            recovered_at: self.recovered_at,
-            round_began: self.settings.round_began(&self.clock),
+            recovered_at: settings.recovered_at,
+            round_began: settings.round_began(&self.clock),
         }
     }
 }

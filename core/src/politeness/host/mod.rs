@@ -145,6 +145,10 @@ impl Host {
         self.robots.insert(origin, copy);
     }
 
+    pub fn rename_bot(&mut self, agent: &str) {
+        self.robots.values_mut().for_each(|copy| copy.expire_unless_for(agent));
+    }
+
     /// After a panic: no longer waits for what may never come. No wait that a site asked for is shortened.
     pub fn recover(&mut self, in_flight: bool) {
         self.in_flight = in_flight;
@@ -246,7 +250,13 @@ impl Host {
     fn standing_denial(&self, job: &Job, context: &HostContext) -> Option<Denial> {
         let is_stale_page = job.given_up_at().is_some_and(|at| at < context.now);
         let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(context.now));
+        let has_credentials = job.credentials.as_ref().is_some_and(|credentials| *credentials != Default::default());
+        let may_not_log_in = has_credentials && !context.config.policy.private_sources;
         (context.publishers.block(urls::host_name(&job.hop.url)))
+            .or_else(|| {
+                may_not_log_in
+                    .then(|| Denial::new(Rule::Scope, "it has credentials, and policy.private_sources is off", None))
+            })
             .or_else(|| floor.map(|until| Wait::new(until, Rule::RetryAfter).into()))
             .or_else(|| is_stale_page.then(|| Denial::new(Rule::Round, "the page waited a week for its turn", None)))
     }

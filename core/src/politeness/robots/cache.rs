@@ -63,6 +63,13 @@ impl RobotsCopy {
         is_alive
     }
 
+    /// Ends the life of a copy that was read for another name. The wait after a failed attempt holds under any name.
+    pub fn expire_unless_for(&mut self, agent: &str) {
+        if !self.agent.eq_ignore_ascii_case(agent) && self.error.is_none() {
+            self.expires_at = Time::default();
+        }
+    }
+
     /// The rules **robots-pages**, **robots-feeds** and **robots-unreachable**.
     pub fn denial(&self, url: &Url, kind: Kind, policy: &Policy) -> Option<Denial> {
         if let (Some(cause), RobotsUnreachable::Deny) = (&self.error, policy.robots_unreachable) {

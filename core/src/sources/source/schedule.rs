@@ -236,6 +236,21 @@ impl Source {
         }
     }
 
+    /// Brings the next poll within the intervals of settings that have just changed. No backoff is touched.
+    pub fn follow_policy(&mut self, policy: &Policy, refusals: &Refusals, now: Time) {
+        if self.denied.as_ref().is_some_and(|denial| denial.rule == Rule::Scope) && policy.private_sources {
+            return self.refresh(now);
+        }
+        let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) else { return };
+        let longest = policy.max_interval.0.max(self.interval.unwrap_or_default());
+        // Jitter may have added a tenth.
+        let latest = last_poll + refusals.stretch(longest, last_poll).mul_f64(1.1);
+        let until = self.next.until.min(latest.max(now)).max(last_poll + policy.interval.0);
+        if until != self.next.until {
+            self.schedule(Wait::new(until, Rule::Cadence));
+        }
+    }
+
     /// Whether `add` fetches it again, by the **first-add** rule.
     pub fn is_worth_fetching(&self, publishers: &Publishers, now: Time) -> bool {
         let is_healthy = self.state() == SourceState::Active && self.kind.is_some();

@@ -123,7 +123,10 @@ fn meta(batch: &mut Batch, old: &old::Meta) -> Result<()> {
     let summary = Summary { epoch: old.epoch, seq: old.seq, horizon: old.horizon, counts: upgrade(&old.counts)? };
     batch.put(keys::meta(), &Meta { summary, synced_commits: 0 })?;
     batch.put(keys::numbering(), &Numbering { last_source: old.last_source, last_story: old.last_story, floor: 0 })?;
-    batch.put(keys::run(), &RunState { is_open: old.is_open, recovered_at: Time::from_micros(old.recovered_at) })
+    batch.put(
+        keys::run(),
+        &RunState { is_open: old.is_open, recovered_at: Time::from_micros(old.recovered_at), is_free_of_text: false },
+    )
 }
 
 fn host(batch: &mut Batch, key: Key<HostRow>, old: &old::Host) -> Result<()> {

@@ -1,9 +1,11 @@
 //! One host's events, and the turns that follow from them.
 
+mod reloading;
 mod sending;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
@@ -33,11 +35,14 @@ use crate::crawl::permits::Permit;
 use crate::error::Result;
 use crate::observe::host_log::HostLog;
 use crate::observe::panics;
+use crate::settings::Settings;
 
 pub struct HostActor {
     name: String,
     machine: Host,
     services: Rc<HostServices>,
+    /// Those that were in force when its latest event began.
+    settings: Arc<Settings>,
     outbox: Outbox,
     log: HostLog,
     in_flight: Option<Box<InFlight>>,
@@ -64,13 +69,15 @@ impl Actor for HostActor {
 
 impl HostActor {
     pub fn new(name: String, services: Rc<HostServices>) -> Self {
-        let recalled = recall::host(&*services.store, &services.settings.config, &services.former_owners, &name);
+        let settings = services.settings.get();
+        let recalled = recall::host(&*services.store, &settings.config, &settings.former_owners, &name);
         Self {
             machine: services.shutdown.on_error(recalled).unwrap_or_default(),
             outbox: Outbox::new(name.clone(), services.clone()),
             log: HostLog::new(name.clone(), services.monitor.clone(), services.clock.now()),
             name,
             services,
+            settings,
             in_flight: None,
             busy_lanes: BTreeSet::new(),
             messages_handled: 0,
@@ -85,7 +92,7 @@ impl HostActor {
     /// Takes in one event, which may bring a permit, then does whatever can be done now.
     fn step(&mut self, ctx: &mut Context<Self>, event: impl FnOnce(&mut Self) -> Result<Option<Permit>>) {
         let name = self.name.clone();
-        let work = || event(self).and_then(|permit| self.advance(permit, ctx));
+        let work = || self.follow_settings().and_then(|()| event(self)).and_then(|permit| self.advance(permit, ctx));
         let stepped =
             panics::contained("host", &name, work).or_else(|| panics::contained("host", &name, || self.recover(ctx)));
         self.services.shutdown.on_error(stepped.transpose());
@@ -104,7 +111,7 @@ impl HostActor {
 
     fn job_that_cannot_be_judged(&self) -> Option<Job> {
         let publishers = self.services.store.publishers();
-        let context = self.services.context(&publishers);
+        let context = self.services.context(&self.settings, &publishers);
         let panics = |job: &&Job| panics::contained("host", &self.name, || self.machine.judge(job, &context)).is_none();
         self.machine.firsts().find(panics).cloned()
     }
@@ -112,10 +119,12 @@ impl HostActor {
     fn advance(&mut self, mut permit: Option<Permit>, ctx: &mut Context<Self>) -> Result<()> {
         let services = self.services.clone();
         let publishers = services.store.publishers();
+        let settings = self.settings.clone();
         loop {
-            let context = services.context(&publishers);
+            let context = services.context(&settings, &publishers);
             let now = context.now;
             match self.machine.next(&context) {
+                Turn::Send(_) if !settings.is_sending => {}
                 Turn::Send(start) => {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
                     let Some(admitted) = permit.take().or_else(|| services.gate.try_admit(self.machine.state.is_slow))
@@ -231,7 +240,7 @@ impl HostActor {
             return self.tell_owner(&next.hop.url.clone(), HostMessage::Job(Box::new(next)));
         }
         let answer = RobotsAnswer::of(outcome, &job.hop, retry_after, self.services.clock.now());
-        if answer.is_err() && job.hop.count > 0 && self.services.settings.config.owner_of(url) == self.name {
+        if answer.is_err() && job.hop.count > 0 && self.settings.config.owner_of(url) == self.name {
             self.recall_robots(url)?;
             self.outbox.report(robots::resume_at(&mut self.machine, url, job.hop.clone()), None);
         }
@@ -239,7 +248,7 @@ impl HostActor {
     }
 
     fn tell_owner(&mut self, url: &Url, message: HostMessage) -> Result<()> {
-        let owner = self.services.settings.config.owner_of(url);
+        let owner = self.settings.config.owner_of(url);
         if owner == self.name {
             return self.receive(message);
         }
@@ -250,7 +259,8 @@ impl HostActor {
     fn receive(&mut self, message: HostMessage) -> Result<()> {
         let now = self.services.clock.now();
         match message {
-            HostMessage::Job(job) => self.accept(*job)?,
+            HostMessage::Job(job) if self.owns(&job) => self.accept(*job)?,
+            HostMessage::Job(job) => self.pass_on(*job),
             HostMessage::Queued(lane) => self.read_lane(lane)?,
             HostMessage::Robots(url, Ok(answer)) => {
                 self.recall_robots(&url)?;
@@ -298,7 +308,7 @@ impl HostActor {
     }
 
     fn recall_robots(&mut self, url: &Url) -> Result<()> {
-        recall::robots(&*self.services.store, &self.services.settings.config, &mut self.machine, url)
+        recall::robots(&*self.services.store, &self.settings.config, &mut self.machine, url)
     }
 
     /// Holds the job that is now first in a stored lane.
@@ -307,7 +317,11 @@ impl HostActor {
             return Ok(());
         }
         self.machine.take(lane);
-        self.services.store.first_queued(&self.name, lane)?.map_or(Ok(()), |job| self.accept(job))
+        self.services
+            .store
+            .first_queued(&self.name, lane)?
+            .filter(|job| self.owns(job))
+            .map_or(Ok(()), |job| self.accept(job))
     }
 }
 

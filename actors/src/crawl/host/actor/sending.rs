@@ -30,7 +30,8 @@ pub struct InFlight {
 
 impl HostActor {
     pub(super) fn send(&mut self, start: Start, extras: Extras, permit: Permit, ctx: &mut Context<Self>) {
-        let HostServices { settings, clock, monitor, transport, gate, memory, .. } = &*self.services;
+        let HostServices { clock, monitor, transport, gate, memory, .. } = &*self.services;
+        let settings = &self.settings;
         let now = clock.now();
         let timed_by = start.timed_by.rule;
         let Some(job) = self.machine.start(start, now) else { return };
@@ -62,7 +63,8 @@ impl HostActor {
         mut outcome: Outcome,
         permit: Permit,
     ) -> Result<()> {
-        let HostServices { settings, clock, monitor, gate, jitter, .. } = &*self.services;
+        let HostServices { clock, monitor, gate, jitter, .. } = &*self.services;
+        let settings = &self.settings;
         let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| !job.has_person_waiting());
         let now = clock.now();
         let took = now.since(began);

@@ -1,7 +1,7 @@
-//! The status page's charts, as inline SVG.
+//! The console's charts, as inline SVG.
 
-use kibar_actors::Minute;
 use kibar_core::model::job::Sent;
+use kibar_core::state::rows::Minute;
 use kibar_core::time::{MINUTE, Time};
 use maud::{Markup, html};
 
@@ -20,7 +20,7 @@ fn axis(from: String, to: String, width: f64, y: f64) -> Markup {
     }
 }
 
-/// One bar a minute, from the start of the run or for three hours. `value` gives a bar and its bad part.
+/// One bar a minute, for three hours at most. `value` gives a bar and its bad part.
 pub fn bars(title: &str, unit: &str, minutes: &[Minute], now: Time, value: fn(&Minute) -> (f64, f64)) -> Markup {
     let span = minutes.first().map_or(0, |first| now.since(first.at).as_secs() / 60 + 1).clamp(15, 180);
     let start = Time::from_secs(now.secs() / 60 * 60) - MINUTE * (span as u32 - 1);

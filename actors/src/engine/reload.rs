@@ -1,0 +1,126 @@
+//! Changing the settings of a running node.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use actix::Addr;
+use kibar_core::config::Config;
+use kibar_core::model::ids::SourceId;
+use kibar_core::outcome::{self, reload};
+use kibar_core::politeness::host::backoff::Refusals;
+use kibar_store::{SourceScope, Store};
+use tokio::sync::Mutex;
+
+use super::background::in_background;
+use super::views::Reloaded;
+use crate::clock::Clock;
+use crate::crawl::host::recall;
+use crate::crawl::scheduler::{AwaitStored, Scheduler};
+use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
+use crate::error::{Error, Result};
+use crate::settings::{LiveSettings, Settings, load_signer};
+
+type ReadSettings = Box<dyn Fn() -> std::result::Result<Config, String> + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Reloader {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) writer: Writer,
+    pub(super) settings: LiveSettings,
+    pub(super) clock: Clock,
+    pub(super) scheduler: Addr<Scheduler>,
+    pub(super) read_settings: Arc<OnceLock<ReadSettings>>,
+    pub(super) is_busy: Arc<Mutex<()>>,
+}
+
+impl Reloader {
+    /// Says where the settings come from. Only a running node has that.
+    pub fn read_with(&self, read: impl Fn() -> std::result::Result<Config, String> + Send + Sync + 'static) {
+        let _ = self.read_settings.set(Box::new(read));
+    }
+
+    /// Reads the settings again. Bad ones change nothing.
+    pub async fn reload(&self) -> Result<Reloaded> {
+        let this = self.clone();
+        // As a task of its own, it is finished even if whoever asked hangs up.
+        let reloaded = actix::spawn(async move { this.read_and_apply().await }).await.map_err(|_| Error::Stopping)?;
+        match &reloaded {
+            Ok(Reloaded { applied, needs_restart }) => {
+                log::info!(applied = applied.join(","); "settings reloaded");
+                if !needs_restart.is_empty() {
+                    log::warn!(settings = needs_restart.join(","); "these changes need a restart");
+                }
+            }
+            Err(error) => log::warn!(error:%; "the settings are not reloaded, and the old ones stay in force"),
+        }
+        reloaded
+    }
+
+    async fn read_and_apply(&self) -> Result<Reloaded> {
+        let _one_at_a_time = self.is_busy.lock().await;
+        let read = self.read_settings.get().ok_or_else(|| Error::Refused("no node is running".into()))?;
+        let written = read().map_err(Error::Invalid)?;
+        let old = self.settings.get();
+        let config = Arc::new(old.config.reloaded(&written).map_err(Error::Invalid)?);
+        let mut new =
+            Settings { signer: load_signer(&config)?.map(Arc::new), config: config.clone(), ..Settings::clone(&old) };
+        if !config.has_same_owners(&old.config) {
+            let handed_over = self.hand_over(&old, &mut new).await;
+            // Whatever has failed, the node must not be left silent.
+            self.settings.set(Settings { is_sending: true, ..Settings::clone(&self.settings.get()) });
+            handed_over?;
+        }
+        self.settings.set(new);
+        self.writer.apply(reload::announce).await?;
+        if config.policy != old.config.policy || config.hosts != old.config.hosts {
+            self.reschedule().await?;
+        }
+        Ok(Reloaded { applied: old.config.differences(&config), needs_restart: config.differences(&written) })
+    }
+
+    /// Gives hosts to their new actors. Nothing is in flight meanwhile, so no host has two actors that send.
+    async fn hand_over(&self, old: &Settings, new: &mut Settings) -> Result<()> {
+        self.settings.set(Settings { is_sending: false, ..old.clone() });
+        self.scheduler.send(AwaitStored).await?;
+        self.writer.sync().await?;
+        let now = self.clock.now();
+        let config = new.config.clone();
+        let (former_owners, queues) = in_background(&self.store, move |store| {
+            let firsts = store.first_of_each_queue()?.into_iter();
+            let may_change = |host: &String, owner: String| host.starts_with("*.") || owner != *host;
+            let queues =
+                firsts.filter(|(host, job)| may_change(host, config.owner_of(&job.hop.url))).map(|(host, _)| host);
+            Ok((recall::former_owners(&**store, &config, now)?, queues.collect::<BTreeSet<String>>()))
+        })
+        .await?;
+        new.former_owners = former_owners.into();
+        new.recovered_at = now;
+        self.settings.set(Settings { is_sending: false, ..new.clone() });
+        for host in queues {
+            self.writer.apply(move |state, context| outcome::reassign_queue(state, context, &host)).await?;
+        }
+        Ok(())
+    }
+
+    /// Moves the polls that the new intervals do not allow where they are.
+    async fn reschedule(&self) -> Result<()> {
+        let settings = self.settings.get();
+        let config = settings.config.clone();
+        let now = self.clock.now();
+        let candidates = in_background(&self.store, move |store| {
+            let mut ids = Vec::new();
+            for source in store.sources(SourceScope::All, SourceId::default()) {
+                let mut source = source?;
+                let before = source.next;
+                source.follow_policy(&config.policy_for(&source.url), &Refusals::default(), now);
+                ids.extend((source.next != before).then_some(source.id));
+            }
+            Ok(ids)
+        });
+        for ids in candidates.await?.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            let former_owners = settings.former_owners.clone();
+            self.writer.apply(move |state, context| reload::reschedule(state, context, &former_owners, &ids)).await?;
+        }
+        Ok(())
+    }
+}

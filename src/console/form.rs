@@ -1,0 +1,61 @@
+//! The fields of a form that has been sent.
+
+use std::convert::Infallible;
+
+use actix_web::HttpRequest;
+use actix_web::web::{Bytes, Payload};
+use kibar_actors::{Error, Result};
+
+use crate::api::bodies::Bodies;
+
+pub struct Form(Vec<(String, Bytes)>);
+
+impl Form {
+    pub async fn read(request: &HttpRequest, body: Payload, bodies: &Bodies) -> Result<Self> {
+        let body = bodies.read(request, body).await.map_err(|problem| Error::Invalid(problem.detail))?;
+        let content_type = request.headers().get("Content-Type").and_then(|value| value.to_str().ok());
+        match multer::parse_boundary(content_type.unwrap_or_default()) {
+            Ok(boundary) => Self::from_parts(body, boundary)
+                .await
+                .map_err(|error| Error::Invalid(format!("the form cannot be read: {error}"))),
+            Err(_) => Ok(Self(
+                url::form_urlencoded::parse(&body).into_owned().map(|(name, value)| (name, value.into())).collect(),
+            )),
+        }
+    }
+
+    async fn from_parts(body: Bytes, boundary: String) -> multer::Result<Self> {
+        let mut parts = multer::Multipart::new(futures_util::stream::iter([Ok::<_, Infallible>(body)]), boundary);
+        let mut fields = Vec::new();
+        while let Some(part) = parts.next_field().await? {
+            fields.push((part.name().unwrap_or_default().to_owned(), part.bytes().await?));
+        }
+        Ok(Self(fields))
+    }
+
+    pub fn bytes(&self, name: &str) -> Bytes {
+        self.0.iter().find(|(given, _)| given == name).map(|(_, value)| value.clone()).unwrap_or_default()
+    }
+
+    /// All the fields that are text.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(name, value)| Some((name.as_str(), std::str::from_utf8(value).ok()?.trim())))
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.fields().find(|(given, _)| *given == name).map_or("", |(_, value)| value)
+    }
+
+    /// A field, unless it is missing or blank.
+    pub fn get(&self, name: &str) -> Option<String> {
+        Some(self.text(name).to_owned()).filter(|value| !value.is_empty())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        !self.text(name).is_empty()
+    }
+
+    pub fn lines(&self, name: &str) -> Vec<String> {
+        self.text(name).lines().map(str::trim).filter(|line| !line.is_empty()).map(String::from).collect()
+    }
+}

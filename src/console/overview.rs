@@ -1,0 +1,80 @@
+//! The first screen: whether all is well, and if not, what needs attention.
+
+use indicatif::{DecimalBytes, HumanCount};
+use kibar_actors::views::{Concern, Status, Topic};
+use kibar_actors::{Result, SourceFilter, wall_clock};
+use maud::{Markup, html};
+
+use super::frame::Page;
+use super::visit::Visit;
+use super::widgets::{card, more, when};
+use super::{charts, hosts, sources};
+
+const ROWS: usize = 10;
+
+pub async fn overview(visit: &Visit) -> Result<Page> {
+    let engine = &visit.engine;
+    let status = engine.health.status().await?;
+    let minutes = engine.health.stats().all_minutes();
+    let now = wall_clock();
+    let in_trouble = SourceFilter { in_trouble: true, ..SourceFilter::default() };
+    let sources = engine.listings.sources(in_trouble, None, ROWS).await?;
+    let hosts = engine.hosts.list(true, None, ROWS).await?;
+    let counts = &status.counts;
+    let body = html! {
+        (verdict(visit, &status))
+        .cards {
+            (card("Sources", HumanCount(counts.sources.values().sum()).to_string()))
+            (card("Entries", HumanCount(counts.entries).to_string()))
+            (card("Queued", HumanCount(status.queued as u64 + counts.waiting).to_string()))
+            (card("Paused hosts", status.paused_hosts))
+            (card("Store", DecimalBytes(status.store_bytes).to_string()))
+            (card("Started", when(status.started)))
+        }
+        .cards.wide {
+            (charts::bars("Requests a minute, failures in red", "", &minutes, now, |minute| (minute.requests as f64, minute.failures as f64)))
+            (charts::bars("Schedule lag", " s", &minutes, now, |minute| (minute.lag, 0.0)))
+        }
+        @if !sources.items.is_empty() {
+            h2 { "Sources in trouble" }
+            (sources::table(visit, &sources.items))
+            (more(visit.link("sources", &[("trouble", "yes")]), "All sources in trouble", &sources.next))
+        }
+        @if !hosts.items.is_empty() {
+            h2 { "Paused or slowed hosts" }
+            (hosts::table(visit, &hosts.items))
+            (more(visit.link("hosts", &[("trouble", "yes")]), "All paused or slowed hosts", &hosts.next))
+        }
+        p.faint.long { "Sites know this node as " (engine.config().bot.user_agent()) }
+    };
+    Ok(Page::new("", "Overview", body))
+}
+
+fn verdict(visit: &Visit, status: &Status) -> Markup {
+    let concerns = &status.concerns;
+    let (class, opening) = match concerns.first() {
+        None => ("good", "All is well"),
+        Some(first) if first.urgent => ("bad", "This needs attention: "),
+        Some(_) => ("warn", "The node is well, but "),
+    };
+    html! {
+        p.card.verdict.(class) {
+            (opening)
+            @for (place, concern) in concerns.iter().enumerate() {
+                @if place > 0 { @if place + 1 == concerns.len() { " and " } @else { ", " } }
+                (linked(visit, concern))
+            }
+            "."
+            @if status.counts.sources.is_empty() { " There are no sources yet: " a href=(visit.link("add", &[])) { "add some" } "." }
+        }
+    }
+}
+
+fn linked(visit: &Visit, concern: &Concern) -> Markup {
+    let page = match concern.topic {
+        Topic::Sources => "sources",
+        Topic::Hosts => "hosts",
+        Topic::Node | Topic::Webhook | Topic::Model | Topic::Lag => return html! { (concern.text) },
+    };
+    html! { a href=(visit.link(page, &[("trouble", "yes")])) { (concern.text) } }
+}

@@ -1,0 +1,118 @@
+//! One request for a page: who asks, what for, and the links and forms that lead on from it.
+
+use actix_web::HttpRequest;
+use actix_web::web::Data;
+use kibar_actors::Engine;
+use maud::{Markup, html};
+use url::form_urlencoded;
+
+use super::access::Access;
+
+/// How many rows a list shows at a time.
+pub const ROWS: usize = 50;
+/// A search looks at this many rows and then offers to go on, so that its page comes quickly from any store.
+pub const MOST_SCANNED: usize = 50_000;
+
+pub struct Visit {
+    pub engine: Data<Engine>,
+    pub access: Access,
+    page: String,
+    query: Vec<(String, String)>,
+}
+
+fn path(page: &str) -> String {
+    if page.is_empty() { "/".into() } else { format!("/console/{page}") }
+}
+
+fn address<'a>(page: &str, query: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+    if query.is_empty() { path(page) } else { format!("{}?{query}", path(page)) }
+}
+
+impl Visit {
+    pub fn new(engine: Data<Engine>, access: Access, request: &HttpRequest) -> Self {
+        let query =
+            form_urlencoded::parse(request.query_string().as_bytes()).into_owned().filter(|(name, _)| name != "key");
+        let page = request.path().strip_prefix("/console/").unwrap_or_default().to_owned();
+        Self { engine, access, page, query: query.collect() }
+    }
+
+    /// A parameter, unless it is missing or blank.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.query
+            .iter()
+            .find(|(given, _)| given == name)
+            .map(|(_, value)| value.trim())
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn text(&self, name: &str) -> &str {
+        self.get(name).unwrap_or_default()
+    }
+
+    pub fn owned(&self, name: &str) -> Option<String> {
+        self.get(name).map(String::from)
+    }
+
+    fn key(&self) -> Option<&str> {
+        match &self.access {
+            Access::ReadOnly { key } => Some(key),
+            Access::Operator { .. } => None,
+        }
+    }
+
+    pub fn link(&self, page: &str, query: &[(&str, &str)]) -> String {
+        address(page, self.key().map(|key| ("key", key)).into_iter().chain(query.iter().copied()))
+    }
+
+    /// The link to a record's page.
+    pub fn link_to(&self, page: &str, id: impl ToString) -> String {
+        self.link(page, &[("id", &id.to_string())])
+    }
+
+    fn query_without(&self, left_out: &str) -> impl Iterator<Item = (&str, &str)> {
+        let kept = self.query.iter().filter(move |(name, _)| name != left_out && name != "done");
+        kept.map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// This page with one parameter set, or taken away.
+    pub fn link_with(&self, name: &str, value: Option<&str>) -> String {
+        self.link(&self.page, &Vec::from_iter(self.query_without(name).chain(value.map(|value| (name, value)))))
+    }
+
+    /// The sign-in, which comes back to this page.
+    pub fn sign_in_link(&self) -> String {
+        address("sign-in", [("next", address(&self.page, self.query_without("")).as_str())].into_iter())
+    }
+
+    /// A form that leads to a page.
+    pub fn filter(&self, page: &str, fields: Markup) -> Markup {
+        html! {
+            form.row action=(path(page)) role="search" {
+                @if let Some(key) = self.key() { input type="hidden" name="key" value=(key); }
+                (fields)
+            }
+        }
+    }
+
+    pub fn may_act(&self) -> bool {
+        self.access.form_token().is_some()
+    }
+
+    /// A form that acts. Whoever may only look gets none.
+    pub fn form(&self, action: &str, hidden: &[(&str, &str)], fields: Markup) -> Markup {
+        let Some(token) = self.access.form_token() else { return html! {} };
+        html! {
+            form.stack method="post" action="/console/act" enctype=[(action == "import").then_some("multipart/form-data")] {
+                @for (name, value) in [("form-token", token), ("action", action)].iter().chain(hidden) {
+                    input type="hidden" name=(name) value=(value);
+                }
+                (fields)
+            }
+        }
+    }
+
+    pub fn button(&self, label: &str, action: &str, hidden: &[(&str, &str)]) -> Markup {
+        self.form(action, hidden, html! { button { (label) } })
+    }
+}
