@@ -1,9 +1,9 @@
 #![no_main]
 
-use kibar_core::http::wire;
+use kibar_core::http::wire::{self, Bodies};
 
 libfuzzer_sys::fuzz_target!(|received: &[u8]| {
-    if let Ok(Some(tidied)) = wire::tidy(&[b"HTTP/1.1 ", received].concat()) {
-        assert!(matches!(wire::tidy(&tidied), Ok(Some(_))));
+    if let Ok(Some(tidied)) = wire::tidy(&[b"HTTP/1.1 ", received].concat(), Bodies::OfSuccesses) {
+        assert!(matches!(wire::tidy(&tidied, Bodies::OfSuccesses), Ok(Some(_))));
     }
 });

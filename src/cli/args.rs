@@ -199,8 +199,15 @@ impl Cli {
 }
 
 impl SettingsSource {
+    /// Names the default file if it is there now. A reload that no longer finds it then fails, and does not apply the
+    /// defaults in its place.
+    pub fn with_default_file(mut self) -> Self {
+        self.config = self.config.or(Some(PathBuf::from("config.toml")).filter(|path| path.exists()));
+        self
+    }
+
     pub fn read(&self) -> Result<Config> {
-        let path = self.config.as_deref().or(Some(Path::new("config.toml")).filter(|path| path.exists()));
+        let path = self.config.as_deref();
         let text = path.map(files::read_text).transpose().map_err(|error| usage(format!("{error:#}")))?;
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));

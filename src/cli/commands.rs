@@ -31,7 +31,8 @@ const GLANCE: usize = 30;
 
 pub async fn execute(cli: Cli) -> Result<()> {
     let out = Output { json: cli.json };
-    let config = cli.settings.read();
+    let source = cli.settings.with_default_file();
+    let config = source.read();
     if let Command::Robots(robots) = &cli.command
         && let Some(objection) = robots.agent.as_deref().and_then(Robots::objection_to_agent)
     {
@@ -39,7 +40,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
     }
     match cli.command {
         Command::Demo => demo::run(out).await,
-        Command::Run(args) => run(args, config?, cli.settings, out).await,
+        Command::Run(args) => run(args, config?, source, out).await,
         Command::OnStore(command) => {
             let config = config?;
             notice_missing_store(&command, &config.storage.path)?;

@@ -211,7 +211,10 @@ impl Report for Withdrawn {
             }
             (true, 0) => "No entry is of this article, so check the URL. None will be stored from now on.".into(),
             (true, count) => {
-                format!("Withdrew {}. The article will not be stored again.", counted(count, "entry", "entries"))
+                let entries = counted(count, "entry", "entries");
+                let ids = Vec::from_iter(self.entries.iter().map(ToString::to_string)).join(", ");
+                let article = self.url.as_deref().unwrap_or("The article");
+                format!("Withdrew {entries} ({ids}). {article} will not be stored again.")
             }
         }]
     }

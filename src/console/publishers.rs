@@ -30,7 +30,7 @@ pub fn table(visit: &Visit, requests: &[PublisherView]) -> Markup {
             host_link(visit, &request.host),
             in_words(request),
             since,
-            html! { span.long { (optional(&request.note)) } },
+            html! { @if let Some(note) = &request.note { span.long { (note) } } },
             lift,
         ]
     })

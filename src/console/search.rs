@@ -23,7 +23,8 @@ pub async fn results(visit: &Visit) -> Result<Page> {
     if let Some(link) = record.ok().or(source.map(|source| visit.link_to("source", source.record.id))) {
         return Ok(Page::redirect(link));
     }
-    let at_site = match &site {
+    let is_article = words.contains("://") && urls::typed(words).is_ok_and(|url| !urls::is_home_page(&url));
+    let at_site = match &site.filter(|_| !is_article) {
         Some(site) => site_results(visit, site).await?,
         None => None,
     };

@@ -164,6 +164,8 @@ fn config_shows_what_is_in_force_until_sighup_or_reload_applies_the_file() {
     assert_eq!(node.run("reload"), "Reloaded. Now in force: bot.version.\nThese need a restart: stories.enabled.\n");
     node.write("config.toml", "nonsense");
     assert_eq!(running.ask("POST /v1/reload", "{}").0, 400);
+    std::fs::remove_file(node.path("config.toml")).unwrap();
+    assert_eq!(running.ask("POST /v1/reload", "{}").0, 400);
     running.stop(Signal::TERM);
 }
 

@@ -253,3 +253,18 @@ fn own_fault_does_not_arise_from_a_low_limit_on_descriptors() {
     assert!(run.status.success(), "{}", String::from_utf8_lossy(&run.stderr));
     assert_eq!(node.column("sources", "state"), ["active"; 80]);
 }
+
+#[test]
+fn a_model_endpoints_own_words_reach_the_log() {
+    for status in ["400 Bad Request", "200 OK"] {
+        let site = Site::new();
+        let refusal = answer(status, "", r#"{"error": {"message": "No such model"}}"#);
+        let endpoint = site.serve("/v1/chat/completions", refusal);
+        let node = Node::new(&format!("stories.enabled = true\nstories.endpoint = '{endpoint}'"));
+        let item =
+            |n| format!("<item><title>Storm halts harbour ferries</title><link>http://site{n}.test/1</link></item>");
+        let feed = format!("<rss><channel>{}</channel></rss>", [1, 2, 3].map(item).concat());
+        let (_, log) = node.exits(0, &format!("run --once {}", site.serve("/feed", answer("200 OK", "", feed))));
+        assert!(log.contains(&format!("HTTP {}: No such model", &status[..3])), "{log}");
+    }
+}

@@ -89,6 +89,9 @@ fn converse(stream: impl Read + Write, peer: SocketAddr, log: &Mutex<Log>) -> io
     let mut stream = BufReader::new(stream);
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && stream.read_line(&mut head)? > 0 {}
+    // Closing with a body unread would reset the connection.
+    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    stream.read_exact(&mut vec![0; length.unwrap_or(0)])?;
     let mut log = log.lock().unwrap();
     log.heads.push(format!("{} {}", peer.ip(), head.to_lowercase()));
     let known = log.answers.get(head.split(' ').nth(1).unwrap_or_default()).cloned();

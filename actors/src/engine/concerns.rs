@@ -36,7 +36,7 @@ pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concer
 
     let counts = &status.counts;
     let is_many = |count: u64| count >= URGENT_SHARE && count * URGENT_SHARE >= counts.sources.values().sum();
-    for state in [SourceState::Failing, SourceState::Blocked, SourceState::Gone] {
+    for state in [SourceState::Failing, SourceState::Blocked, SourceState::Held, SourceState::Gone] {
         if let Some(&count) = counts.sources.get(&state) {
             let is_urgent = state == SourceState::Failing && is_many(count);
             add(Topic::Sources, is_urgent, format!("{} {state}", counted(count, "source is", "sources are")));

@@ -45,7 +45,7 @@ pub struct EntryFilter {
     pub tag: Option<String>,
     /// The host of the entry's link or of its source. `*.site` takes in subdomains.
     pub host: Option<String>,
-    /// Words that are all in the title or the summary.
+    /// Words that are all in the title or the summary, or else the URL of an article.
     pub search: Option<String>,
     pub within: Option<Duration>,
     pub order: EntryOrder,
@@ -85,6 +85,8 @@ pub(super) struct EntrySearch<'a> {
     filter: EntryFilter,
     source: Option<SourceId>,
     words: Vec<String>,
+    /// The key of the page whose URL is searched for.
+    page: Option<u64>,
     oldest: Option<Time>,
     /// Where `most_scanned` has ended the scan.
     stopped_at: Option<Place>,
@@ -101,8 +103,10 @@ impl<'a> EntrySearch<'a> {
         };
         let words =
             searchable(filter.search.as_deref().unwrap_or_default()).split_whitespace().map(String::from).collect();
+        let url = filter.search.as_deref().filter(|text| text.contains("://")).and_then(|text| urls::typed(text).ok());
+        let page = url.as_ref().map(urls::page_key);
         let oldest = filter.within.map(|within| wall - within);
-        Ok(Self { store, filter, source, words, oldest, stopped_at: None, sources: HashMap::new() })
+        Ok(Self { store, filter, source, words, page, oldest, stopped_at: None, sources: HashMap::new() })
     }
 
     pub fn page(mut self, mut after: Option<Place>, limit: usize) -> Result<Paged<Entry>> {
@@ -146,9 +150,13 @@ impl<'a> EntrySearch<'a> {
         Ok(greatest.into_sorted())
     }
 
-    /// Drops each entry whose article has a fuller one that the filter admits. Of equals, the first seen stays.
+    /// Drops each entry whose article has a fuller one that the filter admits. Of two with as many fields, a corrected one
+    /// stays, since a correction may be shorter. Of equals, the first seen stays.
     fn keep_fullest(&mut self, entries: &mut Vec<Placed>) -> Result<()> {
-        let merit = |entry: &StoredEntry| (entry.fullness(), Reverse(entry.first_seen), Reverse(entry.id));
+        let merit = |entry: &StoredEntry| {
+            let (fields, length) = entry.fullness();
+            ((fields, entry.edited, length), Reverse(entry.first_seen), Reverse(entry.id))
+        };
         let mut best: HashMap<ArticleKey, _> =
             entries.iter().map(|(_, entry)| (entry.article_key(), merit(entry))).collect();
         for row in self.scan(None)? {
@@ -194,12 +202,17 @@ impl<'a> EntrySearch<'a> {
                 return Ok(false);
             }
         }
+        if let Some(page) = self.page {
+            return Ok(
+                entry.article_key().hash == page || entry.link().is_some_and(|link| urls::page_key(&link) == page)
+            );
+        }
         if self.words.is_empty() {
             return Ok(true);
         }
         let texts =
             [&entry.fields.title, &entry.fields.summary].map(|text| searchable(text.as_deref().unwrap_or_default()));
-        Ok(self.words.iter().all(|word| texts.iter().any(|text| text.contains(word))))
+        Ok(self.words.iter().all(|word| texts.iter().any(|text| has_word_that_starts_with(text, word))))
     }
 
     fn is_at_host(&self, url: &url::Url) -> bool {
@@ -216,6 +229,13 @@ impl<'a> EntrySearch<'a> {
         self.sources.insert(id, found);
         Ok(found)
     }
+}
+
+/// A search for "altin" finds "altinda" but not "gozaltina". Scripts without capitals often have no spaces either, so
+/// a word of theirs may start anywhere.
+fn has_word_that_starts_with(text: &str, start: &str) -> bool {
+    let is_in_word = |c: char| c.is_lowercase() || c.is_numeric();
+    text.match_indices(start).any(|(at, _)| !(text[..at].ends_with(is_in_word) && start.starts_with(is_in_word)))
 }
 
 /// Sites and keyboards write an apostrophe in different ways.

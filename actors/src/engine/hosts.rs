@@ -1,6 +1,6 @@
 //! Looking at hosts, tracing them and resetting them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -85,44 +85,70 @@ impl Hosts {
     /// A host's journal, or for `*.site` those of all the site's hosts, oldest first.
     pub async fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
         let typed = urls::typed_host(host).map_err(Error::Invalid)?;
-        let mut names = BTreeSet::from([self.settings.config().owner(typed.trim_start_matches("*."))]);
+        let name = typed.trim_start_matches("*.");
+        let owner = self.settings.config().owner(name);
+        // Before a change of `shared`, another actor may have sent the host's requests.
+        let mut actors = BTreeSet::from_iter(urls::sites_of(name).map(|site| format!("*.{site}")));
+        actors.insert(name.to_owned());
         let oldest = within.map(|within| self.clock.wall() - within);
         in_background(&self.store, move |store| {
             if let Some(site) = typed.strip_prefix("*.") {
                 for host in store.hosts("", None) {
-                    names.extend(Some(host?.0).filter(|name| urls::is_within(name, site)));
+                    actors.extend(Some(host?.0).filter(|name| urls::is_within(name, site)));
                 }
             }
+            let is_to_host = |sent: &Sent| urls::typed_host(&sent.url).is_ok_and(|host| urls::fits(&host, &typed));
             let mut requests = Vec::new();
-            for name in &names {
-                requests.extend(
-                    store.journal(name)?.into_iter().filter(|sent| oldest.is_none_or(|oldest| sent.at >= oldest)),
-                );
+            for actor in &actors {
+                let journal = store.journal(actor)?.into_iter();
+                requests.extend(journal.filter(|sent| *actor == owner || is_to_host(sent)));
             }
+            requests.retain(|sent| oldest.is_none_or(|oldest| sent.at >= oldest));
             requests.sort_by_key(|sent| sent.at);
             Ok(requests)
         })
         .await
     }
 
-    /// Lifts a host's pause and slowdown, and its sources' Retry-After.
+    /// Lifts a host's pause and slowdown, and its sources' Retry-After. `*.site` means all the site's hosts.
     pub async fn reset(&self, host: &str) -> Result<HostView> {
-        let name = self.settings.get().owner_of_typed(host)?;
-        let (handled, is_handled) = oneshot::channel();
-        self.scheduler
-            .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reset, handled: Some(handled) }));
-        is_handled.await?;
-        let site = name.trim_start_matches("*.").to_owned();
-        let candidates: Vec<SourceId> = in_background(&self.store, move |store| {
-            store.sources(SourceScope::Within(&site), SourceId::default()).map(|source| Ok(source?.id)).collect()
-        })
-        .await?;
-        for ids in candidates.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
-            let name = name.clone();
-            self.writer.apply(move |state, context| commands::lift_retry_after(state, context, &name, &ids)).await?;
+        let owner = self.settings.get().owner_of_typed(host)?;
+        for (name, sources) in self.actors_under(owner).await? {
+            let (handled, is_handled) = oneshot::channel();
+            self.scheduler
+                .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reset, handled: Some(handled) }));
+            is_handled.await?;
+            for ids in sources.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+                let name = name.clone();
+                self.writer
+                    .apply(move |state, context| commands::lift_retry_after(state, context, &name, &ids))
+                    .await?;
+            }
         }
         self.writer.sync().await?;
         self.get(host).await
+    }
+
+    /// The actors that a name or a pattern takes in, each with its sources. Some may own none since `shared` changed.
+    async fn actors_under(&self, pattern: String) -> Result<BTreeMap<String, Vec<SourceId>>> {
+        let config = self.settings.config();
+        let now = self.clock.now();
+        in_background(&self.store, move |store| {
+            let is_under = |actor: &String| urls::fits(actor.trim_start_matches("*."), &pattern);
+            let mut actors = BTreeMap::from([(pattern.clone(), Vec::new())]);
+            for host in store.hosts("", Some(now)) {
+                actors.extend(Some(host?.0).filter(is_under).map(|name| (name, Vec::new())));
+            }
+            for source in store.sources(SourceScope::Within(pattern.trim_start_matches("*.")), SourceId::default()) {
+                let source = source?;
+                let owner = config.owner_of(&source.url);
+                if is_under(&owner) {
+                    actors.entry(owner).or_default().push(source.id);
+                }
+            }
+            Ok(actors)
+        })
+        .await
     }
 
     /// Has every decision of one host's actor logged, or no longer. Returns the actor's name.

@@ -70,12 +70,19 @@ impl Reloader {
             self.settings.set(Settings { is_sending: true, ..Settings::clone(&self.settings.get()) });
             handed_over?;
         }
+        let mut applied = old.config.differences(&config);
+        if config.bot.signing_keys == old.config.bot.signing_keys && key_ids(&new) != key_ids(&old) {
+            applied.push("bot.signing_keys".into());
+        }
         self.settings.set(new);
         self.writer.apply(reload::announce).await?;
-        if config.policy != old.config.policy || config.hosts != old.config.hosts {
+        if config.policy != old.config.policy
+            || config.hosts != old.config.hosts
+            || config.bot.name != old.config.bot.name
+        {
             self.reschedule().await?;
         }
-        Ok(Reloaded { applied: old.config.differences(&config), needs_restart: config.differences(&written) })
+        Ok(Reloaded { applied, needs_restart: config.differences(&written) })
     }
 
     /// Gives hosts to their new actors. Nothing is in flight meanwhile, so no host has two actors that send.
@@ -123,4 +130,8 @@ impl Reloader {
         }
         Ok(())
     }
+}
+
+fn key_ids(settings: &Settings) -> Vec<&String> {
+    settings.signer.iter().flat_map(|signer| &signer.keys).map(|key| &key.id).collect()
 }

@@ -6,7 +6,7 @@ use std::task::{Context, Poll, ready};
 
 use actix_rt::net::{ActixStream, Ready};
 use bytes::{Buf, Bytes};
-use kibar_core::http::wire;
+use kibar_core::http::wire::{self, Bodies};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::dial::Connection;
@@ -16,6 +16,7 @@ pub struct Adapter {
     /// What has arrived of the head. `None` once that is whole.
     head: Option<Vec<u8>>,
     tidied: Bytes,
+    bodies: Bodies,
     /// What goes before the request's path: for a plain proxy the origin, which awc cannot write. `None` once the
     /// request's head has been written.
     origin: Option<String>,
@@ -23,8 +24,15 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(connection: Box<dyn Connection>, origin: String) -> Self {
-        Self { connection, head: Some(Vec::new()), tidied: Bytes::new(), origin: Some(origin), unsent: Bytes::new() }
+    pub fn new(connection: Box<dyn Connection>, origin: String, bodies: Bodies) -> Self {
+        Self {
+            connection,
+            head: Some(Vec::new()),
+            tidied: Bytes::new(),
+            bodies,
+            origin: Some(origin),
+            unsent: Bytes::new(),
+        }
     }
 
     fn poll_unsent(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
@@ -54,7 +62,7 @@ impl AsyncRead for Adapter {
             // A head can end only with a line, so one that drips in is not parsed for every byte.
             let may_be_whole = arrived.contains(&b'\n') || head.len() >= kibar_core::limits::HEAD_BYTES;
             buffer.set_filled(start);
-            if may_be_whole && let Some(tidied) = wire::tidy(head).map_err(io::Error::other)? {
+            if may_be_whole && let Some(tidied) = wire::tidy(head, this.bodies).map_err(io::Error::other)? {
                 this.head = None;
                 this.tidied = tidied.into();
             }

@@ -10,6 +10,7 @@ use awc::http::{Method, Uri};
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, TryStreamExt};
 use kibar_core::config::Config;
+use kibar_core::http::wire::Bodies;
 use kibar_core::http::{Failure, Head, basic_of};
 use kibar_core::urls;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -47,7 +48,8 @@ impl Transport for Network {
     fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         Box::pin(async move {
             if !self.is_guarded {
-                return exchange(Adapter::new(self.dialer.open_own(&request.url).await?, String::new()), request).await;
+                let connection = self.dialer.open_own(&request.url).await?;
+                return exchange(Adapter::new(connection, String::new(), Bodies::OfErrorsToo), request).await;
             }
             let answer = self.send_to_site(request).await;
             self.has_passed_proxy.update(|has_passed| has_passed || answer.is_ok());
@@ -66,10 +68,10 @@ impl Network {
     async fn send_to_site(&self, mut request: Request) -> Result<(Head, Body), Failure> {
         let connection = self.dialer.open(&request).await?;
         let Some(proxy) = self.dialer.plain_proxy(&request.url) else {
-            return exchange(Adapter::new(connection, String::new()), request).await;
+            return exchange(Adapter::new(connection, String::new(), Bodies::OfSuccesses), request).await;
         };
         request.headers.extend(basic_of(proxy).map(|basic| ("Proxy-Authorization".into(), basic.into())));
-        match exchange(Adapter::new(connection, urls::origin(&request.url)), request).await? {
+        match exchange(Adapter::new(connection, urls::origin(&request.url), Bodies::OfSuccesses), request).await? {
             (Head { status: 407, .. }, _) => Err(proxy::wants_credentials()),
             answer => Ok(answer),
         }

@@ -64,18 +64,19 @@ impl Endpoint {
             Request { url: self.url.clone(), headers, body: Some(body), is_interactive: false, is_ipv4_only: false };
         let (head, mut chunks) = self.transport.send(request).await?;
         let mut answer = Vec::new();
-        while let Some(chunk) = chunks.try_next().await?.filter(|_| answer.len() < ANSWER_BYTES) {
-            answer.extend(chunk);
+        while answer.len() < ANSWER_BYTES {
+            match chunks.try_next().await {
+                Ok(Some(chunk)) => answer.extend(chunk),
+                Err(failure) if head.is_success() => return Err(failure.into()),
+                // An error's status still counts when its body breaks off.
+                Ok(None) | Err(_) => break,
+            }
         }
-        if head.is_success() {
+        if head.is_success() && !model::is_error(&answer) {
             return Ok(answer);
         }
         let mut error = format!("HTTP {}", head.status);
-        error.extend(model::explanation(&answer).map(|words| format!(": {words}")));
-        // Some endpoints quote a key that they do not accept.
-        if let Some(key) = key.filter(|key| !key.is_empty()) {
-            error = error.replace(&key, "[hidden]");
-        }
+        error.extend(model::explanation(&answer, key.as_deref()).map(|words| format!(": {words}")));
         Err(match head.status {
             400 | 413 | 422 => CallError::Refused(error),
             _ => CallError::Failed { error, retry_after: head.retry_after(wall) },

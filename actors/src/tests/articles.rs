@@ -82,6 +82,15 @@ fn distinct_gives_the_fullest_copy_once_over_all_pages() {
 }
 
 #[test]
+fn distinct_gives_a_corrected_copy_although_it_is_shorter() {
+    let world = World::new("");
+    publish(&world, "http://a.test/stale", &item("30 dead", "/1"));
+    publish(&world, "http://a.test/feed", &item("30 dead", "/1"));
+    publish(&world, "http://a.test/feed", &item("3 dead", "/1"));
+    assert_eq!(listed(&world, |filter| filter.is_distinct = true), ["3 dead"]);
+}
+
+#[test]
 fn entries_are_found_by_date_tag_host_age_and_words() {
     let world = World::new("");
     let tagged = Listed { url: "http://a.test/feed".into(), tags: vec!["Ekonomi".into()], ..Listed::default() };
@@ -95,5 +104,8 @@ fn entries_are_found_by_date_tag_host_age_and_words() {
     assert_eq!(listed(&world, |filter| filter.host = Some("b.test".into())), ["Vapur"]);
     assert_eq!(listed(&world, |filter| filter.within = Some(DAY)), ["Vapur", "IĞDIR’da FAİZ"]);
     assert_eq!(listed(&world, |filter| filter.search = Some("faiz".into())), ["Eski faiz", "IĞDIR’da FAİZ"]);
+    assert_eq!(listed(&world, |filter| filter.search = Some("https://spor.a.test/2?utm_source=x".into())), ["Vapur"]);
+    assert_eq!(listed(&world, |filter| filter.search = Some("vap".into())), ["Vapur"]);
+    assert_eq!(listed(&world, |filter| filter.search = Some("pur".into())), [""; 0]);
     assert_eq!(listed(&world, |filter| filter.search = Some("faız igdir'da".into())), ["IĞDIR’da FAİZ"]);
 }

@@ -108,6 +108,40 @@ fn robots_groups_are_chosen_anew_when_a_reload_renames_the_bot() {
 }
 
 #[test]
+fn robots_feeds_is_judged_anew_when_a_reload_loosens_it() {
+    let world = World::new("policy.robots_for_feeds = 'all'");
+    world.robots("a.test", "User-agent: *\nDisallow: /");
+    world.feeds("a.test", 1);
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        assert_eq!(world.sources()[0].state(), SourceState::Blocked);
+        File::default().reload(engine, "").await.unwrap();
+        sleep(MINUTE).await;
+    });
+    assert_eq!(world.sources()[0].state(), SourceState::Active);
+}
+
+#[test]
+fn a_hosts_journal_and_its_reset_reach_across_a_change_of_shared() {
+    let shared = "hosts.'*.a.test'.shared = true";
+    for (before, after) in [("", shared), (shared, "")] {
+        let world = World::new(before);
+        world.feeds("x.a.test", 1);
+        world.web.serve("http://x.a.test/feed0", Reply::status(429).with("retry-after", 7200));
+        world.serve(async |engine| {
+            sleep(MINUTE).await;
+            File::default().reload(engine, after).await.unwrap();
+            assert_eq!(engine.hosts.requests("x.a.test", None).await.unwrap().len(), 2);
+            world.web.serve("http://x.a.test/feed0", feed(""));
+            engine.hosts.reset("*.a.test").await.unwrap();
+            sleep(MINUTE).await;
+            assert_eq!(engine.health.status().await.unwrap().paused_hosts, 0);
+        });
+        assert_eq!(world.web.paths("feed").len(), 2);
+    }
+}
+
+#[test]
 fn credentials_are_not_sent_while_private_sources_are_switched_off() {
     let world = World::new("");
     let file = File::default();

@@ -50,16 +50,65 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
     }
 }
 
+const CRASH: [&str; 3] = [
+    "Coach crash on the coast road: # dead",
+    "# dead as coach crashes on coast road",
+    "Coast road shut after coach crash kills #",
+];
+
 /// Three sites report a crash, each in its own words.
 fn report_crash(world: &World, dead: u32) {
-    let wordings = [
-        "Coach crash on the coast road: # dead",
-        "# dead as coach crashes on coast road",
-        "Coast road shut after coach crash kills #",
-    ];
-    for (site, wording) in wordings.into_iter().enumerate() {
-        let item = item(&wording.replace('#', &dead.to_string()), "/1");
+    report_crash_at(world, [dead; 3], "/1");
+}
+
+fn report_crash_at(world: &World, dead: [u32; 3], link: &str) {
+    for (site, wording) in CRASH.into_iter().enumerate() {
+        let item = item(&wording.replace('#', &dead[site].to_string()), link);
         world.subscribe([world.web.serve(&format!("http://site{site}.test/feed"), feed(&item))]);
+    }
+}
+
+fn all_that_is_said(world: &World) -> String {
+    let [story] = stories(world).try_into().unwrap();
+    format!("{:?} {:?} {:?}", story.title, story.sources, story.brief.unwrap().bullets)
+}
+
+#[test]
+fn brief_follows_a_correction_under_a_new_link() {
+    let world = World::new("stories.enabled = true");
+    report_crash(&world, 30);
+    world.round(false);
+    report_crash_at(&world, [4; 3], "/2");
+    world.round(true);
+    let said = all_that_is_said(&world);
+    assert!(!said.contains("30") && said.contains('4'), "{said}");
+}
+
+#[test]
+fn brief_drops_what_a_page_said_before_the_title_was_corrected() {
+    let world = World::new("stories.enabled = true\npolicy.pages = 'new'");
+    for site in 0..3 {
+        let description = "<meta property=og:description content='The coach crash on the coast road killed 30.'>";
+        world.web.serve(&format!("http://site{site}.test/1"), page(description));
+    }
+    report_crash(&world, 30);
+    world.round(false);
+    assert!(world.entries().iter().all(|entry| entry.summary.is_some()));
+    report_crash(&world, 4);
+    world.round(true);
+    assert!(world.entries().iter().all(|entry| entry.summary.is_none()));
+    assert!(!all_that_is_said(&world).contains("30"));
+}
+
+#[test]
+fn story_takes_its_title_from_the_first_site_that_corrects_a_figure() {
+    for dead in [[4, 30, 30], [30, 4, 30], [30, 30, 4]] {
+        let world = World::new("stories.enabled = true");
+        report_crash(&world, 30);
+        world.round(false);
+        report_crash_at(&world, dead, "/1");
+        world.round(true);
+        assert!(stories(&world)[0].title.as_ref().unwrap().contains('4'), "{dead:?}");
     }
 }
 
@@ -72,8 +121,7 @@ fn brief_follows_a_correction_and_the_model_is_asked_again() {
     assert_eq!(method(&world), Some(BriefMethod::Model));
     report_crash(&world, 4);
     world.round(true);
-    let [story] = stories(&world).try_into().unwrap();
-    let said = format!("{:?} {:?} {:?}", story.title, story.sources, story.brief.unwrap().bullets);
+    let said = all_that_is_said(&world);
     assert!(!said.contains("30") && said.contains('4'), "{said}");
     assert_eq!(world.web.paths(MODEL).len(), 2);
 }

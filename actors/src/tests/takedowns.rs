@@ -50,6 +50,15 @@ fn withdraw_takes_every_copy_and_none_comes_back_until_it_is_undone() {
 }
 
 #[test]
+fn withdraw_takes_a_url_as_people_copy_it() {
+    let world = World::new("");
+    publish(&world, FEED, &[item("Çığ", "/çığ"), item("Slash", "/slash/"), item("Right", "/Slash")]);
+    assert_eq!(withdraw(&world, "http://a.test/%c3%a7%c4%b1%c4%9f/"), 1);
+    assert_eq!(withdraw(&world, "http://a.test/slash"), 1);
+    assert_eq!(world.titles(), ["Right"]);
+}
+
+#[test]
 fn withdraw_finds_a_later_copy_by_its_canonical_link() {
     let world = World::new("policy.pages = 'new'");
     world.web.serve("http://a.test/amp/1", page("<link rel=canonical href=/1>"));

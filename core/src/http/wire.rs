@@ -19,8 +19,17 @@ const KEPT: [&str; 12] = [
 ];
 const KEPT_OF_ONE_NAME: usize = 7;
 
+/// Which answers have their body read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bodies {
+    /// For sites. Nothing about the framing of an error can then hide its status.
+    OfSuccesses,
+    /// For the operator's own endpoints, which explain an error in its body.
+    OfErrorsToo,
+}
+
 /// Given all that has arrived, returns it with a tidy head, or `None` while the head is incomplete.
-pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {
+pub fn tidy(received: &[u8], bodies: Bodies) -> Result<Option<Vec<u8>>, String> {
     let mut lenient = httparse::ParserConfig::default();
     lenient
         .allow_spaces_after_header_name_in_responses(true)
@@ -42,17 +51,20 @@ pub fn tidy(received: &[u8]) -> Result<Option<Vec<u8>>, String> {
         match response.code.unwrap_or_default() {
             0..100 => return Err("it is not HTTP (invalid status)".into()),
             100..200 => {}
-            status => return rewrite(status, response.headers).map(|head| Some([&head, &received[start..]].concat())),
+            status => {
+                let head = rewrite(status, response.headers, bodies)?;
+                return Ok(Some([&head, &received[start..]].concat()));
+            }
         }
     }
 }
 
-fn rewrite(status: u16, headers: &[httparse::Header]) -> Result<Vec<u8>, String> {
+fn rewrite(status: u16, headers: &[httparse::Header], bodies: Bodies) -> Result<Vec<u8>, String> {
     let named = |name: &'static str| headers.iter().filter(move |h| h.name.eq_ignore_ascii_case(name)).map(|h| h.value);
     let members = |name| named(name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii);
     let mut lengths = members("content-length").filter_map(|value| str::from_utf8(value).ok()?.parse::<u64>().ok());
-    let framing = if !(200..300).contains(&status) || status == 204 {
-        // Only a success's body is read, so nothing about another's framing may hide its status.
+    let is_body_read = (200..300).contains(&status) && status != 204 || status >= 400 && bodies == Bodies::OfErrorsToo;
+    let framing = if !is_body_read {
         Some("content-length: 0\r\n".to_owned())
     } else if members("transfer-encoding").any(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
         Some("transfer-encoding: chunked\r\n".to_owned())

@@ -6,12 +6,12 @@ use super::context::Context;
 use super::deletion::record_deletion;
 use crate::limits::STORY_ENTRIES;
 use crate::model::ids::{EntryId, StoryId};
-use crate::model::records::{Brief, BriefMethod, DeleteReason, RecordType};
+use crate::model::records::{Brief, BriefMethod, DeleteReason, Outlet, RecordType};
 use crate::state::State;
 use crate::state::rows::{Bookmark, StoredStory};
 use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
-use crate::stories::coverage::{Coverage, Report};
-use crate::stories::{Grown, WINDOW};
+use crate::stories::coverage::Coverage;
+use crate::stories::{Grown, Report, WINDOW, figures};
 
 /// An entry that its item or its page has changed.
 pub(super) struct Changed {
@@ -110,6 +110,9 @@ fn rewrite(state: &mut State, context: &Context, mut story: StoredStory, reason:
     if articles < 2 {
         return delete(state, context, &story, reason);
     }
+    if has_corrected_a_figure(&story.outlets, &outlets) {
+        story = without_brief(story);
+    }
     let sites = outlets.len();
     let is_by_model = story.brief.as_ref().is_some_and(|brief| brief.method == BriefMethod::Model);
     if sites < SITES_FOR_A_BRIEF {
@@ -121,6 +124,12 @@ fn rewrite(state: &mut State, context: &Context, mut story: StoredStory, reason:
     let title = reports.into_iter().next().map(|report| report.title);
     let title = title.or_else(|| story.entries.iter().find_map(|id| state.entries.get(id)?.fields.title.clone()));
     save(state, context, StoredStory { outlets, title, image, ..story });
+}
+
+/// Whether a site's latest title gives other figures than the one that stood for it before.
+fn has_corrected_a_figure(before: &[Outlet], now: &[Outlet]) -> bool {
+    let mut changed = before.iter().zip(now).filter(|(old, new)| old.name == new.name && old.title != new.title);
+    changed.any(|(old, new)| figures::are_in_conflict(&old.title, &new.title))
 }
 
 fn save(state: &mut State, context: &Context, mut story: StoredStory) {

@@ -53,6 +53,26 @@ fn key_of_all_posts(link: u64) -> u64 {
     link.rotate_left(1)
 }
 
+/// A typed URL first, and then as a feed may have it: with or without a final slash, and with escapes in either case.
+fn spellings(url: &Url) -> Vec<Url> {
+    let stem = url.path().trim_end_matches('/');
+    let mut spellings = vec![url.clone()];
+    for change_case in [str::to_ascii_uppercase, str::to_ascii_lowercase] {
+        let mut parts = stem.split('%');
+        let mut path = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let (digits, rest) = part.split_at(part.len().min(2));
+            path.extend(["%", &change_case(digits), rest]);
+        }
+        for ending in ["", "/"] {
+            let mut spelling = url.clone();
+            spelling.set_path(&format!("{path}{ending}"));
+            spellings.push(spelling);
+        }
+    }
+    spellings
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Withdrawal {
     pub url: Option<Url>,
@@ -66,7 +86,10 @@ impl Withdrawal {
     fn first_keys(&self) -> Vec<u64> {
         match (self.entry, &self.url) {
             (Some(entry), _) => vec![key_of_entry(entry)],
-            (None, Some(url)) => vec![key_of_all_posts(urls::link_key(url)), urls::page_key(url)],
+            (None, Some(url)) => {
+                let keys = |url: &Url| [key_of_all_posts(urls::link_key(url)), urls::page_key(url)];
+                spellings(url).iter().flat_map(keys).collect()
+            }
             (None, None) => Vec::new(),
         }
     }

@@ -1,5 +1,6 @@
 //! What a changed item does to its stored entry.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::model::entry::{EntryFields, Origin, StoredEntry};
@@ -45,13 +46,28 @@ fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_
         return;
     }
     fields.title = fields.title.take().or_else(|| old.fields.title.clone());
-    fields.summary = fields.summary.take().or_else(|| old.fields.summary.clone());
+    if fields.summary.is_none() && !summary_repeats_what_was_corrected(&old.fields, fields.title.as_deref()) {
+        fields.summary.clone_from(&old.fields.summary);
+    }
     fields.image = fields.image.take().or_else(|| old.fields.image.clone());
     if fields.author.is_none() || old.origins.author == Origin::Page && new.origins.author == Origin::StandIn {
         fields.author.clone_from(&old.fields.author);
         fields.authors.clone_from(&old.fields.authors);
         new.origins.author = old.origins.author;
     }
+}
+
+/// Whether the old summary has a number or a name that the old title had and the new one lacks. A page is read only
+/// once, so a summary that came from it would go on saying so.
+fn summary_repeats_what_was_corrected(old: &EntryFields, new_title: Option<&str>) -> bool {
+    fn words(text: Option<&str>) -> HashSet<&str> {
+        text.unwrap_or_default().split(|c: char| !c.is_alphanumeric()).collect()
+    }
+    let is_number_or_name =
+        |word: &str| word.starts_with(char::is_numeric) || word.starts_with(char::is_uppercase) && word.len() > 3;
+    let kept = words(new_title);
+    let repeated = words(old.summary.as_deref());
+    words(old.title.as_deref()).difference(&kept).any(|word| is_number_or_name(word) && repeated.contains(word))
 }
 
 /// Whether the title or the text differs. Markup alone does not count, and neither does a change of `store_content`.

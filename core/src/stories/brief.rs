@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::coverage::Report;
+use super::report::Report;
 use super::terms::{Term, terms};
 use crate::model::records::{Brief, BriefMethod};
 use crate::text;

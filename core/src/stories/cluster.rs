@@ -86,6 +86,14 @@ pub(super) struct Usage {
     titles: u32,
     /// How many have it anywhere.
     mentions: u32,
+    whole_name: Option<u64>,
+}
+
+impl Usage {
+    /// Whether two names only begin alike.
+    fn is_other_name_than(&self, other: &Self) -> bool {
+        self.whole_name.zip(other.whole_name).is_some_and(|(own, others)| own != others)
+    }
 }
 
 /// The summed terms of one or more headlines.
@@ -98,7 +106,11 @@ pub(super) struct Cluster {
 
 impl Cluster {
     pub fn of(wording: &Wording) -> Self {
-        let usage = |word: &Word, weight, titles| (word.term, Usage { term: word.term, weight, titles, mentions: 1 });
+        let usage = |word: &Word, weight, titles| {
+            let mut all = wording.title.iter().chain(&wording.summary);
+            let whole_name = all.find_map(|same| same.whole_name.filter(|_| same.term == word.term));
+            (word.term, Usage { term: word.term, weight, titles, mentions: 1, whole_name })
+        };
         let mut terms: BTreeMap<Term, Usage> =
             wording.summary.iter().map(|word| usage(word, SUMMARY_WEIGHT, 0)).collect();
         terms.extend(wording.title.iter().map(|word| usage(word, 1.0, 1)));
@@ -115,7 +127,8 @@ impl Cluster {
     pub fn with(&self, other: &Self) -> Self {
         let mut sums: BTreeMap<Term, Usage> = self.terms.iter().map(|usage| (usage.term, *usage)).collect();
         for usage in &other.terms {
-            let sum = sums.entry(usage.term).or_insert(Usage { term: usage.term, weight: 0.0, titles: 0, mentions: 0 });
+            let sum = sums.entry(usage.term).or_insert(Usage { weight: 0.0, titles: 0, mentions: 0, ..*usage });
+            sum.whole_name = sum.whole_name.or(usage.whole_name);
             sum.weight += usage.weight;
             sum.titles += usage.titles;
             sum.mentions += usage.mentions;
@@ -153,9 +166,13 @@ impl Cluster {
         Vector(weights)
     }
 
-    /// The commonest names of its titles. If those have none, the names of its summaries.
+    /// The commonest names of its titles. If those have none, the names of its summaries, or else the words that may be
+    /// names.
     fn main_names(&self, names: &Names) -> Vec<Usage> {
-        let all: Vec<Usage> = self.compared().iter().copied().filter(|usage| names.contains(usage.term)).collect();
+        let mut all: Vec<Usage> = self.compared().iter().copied().filter(|usage| names.contains(usage.term)).collect();
+        if all.is_empty() {
+            all.extend(self.compared().iter().filter(|usage| usage.titles > 0 && names.may_contain(usage.term)));
+        }
         let is_in_titles = all.iter().any(|name| MAIN_NAME_SHARE * name.titles >= self.size);
         let count = |name: &Usage| if is_in_titles { name.titles } else { name.mentions };
         let most = all.iter().map(count).max().unwrap_or_default();
@@ -166,7 +183,10 @@ impl Cluster {
     fn names_lacking_in(&self, other: &Self, names: &Names) -> f32 {
         let own = self.main_names(names);
         let is_lacking = |name: &&Usage| {
-            let mentions = other.usage(name.term).map_or(0, |usage| usage.mentions);
+            let mentions = other
+                .usage(name.term)
+                .filter(|usage| !usage.is_other_name_than(name))
+                .map_or(0, |usage| usage.mentions);
             HARDLY_MENTIONED * mentions < name.mentions.min(other.size)
         };
         own.iter().filter(is_lacking).count() as f32 / own.len().max(1) as f32

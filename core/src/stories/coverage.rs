@@ -1,12 +1,16 @@
 //! What a story's entries add up to: its sites, and the reports near its centre, which give its title and its brief.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::cluster::{Cluster, Wording};
 use super::names::Names;
+use super::report::Report;
+use super::{brief, figures};
 use crate::model::entry::StoredEntry;
-use crate::model::ids::{ArticleKey, EntryId};
+use crate::model::ids::ArticleKey;
 use crate::model::records::Outlet;
+use crate::time::Time;
 
 /// The centre is found among this many reports, the latest of each site.
 const REPORTS_READ: usize = 24;
@@ -14,20 +18,6 @@ const REPORTS_READ: usize = 24;
 const NEAR_THE_CENTRE: f32 = 0.5;
 /// It must also disagree with the others' names by less than this.
 const MOST_DISAGREEMENT: f32 = 0.5;
-
-/// What a brief may be made from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Report {
-    pub entry: EntryId,
-    pub title: String,
-    pub summary: Option<String>,
-}
-
-impl Report {
-    pub fn of(entry: &StoredEntry) -> Option<Self> {
-        Some(Self { entry: entry.id, title: entry.fields.title.clone()?, summary: entry.fields.summary.clone() })
-    }
-}
 
 pub struct Coverage {
     pub articles: usize,
@@ -42,27 +32,75 @@ impl Coverage {
     /// `entries` are in the order in which they joined the story.
     pub fn of(entries: &[&StoredEntry]) -> Self {
         let articles = one_of_each_article(entries);
-        let outlets: Vec<(&StoredEntry, Outlet)> =
-            articles.iter().filter_map(|entry| Some((*entry, entry.outlet()?))).collect();
-        let mut sites = HashSet::new();
-        let latest = outlets.iter().rev().filter(|(_, outlet)| sites.insert(&outlet.name)).take(REPORTS_READ);
-        let reports = near_the_centre(latest.filter_map(|(entry, _)| Report::of(entry)).collect());
+        let latest = latest_of_each_site(&articles);
+        let mut latest_first = Vec::from_iter(latest.iter().rev().map(|(entry, _)| *entry));
+        latest_first.sort_by_key(|entry| Reverse(entry.first_seen));
+        latest_first.truncate(REPORTS_READ);
+        let reports = near_the_centre(latest_first.iter().filter_map(|entry| Report::of(entry)).collect());
+        let reports = corrected_first(reports, &latest_first);
         let central = reports.iter().filter_map(|report| entries.iter().find(|entry| entry.id == report.entry));
         let image = central.chain(entries).find_map(|entry| entry.fields.image.clone());
-        let mut sites = HashSet::new();
-        let outlets = outlets.into_iter().map(|(_, outlet)| outlet).filter(|outlet| sites.insert(outlet.name.clone()));
-        Self { articles: articles.len(), outlets: outlets.collect(), reports, image }
+        let outlets = latest.into_iter().map(|(_, outlet)| outlet).collect();
+        Self { articles: articles.len(), outlets, reports, image }
     }
 }
 
-/// A site may correct one copy and not another, so the one that was edited last stands for its article.
+/// The sites keep the order in which they joined. A site may publish a correction under a new link or guid.
+fn latest_of_each_site<'a>(articles: &[&'a StoredEntry]) -> Vec<(&'a StoredEntry, Outlet)> {
+    let mut places = HashMap::<String, usize>::new();
+    let mut chosen: Vec<(&StoredEntry, Outlet)> = Vec::new();
+    for &entry in articles {
+        let Some(outlet) = entry.outlet() else { continue };
+        let place = *places.entry(outlet.name.clone()).or_insert(chosen.len());
+        match chosen.get_mut(place) {
+            Some(earlier) if lateness(entry) > lateness(earlier.0) => *earlier = (entry, outlet),
+            Some(_) => {}
+            None => chosen.push((entry, outlet)),
+        }
+    }
+    chosen
+}
+
+fn lateness(entry: &StoredEntry) -> (Time, Time) {
+    (last_worded(entry), entry.date())
+}
+
+fn last_worded(entry: &StoredEntry) -> Time {
+    entry.edited.unwrap_or(entry.first_seen)
+}
+
+/// Sites correct a figure one after another. Older reports that still give another figure than the latest correction
+/// are left out, or go last if a brief cannot do without them.
+fn corrected_first(reports: Vec<Report>, entries: &[&StoredEntry]) -> Vec<Report> {
+    let entry_of = |report: &Report| entries.iter().find(|entry| entry.id == report.entry);
+    let edits = reports.iter().filter_map(|report| Some((entry_of(report)?.edited?, report.title.clone())));
+    let Some((corrected_at, corrected_title)) = edits.max() else { return reports };
+    let is_outdated = |report: &Report| {
+        entry_of(report).is_some_and(|entry| last_worded(entry) < corrected_at)
+            && figures::are_in_conflict(&report.title, &corrected_title)
+    };
+    let (outdated, mut current): (Vec<Report>, Vec<Report>) = reports.into_iter().partition(is_outdated);
+    if brief::extract(&current).is_none() {
+        current.extend(outdated);
+    }
+    current
+}
+
+/// A site may correct one copy and not another, or list the correction under a new guid in the same feed.
+fn stands_for_its_article(entry: &StoredEntry, rather_than: &StoredEntry) -> bool {
+    if entry.id.source == rather_than.id.source && entry.fields.title != rather_than.fields.title {
+        return last_worded(entry) > last_worded(rather_than);
+    }
+    (entry.edited, entry.fullness()) > (rather_than.edited, rather_than.fullness())
+}
+
 fn one_of_each_article<'a>(entries: &[&'a StoredEntry]) -> Vec<&'a StoredEntry> {
     let mut places = HashMap::<ArticleKey, usize>::new();
     let mut chosen: Vec<&StoredEntry> = Vec::new();
     for &entry in entries {
         let place = *places.entry(entry.article_key()).or_insert(chosen.len());
         match chosen.get_mut(place) {
-            Some(copy) if (entry.edited, entry.fullness()) > (copy.edited, copy.fullness()) => *copy = entry,
+            Some(copy) if stands_for_its_article(entry, copy) => *copy = entry,
             Some(_) => {}
             None => chosen.push(entry),
         }

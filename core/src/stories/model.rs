@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::brief::BULLET_CHARS;
-use super::coverage::Report;
+use super::figures::figures;
+use super::report::Report;
 use crate::limits::SHORT_SUMMARY_CHARS;
 use crate::model::records::{Brief, BriefMethod};
 use crate::text;
@@ -34,6 +35,8 @@ impl Dialect {
     pub fn after_refusal(self, words: &str) -> Option<Self> {
         let words = words.to_lowercase().replace([' ', '_'], "");
         match self {
+            // One long request has not fitted the model's context, which says nothing about the next.
+            _ if words.contains("contextlength") || words.contains("contextsize") => None,
             Self::Classic if words.contains("maxtokens") || words.contains("temperature") => Some(Self::Reasoning),
             Self::Reasoning if words.contains("maxcompletiontokens") || words.contains("maxtokens") => Some(Self::Bare),
             _ => None,
@@ -61,12 +64,22 @@ pub fn request(model: Option<&str>, dialect: Dialect, reports: &[Report]) -> Str
     request.to_string()
 }
 
-/// What an endpoint says in the body of an error, as one line.
-pub fn explanation(body: &[u8]) -> Option<String> {
+/// Whether a body holds an error in place of an answer. Some gateways send one with status 200.
+pub fn is_error(body: &[u8]) -> bool {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    !json["error"].is_null() && json["choices"][0].is_null()
+}
+
+/// What an endpoint says in the body of an error, as one line. Some quote a key that they do not accept.
+pub fn explanation(body: &[u8], key: Option<&str>) -> Option<String> {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
     let places = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]];
     let message = places.into_iter().find_map(Value::as_str);
-    text::line(message.unwrap_or(&String::from_utf8_lossy(body)), EXPLANATION_CHARS)
+    let mut words = message.map_or_else(|| String::from_utf8_lossy(body).into_owned(), String::from);
+    if let Some(key) = key.filter(|key| !key.is_empty()) {
+        words = words.replace(key, "[hidden]");
+    }
+    text::line(&words, EXPLANATION_CHARS)
 }
 
 /// Whether the model has spent all its tokens on thinking.
@@ -77,22 +90,6 @@ pub fn has_thought_too_long(body: &[u8]) -> bool {
     let has_thought =
         content.trim().is_empty() || content.contains("<think>") || choice["message"]["reasoning_content"].is_string();
     choice["finish_reason"] == "length" && has_thought
-}
-
-/// Numbers without their separators, and words of magnitude.
-fn figures(text: &str) -> HashSet<String> {
-    let text = text::fold(text);
-    let numbers =
-        text.split(|c: char| !c.is_numeric() && !".,".contains(c)).map(|number| number.trim_matches(['.', ',']));
-    // 1,200 and 1.200 are 1200, but 1.2 is not 12.
-    let plain = |number: &str| match number.split(['.', ',']).skip(1).all(|group| group.len() == 3) {
-        true => number.replace(['.', ','], ""),
-        false => number.replace(',', "."),
-    };
-    let magnitudes = ["thousand", "million", "billion", "trillion", "milyon", "milyar", "trilyon"]
-        .into_iter()
-        .filter(|word| text.contains(word));
-    numbers.filter(|number| !number.is_empty()).map(plain).chain(magnitudes.map(String::from)).collect()
 }
 
 /// Whether a word is a URL, or looks like a domain that the sources do not mention.

@@ -32,6 +32,8 @@ static EMPTY_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
 const GERMAN_WORDS: [&str; 12] =
     ["das", "und", "bei", "für", "nach", "auf", "mit", "eine", "im", "ist", "sich", "wird"];
 
+const BEFORE_A_PLACE: [&str; 3] = ["in", "near", "outside"];
+
 pub type Term = u32;
 
 /// What the spelling of one word says about it.
@@ -41,12 +43,17 @@ pub enum Spelling {
     Common,
     /// Any word would have a capital in its place.
     Unknown,
+    /// It has a capital and begins a sentence whose other words have none.
+    First,
 }
 
 #[derive(Clone, Copy)]
 pub struct Word {
     pub term: Term,
     pub spelling: Spelling,
+    /// The digest of all its letters, where an apostrophe marks their end. That tells Kırıkkale'de from Kırıkhan'da,
+    /// which have one term.
+    pub whole_name: Option<u64>,
 }
 
 fn is_apostrophe(c: char) -> bool {
@@ -64,7 +71,8 @@ struct Token<'a> {
     /// What follows an apostrophe is a suffix in Turkish and English, and mostly a name's: Boğaz'da, eBay's.
     has_suffix: bool,
     begins_sentence: bool,
-    follows_in: bool,
+    /// Whether it follows "in" or the like.
+    is_place: bool,
 }
 
 fn tokens(text: &str) -> Vec<Token<'_>> {
@@ -80,8 +88,10 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
             .skip_while(|part| part.chars().nth(1).is_none());
         if let Some(text) = parts.next() {
             let has_suffix = parts.next().is_some_and(|suffix| !suffix.is_empty());
-            let follows_in = tokens.last().is_some_and(|last| last.text.eq_ignore_ascii_case("in"));
-            tokens.push(Token { text, term: term(text), has_suffix, begins_sentence, follows_in });
+            let is_place = tokens
+                .last()
+                .is_some_and(|last| BEFORE_A_PLACE.iter().any(|word| last.text.eq_ignore_ascii_case(word)));
+            tokens.push(Token { text, term: term(text), has_suffix, begins_sentence, is_place });
         }
         let ends_sentence =
             word.ends_with('.') || piece.ends_with([':', '!', '?', '"', '“', '«', '|', '–', '—', '…', '-', '(']);
@@ -112,13 +122,19 @@ pub fn words(text: &str) -> Vec<Word> {
         let is_acronym = has_lower_case && !token.text.contains(char::is_lowercase);
         if !token.text.contains(char::is_uppercase) {
             Spelling::Common
-        } else if token.has_suffix || token.follows_in || is_sentence_case && (is_acronym || !token.begins_sentence) {
+        } else if token.has_suffix || token.is_place || is_sentence_case && (is_acronym || !token.begins_sentence) {
             Spelling::Name
+        } else if is_sentence_case {
+            Spelling::First
         } else {
             Spelling::Unknown
         }
     };
-    tokens.iter().filter_map(|token| Some(Word { term: token.term?, spelling: spelling(token) })).collect()
+    let word = |token: &Token| {
+        let whole_name = token.has_suffix.then(|| text::digest(text::fold_accents(token.text).replace('.', "")));
+        Some(Word { term: token.term?, spelling: spelling(token), whole_name })
+    };
+    tokens.iter().filter_map(word).collect()
 }
 
 pub fn terms(text: &str) -> Vec<Term> {

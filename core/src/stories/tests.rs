@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use super::coverage::{Coverage, Report};
+use super::coverage::Coverage;
 use super::model::Dialect;
 use super::*;
 use crate::model::entry::{EntryFields, StoredEntry};
@@ -86,6 +86,8 @@ fn story_keeps_apart_events_whose_names_disagree_in_any_language_with_capitals()
     for wordings in [
         ["Two die as lorry overturns near @", "Lorry overturns on @ ring road, two die"],
         ["Two Die as Lorry Overturns in @", "Lorry Overturns in @, Two Die"],
+        ["Two Die as Lorry Overturns Near @", "Lorry Overturns Outside @, Two Die"],
+        ["@ lorry overturns, two die", "@: two die as lorry overturns"],
         ["Zwei Tote bei Unfall mit Lastwagen in @", "Lastwagen verunglückt: Zwei Tote nach Unfall in @"],
         ["Un camion se renverse près de @, deux morts", "@ : deux morts dans un camion renversé"],
         ["@'DA KAMYON DEVRİLDİ: İKİ ÖLÜ", "@ yolunda kamyon devrildi, iki ölü"],
@@ -93,6 +95,17 @@ fn story_keeps_apart_events_whose_names_disagree_in_any_language_with_capitals()
         let titles = ["Leeds", "Dover"].map(|place| wordings.map(|wording| wording.replace('@', place))).concat();
         assert_eq!(stories(&Vec::from_iter(titles.iter().map(String::as_str))), [[0, 1], [2, 3]], "{titles:?}");
     }
+}
+
+#[test]
+fn story_keeps_apart_places_that_begin_alike() {
+    let titles = [
+        "Kırıkkale'de kamyon devrildi: iki ölü",
+        "Kırıkkale'de devrilen kamyonda iki ölü",
+        "Kırıkhan'da kamyon devrildi: iki ölü",
+        "Kırıkhan'da devrilen kamyonda iki ölü",
+    ];
+    assert_eq!(stories(&titles), [[0, 1], [2, 3]]);
 }
 
 #[test]
@@ -188,6 +201,12 @@ fn a_models_answer_is_checked() {
     ] {
         assert!(read(&format!("- One.\n- Two.\n{last}")).unwrap_err().contains(fault), "{last}");
     }
+}
+
+#[test]
+fn a_key_is_hidden_also_where_the_endpoints_words_are_cut() {
+    let body = format!("{}secret-key", "x".repeat(495));
+    assert!(!model::explanation(body.as_bytes(), Some("secret-key")).unwrap().contains("sec"));
 }
 
 #[test]

@@ -238,8 +238,14 @@ impl Source {
 
     /// Brings the next poll within the intervals of settings that have just changed. No backoff is touched.
     pub fn follow_policy(&mut self, policy: &Policy, refusals: &Refusals, now: Time) {
-        if self.denied.as_ref().is_some_and(|denial| denial.rule == Rule::Scope) && policy.private_sources {
-            return self.refresh(now);
+        match self.denied.as_ref().map(|denial| denial.rule) {
+            Some(Rule::Scope) if policy.private_sources => return self.refresh(now),
+            // The new settings may read robots.txt otherwise. If they do not, the poll is denied again unsent.
+            Some(rule @ (Rule::RobotsFeeds | Rule::RobotsPages)) if self.next.rule == rule => {
+                let earliest = self.last_poll.map_or(now, |last_poll| now.max(last_poll + policy.interval.0));
+                return self.schedule(Wait::new(earliest.min(self.next.until), rule));
+            }
+            _ => {}
         }
         let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) else { return };
         let longest = policy.max_interval.0.max(self.interval.unwrap_or_default());
