@@ -134,6 +134,7 @@ fn a_hosts_journal_and_its_reset_reach_across_a_change_of_shared() {
             assert_eq!(engine.hosts.requests("x.a.test", None).await.unwrap().len(), 2);
             world.web.serve("http://x.a.test/feed0", feed(""));
             engine.hosts.reset("*.a.test").await.unwrap();
+            engine.refresher.refresh("http://x.a.test/feed0".into(), Default::default()).await.unwrap();
             sleep(MINUTE).await;
             assert_eq!(engine.health.status().await.unwrap().paused_hosts, 0);
         });
