@@ -12,6 +12,7 @@ import tempfile
 from collections import defaultdict
 from statistics import median
 
+from certificates import KEYS
 from harness import HERE, sh
 
 FEEDS = 2000
@@ -40,11 +41,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", nargs="*", default=PEERS, help=f"some of: {', '.join(PEERS)}")
     parser.add_argument("--runs", type=int, default=3)
-    args, found = parser.parse_args(), defaultdict(list)
+    parser.add_argument("--tls", choices=KEYS, help="serve HTTPS, with a chain of this kind")
+    args = parser.parse_args()
+    found = defaultdict(list)
+    peers = [peer for peer in args.peers if peer != "limit" or not args.tls]
     with tempfile.TemporaryDirectory() as workload:
         os.chmod(workload, 0o755)
-        sh(sys.executable, HERE / "workload.py", workload)
-        for peer in args.peers * args.runs:
+        sh(sys.executable, HERE / "workload.py", workload, *(["--tls", args.tls] if args.tls else []))
+        for peer in peers * args.runs:
             name, figures = measure(peer, workload)
             print(name, figures, file=sys.stderr)
             found[name].append(figures)

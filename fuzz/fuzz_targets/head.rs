@@ -4,6 +4,6 @@ use kibar_core::http::wire::{self, Bodies};
 
 libfuzzer_sys::fuzz_target!(|received: &[u8]| {
     if let Ok(Some(tidied)) = wire::tidy(&[b"HTTP/1.1 ", received].concat(), Bodies::OfSuccesses) {
-        assert!(matches!(wire::tidy(&tidied, Bodies::OfSuccesses), Ok(Some(_))));
+        assert!(matches!(wire::tidy(&tidied.bytes, Bodies::OfSuccesses), Ok(Some(_))));
     }
 });

@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod connection;
 mod handoff;
 mod manual;
 mod network;

@@ -26,18 +26,18 @@ pub struct Exchange {
     pub request: Request,
     pub body_limit: BodyLimit,
     pub timeout: Period,
-    pub transport: Rc<dyn Transport>,
     pub memory: Memory,
 }
 
 pub struct Fetch {
     work: Option<(Exchange, Permit)>,
+    transport: Rc<dyn Transport>,
     host: Recipient<Done>,
 }
 
 impl Fetch {
-    pub fn new(exchange: Exchange, permit: Permit, host: Recipient<Done>) -> Self {
-        Self { work: Some((exchange, permit)), host }
+    pub fn new(exchange: Exchange, permit: Permit, transport: Rc<dyn Transport>, host: Recipient<Done>) -> Self {
+        Self { work: Some((exchange, permit)), transport, host }
     }
 }
 
@@ -48,13 +48,14 @@ impl Actor for Fetch {
     fn started(&mut self, ctx: &mut Context<Self>) {
         let Some((exchange, permit)) = self.work.take() else { return };
         let host = self.host.clone();
-        ctx.spawn(async move { host.do_send(fetch(exchange, permit).await) }.into_actor(self));
+        let transport = self.transport.clone();
+        ctx.spawn(async move { host.do_send(fetch(exchange, &*transport, permit).await) }.into_actor(self));
     }
 }
 
-async fn fetch(exchange: Exchange, mut permit: Permit) -> Done {
+async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit) -> Done {
     let name = urls::host_name(&exchange.request.url).to_owned();
-    let mut answer = pin!(AssertUnwindSafe(exchange.run()).catch_unwind());
+    let mut answer = pin!(AssertUnwindSafe(exchange.run(transport)).catch_unwind());
     let step_aside_if_slow = async {
         tokio::time::sleep(SLOW_AFTER).await;
         permit.step_aside().await;
@@ -79,10 +80,10 @@ async fn fetch(exchange: Exchange, mut permit: Permit) -> Done {
 }
 
 impl Exchange {
-    async fn run(self) -> Result<(Response, Reservation), Failure> {
+    async fn run(self, transport: &dyn Transport) -> Result<(Response, Reservation), Failure> {
         panics::trip("fetch", &self.request.url);
         let deadline = Deadline::after(self.timeout);
-        let (head, body) = deadline.bound(self.transport.send(self.request)).await?;
+        let (head, body) = deadline.bound(transport.send(self.request)).await?;
         let limit = if head.is_success() { self.body_limit } else { BodyLimit::Nothing };
         let (body, memory) = receive(&head, body, limit, deadline, &self.memory).await?;
         Ok((Response { head, body }, memory))

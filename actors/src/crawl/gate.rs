@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kibar_core::http::Failure;
 use kibar_core::model::job::Outcome;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Rule, Wait};
@@ -144,6 +145,9 @@ impl Gate {
         match own_fault {
             Some(failure) if failure.calls_for_sending_less() => throttle.failed(now),
             _ => throttle.ended(self.permits.total()),
+        }
+        if own_fault == Some(&Failure::KeptConnectionClosed) {
+            return Some(Rule::OwnFault);
         }
         self.monitor.stats().own_fault = own_fault.filter(|_| throttle.is_stuck()).map(ToString::to_string);
         let Some(failure) = own_fault else {

@@ -3,6 +3,7 @@
 pub mod agenda;
 mod disk;
 mod fetch;
+pub mod fetch_threads;
 pub mod gate;
 pub mod host;
 pub mod inbox;

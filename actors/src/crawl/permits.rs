@@ -14,6 +14,7 @@ pub const SLOW_AFTER: Duration = Duration::from_secs(1);
 const OTHER_DESCRIPTORS: usize = 48;
 /// A request may hold one more for its name's lookup or a second address.
 const DESCRIPTORS_PER_REQUEST: usize = 2;
+const MOST_KEPT_CONNECTIONS: usize = 4096;
 
 pub struct Permits {
     /// `network.max_in_flight`.
@@ -22,6 +23,8 @@ pub struct Permits {
     slow: Pool,
     /// Hosts that are known to be slow hold at most half of all places, so that they cannot starve the others.
     slow_hosts: Pool,
+    /// For the connections that hosts keep between requests. They get the descriptors that requests leave.
+    pub kept_connections: Arc<Semaphore>,
 }
 
 struct Pool {
@@ -63,7 +66,13 @@ impl Permits {
         let affordable = (descriptors.saturating_sub(OTHER_DESCRIPTORS) / DESCRIPTORS_PER_REQUEST).max(1);
         let quick = affordable.min(network.max_in_flight.get().into());
         let slow = (affordable - quick).min(network.slow_requests());
-        Self { quick: Pool::new(quick), slow: Pool::new(slow), slow_hosts: Pool::new((quick + slow).div_ceil(2)) }
+        let kept = ((affordable - quick - slow).saturating_mul(DESCRIPTORS_PER_REQUEST)).min(MOST_KEPT_CONNECTIONS);
+        Self {
+            quick: Pool::new(quick),
+            slow: Pool::new(slow),
+            slow_hosts: Pool::new((quick + slow).div_ceil(2)),
+            kept_connections: Semaphore::new(kept).into(),
+        }
     }
 
     /// How many requests may be within their first second.

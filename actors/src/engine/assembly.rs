@@ -37,6 +37,7 @@ use super::subscriptions::Subscriptions;
 use super::takedowns::Takedowns;
 use super::why::Explainer;
 use crate::clock::{Clock, wall_clock};
+use crate::crawl::fetch_threads::{FetchThread, FetchThreads};
 use crate::crawl::gate::Gate;
 use crate::crawl::host::{HostServices, recall};
 use crate::crawl::inbox::Inbox;
@@ -58,6 +59,8 @@ use crate::stories::{Stories, StoryServices};
 use crate::webhook::{Sender, Webhook};
 
 const MOST_PARSERS: usize = 8;
+const MOST_FETCH_THREADS: usize = 8;
+const DESCRIPTORS_PER_THREAD: usize = 4;
 
 /// The handle on a node's actors. Any thread may hold a clone.
 #[derive(Clone)]
@@ -88,6 +91,8 @@ pub(crate) struct Environment {
     pub data_folder: PathBuf,
     pub clock: Clock,
     pub transport: Rc<dyn Transport>,
+    /// The same as `transport`, if that is the real network, which other threads can use too.
+    pub network: Option<Network>,
     pub seed: u64,
     /// How many descriptors the process may have open.
     pub descriptors: usize,
@@ -122,10 +127,12 @@ impl Engine {
         let cache_bytes = config.storage.cache.0;
         // A migration takes long, and the caller must be able to give up meanwhile.
         let opened = tokio::task::spawn_blocking(move || SledStore::open(folder, cache_bytes)).await;
+        let network = Network::guarded(&config)?;
         let environment = Environment {
             store: Arc::new(opened.map_err(|error| Error::Store(error.to_string()))??),
             data_folder,
-            transport: Rc::new(Network::guarded(&config)?),
+            transport: Rc::new(network.clone()),
+            network: Some(network),
             clock: Clock::new(wall_clock),
             seed: u64::from_le_bytes(random_bytes()),
             descriptors: getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize),
@@ -181,7 +188,10 @@ impl Engine {
     }
 }
 
-/// A network cannot move between threads, so an actor makes its own on its thread.
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 fn direct_network(settings: &LiveSettings) -> Rc<dyn Transport> {
     Rc::new(Network::direct(&settings.config()).expect("the same settings have made the crawl's network"))
 }
@@ -192,7 +202,7 @@ impl Assembly {
     }
 
     fn start_crawl_actors(&self) -> CrawlActors {
-        let Environment { store, clock, transport, .. } = &self.environment;
+        let Environment { store, clock, .. } = &self.environment;
         let scheduler = Context::<Scheduler>::new();
         let gathered = Arc::default();
         let storage = Storage {
@@ -207,7 +217,11 @@ impl Assembly {
             waiting_commands: self.waiting_commands.clone(),
         };
         let storage = Storage::start_in_arbiter(&self.new_thread(), |_| storage);
-        let permits = Permits::new(&self.settings.config().network, self.environment.descriptors);
+        let fetch_threads = self.start_fetch_threads();
+        let mut vital = Vec::from_iter(fetch_threads.others.iter().map(|thread| ("fetch", thread.clone().recipient())));
+        let descriptors =
+            self.environment.descriptors.saturating_sub(DESCRIPTORS_PER_THREAD * fetch_threads.others.len());
+        let permits = Permits::new(&self.settings.config().network, descriptors);
         let inbox = Inbox { gathered, storage: storage.clone().recipient(), permits: permits.quick() };
         let parsers = self.start_parsers(&inbox);
         let services = HostServices {
@@ -217,17 +231,31 @@ impl Assembly {
             store: store.clone(),
             monitor: self.monitor.clone(),
             shutdown: self.shutdown.clone(),
+            kept_connections: permits.kept_connections.clone(),
             gate: Gate::new(&self.settings.get(), permits, clock.clone(), store.clone(), self.monitor.clone()),
             memory: self.memory.clone(),
-            transport: transport.clone(),
+            fetch_threads,
             parsers: parsers.clone(),
             storage: inbox,
             scheduler: scheduler.address().recipient(),
         };
         let scheduler = scheduler.run(Scheduler::new(Rc::new(services), storage.clone().recipient()));
-        let mut vital = vec![("scheduler", scheduler.clone().recipient()), ("storage", storage.clone().recipient())];
+        vital.extend([("scheduler", scheduler.clone().recipient()), ("storage", storage.clone().recipient())]);
         vital.extend(parsers.0.iter().map(|(parser, _)| ("parser", parser.clone().recipient())));
         CrawlActors { scheduler, parsers, writer: Writer(storage.recipient()), vital }
+    }
+
+    fn start_fetch_threads(&self) -> FetchThreads {
+        let own = FetchThread { transport: self.environment.transport.clone() };
+        let Some(network) = self.environment.network.as_ref().filter(|_| self.settings.mode != Mode::Command) else {
+            return FetchThreads { own, others: Vec::new() };
+        };
+        let count =
+            self.settings.config().network.threads.map_or(cores().min(MOST_FETCH_THREADS), |count| count.get().into());
+        let start = |network: Network| {
+            FetchThread::start_in_arbiter(&self.new_thread(), |_| FetchThread { transport: Rc::new(network) })
+        };
+        FetchThreads { own, others: (1..count).map(|_| start(network.clone())).collect() }
     }
 
     /// A command parses so little that it needs no thread for it.
@@ -248,9 +276,10 @@ impl Assembly {
         if self.settings.mode == Mode::Command {
             return Parsers(vec![start_on(Arbiter::current(), None)]);
         }
-        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_PARSERS);
         let (long_parser, _) = start_on(self.new_thread(), None);
-        Parsers((0..cores).map(|_| start_on(self.new_thread(), Some(long_parser.clone()))).collect())
+        Parsers(
+            (0..cores().min(MOST_PARSERS)).map(|_| start_on(self.new_thread(), Some(long_parser.clone()))).collect(),
+        )
     }
 
     fn start_stories(&self, writer: &Writer) -> Option<Addr<Stories>> {

@@ -1,18 +1,48 @@
 //! Sits between awc and a connection, and mends what awc gets wrong about real servers.
 
+use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
+use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 
 use actix_rt::net::{ActixStream, Ready};
 use bytes::{Buf, Bytes};
-use kibar_core::http::wire::{self, Bodies};
+use kibar_core::http::wire::{self, Bodies, Reuse};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::dial::Connection;
 
+/// A connection while awc has the use of it, and what has been learnt about it.
+pub struct Lent {
+    connection: RefCell<Option<Box<dyn Connection>>>,
+    /// Present once the answer's head is whole.
+    pub reuse: Cell<Option<Reuse>>,
+}
+
+impl Lent {
+    pub fn new(connection: Box<dyn Connection>) -> Rc<Self> {
+        Rc::new(Self { connection: Some(connection).into(), reuse: Cell::default() })
+    }
+
+    pub fn take_back(&self) -> Option<Box<dyn Connection>> {
+        self.connection.take()
+    }
+
+    /// To awc, a connection that has been taken back has ended.
+    fn poll<T: Default>(
+        &self,
+        io: impl FnOnce(Pin<&mut dyn Connection>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        match self.connection.borrow_mut().as_mut() {
+            Some(connection) => io(Pin::new(&mut **connection)),
+            None => Poll::Ready(Ok(T::default())),
+        }
+    }
+}
+
 pub struct Adapter {
-    connection: Box<dyn Connection>,
+    lent: Rc<Lent>,
     /// What has arrived of the head. `None` once that is whole.
     head: Option<Vec<u8>>,
     tidied: Bytes,
@@ -24,20 +54,13 @@ pub struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(connection: Box<dyn Connection>, origin: String, bodies: Bodies) -> Self {
-        Self {
-            connection,
-            head: Some(Vec::new()),
-            tidied: Bytes::new(),
-            bodies,
-            origin: Some(origin),
-            unsent: Bytes::new(),
-        }
+    pub fn new(lent: Rc<Lent>, origin: String, bodies: Bodies) -> Self {
+        Self { lent, head: Some(Vec::new()), tidied: Bytes::new(), bodies, origin: Some(origin), unsent: Bytes::new() }
     }
 
     fn poll_unsent(&mut self, cx: &mut Context) -> Poll<io::Result<()>> {
         while !self.unsent.is_empty() {
-            match ready!(Pin::new(&mut self.connection).poll_write(cx, &self.unsent))? {
+            match ready!(self.lent.poll(|io| io.poll_write(cx, &self.unsent)))? {
                 0 => return Poll::Ready(Err(ErrorKind::WriteZero.into())),
                 written => self.unsent.advance(written),
             }
@@ -51,7 +74,7 @@ impl AsyncRead for Adapter {
         let this = &mut *self;
         let start = buffer.filled().len();
         while this.tidied.is_empty() {
-            match ready!(Pin::new(&mut this.connection).poll_read(cx, buffer)) {
+            match ready!(this.lent.poll(|io| io.poll_read(cx, buffer))) {
                 // Many servers close without TLS's close_notify. A cut body is still caught by its framing.
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {}
                 read => read?,
@@ -64,7 +87,8 @@ impl AsyncRead for Adapter {
             buffer.set_filled(start);
             if may_be_whole && let Some(tidied) = wire::tidy(head, this.bodies).map_err(io::Error::other)? {
                 this.head = None;
-                this.tidied = tidied.into();
+                this.tidied = tidied.bytes.into();
+                this.lent.reuse.set(Some(tidied.reuse));
             }
         }
         buffer.put_slice(&this.tidied.split_to(this.tidied.len().min(buffer.remaining())));
@@ -79,12 +103,12 @@ impl AsyncWrite for Adapter {
             return Poll::Ready(Ok(bytes.len()));
         }
         ready!(self.poll_unsent(cx))?;
-        Pin::new(&mut self.connection).poll_write(cx, bytes)
+        self.lent.poll(|io| io.poll_write(cx, bytes))
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
         ready!(self.poll_unsent(cx))?;
-        Pin::new(&mut self.connection).poll_flush(cx)
+        self.lent.poll(|io| io.poll_flush(cx))
     }
 
     /// Dropping the connection closes it, and cannot be held up by the other side.

@@ -1,23 +1,29 @@
 //! One request through awc, over a connection of our own.
 //!
-//! Each request gets a client of its own, because awc's pool never closes an idle connection.
+//! Each request gets a client of its own, because awc's pool never closes an idle connection. The host keeps the
+//! connection instead.
 
 use std::cell::Cell;
+use std::future::ready;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use actix_tls::connect::{ConnectError, ConnectInfo, Connection};
 use awc::http::{Method, Uri};
 use futures_util::future::LocalBoxFuture;
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use kibar_core::config::Config;
-use kibar_core::http::wire::Bodies;
+use kibar_core::http::wire::{Bodies, Reuse};
 use kibar_core::http::{Failure, Head, basic_of};
 use kibar_core::urls;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use url::Position;
+use url::{Position, Url};
 
-use super::adapter::Adapter;
+use super::adapter::{Adapter, Lent};
 use super::dial::Dialer;
+use super::kept::{KeptConnection, Route};
 use super::proxy;
 use super::transport::{Body, Request, Transport};
 use crate::error::Error;
@@ -25,22 +31,24 @@ use crate::error::Error;
 /// What `url` leaves bare and awc's URI type refuses.
 const REFUSED_BY_AWC: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
+/// Its clones share one resolver and one store of TLS sessions, whatever thread they are on.
+#[derive(Clone)]
 pub struct Network {
-    dialer: Dialer,
+    dialer: Arc<Dialer>,
     is_guarded: bool,
     /// Whether the proxy has taken our credentials for any site.
-    has_passed_proxy: Cell<bool>,
+    has_passed_proxy: Arc<AtomicBool>,
 }
 
 impl Network {
     /// For sites: behind the address guard, and through the proxy if there is one.
     pub fn guarded(config: &Config) -> Result<Self, Error> {
-        Ok(Self { dialer: Dialer::new(config)?, is_guarded: true, has_passed_proxy: Cell::default() })
+        Ok(Self { dialer: Dialer::new(config)?.into(), is_guarded: true, has_passed_proxy: Arc::default() })
     }
 
     /// For the model endpoint and the webhook, which the operator named and which may well be on this machine.
     pub fn direct(config: &Config) -> Result<Self, Error> {
-        Ok(Self { dialer: Dialer::new(config)?, is_guarded: false, has_passed_proxy: Cell::default() })
+        Ok(Self { is_guarded: false, ..Self::guarded(config)? })
     }
 }
 
@@ -48,14 +56,14 @@ impl Transport for Network {
     fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         Box::pin(async move {
             if !self.is_guarded {
-                let connection = self.dialer.open_own(&request.url).await?;
-                return exchange(Adapter::new(connection, String::new(), Bodies::OfErrorsToo), request).await;
+                let lent = Lent::new(self.dialer.open_own(&request.url).await?);
+                return exchange(Adapter::new(lent, String::new(), Bodies::OfErrorsToo), request).await;
             }
             let answer = self.send_to_site(request).await;
-            self.has_passed_proxy.update(|has_passed| has_passed || answer.is_ok());
+            let has_passed_proxy = self.has_passed_proxy.fetch_or(answer.is_ok(), Relaxed);
             match answer {
                 // Our credentials are good, so it is this one site that the proxy refuses.
-                Err(failure) if self.has_passed_proxy.get() && failure == proxy::wants_credentials() => {
+                Err(failure) if has_passed_proxy && failure == proxy::wants_credentials() => {
                     Err(Failure::Connect("the proxy refuses this site (HTTP 407)".into()))
                 }
                 answer => answer,
@@ -65,16 +73,56 @@ impl Transport for Network {
 }
 
 impl Network {
-    async fn send_to_site(&self, mut request: Request) -> Result<(Head, Body), Failure> {
-        let connection = self.dialer.open(&request).await?;
-        let Some(proxy) = self.dialer.plain_proxy(&request.url) else {
-            return exchange(Adapter::new(connection, String::new(), Bodies::OfSuccesses), request).await;
-        };
+    async fn send_to_site(&self, request: Request) -> Result<(Head, Body), Failure> {
+        if let Some(proxy) = self.dialer.plain_proxy(&request.url) {
+            return self.send_through(proxy, request).await;
+        }
+        let Request { is_interactive, is_ipv4_only, .. } = request;
+        let route = Route { origin: urls::origin(&request.url), is_interactive, is_ipv4_only };
+        let kept = request.kept.clone();
+        let earlier = kept.as_ref().and_then(|kept| kept.take(&route));
+        let is_reused = earlier.is_some();
+        let lent = Lent::new(match earlier {
+            Some(connection) => connection,
+            None => self.dialer.open(&request).await?,
+        });
+        match (exchange(Adapter::new(lent.clone(), String::new(), Bodies::OfSuccesses), request).await, kept) {
+            (Err(_), _) if is_reused && lent.reuse.get().is_none() => Err(Failure::KeptConnectionClosed),
+            (Ok((head, body)), Some(kept)) => Ok((head, keep_connection_after(body, lent, route, kept))),
+            (answer, _) => answer,
+        }
+    }
+
+    /// A plain proxy picks the site's address anew for each request. So each is guarded anew, on a new connection.
+    async fn send_through(&self, proxy: &Url, mut request: Request) -> Result<(Head, Body), Failure> {
+        if let Some(kept) = request.kept.take() {
+            kept.close();
+        }
+        let lent = Lent::new(self.dialer.open(&request).await?);
         request.headers.extend(basic_of(proxy).map(|basic| ("Proxy-Authorization".into(), basic.into())));
-        match exchange(Adapter::new(connection, urls::origin(&request.url), Bodies::OfSuccesses), request).await? {
+        match exchange(Adapter::new(lent, urls::origin(&request.url), Bodies::OfSuccesses), request).await? {
             (Head { status: 407, .. }, _) => Err(proxy::wants_credentials()),
             answer => Ok(answer),
         }
+    }
+}
+
+/// Leaves the connection with the host as soon as the answer has ended, if it is then fit for another.
+fn keep_connection_after(body: Body, lent: Rc<Lent>, route: Route, kept: KeptConnection) -> Body {
+    let reuse = lent.reuse.get().unwrap_or_default();
+    let keep = move |unread| {
+        if let Some(connection) = lent.take_back() {
+            kept.put(route, connection, unread);
+        }
+    };
+    match reuse {
+        Reuse::Never => body,
+        Reuse::AfterSkipping(unread) => {
+            keep(unread);
+            body
+        }
+        // A body that fails or is left halfway is not read to its end.
+        Reuse::AfterBody => body.chain(stream::once(async move { keep(0) }).filter_map(|()| ready(None))).boxed_local(),
     }
 }
 
@@ -82,7 +130,7 @@ async fn exchange(adapter: Adapter, request: Request) -> Result<(Head, Body), Fa
     let adapter = Rc::new(Cell::new(Some(adapter)));
     let connector = actix_service::fn_service(move |to: ConnectInfo<Uri>| {
         let connection = adapter.take().map(|adapter| Connection::new(to.request().clone(), adapter));
-        std::future::ready(connection.ok_or(ConnectError::Unresolved))
+        ready(connection.ok_or(ConnectError::Unresolved))
     });
     let connector = awc::Connector::new().connector(connector);
     let client =
@@ -91,7 +139,10 @@ async fn exchange(adapter: Adapter, request: Request) -> Result<(Head, Body), Fa
     // To awc every request is plain HTTP, since TLS is already beneath it.
     let path = utf8_percent_encode(&request.url[Position::BeforePath..Position::AfterQuery], REFUSED_BY_AWC);
     let method = if request.body.is_some() { Method::POST } else { Method::GET };
-    let mut sending = client.request(method, format!("http://site{path}")).force_close().no_decompress().camel_case();
+    let mut sending = client.request(method, format!("http://site{path}")).no_decompress().camel_case();
+    if request.kept.is_none() {
+        sending = sending.force_close();
+    }
     sending = sending.insert_header(("Host", &request.url[Position::BeforeHost..Position::AfterPort]));
     for (name, value) in request.headers {
         sending = sending.insert_header((name, value));

@@ -23,9 +23,9 @@ use crate::error::Error;
 const HEAD_START: Duration = Duration::from_millis(250);
 const ADDRESSES_TRIED: usize = 4;
 
-pub trait Connection: AsyncRead + AsyncWrite + Unpin {}
+pub trait Connection: AsyncRead + AsyncWrite + Unpin + Send {}
 
-impl<T: AsyncRead + AsyncWrite + Unpin> Connection for T {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Connection for T {}
 
 pub struct Dialer {
     settings: kibar_core::config::Network,

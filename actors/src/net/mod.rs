@@ -4,10 +4,12 @@ mod adapter;
 mod client;
 mod dial;
 mod faults;
+mod kept;
 mod proxy;
 mod resolve;
 mod tls;
 mod transport;
 
 pub use client::Network;
+pub use kept::KeptConnection;
 pub use transport::{Body, Request, Transport};

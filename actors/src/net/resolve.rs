@@ -1,7 +1,7 @@
 //! From a name to its addresses, and whether a failure to get them is the site's or ours.
 
-use std::cell::{Cell, OnceCell};
 use std::net::IpAddr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use hickory_resolver::config::{LookupIpStrategy, ResolverConfig, ResolverOpts};
@@ -27,16 +27,16 @@ pub enum Family {
     Any,
 }
 
-type ReadSettings = Box<dyn Fn() -> Result<(ResolverConfig, ResolverOpts), String>>;
+type ReadSettings = Box<dyn Fn() -> Result<(ResolverConfig, ResolverOpts), String> + Send + Sync>;
 
 pub struct Resolver {
     read_settings: ReadSettings,
     /// One for each [`Family`]. Setting one up takes some milliseconds, and most commands need none.
-    by_family: [OnceCell<TokioResolver>; 3],
+    by_family: [OnceLock<TokioResolver>; 3],
     /// Without a cache.
-    tester: OnceCell<TokioResolver>,
-    is_testing: Mutex<()>,
-    last_test: Cell<Option<(Instant, bool)>>,
+    tester: OnceLock<TokioResolver>,
+    /// When the resolver was last tested, and whether it worked. It is locked during a test.
+    last_test: Mutex<Option<(Instant, bool)>>,
 }
 
 impl Resolver {
@@ -45,20 +45,13 @@ impl Resolver {
     }
 
     fn new(read_settings: ReadSettings) -> Self {
-        let is_testing = Mutex::default();
-        Self {
-            read_settings,
-            by_family: Default::default(),
-            tester: OnceCell::new(),
-            is_testing,
-            last_test: None.into(),
-        }
+        Self { read_settings, by_family: Default::default(), tester: OnceLock::new(), last_test: None.into() }
     }
 
     /// A failure to set it up is not remembered, since it may come of a passing lack of descriptors.
     fn set_up<'a>(
         &self,
-        cell: &'a OnceCell<TokioResolver>,
+        cell: &'a OnceLock<TokioResolver>,
         adjust: impl FnOnce(&mut ResolverOpts),
     ) -> Result<&'a TokioResolver, Failure> {
         if let Some(resolver) = cell.get() {
@@ -97,8 +90,8 @@ impl Resolver {
 
     /// A site's broken name servers look just like a broken resolver, so this asks for what no site can break.
     async fn is_working(&self) -> Result<bool, Failure> {
-        let _only_one_tests = self.is_testing.lock().await;
-        if let Some((_, is_working)) = self.last_test.get().filter(|(at, _)| at.elapsed() < TEST_HOLDS) {
+        let mut last_test = self.last_test.lock().await;
+        if let Some((_, is_working)) = last_test.filter(|(at, _)| at.elapsed() < TEST_HOLDS) {
             return Ok(is_working);
         }
         let tester = self.set_up(&self.tester, |options| {
@@ -107,7 +100,7 @@ impl Resolver {
             options.timeout = options.timeout.min(TEST_HOLDS);
         })?;
         let is_working = tester.lookup(".", RecordType::NS).await.map_or_else(|it| it.is_no_records_found(), |_| true);
-        self.last_test.set(Some((Instant::now(), is_working)));
+        *last_test = Some((Instant::now(), is_working));
         Ok(is_working)
     }
 }
@@ -129,7 +122,7 @@ impl Family {
 #[cfg(test)]
 mod tests {
     use std::net::{Ipv4Addr, Ipv6Addr, UdpSocket};
-    use std::rc::Rc;
+    use std::sync::atomic::{AtomicBool, Ordering};
 
     use hickory_resolver::config::NameServerConfig;
     use hickory_resolver::proto::op::{Message, ResponseCode};
@@ -185,9 +178,14 @@ mod tests {
 
     #[test]
     fn a_failure_to_set_the_resolver_up_is_ours_and_is_not_remembered() {
-        let is_short = Rc::new(Cell::new(true));
-        let read =
-            move || if is_short.take() { Err("too many files".into()) } else { Ok(settings(ResponseCode::NoError)) };
+        let is_short = AtomicBool::new(true);
+        let read = move || {
+            if is_short.swap(false, Ordering::Relaxed) {
+                Err("too many files".into())
+            } else {
+                Ok(settings(ResponseCode::NoError))
+            }
+        };
         let resolver = Resolver::new(Box::new(read));
         assert!(look_up(&resolver, "both.example.org", Family::Any).unwrap_err().is_own());
         assert_eq!(look_up(&resolver, "both.example.org", Family::Any).unwrap(), [Ipv4Addr::LOCALHOST]);

@@ -1,8 +1,7 @@
 //! TLS, with failures that name their cause and their remedy.
 
-use std::cell::OnceCell;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{error, io};
 
 use kibar_core::http::Failure;
@@ -25,7 +24,7 @@ const SESSIONS_CACHED: usize = 32_768;
 pub struct Tls {
     own_roots: RootCertStore,
     /// It takes some milliseconds to set up, and most commands do not need it.
-    client: OnceCell<Client>,
+    client: OnceLock<Client>,
 }
 
 struct Client {
@@ -43,7 +42,7 @@ impl Tls {
                 return Err(invalid("it holds no certificate in PEM".into()));
             }
         }
-        Ok(Self { own_roots, client: OnceCell::new() })
+        Ok(Self { own_roots, client: OnceLock::new() })
     }
 
     fn client(&self) -> Result<&Client, Failure> {

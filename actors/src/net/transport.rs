@@ -6,6 +6,8 @@ use futures_util::stream::LocalBoxStream;
 use kibar_core::http::{Failure, Head, Header};
 use url::Url;
 
+use super::kept::KeptConnection;
+
 pub struct Request {
     pub url: Url,
     pub headers: Vec<Header>,
@@ -14,9 +16,11 @@ pub struct Request {
     /// Whether it leaves from `network.interactive_bind`.
     pub is_interactive: bool,
     pub is_ipv4_only: bool,
+    /// Where a connection is taken from, and left for the next request. Without it, each request has its own.
+    pub kept: Option<KeptConnection>,
 }
 
-/// Dropping it closes the connection.
+/// Dropping it before its end closes the connection.
 pub type Body = LocalBoxStream<'static, Result<Bytes, Failure>>;
 
 pub trait Transport {

@@ -84,6 +84,7 @@ impl World {
                 data_folder: self.folder.path().to_owned(),
                 clock: Clock::new(wall),
                 transport: self.transport.clone(),
+                network: None,
                 seed: began.secs() as u64,
                 descriptors: usize::MAX,
                 has_threads: false,

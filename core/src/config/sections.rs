@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,7 @@ section!(Network {
     timeout: Period = Period(30 * SECOND),
     max_in_flight: NonZeroU16 = DEFAULT_IN_FLIGHT,
     max_slow: Option<u16>,
+    threads: Option<NonZeroU8>,
     max_feed_size: Size = Size(20_000_000),
     max_memory: Size = Size(256_000_000),
     bind: Option<IpAddr>,

@@ -26,6 +26,9 @@ pub enum Failure {
     Own(String),
     #[error("the site hung up while its answer waited for memory (network.max_memory)")]
     KeptWaiting,
+    /// By the **connection** rule this is no one's fault, and the request is sent again.
+    #[error("the site had closed the connection that was kept, so this is sent again")]
+    KeptConnectionClosed,
     #[error("a fault in Kibar itself, which the log describes")]
     Panic,
 }
@@ -38,7 +41,7 @@ impl Failure {
 
     /// Whether it is ours, and so never counts against a source: the **own-fault** rule.
     pub fn is_own(&self) -> bool {
-        matches!(self, Self::Own(_) | Self::KeptWaiting)
+        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::KeptConnectionClosed)
     }
 
     /// Whether it shows that the node has more under way than it can manage.

@@ -1,5 +1,7 @@
 //! Mends the heads that pass between awc and a server.
 
+use httparse::{Header, Response};
+
 use crate::limits::{HEAD_BYTES, HEADERS};
 
 /// The only headers that the engine reads. Dropping the rest keeps a head under awc's limit of 96.
@@ -18,6 +20,8 @@ const KEPT: [&str; 12] = [
     "x-robots-tag",
 ];
 const KEPT_OF_ONE_NAME: usize = 7;
+/// A longer body that is not wanted costs the site more than a new connection does.
+const MOST_SKIPPED: u64 = 16_384;
 
 /// Which answers have their body read.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +32,33 @@ pub enum Bodies {
     OfErrorsToo,
 }
 
-/// Given all that has arrived, returns it with a tidy head, or `None` while the head is incomplete.
-pub fn tidy(received: &[u8], bodies: Bodies) -> Result<Option<Vec<u8>>, String> {
+/// When the connection can carry another request.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reuse {
+    #[default]
+    Never,
+    /// Once the body has been read to its end.
+    AfterBody,
+    /// Once this many more bytes, of a body that is not wanted, have been skipped.
+    AfterSkipping(usize),
+}
+
+/// All that has arrived, with a tidy head.
+pub struct Tidied {
+    pub bytes: Vec<u8>,
+    pub reuse: Reuse,
+}
+
+/// How the end of a body is known.
+#[derive(Clone, Copy, PartialEq)]
+enum Framing {
+    Length(u64),
+    Chunked,
+    UntilClosed,
+}
+
+/// Returns `None` while the head is incomplete.
+pub fn tidy(received: &[u8], bodies: Bodies) -> Result<Option<Tidied>, String> {
     let mut lenient = httparse::ParserConfig::default();
     lenient
         .allow_spaces_after_header_name_in_responses(true)
@@ -40,7 +69,7 @@ pub fn tidy(received: &[u8], bodies: Bodies) -> Result<Option<Vec<u8>>, String> 
     let mut start = 0;
     let within_limit = &received[..received.len().min(HEAD_BYTES)];
     loop {
-        let mut response = httparse::Response::new(&mut headers);
+        let mut response = Response::new(&mut headers);
         match lenient.parse_response(&mut response, &within_limit[start..]) {
             Ok(httparse::Status::Complete(length)) => start += length,
             Ok(_) if received.len() >= HEAD_BYTES => return Err(format!("its head is over {HEAD_BYTES} bytes")),
@@ -51,47 +80,70 @@ pub fn tidy(received: &[u8], bodies: Bodies) -> Result<Option<Vec<u8>>, String> 
         match response.code.unwrap_or_default() {
             0..100 => return Err("it is not HTTP (invalid status)".into()),
             100..200 => {}
-            status => {
-                let head = rewrite(status, response.headers, bodies)?;
-                return Ok(Some([&head, &received[start..]].concat()));
-            }
+            status => return tidy_answer(status, &response, &received[start..], bodies).map(Some),
         }
     }
 }
 
-fn rewrite(status: u16, headers: &[httparse::Header], bodies: Bodies) -> Result<Vec<u8>, String> {
-    let named = |name: &'static str| headers.iter().filter(move |h| h.name.eq_ignore_ascii_case(name)).map(|h| h.value);
-    let members = |name| named(name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii);
-    let mut lengths = members("content-length").filter_map(|value| str::from_utf8(value).ok()?.parse::<u64>().ok());
-    let is_body_read = (200..300).contains(&status) && status != 204 || status >= 400 && bodies == Bodies::OfErrorsToo;
-    let framing = if !is_body_read {
-        Some("content-length: 0\r\n".to_owned())
-    } else if members("transfer-encoding").any(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
-        Some("transfer-encoding: chunked\r\n".to_owned())
-    } else if let Some(length) = lengths.next() {
-        if lengths.any(|other| other != length) {
-            return Err("it gives two different lengths".into());
-        }
-        Some(format!("content-length: {length}\r\n"))
-    } else {
-        None
+fn tidy_answer(status: u16, response: &Response, arrived: &[u8], bodies: Bodies) -> Result<Tidied, String> {
+    let headers = &*response.headers;
+    let declared = if matches!(status, 204 | 304) { Ok(Framing::Length(0)) } else { framing(headers) };
+    let is_body_read = (200..300).contains(&status) || status >= 400 && bodies == Bodies::OfErrorsToo;
+    let will_close =
+        response.version != Some(1) || members(headers, "connection").any(|it| it.eq_ignore_ascii_case(b"close"));
+    let reuse = match declared {
+        _ if will_close => Reuse::Never,
+        Ok(Framing::Length(length)) if length < arrived.len() as u64 => Reuse::Never,
+        Ok(Framing::Length(_) | Framing::Chunked) if is_body_read => Reuse::AfterBody,
+        Ok(Framing::Length(length)) if length <= MOST_SKIPPED => Reuse::AfterSkipping(length as usize - arrived.len()),
+        _ => Reuse::Never,
     };
-    // awc reads a body to the end of the connection only under HTTP/1.0.
-    let mut head =
-        format!("HTTP/1.{} {status} \r\n{}", u8::from(framing.is_some()), framing.unwrap_or_default()).into_bytes();
+    let mut bytes = head(status, if is_body_read { declared? } else { Framing::Length(0) }, headers);
+    bytes.extend(arrived);
+    Ok(Tidied { bytes, reuse })
+}
+
+fn values<'a>(headers: &'a [Header], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name)).map(|header| header.value)
+}
+
+fn members<'a>(headers: &'a [Header], name: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    values(headers, name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
+}
+
+fn framing(headers: &[Header]) -> Result<Framing, String> {
+    if members(headers, "transfer-encoding").any(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
+        return Ok(Framing::Chunked);
+    }
+    let mut lengths = members(headers, "content-length").filter_map(|value| str::from_utf8(value).ok()?.parse().ok());
+    let Some(length) = lengths.next() else { return Ok(Framing::UntilClosed) };
+    if lengths.any(|other| other != length) {
+        return Err("it gives two different lengths".into());
+    }
+    Ok(Framing::Length(length))
+}
+
+fn head(status: u16, framing: Framing, headers: &[Header]) -> Vec<u8> {
+    let mut head = match framing {
+        Framing::Length(length) => format!("HTTP/1.1 {status} \r\ncontent-length: {length}\r\n"),
+        Framing::Chunked => format!("HTTP/1.1 {status} \r\ntransfer-encoding: chunked\r\n"),
+        // awc reads a body to the end of the connection only under HTTP/1.0.
+        Framing::UntilClosed => format!("HTTP/1.0 {status} \r\n"),
+    }
+    .into_bytes();
     for name in KEPT {
-        for value in named(name).take(KEPT_OF_ONE_NAME) {
+        for value in values(headers, name).take(KEPT_OF_ONE_NAME) {
             head.extend([name.as_bytes(), b": "].concat());
             head.extend(value.iter().map(|&byte| if byte.is_ascii_control() { b' ' } else { byte }));
             head.extend(b"\r\n");
         }
     }
     // Only that there is a cookie matters, since none is kept.
-    if named("set-cookie").next().is_some() {
+    if values(headers, "set-cookie").next().is_some() {
         head.extend(b"set-cookie: -\r\n");
     }
     head.extend(b"\r\n");
-    Ok(head)
+    head
 }
 
 /// Given what awc writes first, returns it with its headers in a fixed order that begins with Host. A plain proxy
@@ -110,4 +162,29 @@ pub fn tidy_request(written: &[u8], origin: &str) -> Vec<u8> {
     };
     headers.sort_by_key(|line| (rank(line), *line));
     [method, origin.as_bytes(), target, &headers.concat(), rest].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn connection_is_reused_only_where_the_end_of_an_answer_is_certain() {
+        for (answer, reuse) in [
+            ("1.1 200 OK\r\nContent-Length: 5\r\n\r\nab", Reuse::AfterBody),
+            ("1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", Reuse::AfterBody),
+            ("1.1 304 Same\r\nContent-Length: 900\r\n\r\n", Reuse::AfterSkipping(0)),
+            ("1.1 404 No\r\nContent-Length: 5\r\n\r\nab", Reuse::AfterSkipping(3)),
+            ("1.1 404 No\r\nContent-Length: 99999\r\n\r\n", Reuse::Never),
+            ("1.1 404 No\r\nTransfer-Encoding: chunked\r\n\r\n", Reuse::Never),
+            ("1.1 304 Same\r\n\r\nab", Reuse::Never),
+            ("1.1 200 OK\r\nContent-Length: 1\r\n\r\nab", Reuse::Never),
+            ("1.1 200 OK\r\n\r\n", Reuse::Never),
+            ("1.1 200 OK\r\nConnection: TE, Close\r\nContent-Length: 0\r\n\r\n", Reuse::Never),
+            ("1.0 200 OK\r\nContent-Length: 0\r\n\r\n", Reuse::Never),
+        ] {
+            let tidied = tidy(format!("HTTP/{answer}").as_bytes(), Bodies::OfSuccesses).unwrap().unwrap();
+            assert_eq!(tidied.reuse, reuse, "{answer}");
+        }
+    }
 }

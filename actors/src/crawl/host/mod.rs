@@ -4,6 +4,7 @@
 //! starts, reports each change to storage, and retires only when all its reports are committed.
 
 mod actor;
+mod connection;
 mod outbox;
 pub mod recall;
 mod request;

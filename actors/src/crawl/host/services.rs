@@ -1,20 +1,20 @@
 //! What all hosts work with.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use actix::Recipient;
 use kibar_core::politeness::host::HostContext;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_store::Store;
+use tokio::sync::Semaphore;
 
 use crate::clock::Clock;
+use crate::crawl::fetch_threads::FetchThreads;
 use crate::crawl::gate::Gate;
 use crate::crawl::inbox::Inbox;
 use crate::crawl::memory::Memory;
 use crate::crawl::messages::ToScheduler;
 use crate::crawl::parser::Parsers;
-use crate::net::Transport;
 use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings};
@@ -30,7 +30,8 @@ pub struct HostServices {
     pub shutdown: Shutdown,
     pub gate: Gate,
     pub memory: Memory,
-    pub transport: Rc<dyn Transport>,
+    pub fetch_threads: FetchThreads,
+    pub kept_connections: Arc<Semaphore>,
     pub parsers: Parsers,
     pub storage: Inbox,
     pub scheduler: Recipient<ToScheduler>,

@@ -4,6 +4,7 @@
 //! rest on that one answer.
 
 pub mod backoff;
+pub mod connection;
 pub mod message;
 mod pace;
 mod state;

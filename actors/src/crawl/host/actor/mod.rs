@@ -24,6 +24,7 @@ use kibar_core::urls;
 use sending::InFlight;
 use url::Url;
 
+use super::connection::HostConnection;
 use super::outbox::Outbox;
 use super::services::HostServices;
 use super::{recall, robots};
@@ -33,6 +34,7 @@ use crate::crawl::gate::Applicant;
 use crate::crawl::messages::{ToHost, ToScheduler};
 use crate::crawl::permits::Permit;
 use crate::error::Result;
+use crate::net::KeptConnection;
 use crate::observe::host_log::HostLog;
 use crate::observe::panics;
 use crate::settings::Settings;
@@ -46,6 +48,7 @@ pub struct HostActor {
     outbox: Outbox,
     log: HostLog,
     in_flight: Option<Box<InFlight>>,
+    connection: HostConnection,
     /// The stored lanes whose first job has left the queue and is not committed yet.
     busy_lanes: BTreeSet<Lane>,
     messages_handled: u64,
@@ -75,6 +78,7 @@ impl HostActor {
             machine: services.shutdown.on_error(recalled).unwrap_or_default(),
             outbox: Outbox::new(name.clone(), services.clone()),
             log: HostLog::new(name.clone(), services.monitor.clone(), services.clock.now()),
+            connection: HostConnection::new(KeptConnection::new(services.kept_connections.clone())),
             name,
             services,
             settings,
@@ -123,7 +127,11 @@ impl HostActor {
         loop {
             let context = services.context(&settings, &publishers);
             let now = context.now;
-            match self.machine.next(&context) {
+            let turn = self.machine.next(&context);
+            if !self.machine.keeps_connection(&turn, !self.outbox.is_all_committed()) {
+                self.connection.close(ctx);
+            }
+            match turn {
                 Turn::Send(_) if !settings.is_sending => {}
                 Turn::Send(start) => {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
@@ -167,7 +175,7 @@ impl HostActor {
         }
     }
 
-    /// An actor has one timer at most, since every wake polls all that it has.
+    /// One timer serves all its waits, since every wake polls all that it has.
     fn wake_in(&mut self, wait: Duration, ctx: &mut Context<Self>) {
         self.cancel_timer(ctx);
         self.timer = Some(ctx.run_later(wait, |this, ctx| {
@@ -347,6 +355,7 @@ impl Handler<Done> for HostActor {
     type Result = ();
 
     fn handle(&mut self, Done(outcome, permit): Done, ctx: &mut Context<Self>) {
+        self.connection.start_timer(ctx);
         self.step(ctx, |this| {
             if let Some(in_flight) = this.in_flight.take() {
                 this.working_on = Some(in_flight.job.clone());

@@ -1,6 +1,7 @@
 //! The two ends of a request: sending it, and taking in how it ended.
 
-use actix::{Actor, AsyncContext, Context};
+use actix::{AsyncContext, Context};
+use kibar_core::http::Failure;
 use kibar_core::model::job::{Job, Outcome, Sent, Task};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::hosts::HostChange;
@@ -11,7 +12,8 @@ use kibar_core::politeness::host::{Ended, Start};
 use kibar_core::time::{MINUTE, Time};
 
 use super::HostActor;
-use crate::crawl::fetch::{Exchange, Fetch};
+use crate::crawl::fetch::Exchange;
+use crate::crawl::fetch_threads::StartFetch;
 use crate::crawl::host::request;
 use crate::crawl::host::services::HostServices;
 use crate::crawl::permits::Permit;
@@ -30,7 +32,7 @@ pub struct InFlight {
 
 impl HostActor {
     pub(super) fn send(&mut self, start: Start, extras: Extras, permit: Permit, ctx: &mut Context<Self>) {
-        let HostServices { clock, monitor, transport, gate, memory, .. } = &*self.services;
+        let HostServices { clock, monitor, fetch_threads, gate, memory, .. } = &*self.services;
         let settings = &self.settings;
         let now = clock.now();
         let timed_by = start.timed_by.rule;
@@ -44,13 +46,12 @@ impl HostActor {
             monitor.stats().count_lag(lag, now);
         }
         let exchange = Exchange {
-            request: request::build(&job, extras, settings, clock.wall()),
+            request: request::build(&job, extras, self.connection.lend(ctx), settings, clock.wall()),
             body_limit: BodyLimit::of(&job, &settings.config),
             timeout: settings.config.network.timeout,
-            transport: transport.clone(),
             memory: memory.clone(),
         };
-        Fetch::new(exchange, permit, ctx.address().recipient()).start();
+        fetch_threads.start_fetch(&self.name, StartFetch { exchange, permit, host: ctx.address().recipient() });
         gate.began();
         monitor.stats().in_flight += 1;
         self.busy_lanes.insert(job.lane());
@@ -65,7 +66,9 @@ impl HostActor {
     ) -> Result<()> {
         let HostServices { clock, monitor, gate, jitter, .. } = &*self.services;
         let settings = &self.settings;
-        let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| !job.has_person_waiting());
+        // A person is told of any other fault at once.
+        let may_be_retried = !job.has_person_waiting() || outcome.failure() == Some(&Failure::KeptConnectionClosed);
+        let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| may_be_retried);
         let now = clock.now();
         let took = now.since(began);
         let policy = settings.config.policy_for(&job.hop.url);

@@ -1,0 +1,40 @@
+//! A host's kept connection, and the timer that closes it if no request comes after all.
+
+use actix::{Actor, AsyncContext, Context, SpawnHandle};
+use kibar_core::politeness::host::connection::KEPT_AT_MOST;
+
+use crate::net::KeptConnection;
+
+pub struct HostConnection {
+    kept: KeptConnection,
+    timer: Option<SpawnHandle>,
+}
+
+impl HostConnection {
+    pub fn new(kept: KeptConnection) -> Self {
+        Self { kept, timer: None }
+    }
+
+    /// For the request that is being sent.
+    pub fn lend<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) -> KeptConnection {
+        self.cancel_timer(ctx);
+        self.kept.clone()
+    }
+
+    /// That request has ended.
+    pub fn start_timer<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
+        let kept = self.kept.clone();
+        self.timer = kept.is_open().then(|| ctx.run_later(KEPT_AT_MOST, move |_, _| kept.close()));
+    }
+
+    pub fn close<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
+        self.cancel_timer(ctx);
+        self.kept.close();
+    }
+
+    fn cancel_timer<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
+        if let Some(timer) = self.timer.take() {
+            ctx.cancel_future(timer);
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The **connection** rule, on real sockets.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::node::{Node, until};
+use crate::site::{answer, rss};
+
+struct Event {
+    connection: usize,
+    /// A request's path, or "closed" when the node hangs up.
+    what: String,
+    at: Instant,
+}
+
+/// A site that leaves its connections open.
+struct OpenSite {
+    url: String,
+    events: Arc<Mutex<Vec<Event>>>,
+}
+
+impl OpenSite {
+    /// `reply` is given the connection's number and the path. If it returns `None`, the site hangs up.
+    fn new(reply: fn(usize, &str) -> Option<Vec<u8>>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let site = Self { url: format!("http://{}", listener.local_addr().unwrap()), events: Arc::default() };
+        let events = site.events.clone();
+        thread::spawn(move || {
+            for (connection, stream) in listener.incoming().flatten().enumerate() {
+                let note = |what: &str| {
+                    events.lock().unwrap().push(Event { connection, what: what.into(), at: Instant::now() })
+                };
+                let mut lines = BufReader::new(&stream).lines().map_while(Result::ok);
+                loop {
+                    let head = Vec::from_iter(lines.by_ref().take_while(|line| !line.is_empty()));
+                    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { break note("closed") };
+                    note(path);
+                    let Some(bytes) = reply(connection, path) else { break };
+                    let _ = (&stream).write_all(&bytes);
+                }
+            }
+        });
+        site
+    }
+
+    fn requests(&self) -> Vec<String> {
+        let events = self.events.lock().unwrap();
+        let requests = events.iter().filter(|event| event.what != "closed");
+        requests.map(|event| format!("{} {}", event.connection, event.what)).collect()
+    }
+}
+
+fn usual(path: &str) -> Vec<u8> {
+    match path {
+        "/robots.txt" => answer("404 Not Found", "", ""),
+        _ => answer("200 OK", "", rss(&[path])),
+    }
+}
+
+fn node_with(old: &str, new: &str) -> Node {
+    let node = Node::new("");
+    node.write("config.toml", node.read("config.toml").replace(old, new));
+    node
+}
+
+#[test]
+fn connection_carries_a_run_of_requests_and_an_idle_host_has_none() {
+    let site = OpenSite::new(|_, path| match path {
+        "/missing" => Some(answer("404 Not Found", "", "There is no such feed.")),
+        _ => Some(usual(path)),
+    });
+    let node = Node::new("");
+    let _running = node.start(&format!("{0}/a {0}/missing {0}/b", site.url));
+    until("the node hangs up", || site.events.lock().unwrap().iter().any(|event| event.what == "closed"));
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a", "0 /missing", "0 /b"]);
+}
+
+#[test]
+fn connection_that_closes_as_a_request_arrives_is_no_failure_and_the_gap_holds() {
+    let site = OpenSite::new(|connection, path| (connection > 0 || path == "/robots.txt").then(|| usual(path)));
+    let node = node_with("feed_gap = '0s'", "feed_gap = '200ms'");
+    node.run(&format!("add {}/a", site.url));
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a", "1 /a"]);
+    assert_eq!(node.titles(), ["/a"]);
+    let events = site.events.lock().unwrap();
+    assert!(events[2].at - events[1].at >= Duration::from_millis(200));
+}
+
+#[test]
+fn connection_is_not_used_again_after_a_page_that_was_left_halfway() {
+    let site = OpenSite::new(|_, path| match path {
+        "/feed" => Some(answer("200 OK", "", rss(&["One", "Two"]))),
+        "/robots.txt" => Some(usual(path)),
+        _ => {
+            let head = format!("<head><meta property=og:image content={path}.png></head><body>");
+            Some(answer("200 OK", "Content-Type: text/html\r\n", head + &"<p>Text</p>".repeat(300_000)))
+        }
+    });
+    let node = node_with("pages = 'never'", "pages = 'new'");
+    node.run(&format!("run --once {}/feed", site.url));
+    let mut images = node.column("entries", "image");
+    images.sort();
+    assert_eq!(images, ["0", "1"].map(|page| format!("{}/{page}.png", site.url)));
+    let requests = site.requests();
+    assert_eq!(requests.len(), 4);
+    assert_ne!(requests[2][..1], requests[3][..1]);
+}
