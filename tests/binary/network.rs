@@ -118,7 +118,7 @@ fn a_request_is_well_formed_and_a_304s_body_is_never_read() {
         second.contains("if-none-match: \"ş\"\r\n") && second.contains(&format!("host: {}\r\n", site.address)),
         "{second}"
     );
-    assert!(second.contains("connection: close") && !second.contains("content-length"), "{second}");
+    assert!(!second.contains("connection: close") && !second.contains("content-length"), "{second}");
     assert_eq!(node.rows("sources")[0]["last_status"], 304);
 }
 
