@@ -1,12 +1,12 @@
-//! The core of an item, which feed-rs parses: its id, title, link, dates and categories.
+//! The core of an item: its id, title, link, dates and categories.
 //!
-//! feed-rs loses a whole feed to one stray `&`, so it is given each item as a well-formed Atom entry. Summaries and
-//! content do not pass through it, since it cuts raw HTML at the first tag.
+//! feed-rs parses the id, the title and the categories. It loses a whole feed to one stray `&`, so it is given each item
+//! as a well-formed Atom entry. It knows few spellings of dates, and would only parse each resolved link once more.
+//! Summaries and content do not pass through it either, since it cuts raw HTML at the first tag.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use chrono::{DateTime, Utc};
-use feed_rs::model::{Entry, Link};
+use feed_rs::model::Entry;
 use url::Url;
 
 use super::element::{Element, Name, Scope};
@@ -35,41 +35,57 @@ pub struct Alternate {
 
 impl Core {
     pub fn of(scope: &Scope, zone: Zone) -> Result<Self, String> {
-        let atom = Atom::of(scope, zone);
-        let entry = parse(&atom.text)?;
-        let time = |moment: DateTime<Utc>| Time::from_secs(moment.timestamp());
+        let entry = parse(&Atom::of(scope).text)?;
         let title = entry.title.map(|title| title.content).unwrap_or_default();
         let title = if title.contains(['<', '&']) { html::text_of(&title, &scope.base) } else { title };
-        let mut links: Vec<Alternate> = entry.links.iter().filter_map(Alternate::of).collect();
-        links.sort_by_key(|link| !link.is_page);
+        let published = Date::of(scope, &[Name::OtherPublished, Name::Published], zone);
+        let updated = Date::of(scope, &[Name::OtherUpdated, Name::Updated], zone);
         Ok(Self {
             guid: text::line(&entry.id, URL_BYTES),
             title: text::line(&title, TITLE_CHARS),
-            links,
-            published: entry.published.map(time),
-            updated: entry.updated.map(time),
+            links: alternates(scope),
+            published: published.time,
+            updated: updated.time,
             categories: entry.categories.iter().filter_map(|it| text::line(&it.term, NAME_CHARS)).collect(),
-            has_unreadable_date: atom.has_unreadable_date,
+            has_unreadable_date: published.is_unreadable || updated.is_unreadable,
         })
     }
 }
 
-impl Alternate {
-    fn of(link: &Link) -> Option<Self> {
-        Some(Self {
-            url: link.href.parse().ok()?,
-            is_page: link.media_type.as_ref().is_none_or(|it| it.contains("html")),
-        })
+fn alternates(scope: &Scope) -> Vec<Alternate> {
+    let alternate = |link: &Element| {
+        let is_page = link.get("type").is_none_or(|kind| kind.contains("html"));
+        Some(Alternate { url: scope.address_of(link)?, is_page })
+    };
+    let links = scope.all(&[Name::Link]).filter(|link| link.has_relation("alternate"));
+    let mut links: Vec<Alternate> = links.filter_map(alternate).collect();
+    links.sort_by_key(|link| !link.is_page);
+    links
+}
+
+#[derive(Default)]
+struct Date {
+    time: Option<Time>,
+    is_unreadable: bool,
+}
+
+impl Date {
+    /// Of several dates that can be read, the last counts.
+    fn of(scope: &Scope, names: &'static [Name], zone: Zone) -> Self {
+        let mut date = Self::default();
+        for text in scope.all(names).map(Element::text).filter(|text| !text.is_empty()) {
+            match dates::parse(text, zone) {
+                Some(time) => date.time = Some(time),
+                None => date.is_unreadable = true,
+            }
+        }
+        date
     }
 }
 
 fn parse(atom: &str) -> Result<Entry, String> {
     // A parser must not be used again after an error, and its made-up ids change with the headline.
-    let parser = feed_rs::parser::Builder::new()
-        .sanitize_content(false)
-        .id_generator(|_, _, _| String::new())
-        .timestamp_parser(|text| DateTime::from_timestamp(text.parse().ok()?, 0))
-        .build();
+    let parser = feed_rs::parser::Builder::new().sanitize_content(false).id_generator(|_, _, _| String::new()).build();
     let parsed = catch_unwind(AssertUnwindSafe(|| parser.parse(atom.as_bytes())));
     let mut feed = parsed.map_err(|_| "the feed parser gave up on it")?.map_err(|error| error.to_string())?;
     Ok(feed.entries.pop().unwrap_or_default())
@@ -78,12 +94,11 @@ fn parse(atom: &str) -> Result<Entry, String> {
 /// A feed of one entry. Of several elements with one name feed-rs keeps the last, so the best are written last.
 struct Atom {
     text: String,
-    has_unreadable_date: bool,
 }
 
 impl Atom {
-    fn of(scope: &Scope, zone: Zone) -> Self {
-        let mut atom = Self { text: String::with_capacity(1024), has_unreadable_date: false };
+    fn of(scope: &Scope) -> Self {
+        let mut atom = Self { text: String::with_capacity(512) };
         atom.text.push_str(r#"<feed xmlns="http://www.w3.org/2005/Atom"><entry>"#);
         for guid in scope.all(&[Name::OtherGuid, Name::Guid]) {
             atom.write("id", guid.text());
@@ -92,19 +107,9 @@ impl Atom {
         for title in titles.filter_map(Element::html) {
             atom.write("title", &title);
         }
-        for link in scope.all(&[Name::Link]).filter(|link| link.has_relation("alternate")) {
-            let Some(url) = scope.address_of(link) else { continue };
-            atom.write_empty("link", &[("href", Some(url.as_str())), ("type", link.get("type"))]);
-        }
-        for date in scope.all(&[Name::OtherPublished, Name::Published]) {
-            atom.write_date("published", date.text(), zone);
-        }
-        for date in scope.all(&[Name::OtherUpdated, Name::Updated]) {
-            atom.write_date("updated", date.text(), zone);
-        }
         for category in scope.all(&[Name::Category]) {
             let term = category.get("label").or(category.get("term")).unwrap_or(category.text());
-            atom.write_empty("category", &[("term", Some(term))]);
+            atom.write_category(term);
         }
         atom.text.push_str("</entry></feed>");
         atom
@@ -117,21 +122,9 @@ impl Atom {
         }
     }
 
-    /// feed-rs knows few spellings of dates, so it gets them as seconds.
-    fn write_date(&mut self, name: &str, text: &str, zone: Zone) {
-        match dates::parse(text, zone) {
-            Some(date) => self.write(name, &date.secs().to_string()),
-            None => self.has_unreadable_date |= !text.is_empty(),
-        }
-    }
-
-    fn write_empty(&mut self, name: &str, attributes: &[(&str, Option<&str>)]) {
-        self.text.extend(["<", name]);
-        for (key, value) in attributes.iter().filter_map(|(key, value)| Some((*key, (*value)?))) {
-            self.text.extend([" ", key, "=\""]);
-            escape_into(&mut self.text, value);
-            self.text.push('"');
-        }
-        self.text.push_str("/>");
+    fn write_category(&mut self, term: &str) {
+        self.text.push_str(r#"<category term=""#);
+        escape_into(&mut self.text, term);
+        self.text.push_str(r#""/>"#);
     }
 }

@@ -38,6 +38,8 @@ impl<'a> Rewrite<'a> {
             last_address: String::new(),
             picture_source: None,
         };
+        rewrite.html.html.reserve(html.len().min(budget));
+        rewrite.text.text.reserve(html.len());
         let mut tokens = Shown::new(html);
         while let Some(token) = tokens.next(|name| rewrite.html.is_open(name)) {
             match token {

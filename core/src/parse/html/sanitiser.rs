@@ -10,6 +10,9 @@ use super::elements::{COMMON_ATTRIBUTES, ELEMENTS};
 use super::images::{is_raster_data, srcset_candidates};
 use crate::urls;
 
+/// For the `rel` that ammonia gives a few links.
+const ROOM_TO_GROW: usize = 128;
+
 static SANITISER: LazyLock<Builder<'static>> = LazyLock::new(|| {
     let mut builder = Builder::empty();
     builder
@@ -43,5 +46,7 @@ fn is_safe(element: &str, attribute: &str, value: &str) -> bool {
 
 /// Returns the fragment without anything that could run or load a frame.
 pub fn sanitise(html: &str) -> String {
-    SANITISER.clean(html).to_string()
+    let mut clean = Vec::with_capacity(html.len() + ROOM_TO_GROW);
+    SANITISER.clean(html).write_to(&mut clean).expect("memory can be written to");
+    String::from_utf8(clean).expect("ammonia writes UTF-8")
 }
