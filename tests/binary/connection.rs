@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::node::{Node, until};
+use crate::node::{BINARY, Node, until};
 use crate::site::{answer, rss};
 
 struct Event {
@@ -87,6 +87,42 @@ fn connection_that_closes_as_a_request_arrives_is_no_failure_and_the_gap_holds()
     assert_eq!(node.titles(), ["/a"]);
     let events = site.events.lock().unwrap();
     assert!(events[2].at - events[1].at >= Duration::from_millis(200));
+}
+
+#[test]
+fn connection_that_is_closed_with_a_408_is_no_failure_and_no_other_is_kept() {
+    let site = OpenSite::new(|connection, path| match (connection, path) {
+        (0, "/a") => Some(answer("408 Request Timeout", "Connection: close\r\n", "")),
+        _ => Some(usual(path)),
+    });
+    let node = Node::new("");
+    node.run(&format!("run --once {0}/a {0}/b", site.url));
+    let requests = site.requests();
+    assert_eq!(requests[..2], ["0 /robots.txt", "0 /a"]);
+    assert_eq!(Vec::from_iter(requests[2..].iter().map(|request| &request[..1])), ["1", "2"]);
+    assert_eq!(node.column("sources", "state"), ["active", "active"]);
+}
+
+#[test]
+fn connection_that_carries_a_broken_answer_is_a_failure_and_is_not_asked_again() {
+    let site = OpenSite::new(|_, path| match path {
+        "/a" => Some(b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nab".to_vec()),
+        _ => Some(usual(path)),
+    });
+    let node = Node::new("");
+    node.command(BINARY).args(["run", "--once", &format!("{}/a", site.url)]).output().unwrap();
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a"]);
+    assert_eq!(node.column("sources", "state"), ["failing"]);
+}
+
+#[test]
+fn connection_is_kept_though_descriptors_are_short_and_many_threads_are_asked_for() {
+    let site = OpenSite::new(|_, path| Some(usual(path)));
+    let node = Node::new("");
+    let script = format!("ulimit -n 1024; KIBAR_NETWORK__THREADS=255 exec \"$0\" run --once {}/a", site.url);
+    let output = node.command("/bin/sh").args(["-c", &script, BINARY]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a"]);
 }
 
 #[test]

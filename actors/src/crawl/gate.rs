@@ -146,6 +146,7 @@ impl Gate {
             Some(failure) if failure.calls_for_sending_less() => throttle.failed(now),
             _ => throttle.ended(self.permits.total()),
         }
+        // It is sent again as after a fault of ours, but the operator has nothing to mend, and so is not warned.
         if own_fault == Some(&Failure::KeptConnectionClosed) {
             return Some(Rule::OwnFault);
         }

@@ -65,8 +65,10 @@ impl Permits {
     pub fn new(network: &Network, descriptors: usize) -> Self {
         let affordable = (descriptors.saturating_sub(OTHER_DESCRIPTORS) / DESCRIPTORS_PER_REQUEST).max(1);
         let quick = affordable.min(network.max_in_flight.get().into());
-        let slow = (affordable - quick).min(network.slow_requests());
-        let kept = ((affordable - quick - slow).saturating_mul(DESCRIPTORS_PER_REQUEST)).min(MOST_KEPT_CONNECTIONS);
+        let spare = affordable - quick;
+        // Where descriptors are short, kept connections still get a quarter of the spare ones.
+        let slow = (spare - spare / 4).min(network.slow_requests());
+        let kept = (spare - slow).saturating_mul(DESCRIPTORS_PER_REQUEST).min(MOST_KEPT_CONNECTIONS);
         Self {
             quick: Pool::new(quick),
             slow: Pool::new(slow),

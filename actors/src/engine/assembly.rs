@@ -250,8 +250,10 @@ impl Assembly {
         let Some(network) = self.environment.network.as_ref().filter(|_| self.settings.mode != Mode::Command) else {
             return FetchThreads { own, others: Vec::new() };
         };
-        let count =
+        let wanted =
             self.settings.config().network.threads.map_or(cores().min(MOST_FETCH_THREADS), |count| count.get().into());
+        // Threads take at most a quarter of the descriptors.
+        let count = wanted.min(self.environment.descriptors / 4 / DESCRIPTORS_PER_THREAD);
         let start = |network: Network| {
             FetchThread::start_in_arbiter(&self.new_thread(), |_| FetchThread { transport: Rc::new(network) })
         };

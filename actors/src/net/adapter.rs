@@ -16,13 +16,14 @@ use super::dial::Connection;
 /// A connection while awc has the use of it, and what has been learnt about it.
 pub struct Lent {
     connection: RefCell<Option<Box<dyn Connection>>>,
-    /// Present once the answer's head is whole.
-    pub reuse: Cell<Option<Reuse>>,
+    /// Whether a status line has begun to arrive. Late bytes of the answer before are none.
+    pub has_answer_begun: Cell<bool>,
+    pub reuse: Cell<Reuse>,
 }
 
 impl Lent {
     pub fn new(connection: Box<dyn Connection>) -> Rc<Self> {
-        Rc::new(Self { connection: Some(connection).into(), reuse: Cell::default() })
+        Rc::new(Self { connection: Some(connection).into(), has_answer_begun: Cell::default(), reuse: Cell::default() })
     }
 
     pub fn take_back(&self) -> Option<Box<dyn Connection>> {
@@ -82,13 +83,14 @@ impl AsyncRead for Adapter {
             let arrived = &buffer.filled()[start..];
             let Some(head) = this.head.as_mut().filter(|_| !arrived.is_empty()) else { return Poll::Ready(Ok(())) };
             head.extend(arrived);
+            this.lent.has_answer_begun.set(head.starts_with(b"HTTP/"));
             // A head can end only with a line, so one that drips in is not parsed for every byte.
             let may_be_whole = arrived.contains(&b'\n') || head.len() >= kibar_core::limits::HEAD_BYTES;
             buffer.set_filled(start);
             if may_be_whole && let Some(tidied) = wire::tidy(head, this.bodies).map_err(io::Error::other)? {
                 this.head = None;
                 this.tidied = tidied.bytes.into();
-                this.lent.reuse.set(Some(tidied.reuse));
+                this.lent.reuse.set(tidied.reuse);
             }
         }
         buffer.put_slice(&this.tidied.split_to(this.tidied.len().min(buffer.remaining())));

@@ -87,7 +87,9 @@ impl Network {
             None => self.dialer.open(&request).await?,
         });
         match (exchange(Adapter::new(lent.clone(), String::new(), Bodies::OfSuccesses), request).await, kept) {
-            (Err(_), _) if is_reused && lent.reuse.get().is_none() => Err(Failure::KeptConnectionClosed),
+            (Err(_), _) if is_reused && !lent.has_answer_begun.get() => Err(Failure::KeptConnectionClosed),
+            // Some servers say this as they close an idle connection, so it may have crossed our request.
+            (Ok((Head { status: 408, .. }, _)), _) if is_reused => Err(Failure::KeptConnectionClosed),
             (Ok((head, body)), Some(kept)) => Ok((head, keep_connection_after(body, lent, route, kept))),
             (answer, _) => answer,
         }
@@ -109,7 +111,7 @@ impl Network {
 
 /// Leaves the connection with the host as soon as the answer has ended, if it is then fit for another.
 fn keep_connection_after(body: Body, lent: Rc<Lent>, route: Route, kept: KeptConnection) -> Body {
-    let reuse = lent.reuse.get().unwrap_or_default();
+    let reuse = lent.reuse.get();
     let keep = move |unread| {
         if let Some(connection) = lent.take_back() {
             kept.put(route, connection, unread);

@@ -20,7 +20,7 @@ pub struct Request {
     pub kept: Option<KeptConnection>,
 }
 
-/// Dropping it before its end closes the connection.
+/// Dropping it before its end closes the connection, unless that has already gone back to the host.
 pub type Body = LocalBoxStream<'static, Result<Bytes, Failure>>;
 
 pub trait Transport {

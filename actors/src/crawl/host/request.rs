@@ -10,7 +10,7 @@ use crate::random::random_bytes;
 use crate::settings::Settings;
 
 /// Signing is done now, for each hop anew.
-pub fn build(job: &Job, extras: Extras, kept: KeptConnection, settings: &Settings, wall: Time) -> Request {
+pub fn build(job: &Job, extras: Extras, kept: Option<KeptConnection>, settings: &Settings, wall: Time) -> Request {
     let accept = match job.kind {
         Kind::Feed | Kind::Sitemap => {
             // Some servers answer 406 unless HTML is acceptable too.
@@ -37,6 +37,6 @@ pub fn build(job: &Job, extras: Extras, kept: KeptConnection, settings: &Setting
         body: extras.form,
         is_interactive: job.urgency == Urgency::FirstAdd,
         is_ipv4_only: settings.config.policy.ipv4_only,
-        kept: Some(kept),
+        kept,
     }
 }

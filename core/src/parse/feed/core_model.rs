@@ -1,8 +1,8 @@
 //! The core of an item: its id, title, link, dates and categories.
 //!
 //! feed-rs parses the id, the title and the categories. It loses a whole feed to one stray `&`, so it is given each item
-//! as a well-formed Atom entry. It knows few spellings of dates, and would only parse each resolved link once more.
-//! Summaries and content do not pass through it either, since it cuts raw HTML at the first tag.
+//! as a well-formed Atom entry. Dates are read here, since it knows few of their spellings, and links because they are
+//! already resolved. Summaries and content do not pass through it either, since it cuts raw HTML at the first tag.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -54,7 +54,7 @@ impl Core {
 
 fn alternates(scope: &Scope) -> Vec<Alternate> {
     let alternate = |link: &Element| {
-        let is_page = link.get("type").is_none_or(|kind| kind.contains("html"));
+        let is_page = link.get("type").is_none_or(|kind| kind.to_ascii_lowercase().contains("html"));
         Some(Alternate { url: scope.address_of(link)?, is_page })
     };
     let links = scope.all(&[Name::Link]).filter(|link| link.has_relation("alternate"));

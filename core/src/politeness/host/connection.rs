@@ -8,6 +8,8 @@ use super::{Host, Turn};
 const DUE_WITHIN: Duration = Duration::from_secs(5);
 /// A request that is due may still wait for a permit. The connection is closed after this long in any case.
 pub const KEPT_AT_MOST: Duration = Duration::from_secs(6);
+/// After a failure a host keeps none for this long, since its server may not manage two requests on one connection.
+pub const NONE_KEPT_AFTER_FAILURE: Duration = Duration::from_secs(600);
 
 impl Host {
     /// `may_get_more` says that a result is still being stored, after which the host may be given its next job.

@@ -46,7 +46,7 @@ impl HostActor {
             monitor.stats().count_lag(lag, now);
         }
         let exchange = Exchange {
-            request: request::build(&job, extras, self.connection.lend(ctx), settings, clock.wall()),
+            request: request::build(&job, extras, self.connection.lend(now, ctx), settings, clock.wall()),
             body_limit: BodyLimit::of(&job, &settings.config),
             timeout: settings.config.network.timeout,
             memory: memory.clone(),
@@ -66,7 +66,7 @@ impl HostActor {
     ) -> Result<()> {
         let HostServices { clock, monitor, gate, jitter, .. } = &*self.services;
         let settings = &self.settings;
-        // A person is told of any other fault at once.
+        // A person who waits is told of our own faults at once. A kept connection that has closed is no fault.
         let may_be_retried = !job.has_person_waiting() || outcome.failure() == Some(&Failure::KeptConnectionClosed);
         let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| may_be_retried);
         let now = clock.now();
