@@ -16,8 +16,8 @@ use crate::settings::Settings;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
     pub at: Time,
-    /// A digest of its host's name, or 0. It only keeps together the slots of one host that have the same time.
-    pub host: u32,
+    /// The order among slots that have the same time.
+    pub rank: u32,
     pub source: SourceId,
     /// Whether it goes ahead of the source's stored time.
     pub is_early: bool,
@@ -38,17 +38,20 @@ impl Agenda {
         let publishers = store.publishers();
         let is_round = settings.mode == Mode::Round;
         let mut agenda = Self::default();
+        let mut overdue_by_host = HashMap::<u64, Vec<Slot>>::new();
         for source in store.sources(SourceScope::All, SourceId::default()) {
             let source = source?;
             let Some(due) = source.due(&publishers) else { continue };
             let is_early = (forced || is_round) && source.is_due_early(&publishers, forced, now);
             let at = if is_early { due.until.min(now) } else { due.until };
-            if !is_round || at <= now {
-                let host = text::digest(urls::host_name(&source.url)) as u32;
-                agenda.slots.push(Slot { at, host, source: source.id, is_early });
+            let slot = Slot { at, rank: 0, source: source.id, is_early };
+            if at <= now {
+                overdue_by_host.entry(text::digest(urls::host_name(&source.url))).or_default().push(slot);
+            } else if !is_round {
+                agenda.slots.push(slot);
             }
         }
-        gather_by_host(&mut agenda.slots, now);
+        agenda.slots.extend(host_by_host(overdue_by_host.into_values().collect()));
         for (host, job) in store.first_of_each_queue()? {
             if settings.config.owner_of(&job.hop.url) == host {
                 agenda.lanes.push((host, job.lane()));
@@ -60,16 +63,17 @@ impl Agenda {
     }
 }
 
-/// Hands out a host's overdue sources together with its longest overdue one, so that one connection serves them all.
-fn gather_by_host(slots: &mut [Slot], now: Time) {
-    let mut earliest = HashMap::<u32, Time>::new();
-    for slot in slots.iter().filter(|slot| slot.at <= now) {
-        let at = earliest.entry(slot.host).or_insert(slot.at);
-        *at = slot.at.min(*at);
+/// Puts a host's overdue sources right after its longest overdue one, so that one connection serves them all.
+fn host_by_host(mut hosts: Vec<Vec<Slot>>) -> impl Iterator<Item = Slot> {
+    for slots in &mut hosts {
+        slots.sort_unstable();
     }
-    for slot in slots.iter_mut().filter(|slot| slot.at <= now) {
-        slot.at = earliest[&slot.host];
-    }
+    hosts.sort_unstable_by_key(|slots| slots[0]);
+    let at_time_of_first = |slots: Vec<Slot>| {
+        let at = slots[0].at;
+        slots.into_iter().map(move |slot| Slot { at, ..slot })
+    };
+    hosts.into_iter().flat_map(at_time_of_first).zip(0..).map(|(slot, rank)| Slot { rank, ..slot })
 }
 
 #[cfg(test)]
@@ -77,11 +81,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_hosts_overdue_sources_come_together_and_none_comes_early() {
-        let slot = |(at, host)| Slot { at: Time::from_secs(at), host, source: SourceId::default(), is_early: false };
-        let mut slots = [(1, 7), (2, 8), (3, 7), (20, 7)].map(slot);
-        gather_by_host(&mut slots, Time::from_secs(10));
+    fn a_hosts_overdue_sources_come_together_with_the_longest_overdue_first() {
+        let slot = |number, at| Slot { at: Time::from_secs(at), rank: 0, source: SourceId { number }, is_early: false };
+        let mut slots = Vec::from_iter(host_by_host(vec![vec![slot(1, 20)], vec![slot(2, 30), slot(3, 10)]]));
         slots.sort();
-        assert!(slots == [(1, 7), (1, 7), (2, 8), (20, 7)].map(slot));
+        assert_eq!(Vec::from_iter(slots.iter().map(|slot| slot.source.number)), [3, 2, 1]);
     }
 }

@@ -184,7 +184,7 @@ impl Scheduler {
 
     fn schedule_poll(&mut self, source: SourceId, at: Time) {
         if self.is_crawling && (self.is_serving() || at <= self.services.clock.now()) {
-            self.heap.push(Reverse(Slot { at, host: 0, source, is_early: false }));
+            self.heap.push(Reverse(Slot { at, rank: 0, source, is_early: false }));
         }
     }
 

@@ -146,7 +146,8 @@ fn an_emoji_may_be_written_as_two_surrogate_entities() {
 
 #[test]
 fn the_link_is_the_page_and_is_always_a_web_address() {
-    let links = "<link rel='self' href='/s'/><link type='application/pdf' href='/p'/><link type='Text/HTML' xml:base='/x/' href='a'/>";
+    let links = "<link rel='self' href='/s'/><link type='application/pdf' href='/p'/>\
+                 <link type='Text/HTML' xml:base='/x/' href='a'/>";
     assert_eq!(atom_entry(links).url.unwrap(), "http://site.test/x/a");
     assert_eq!(
         item("<comments>/c</comments><guid>http://site.test/g</guid><title>T</title>").url.unwrap(),
