@@ -23,6 +23,8 @@ def make_chains(folder: Path, kind: str, addresses: list[str]) -> None:
     for name, issuer in [("root", None), ("intermediate", "root")]:
         issue(folder, name, ["-noenc", "-keyout", f"{name}.key", "-newkey", *AUTHORITY_KEYS[kind]], AUTHORITY, issuer)
     issue(folder, "leaf", ["-noenc", "-keyout", "leaf.key", "-newkey", *KEYS[kind]], [], "intermediate")
+    # nginx reads it for each handshake, after it has given up root.
+    (folder / "leaf.key").chmod(0o644)
     intermediate = (folder / "intermediate.pem").read_text()
     for address in addresses:
         extensions = ["basicConstraints=critical,CA:FALSE", f"subjectAltName=IP:{address}"]
