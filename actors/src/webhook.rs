@@ -146,14 +146,7 @@ impl Sender {
         ];
         headers.extend(basic_of(&self.url).map(|value| ("Authorization".into(), value.into_bytes())));
         headers.extend(webhook::headers(&self.key, &body, self.clock.wall()));
-        let request = Request {
-            url: self.url.clone(),
-            headers,
-            body: Some(body),
-            is_interactive: false,
-            is_ipv4_only: false,
-            kept: None,
-        };
+        let request = Request::post(self.url.clone(), headers, body);
         let timeout = config.network.timeout;
         let (error, is_too_large) = match tokio::time::timeout(timeout.0, self.transport.send(request)).await {
             Ok(Ok((head, _))) if head.is_success() => return Ok(()),

@@ -20,6 +20,13 @@ pub struct Request {
     pub kept: Option<KeptConnection>,
 }
 
+impl Request {
+    /// A POST on a connection of its own.
+    pub fn post(url: Url, headers: Vec<Header>, body: String) -> Self {
+        Self { url, headers, body: Some(body), is_interactive: false, is_ipv4_only: false, kept: None }
+    }
+}
+
 /// Dropping it before its end closes the connection, unless that has already gone back to the host.
 pub type Body = LocalBoxStream<'static, Result<Bytes, Failure>>;
 

@@ -60,14 +60,7 @@ impl Endpoint {
         ];
         let headers =
             headers.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into_bytes()))).collect();
-        let request = Request {
-            url: self.url.clone(),
-            headers,
-            body: Some(body),
-            is_interactive: false,
-            is_ipv4_only: false,
-            kept: None,
-        };
+        let request = Request::post(self.url.clone(), headers, body);
         let (head, mut chunks) = self.transport.send(request).await?;
         let mut answer = Vec::new();
         while answer.len() < ANSWER_BYTES {
