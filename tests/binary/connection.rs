@@ -110,7 +110,7 @@ fn connection_that_carries_a_broken_answer_is_a_failure_and_is_not_asked_again()
         _ => Some(usual(path)),
     });
     let node = Node::new("");
-    node.command(BINARY).args(["run", "--once", &format!("{}/a", site.url)]).output().unwrap();
+    node.run(&format!("run --once {}/a", site.url));
     assert_eq!(site.requests(), ["0 /robots.txt", "0 /a"]);
     assert_eq!(node.column("sources", "state"), ["failing"]);
 }

@@ -85,6 +85,8 @@ pub struct Host {
     arrivals: u64,
     in_flight: bool,
     turns_since_page: u8,
+    /// When a request last failed, which the **connection** rule looks at.
+    last_failure: Option<Time>,
 }
 
 impl Host {
@@ -278,6 +280,9 @@ impl Host {
     pub fn finish(&mut self, job: &Job, outcome: &Outcome, ended: Ended, policy: &Policy) {
         self.in_flight = false;
         self.state.is_slow = ended.took >= SLOW_ANSWER.min(ended.timeout);
+        if outcome.failure().is_some() {
+            self.last_failure = Some(ended.at);
+        }
         self.state.note_answer(outcome, ended.at);
         self.state.pace.record(job.kind, urls::origin(&job.hop.url), policy, ended.at);
         self.state.backoff.record(job, outcome, ended.retry_after, policy, ended.at, ended.jitter);

@@ -355,7 +355,7 @@ impl Handler<Done> for HostActor {
     type Result = ();
 
     fn handle(&mut self, Done(outcome, permit): Done, ctx: &mut Context<Self>) {
-        self.connection.take_back(&outcome, self.services.clock.now(), ctx);
+        self.connection.start_timer(ctx);
         self.step(ctx, |this| {
             if let Some(in_flight) = this.in_flight.take() {
                 this.working_on = Some(in_flight.job.clone());

@@ -45,8 +45,9 @@ impl HostActor {
         if matches!(job.task, Task::Poll(_)) && job.hop.count == 0 {
             monitor.stats().count_lag(lag, now);
         }
+        let kept = self.machine.may_keep_connection(now).then(|| self.connection.lend(ctx));
         let exchange = Exchange {
-            request: request::build(&job, extras, self.connection.lend(now, ctx), settings, clock.wall()),
+            request: request::build(&job, extras, kept, settings, clock.wall()),
             body_limit: BodyLimit::of(&job, &settings.config),
             timeout: settings.config.network.timeout,
             memory: memory.clone(),
