@@ -54,7 +54,7 @@ impl Core {
 
 fn alternates(scope: &Scope) -> Vec<Alternate> {
     let alternate = |link: &Element| {
-        let is_page = link.get("type").is_none_or(|kind| kind.to_ascii_lowercase().contains("html"));
+        let is_page = link.get("type").is_none() || link.type_mentions("html");
         Some(Alternate { url: scope.address_of(link)?, is_page })
     };
     let links = scope.all(&[Name::Link]).filter(|link| link.has_relation("alternate"));

@@ -154,10 +154,14 @@ impl<'a> Element<'a> {
         written.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case(relation))
     }
 
+    /// Whether its `type` holds a word, in any case.
+    pub fn type_mentions(&self, word: &str) -> bool {
+        self.get("type").is_some_and(|kind| kind.to_ascii_lowercase().contains(word))
+    }
+
     pub fn is_xhtml(&self) -> bool {
         let mode = self.get("mode");
-        mode == Some("xml")
-            || mode.is_none() && self.get("type").is_some_and(|it| it.to_ascii_lowercase().contains("xhtml"))
+        mode == Some("xml") || mode.is_none() && self.type_mentions("xhtml")
     }
 
     /// The text of a child element, such as an author's `name`.

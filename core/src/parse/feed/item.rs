@@ -85,8 +85,7 @@ fn base_of_html(item: &Scope, content: Option<&Element>, page: Option<&Url>) -> 
 
 /// The page with the comments, and not their feed.
 fn comments(item: &Scope) -> Option<Url> {
-    let is_page =
-        |link: &&Element| link.has_relation("replies") && link.get("type").is_some_and(|it| it.contains("html"));
+    let is_page = |link: &&Element| link.has_relation("replies") && link.type_mentions("html");
     let is_address = |comments: &&Element| comments.text().contains(['/', '#']);
     let mut elements = item.all(&[Name::Comments]).filter(is_address).chain(item.all(&[Name::Link]).filter(is_page));
     elements.find_map(|element| item.address_of(element))

@@ -107,7 +107,8 @@ impl<'a> Reader<'a> {
             ("", "channel") => inherit(&mut self.feed, tag),
             ("media", "group") => self.group = Some(self.xml.tokens.at).filter(|_| !tag.is_empty),
             ("media", "content") => {
-                let is_picture = tag.get("medium").or(tag.get("type")).is_some_and(|kind| kind.starts_with("image"));
+                let kind = tag.get("medium").or(tag.get("type"));
+                let is_picture = kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("image"));
                 self.is_in_picture = is_picture && !tag.is_empty;
                 self.read_element(Name::MediaContent, tag);
             }

@@ -95,6 +95,16 @@ fn comments_and_the_page_that_a_link_post_is_about_have_their_own_fields() {
 }
 
 #[test]
+fn a_media_type_may_be_written_in_capitals() {
+    let entry = item(
+        "<link>/1</link><atom:link rel='replies' type='Text/HTML' href='/talk'/>\
+         <media:content url='/1.png' type='Image/PNG'><media:title>Caption</media:title></media:content>",
+    );
+    assert_eq!(path(entry.comments_url), "/talk");
+    assert_eq!(entry.title, None);
+}
+
+#[test]
 fn a_feed_describes_itself_and_its_site_is_a_web_page() {
     let feed = read(rss(
         "<atom:link href='/blog/feed.xml' type='application/rss+xml'/><link>/blog/</link><description>A &lt;b&gt;sea&lt;/b&gt;</description>\
