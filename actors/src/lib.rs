@@ -27,8 +27,8 @@ pub use engine::{
 };
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
-pub use kibar_store::Export;
-pub use kibar_store::sled::{Folder, is_backup, sync_all_within};
+pub use kibar_store::sled::{Folder, sync_all_within};
+pub use kibar_store::{Export, is_backup};
 pub use observe::stats::{LAG_BUCKETS, Stats};
 pub use random::random_bytes;
 pub use settings::load_signer;

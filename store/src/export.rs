@@ -46,6 +46,7 @@ impl SourceSet {
 impl Export {
     /// With a `limit`, it stops after about that many records.
     pub fn new(store: Arc<dyn Store>, since: Option<Cursor>, limit: Option<usize>) -> Result<Self> {
+        store.catch_up()?;
         let summary = store.summary();
         let cursor = since.unwrap_or(Cursor { epoch: summary.epoch, seq: 0, floor: summary.seq });
         if cursor.epoch != summary.epoch || cursor.seq > summary.seq {

@@ -27,16 +27,20 @@ use crate::error::Result;
 /// A listing that is read as it is used. It may or may not see the commits that happen meanwhile.
 pub type Rows<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
-/// Any thread may read. Only one at a time may go from [`Store::load`] to [`Store::commit`].
-pub trait Store: Send + Sync {
+/// Any thread may read. Only one thread of a process may write.
+pub trait Store: Listing + Send + Sync {
     /// Loads all the rows and selections that the state is missing.
     fn load(&self, state: &mut State) -> Result<()>;
 
-    /// Writes all of the state's changes or none. With `effects.must_sync` they are on the disk when it returns.
+    /// Runs a decision on all that it needs, with no other write in between. If that returns true, all of its changes
+    /// are written, or with an error none. With `effects.must_sync` they are on the disk when this returns.
     ///
     /// Each record that a reader of exports would see changed gets the next `seq`: icons first, then sources,
     /// entries, deletions and stories.
-    fn commit(&self, state: &State) -> Result<()>;
+    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State>;
+
+    /// Brings the summary and the publishers' requests up to what other nodes have committed.
+    fn catch_up(&self) -> Result<()>;
 
     /// Brings all that is committed to the disk.
     fn sync(&self) -> Result<()>;
@@ -47,6 +51,19 @@ pub trait Store: Send + Sync {
     /// The requests as last committed. This is asked before every request to a site, so it must be quick.
     fn publishers(&self) -> Arc<Publishers>;
 
+    /// Writes a copy of the store as it is now. Commits go on meanwhile.
+    fn backup(&self, to: &mut dyn Write) -> Result<()>;
+
+    /// Returns what is wrong with the store as it is now, if anything. Commits go on meanwhile.
+    fn verify(&self) -> Result<Vec<String>>;
+
+    fn bytes_used(&self) -> u64;
+
+    fn bytes_free(&self) -> u64;
+}
+
+/// The reads that need no [`State`].
+pub trait Listing {
     fn deadlines(&self) -> Result<Deadlines>;
 
     /// The latest change of each record, if it comes after `seq`, in order.
@@ -85,16 +102,6 @@ pub trait Store: Send + Sync {
     fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>>;
 
     fn queue_length(&self, host: &str) -> Result<usize>;
-
-    /// Writes a copy of the store as it is now. Commits go on meanwhile.
-    fn backup(&self, to: &mut dyn Write) -> Result<()>;
-
-    /// Returns what is wrong with the store as it is now, if anything. Commits go on meanwhile.
-    fn verify(&self) -> Result<Vec<String>>;
-
-    fn bytes_used(&self) -> u64;
-
-    fn bytes_free(&self) -> u64;
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -67,9 +67,7 @@ impl Storage {
         }
         let settings = self.settings.get();
         let context = settings.context(&self.clock, self.jitter.draw());
-        let (decided, state) = self.store.decide(|state| decision(state, &context))?;
-        let value = decided?;
-        self.store.commit(&state)?;
+        let (value, state) = self.store.write(|state| decision(state, &context).map_err(Error::from))?;
         outcome_log::report(&state, &settings.config, &self.monitor);
         if !state.effects.followups.is_empty() {
             self.scheduler.do_send(ToScheduler::Followups(state.effects.followups));

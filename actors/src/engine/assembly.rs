@@ -152,8 +152,7 @@ impl Engine {
             is_sending: true,
         };
         let context = settings.context(clock, Jitter::default());
-        let (run, state) = store.decide(|state| run::start(state, &context))?;
-        store.commit(&state)?;
+        let (run, _) = store.write(|state| Ok::<_, Error>(run::start(state, &context)))?;
         if run.is_open {
             log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
         }

@@ -108,6 +108,13 @@ pub struct History {
 }
 
 impl State {
+    /// A state that holds the publishers' requests, which nearly every decision reads.
+    pub fn with_publishers(publishers: Arc<Publishers>) -> Self {
+        let mut state = Self::default();
+        state.publishers.load((), publishers);
+        state
+    }
+
     /// Runs `decision` until it has read nothing but loaded rows, and leaves its changes and effects in the state.
     ///
     /// `load` must load the missing rows and selections that the store holds.

@@ -53,8 +53,12 @@ macro_rules! contract_tests {
 pub(crate) use contract_tests;
 
 /// Decides and commits.
-pub fn write(store: &Arc<dyn Store>, decision: impl FnMut(&mut State)) {
-    store.commit(&store.decide(decision).unwrap().1).unwrap();
+pub fn write(store: &Arc<dyn Store>, mut decision: impl FnMut(&mut State)) {
+    let always_commit = &mut |state: &mut State| {
+        decision(state);
+        true
+    };
+    store.transact(always_commit).unwrap();
 }
 
 pub fn assert_whole(store: &Arc<dyn Store>) {

@@ -122,14 +122,13 @@ pub fn deletions_are_kept_until_they_are_forgotten(backend: impl Backend) {
 
 pub fn a_commit_that_fails_writes_nothing(backend: impl Backend) {
     let store = backend.open();
-    let (_, state) = store
-        .decide(|state| {
-            add_source(state, "http://a.test/");
-            let without_entry = SOURCE.entry(1);
-            state.fingerprints.put(without_entry, fingerprint(without_entry, None));
-        })
-        .unwrap();
-    assert!(store.commit(&state).is_err());
+    let written = store.transact(&mut |state| {
+        add_source(state, "http://a.test/");
+        let without_entry = SOURCE.entry(1);
+        state.fingerprints.put(without_entry, fingerprint(without_entry, None));
+        true
+    });
+    assert!(written.is_err());
     assert_eq!(store.source(SOURCE).unwrap(), None);
     assert_eq!(store.summary().seq, 0);
 }

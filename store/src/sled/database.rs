@@ -7,22 +7,21 @@ use std::fs::{self, File, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use kibar_core::time::Time;
-use ring::rand::SystemRandom;
-
-use super::rows::Meta;
-use super::tree::{self, Tree};
-use super::view::{Batch, View};
-use super::{disk, keys};
+use super::disk;
+use super::tree::{self, SledTree};
 use crate::error::{Error, Result};
+use crate::layout::history::{begin_first_history, begin_new_history};
+use crate::layout::keys;
+use crate::layout::rows::Meta;
+use crate::layout::tree::Tree;
+use crate::layout::view::{Batch, View};
 
 const PROGRESS_FILE: &str = "synced";
 const CACHE_WHILE_FILLING: u64 = 32 << 20;
 
 pub struct Database {
-    pub tree: Arc<Tree>,
+    pub sled: Arc<SledTree>,
     path: PathBuf,
     progress_file: File,
 }
@@ -32,7 +31,8 @@ impl Database {
     pub fn open(path: &Path, is_new: bool, cache_bytes: u64) -> Result<(Self, Meta)> {
         let synced: Option<u64> =
             fs::read_to_string(path.join(PROGRESS_FILE)).ok().and_then(|text| text.trim().parse().ok());
-        let tree = Tree::open(path, cache_bytes)?;
+        let sled = SledTree::open(path, cache_bytes)?;
+        let tree: Arc<dyn Tree> = sled.clone();
         let mut meta = tree.get(&keys::meta())?.unwrap_or_default();
         if synced.is_some_and(|synced| synced > meta.progress()) {
             return Err(Error::Damaged("its latest changes are lost".into()));
@@ -42,12 +42,9 @@ impl Database {
             log::warn!(path:% = path.display(); "the store may have lost changes, so consumers must start again without a cursor");
             begin_new_history(&mut batch, &mut meta)?;
         }
-        if meta.summary.epoch == 0 {
-            meta.summary.epoch = new_epoch();
-            batch.put(keys::meta(), &meta)?;
-        }
+        begin_first_history(&mut batch, &mut meta)?;
         batch.apply()?;
-        let database = Self::with_tree(path, tree)?;
+        let database = Self::with_tree(path, sled)?;
         database.sync(meta.progress())?;
         disk::sync_all_within(path)?;
         disk::sync(&path.join(".."))?;
@@ -56,24 +53,30 @@ impl Database {
 
     /// Makes a database with what `fill` puts into it, and closes it.
     pub fn create(path: &Path, fill: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
-        let database = Self::with_tree(path, Tree::open(path, CACHE_WHILE_FILLING)?)?;
-        let mut batch = Batch::new(&database.tree);
+        let database = Self::with_tree(path, SledTree::open(path, CACHE_WHILE_FILLING)?)?;
+        let tree = database.tree();
+        let mut batch = Batch::new(&tree);
         fill(&mut batch)?;
         batch.apply()?;
-        database.sync(database.tree.get(&keys::meta())?.unwrap_or_default().progress())?;
+        database.sync(tree.get(&keys::meta())?.unwrap_or_default().progress())?;
+        drop(tree);
         drop(database);
         tree::wait_until_closed(path)
     }
 
-    fn with_tree(path: &Path, tree: Arc<Tree>) -> Result<Self> {
+    fn with_tree(path: &Path, sled: Arc<SledTree>) -> Result<Self> {
         let progress_file =
             OpenOptions::new().create(true).write(true).truncate(false).open(path.join(PROGRESS_FILE))?;
-        Ok(Self { tree, path: path.to_owned(), progress_file })
+        Ok(Self { sled, path: path.to_owned(), progress_file })
+    }
+
+    pub fn tree(&self) -> Arc<dyn Tree> {
+        self.sled.clone()
     }
 
     /// Brings all that is written to the disk. `progress` must have been reached before the call.
     pub fn sync(&self, progress: u64) -> Result<()> {
-        self.tree.flush()?;
+        self.sled.flush()?;
         // The tree keeps its pages small, so this folder should be empty.
         let large_pages = self.path.join("blobs");
         if fs::read_dir(&large_pages)?.next().is_some() {
@@ -83,26 +86,4 @@ impl Database {
         // This needs no sync of its own, since an older number only makes the check more lenient.
         Ok(self.progress_file.write_all_at(format!("{progress:020}\n").as_bytes(), 0)?)
     }
-}
-
-/// For a store that may be behind what has been seen of it: its old cursors are refused, and its ids skip ahead.
-pub fn begin_new_history(batch: &mut Batch, meta: &mut Meta) -> Result<()> {
-    meta.summary.epoch = new_epoch();
-    batch.put(keys::meta(), meta)?;
-    skip_numbers(batch)
-}
-
-pub fn skip_numbers(batch: &mut Batch) -> Result<()> {
-    let wall = Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let mut numbering = batch.tree.get(&keys::numbering())?.unwrap_or_default();
-    numbering.skip_ahead(wall, random_number() as u32);
-    batch.put(keys::numbering(), &numbering)
-}
-
-fn new_epoch() -> u64 {
-    random_number().max(1)
-}
-
-fn random_number() -> u64 {
-    u64::from_le_bytes(ring::rand::generate(&SystemRandom::new()).expect("the system gives random bytes").expose())
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::disk;
 use crate::error::{Error, Result};
+use crate::layout::FORMAT;
 
-pub const FORMAT: u32 = 2;
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_LINE: &str = "kibar store format ";
 const DATABASE: &str = "sled";

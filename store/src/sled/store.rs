@@ -1,31 +1,23 @@
 //! The [`Store`] interface over sled.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kibar_core::model::ids::{SourceId, StoryId};
-use kibar_core::model::job::{Job, Lane, Sent};
-use kibar_core::outcome::sweep::Deadlines;
-use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
-use kibar_core::politeness::robots::RobotsCopy;
-use kibar_core::sources::source::Source;
 use kibar_core::state::State;
-use kibar_core::state::rows::{StoredDeletion, StoredStory};
-use kibar_core::time::Time;
 use tokio::sync::watch;
 
 use super::database::Database;
 use super::folder::Folder;
-use super::key::Key;
-use super::rows::Meta;
-use super::tree::Tree;
-use super::view::{View, scan_backwards};
-use super::{backup, commit, hosts, keys, load, migrate, sequence, verify};
+use super::migrate;
 use crate::error::{Error, Result};
-use crate::interface::{Change, Rows, SourceScope, Store, Summary};
+use crate::interface::{Store, Summary};
+use crate::layout::listing::HasTree;
+use crate::layout::rows::Meta;
+use crate::layout::tree::Tree;
+use crate::layout::view::View;
+use crate::layout::{backup, commit, history, keys, load, verify};
 
 pub struct SledStore {
     database: Database,
@@ -52,7 +44,7 @@ impl SledStore {
         folder.recover()?;
         migrate::migrate_folder(&mut folder)?;
         let (database, meta) = Database::open(&folder.database(), folder.is_new, cache_bytes)?;
-        let publishers = Arc::new(database.tree.get(&keys::publishers())?.unwrap_or_default());
+        let publishers = Arc::new(database.tree().get(&keys::publishers())?.unwrap_or_default());
         Ok(Self {
             database,
             summary: watch::Sender::new(meta.summary.clone()),
@@ -75,50 +67,13 @@ impl SledStore {
         folder.replace_database(|path| Database::create(path, |batch| backup::restore(backup, batch)))
     }
 
-    pub(super) fn tree(&self) -> &Arc<Tree> {
-        &self.database.tree
-    }
-
-    fn committed(&self) -> MutexGuard<'_, Committed> {
-        self.committed.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn sources_by_id(&self, ids: impl Iterator<Item = Result<SourceId>> + Send + 'static) -> Rows<Source> {
-        let tree = self.tree().clone();
-        let source = move |id: Result<SourceId>| Ok(tree.get(&keys::source(&id?))?.map(|stored| stored.row));
-        Box::new(ids.map(source).filter_map(Result::transpose))
-    }
-}
-
-/// Looks without migrating, since a folder that is refused must stay as it is.
-fn has_data(folder: &Folder) -> Result<bool> {
-    if !folder.database().exists() {
-        return Ok(false);
-    }
-    if folder.format() == 1 {
-        return migrate::format_1_has_data(folder);
-    }
-    let (database, meta) = Database::open(&folder.database(), false, 0)?;
-    let publishers = database.tree.get(&keys::publishers())?.unwrap_or_default();
-    Ok(meta.summary.seq > 0 || publishers != Publishers::default())
-}
-
-fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>> + Send {
-    rows.map(|row| Ok(row?.1))
-}
-
-impl Store for SledStore {
-    fn load(&self, state: &mut State) -> Result<()> {
-        load::load(self.tree(), state)
-    }
-
     fn commit(&self, state: &State) -> Result<()> {
         let mut committed = self.committed();
         committed.begun += 1;
         let meta = committed.meta.clone();
         drop(committed);
 
-        let meta = commit::commit(self.tree(), &meta, state)?;
+        let meta = commit::commit(&self.tree(), &meta, state)?.meta;
         let summary = meta.summary.clone();
         let mut committed = self.committed();
         committed.meta = meta;
@@ -131,6 +86,47 @@ impl Store for SledStore {
             self.summary.send_replace(summary);
         }
         if state.effects.must_sync { self.sync() } else { Ok(()) }
+    }
+
+    fn committed(&self) -> MutexGuard<'_, Committed> {
+        self.committed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Looks without migrating, since a folder that is refused must stay as it is.
+fn has_data(folder: &Folder) -> Result<bool> {
+    if !folder.database().exists() {
+        return Ok(false);
+    }
+    if folder.format() == 1 {
+        return migrate::format_1_has_data(folder);
+    }
+    let (database, _) = Database::open(&folder.database(), false, 0)?;
+    history::has_data(&database.tree())
+}
+
+impl HasTree for SledStore {
+    fn tree(&self) -> Arc<dyn Tree> {
+        self.database.tree()
+    }
+}
+
+impl Store for SledStore {
+    fn load(&self, state: &mut State) -> Result<()> {
+        load::load(&self.tree(), state)
+    }
+
+    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State> {
+        let mut state = State::with_publishers(self.publishers());
+        if state.decide(|state| self.load(state), decision)? {
+            self.commit(&state)?;
+        }
+        Ok(state)
+    }
+
+    fn catch_up(&self) -> Result<()> {
+        // No other process writes to this store.
+        Ok(())
     }
 
     fn sync(&self) -> Result<()> {
@@ -154,109 +150,16 @@ impl Store for SledStore {
         self.committed().publishers.clone()
     }
 
-    fn deadlines(&self) -> Result<Deadlines> {
-        let tree = self.tree();
-        Ok(Deadlines {
-            timer: tree.first(&keys::timers())?.map(|(key, _)| key.time_at(0)),
-            unlisted_entry: tree.first(&keys::chunks_with_unlisted())?.map(|(key, ())| key.time_at(0)),
-            deletion: tree.first(&keys::deletions())?.map(|(key, _)| key.time_at(0)),
-        })
-    }
-
-    fn changes_after(&self, seq: u64) -> Rows<(u64, Change)> {
-        sequence::with_rows(self.tree(), sequence::stored_after(self.tree(), seq))
-    }
-
-    fn changes_before(&self, seq: u64) -> Rows<(u64, Change)> {
-        sequence::with_rows(self.tree(), sequence::stored_before(self.tree(), seq))
-    }
-
-    fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)> {
-        sequence::kept_deletions(self.tree())
-    }
-
-    fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>> {
-        Ok(self.tree().get(&keys::source(&id))?.map(|stored| (stored.seq, stored.row)))
-    }
-
-    fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source> {
-        let tree = self.tree();
-        match scope {
-            SourceScope::All => Box::new(values(tree.scan_from(&keys::source(&first))).map(|stored| Ok(stored?.row))),
-            SourceScope::InTrouble => self.sources_by_id(values(tree.scan_from(&keys::troubled_source(first)))),
-            SourceScope::Within(name) => {
-                match values(tree.scan(&keys::addresses_within(name))).collect::<Result<BTreeSet<SourceId>>>() {
-                    Ok(mut ids) => self.sources_by_id(ids.split_off(&first).into_iter().map(Ok)),
-                    Err(error) => Box::new(std::iter::once(Err(error))),
-                }
-            }
-        }
-    }
-
-    fn index_with_child(&self, child: u64) -> Result<Option<SourceId>> {
-        values(self.tree().scan(&keys::indexes_with_child(child))).next().transpose()
-    }
-
-    fn stories_before(&self, id: StoryId) -> Rows<StoredStory> {
-        let end = keys::story(&id);
-        Box::new(values(scan_backwards(self.tree(), end.whole_table(), end.bytes)).map(|stored| Ok(stored?.row)))
-    }
-
-    fn hosts(&self, first: &str, troubled_at: Option<Time>) -> Rows<(String, HostState)> {
-        let tree = self.tree().clone();
-        let Some(now) = troubled_at else {
-            return Box::new(
-                tree.scan_from(&keys::host(first)).map(|row| row.map(|(key, host)| (key.name_at(0), host.state))),
-            );
-        };
-        let troubled = tree.scan_from(&keys::troubled_host(first));
-        let with_state = move |row: Result<(Key<Time>, Time)>| {
-            let (key, until) = row?;
-            let name = key.name_at(0);
-            let host = if until > now { tree.get(&keys::host(&name))? } else { None };
-            Ok(host.map(|host| (name, host.state)))
-        };
-        Box::new(troubled.map(with_state).filter_map(Result::transpose))
-    }
-
-    fn journal(&self, host: &str) -> Result<Vec<Sent>> {
-        hosts::journal(self.tree(), host)
-    }
-
-    fn robots_copies(&self, host: &str) -> Result<Vec<(String, RobotsCopy)>> {
-        self.tree().scan(&keys::robots_of(host)).map(|row| row.map(|(key, copy)| (key.name_at(1), copy))).collect()
-    }
-
-    fn first_queued(&self, host: &str, lane: Lane) -> Result<Option<Job>> {
-        values(self.tree().scan(&keys::lane(host, lane))).next().transpose()
-    }
-
-    fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>> {
-        let mut first_jobs = Vec::new();
-        let mut from = keys::queues();
-        while let Some((key, job)) = self.tree().scan_from(&from).next().transpose()? {
-            let host = key.name_at(0);
-            from = Key::raw(keys::lane(&host, job.lane()).end());
-            first_jobs.push((host, job));
-        }
-        Ok(first_jobs)
-    }
-
-    fn queue_length(&self, host: &str) -> Result<usize> {
-        let queue = keys::queues().name(host);
-        self.tree().pairs(queue.bytes.clone(), queue.end()).try_fold(0, |count, pair| pair.map(|_| count + 1))
-    }
-
     fn backup(&self, to: &mut dyn Write) -> Result<()> {
-        backup::write(&self.tree().snapshot(), to)
+        backup::write(&self.database.sled.snapshot(), to)
     }
 
     fn verify(&self) -> Result<Vec<String>> {
-        verify::verify(&self.tree().snapshot())
+        verify::verify(&self.database.sled.snapshot())
     }
 
     fn bytes_used(&self) -> u64 {
-        self.tree().bytes_on_disk()
+        self.database.sled.bytes_on_disk()
     }
 
     fn bytes_free(&self) -> u64 {

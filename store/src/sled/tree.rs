@@ -3,24 +3,22 @@
 //! sled writes a page of more than 128 KB to a file of its own that it never syncs, and may then reuse the space of
 //! the page's older version. A page holds 17 values at most, so no page grows that large if values are cut in parts.
 
-use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 
 use crate::error::{Error, Result};
+use crate::interface::Rows;
+use crate::layout::tree::{END, Pair, Tree, Writes};
+use crate::layout::view::View;
 
 const PART_BYTES: usize = 6 * 1024;
-/// The first byte of the keys of all parts but a value's first. It sorts after every other key.
-const PARTS: u8 = 0xff;
+/// The first byte of the keys of all parts but a value's first.
+const PARTS: u8 = END;
 const PAIRS_PER_SNAPSHOT_READ: usize = 64;
 
-pub type Pair = (Vec<u8>, Vec<u8>);
-/// `None` deletes the key.
-pub type Writes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
-
-pub struct Tree {
+pub struct SledTree {
     db: sled::Db,
     /// For each open snapshot, what the keys that have been written since then held before.
     /// A write holds this lock throughout, so a reader that holds it sees no write half done.
@@ -30,7 +28,7 @@ pub struct Tree {
 /// The tree as it was at one moment. It costs memory for what is overwritten while it lives.
 #[derive(Clone)]
 pub struct Snapshot {
-    tree: Arc<Tree>,
+    tree: Arc<SledTree>,
     overwritten: Arc<Mutex<Writes>>,
 }
 
@@ -50,16 +48,9 @@ fn guarded<T>(work: impl FnOnce() -> sled::Result<T>) -> Result<T> {
     Ok(catch_unwind(AssertUnwindSafe(work)).map_err(panicked)??)
 }
 
-impl Tree {
+impl SledTree {
     pub fn open(path: &Path, cache_bytes: u64) -> Result<Arc<Self>> {
         Ok(Arc::new(Self { db: open_sled(path, cache_bytes)?, snapshots: RwLock::default() }))
-    }
-
-    pub fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        match guarded(|| self.db.get(key))? {
-            Some(first) => self.complete(key, &first),
-            None => Ok(None),
-        }
     }
 
     /// Returns the whole value, given its first part as it was a moment ago.
@@ -82,54 +73,6 @@ impl Tree {
             value.extend(&*part.ok_or_else(|| Error::Damaged("a part of a large value is missing".into()))?);
         }
         Ok(Some(value))
-    }
-
-    /// The pairs from `start` up to but not including `end`. It may see writes that happen meanwhile.
-    pub fn range(
-        self: &Arc<Self>,
-        start: Vec<u8>,
-        end: Vec<u8>,
-        is_backwards: bool,
-    ) -> impl Iterator<Item = Result<Pair>> + Send + use<> {
-        let tree = self.clone();
-        let mut pairs = self.db.range(start..end);
-        let mut next_pair = move || -> Result<Option<Pair>> {
-            loop {
-                let pair = guarded(|| if is_backwards { pairs.next_back() } else { pairs.next() }.transpose())?;
-                let Some((key, first)) = pair else { return Ok(None) };
-                if let Some(value) = tree.complete(&key, &first)? {
-                    age_cache(&tree.db, &key, value.len())?;
-                    return Ok(Some((key.to_vec(), value)));
-                }
-            }
-        };
-        std::iter::from_fn(move || next_pair().transpose())
-    }
-
-    /// Writes all or nothing.
-    pub fn apply(&self, writes: Writes) -> Result<()> {
-        if writes.is_empty() {
-            return Ok(());
-        }
-        let mut snapshots = self.snapshots.write().unwrap_or_else(PoisonError::into_inner);
-        snapshots.retain(|snapshot| snapshot.strong_count() > 0);
-        for snapshot in snapshots.iter().filter_map(Weak::upgrade) {
-            let mut overwritten = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
-            for key in writes.keys() {
-                if !overwritten.contains_key(key) {
-                    overwritten.insert(key.clone(), self.assemble(key)?);
-                }
-            }
-        }
-        let mut batch = sled::Batch::default();
-        self.remove_further_parts(&mut batch, &writes)?;
-        for (key, value) in writes {
-            match value {
-                Some(value) => insert_in_parts(&mut batch, key, &value),
-                None => batch.remove(key),
-            }
-        }
-        guarded(|| self.db.apply_batch(batch))
     }
 
     /// Removes what is left of the values that the writes replace, besides their first parts.
@@ -166,19 +109,63 @@ impl Tree {
     }
 }
 
-impl Snapshot {
-    pub fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+impl Tree for SledTree {
+    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        match guarded(|| self.db.get(key))? {
+            Some(first) => self.complete(key, &first),
+            None => Ok(None),
+        }
+    }
+
+    fn range(self: Arc<Self>, start: Vec<u8>, end: Vec<u8>, is_backwards: bool) -> Rows<Pair> {
+        let mut pairs = self.db.range(start..end);
+        let mut next_pair = move || -> Result<Option<Pair>> {
+            loop {
+                let pair = guarded(|| if is_backwards { pairs.next_back() } else { pairs.next() }.transpose())?;
+                let Some((key, first)) = pair else { return Ok(None) };
+                if let Some(value) = self.complete(&key, &first)? {
+                    age_cache(&self.db, &key, value.len())?;
+                    return Ok(Some((key.to_vec(), value)));
+                }
+            }
+        };
+        Box::new(std::iter::from_fn(move || next_pair().transpose()))
+    }
+
+    fn apply(&self, writes: Writes) -> Result<()> {
+        if writes.is_empty() {
+            return Ok(());
+        }
+        let mut snapshots = self.snapshots.write().unwrap_or_else(PoisonError::into_inner);
+        snapshots.retain(|snapshot| snapshot.strong_count() > 0);
+        for snapshot in snapshots.iter().filter_map(Weak::upgrade) {
+            let mut overwritten = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+            for key in writes.keys() {
+                if !overwritten.contains_key(key) {
+                    overwritten.insert(key.clone(), self.assemble(key)?);
+                }
+            }
+        }
+        let mut batch = sled::Batch::default();
+        self.remove_further_parts(&mut batch, &writes)?;
+        for (key, value) in writes {
+            match value {
+                Some(value) => insert_in_parts(&mut batch, key, &value),
+                None => batch.remove(key),
+            }
+        }
+        guarded(|| self.db.apply_batch(batch))
+    }
+}
+
+impl View for Snapshot {
+    fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         let _no_writes = self.tree.snapshots.read().unwrap_or_else(PoisonError::into_inner);
         let old = self.overwritten.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
         old.map_or_else(|| self.tree.assemble(key), Ok)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Result<Pair>> + Send + use<> {
-        self.range(Vec::new(), vec![PARTS])
-    }
-
-    /// The pairs from `start` up to but not including `end`.
-    pub fn range(&self, mut start: Vec<u8>, end: Vec<u8>) -> impl Iterator<Item = Result<Pair>> + Send + use<> {
+    fn pairs(&self, mut start: Vec<u8>, end: Vec<u8>) -> Rows<Pair> {
         let snapshot = self.clone();
         let pages = std::iter::from_fn(move || {
             if start >= end {
@@ -192,9 +179,11 @@ impl Snapshot {
                 }
             })
         });
-        pages.flatten()
+        Box::new(pages.flatten())
     }
+}
 
+impl Snapshot {
     /// Reads a few keys from `start` on, so that writes wait only briefly, and moves `start` past them.
     fn read_some(&self, start: &mut Vec<u8>, end: &[u8]) -> Result<Writes> {
         let _no_writes = self.tree.snapshots.read().unwrap_or_else(PoisonError::into_inner);

@@ -11,10 +11,10 @@ use kibar_core::time::Time;
 
 use super::*;
 use crate::interface::Change;
-use crate::sled::backup::Reader;
-use crate::sled::keys;
-use crate::sled::migrate::{articles, format1};
-use crate::sled::view::{Batch, View};
+use crate::layout::backup::Reader;
+use crate::layout::keys;
+use crate::layout::migrate::{articles, format1};
+use crate::layout::view::{Batch, View};
 
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1").join(name)
@@ -45,7 +45,7 @@ fn every_row_of_format_1_is_carried_over() {
         let mut old: Vec<u8> = rows_of(backup).map(|(key, _)| key[0]).collect();
         // The timers that forget deletions have a table of their own now.
         let table_of = |key: Vec<u8>| if key[0] == b'D' { b't' } else { key[0] };
-        let new: Vec<u8> = store.tree().snapshot().all().map(|pair| table_of(pair.unwrap().0)).collect();
+        let new: Vec<u8> = store.tree().all().map(|pair| table_of(pair.unwrap().0)).collect();
         // Each page that waits for its first attempt has gained the timer that gives it up.
         let waiting = store.tree().scan(&keys::queues()).filter(|row| row.as_ref().unwrap().1.given_up_at().is_some());
         old.extend(waiting.map(|_| b't'));
@@ -156,8 +156,8 @@ fn the_refs_of_format_1_become_subscriptions_that_an_old_cursor_gets() {
 fn private_entries_and_later_posts_at_one_link_get_articles_of_their_own() {
     let folder = TempFolder::default();
     let store = folder.try_open().unwrap();
-    let (_, state) = (&store as &dyn Store)
-        .decide(|state| {
+    store
+        .transact(&mut |state| {
             for is_private in [false, true] {
                 let source = add_source(state, "http://a.test/");
                 change_source(state, source, |source| source.credentials = is_private.then(Default::default));
@@ -171,10 +171,10 @@ fn private_entries_and_later_posts_at_one_link_get_articles_of_their_own() {
                     state.fingerprints.put(id, known);
                 }
             }
+            true
         })
         .unwrap();
-    store.commit(&state).unwrap();
-    articles::mark_articles(&mut Batch::new(store.tree())).unwrap();
+    articles::mark_articles(&mut Batch::new(&store.tree())).unwrap();
     let key = |change: Result<_>| {
         if let (_, Change::Entry(entry)) = change.unwrap() { Some(entry.article_key()) } else { None }
     };

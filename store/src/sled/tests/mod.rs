@@ -15,14 +15,18 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::disk::power_cut;
-use super::key::Key;
-use super::tree::{self, Tree};
-use super::{Folder, SledStore, codec};
+use super::tree::{self, SledTree};
+use super::{Folder, SledStore};
 use crate::contract::{
     Backend, NOW, add_source, assert_whole, change_source, contract_tests, fingerprint, noise, put_entry, write,
 };
 use crate::error::{Error, Result};
-use crate::interface::Store;
+use crate::interface::{Listing, Store};
+use crate::layout::codec;
+use crate::layout::key::Key;
+use crate::layout::listing::HasTree;
+use crate::layout::tree::Tree;
+use crate::layout::view::View;
 
 const SOURCE: SourceId = SourceId { number: 1 };
 
@@ -97,7 +101,7 @@ fn work_for_another_host_can_be_stored() {
 #[test]
 fn a_snapshot_keeps_what_is_overwritten_or_deleted_and_hides_what_is_added() {
     let folder = TempFolder::default();
-    let tree = Tree::open(&folder.path("sled"), 0).unwrap();
+    let tree = SledTree::open(&folder.path("sled"), 0).unwrap();
     let pair = |key: u8, size: usize| (vec![key], vec![key; size]);
     let before = Vec::from_iter((0..200).step_by(2).map(|key| pair(key, usize::from(key) * 100)));
     tree.apply(before.iter().map(|(key, value)| (key.clone(), Some(value.clone()))).collect()).unwrap();
@@ -107,7 +111,7 @@ fn a_snapshot_keeps_what_is_overwritten_or_deleted_and_hides_what_is_added() {
     tree.apply((0..220).map(|key| (vec![key], (key % 3 > 0).then(|| vec![1]))).collect()).unwrap();
     seen.extend(pairs);
     assert!(seen.into_iter().map(Result::unwrap).eq(before));
-    assert_eq!(snapshot.value(&[1]).unwrap(), None);
+    assert_eq!(snapshot.get_bytes(&[1]).unwrap(), None);
     assert_eq!(tree.value(&[2]).unwrap(), Some(vec![1]));
 }
 

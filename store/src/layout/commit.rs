@@ -12,9 +12,9 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_bytes::Bytes;
 
-use super::chunks::ChunkEdit;
+use super::chunks::{ChunkEdit, chunk_number};
 use super::key::Key;
-use super::rows::{DeletionRange, Meta, Slot, StoredChange, WithSeq};
+use super::rows::{Block, DeletionRange, Meta, Slot, StoredChange, WithSeq};
 use super::sequence::SequenceEdit;
 use super::tree::Tree;
 use super::view::{Batch, View};
@@ -27,8 +27,14 @@ struct Commit<'a> {
     meta: Meta,
 }
 
-/// Returns the new meta row.
-pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Meta> {
+/// What a commit has made of the store.
+pub struct Written {
+    pub meta: Meta,
+    /// The changes that it has added to the sequence.
+    pub appended: Block,
+}
+
+pub fn commit(tree: &Arc<dyn Tree>, meta: &Meta, state: &State) -> Result<Written> {
     let mut commit =
         Commit { batch: Batch::new(tree), sequence: SequenceEdit::new(meta.summary.seq), meta: meta.clone() };
     commit.icons(state)?;
@@ -43,13 +49,28 @@ pub fn commit(tree: &Arc<Tree>, meta: &Meta, state: &State) -> Result<Meta> {
 
     let Commit { mut batch, sequence, meta: mut new_meta } = commit;
     new_meta.summary.seq = sequence.last_seq;
-    sequence.write(&mut batch)?;
+    let appended = sequence.write(&mut batch)?;
     new_meta.synced_commits += u64::from(state.effects.must_sync);
     if new_meta != *meta {
         batch.put(keys::meta(), &new_meta)?;
     }
     batch.apply()?;
-    Ok(new_meta)
+    Ok(Written { meta: new_meta, appended })
+}
+
+/// Most of the keys that [`commit`] reads, for a back end that does better to fetch them together.
+pub fn keys_to_be_read(state: &State) -> Vec<Vec<u8>> {
+    let chunk_of = |id: &EntryId| keys::chunks(id.source_id()).number(chunk_number(*id));
+    let mut read = Vec::new();
+    read.extend(state.icons.changes().map(|change| keys::icon(change.key).bytes));
+    read.extend(state.sources.changes().map(|change| keys::source(change.key).bytes));
+    read.extend(state.subscriptions.changes().map(|change| keys::subscription(change.key).bytes));
+    read.extend(state.entries.changes().map(|change| chunk_of(change.key).bytes));
+    read.extend(state.fingerprints.changes().map(|change| chunk_of(change.key).bytes));
+    read.extend(state.stories.changes().map(|change| keys::story(change.key).bytes));
+    read.extend(state.hosts.changes().map(|change| keys::host(change.key).bytes));
+    read.extend(state.queue.changes().map(|change| keys::queued(change.key).bytes));
+    read
 }
 
 /// Follows one row that is made, changed or deleted in a count of such rows.
@@ -239,6 +260,7 @@ impl Commit<'_> {
     fn other_rows(&mut self, state: &State) -> Result<()> {
         for change in state.publishers.changes() {
             self.batch.put_or_delete(keys::publishers(), change.after.map(Arc::as_ref))?;
+            self.meta.publisher_changes += 1;
         }
         for change in state.children.changes().filter(|change| change.before.is_none() || change.after.is_none()) {
             let (index, child) = change.key;

@@ -310,6 +310,6 @@ frozen! {
 
 /// Returns today's type for an old one that has its shape.
 pub fn upgrade<New: serde::de::DeserializeOwned>(old: &impl Serialize) -> crate::error::Result<New> {
-    rmp_serde::from_slice(&rmp_serde::to_vec(old).map_err(crate::sled::codec::unreadable)?)
-        .map_err(crate::sled::codec::unreadable)
+    rmp_serde::from_slice(&rmp_serde::to_vec(old).map_err(crate::layout::codec::unreadable)?)
+        .map_err(crate::layout::codec::unreadable)
 }

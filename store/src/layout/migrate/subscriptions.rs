@@ -11,11 +11,11 @@ use kibar_core::state::State;
 
 use super::format1::{self as old, upgrade};
 use crate::error::Result;
-use crate::sled::rows::{StoredChange, WithSeq};
-use crate::sled::sequence::SequenceEdit;
-use crate::sled::tree::Tree;
-use crate::sled::view::{Batch, View};
-use crate::sled::{commit, keys, load};
+use crate::layout::rows::{StoredChange, WithSeq};
+use crate::layout::sequence::SequenceEdit;
+use crate::layout::tree::Tree;
+use crate::layout::view::{Batch, View};
+use crate::layout::{commit, keys, load};
 
 /// So many changes are written together, so that memory stays bounded.
 const CHANGES_PER_BATCH: usize = 4096;
@@ -66,7 +66,7 @@ impl Refs {
 }
 
 /// Has each source that is held by `prefer` name the preferred one.
-pub fn name_preferred_sources(tree: &Arc<Tree>) -> Result<()> {
+pub fn name_preferred_sources(tree: &Arc<dyn Tree>) -> Result<()> {
     let stored = tree.get(&keys::publishers())?.unwrap_or_default();
     let mut publishers = Publishers::default();
     let mut affected: Vec<SourceId> = Vec::new();

@@ -1,17 +1,15 @@
-//! Carrying a store or a backup of an older format forward. The old data is only read.
-
-pub(super) mod articles;
-pub(super) mod format1;
-mod from_format1;
-mod subscriptions;
+//! Carrying a data folder of an older format forward. The old data is only read.
 
 use std::time::{Duration, Instant};
 
-use super::database::{Database, skip_numbers};
-use super::folder::{FORMAT, Folder};
-use super::tree::{self, Pair};
-use super::view::Batch;
+use super::database::Database;
+use super::folder::Folder;
+use super::tree;
 use crate::error::{Error, Result};
+use crate::layout::FORMAT;
+use crate::layout::history::skip_numbers;
+use crate::layout::migrate::{STEPS, copy, step_of};
+use crate::layout::tree::Pair;
 
 const REPORT_EVERY: Duration = Duration::from_secs(2);
 const CACHE_FOR_READING: u64 = 16 << 20;
@@ -50,19 +48,6 @@ pub fn format_1_has_data(folder: &Folder) -> Result<bool> {
     Ok(old.contains_key(b"p")? || old.scan_prefix(b"c").next().transpose()?.is_some())
 }
 
-/// Writes all pairs of a database of this format, given in the order of their keys, into an empty one.
-pub fn copy(format: u32, pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> Result<()> {
-    if format == 1 {
-        return from_format1::convert(pairs, batch);
-    }
-    for pair in pairs {
-        let (key, value) = pair?;
-        batch.put_bytes(key, value);
-        batch.apply_if_large()?;
-    }
-    batch.apply()
-}
-
 fn with_progress(pairs: impl Iterator<Item = Result<Pair>>) -> impl Iterator<Item = Result<Pair>> {
     let mut last_report = Instant::now();
     pairs.enumerate().map(move |(rows, pair)| {
@@ -70,8 +55,8 @@ fn with_progress(pairs: impl Iterator<Item = Result<Pair>>) -> impl Iterator<Ite
             && last_report.elapsed() >= REPORT_EVERY
         {
             last_report = Instant::now();
-            let (step, table) = from_format1::step_of(key);
-            log::warn!(rows, step = format!("{step}/{}", from_format1::STEPS.len()).as_str(), table; "migrating");
+            let (step, table) = step_of(key);
+            log::warn!(rows, step = format!("{step}/{}", STEPS.len()).as_str(), table; "migrating");
         }
         pair
     })

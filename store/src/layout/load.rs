@@ -16,7 +16,7 @@ use super::view::View;
 use super::{keys, sequence};
 use crate::error::Result;
 
-pub fn load(tree: &Arc<Tree>, state: &mut State) -> Result<()> {
+pub fn load(tree: &Arc<dyn Tree>, state: &mut State) -> Result<()> {
     load_rows(tree, &mut state.run, |()| keys::run())?;
     load_rows(tree, &mut state.numbering, |()| keys::numbering())?;
     load_as(tree, &mut state.publishers, |()| keys::publishers(), Arc::new)?;
@@ -59,7 +59,7 @@ pub fn load(tree: &Arc<Tree>, state: &mut State) -> Result<()> {
 }
 
 fn load_rows<K: Ord + Clone, V: DeserializeOwned>(
-    tree: &Arc<Tree>,
+    tree: &Arc<dyn Tree>,
     table: &mut Table<K, V>,
     key_of: impl Fn(&K) -> Key<V>,
 ) -> Result<()> {
@@ -67,7 +67,7 @@ fn load_rows<K: Ord + Clone, V: DeserializeOwned>(
 }
 
 fn load_as<K: Ord + Clone, V, Stored: DeserializeOwned>(
-    tree: &Arc<Tree>,
+    tree: &Arc<dyn Tree>,
     table: &mut Table<K, V>,
     key_of: impl Fn(&K) -> Key<Stored>,
     into_row: impl Fn(Stored) -> V,
@@ -81,7 +81,7 @@ fn load_as<K: Ord + Clone, V, Stored: DeserializeOwned>(
 }
 
 /// An entry moves when it changes, so one that is not where its slot said is looked for again.
-fn load_entries(tree: &Arc<Tree>, table: &mut Table<EntryId, StoredEntry>) -> Result<()> {
+fn load_entries(tree: &Arc<dyn Tree>, table: &mut Table<EntryId, StoredEntry>) -> Result<()> {
     let mut wanted = table.missing();
     let mut tried = BTreeSet::new();
     while !wanted.is_empty() {
@@ -99,7 +99,12 @@ fn load_entries(tree: &Arc<Tree>, table: &mut Table<EntryId, StoredEntry>) -> Re
     Ok(())
 }
 
-fn load_selection(tree: &Arc<Tree>, chunks: &mut ChunkReader, state: &mut State, selection: Selection) -> Result<()> {
+fn load_selection(
+    tree: &Arc<dyn Tree>,
+    chunks: &mut ChunkReader,
+    state: &mut State,
+    selection: Selection,
+) -> Result<()> {
     let mut fingerprints = Vec::new();
     match selection {
         Selection::ListedEntries { source, document } => fingerprints = chunks.listed_in(source, document)?,

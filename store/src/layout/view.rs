@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::codec::{decode, encode};
 use super::key::Key;
-use super::tree::{Pair, Snapshot, Tree, Writes};
+use super::tree::{END, Pair, Tree, Writes};
 use crate::error::Result;
 use crate::interface::Rows;
 
@@ -19,6 +19,10 @@ pub trait View {
     fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
 
     fn pairs(&self, start: Vec<u8>, end: Vec<u8>) -> Rows<Pair>;
+
+    fn all(&self) -> Rows<Pair> {
+        self.pairs(Vec::new(), vec![END])
+    }
 
     fn get<V: DeserializeOwned>(&self, key: &Key<V>) -> Result<Option<V>> {
         self.get_bytes(&key.bytes)?.map(|bytes| decode(key, &bytes)).transpose()
@@ -43,33 +47,23 @@ pub trait View {
     }
 }
 
-impl View for Arc<Tree> {
+impl View for Arc<dyn Tree> {
     fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
         self.value(key)
     }
 
     fn pairs(&self, start: Vec<u8>, end: Vec<u8>) -> Rows<Pair> {
-        Box::new(self.range(start, end, false))
-    }
-}
-
-impl View for Snapshot {
-    fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.value(key)
-    }
-
-    fn pairs(&self, start: Vec<u8>, end: Vec<u8>) -> Rows<Pair> {
-        Box::new(self.range(start, end))
+        self.clone().range(start, end, false)
     }
 }
 
 /// The rows from `start` up to but not including `end`, backwards.
 pub fn scan_backwards<V: DeserializeOwned + 'static>(
-    tree: &Arc<Tree>,
+    tree: &Arc<dyn Tree>,
     start: Key<V>,
     end: Vec<u8>,
 ) -> Rows<(Key<V>, V)> {
-    Box::new(tree.range(start.bytes, end, true).map(decode_pair))
+    Box::new(tree.clone().range(start.bytes, end, true).map(decode_pair))
 }
 
 fn decode_pair<V: DeserializeOwned>(pair: Result<Pair>) -> Result<(Key<V>, V)> {
@@ -81,13 +75,13 @@ fn decode_pair<V: DeserializeOwned>(pair: Result<Pair>) -> Result<(Key<V>, V)> {
 
 /// Writes that land together or not at all. Reads from its tree do not see them before that.
 pub struct Batch<'a> {
-    pub tree: &'a Arc<Tree>,
+    pub tree: &'a Arc<dyn Tree>,
     writes: Writes,
     bytes: usize,
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(tree: &'a Arc<Tree>) -> Self {
+    pub fn new(tree: &'a Arc<dyn Tree>) -> Self {
         Self { tree, writes: Writes::new(), bytes: 0 }
     }
 

@@ -10,7 +10,6 @@ use serde::de::DeserializeOwned;
 use super::chunks::{UNINDEXED_CHUNKS, chunk_number, index_keys};
 use super::key::Key;
 use super::rows::{Chunk, StoredChange};
-use super::tree::Snapshot;
 use super::view::View;
 use super::{codec, keys, sequence};
 use crate::error::Result;
@@ -18,8 +17,8 @@ use crate::interface::{Counts, Summary};
 
 const PROBLEMS_LISTED: usize = 100;
 
-struct Verifier<'a> {
-    view: &'a Snapshot,
+struct Verifier<'a, S> {
+    view: &'a S,
     problems: Vec<String>,
     counts: Counts,
     sources_in_sequence: u64,
@@ -32,8 +31,8 @@ struct Verifier<'a> {
     last_chunk: Option<(Vec<u8>, Chunk)>,
 }
 
-/// Returns what is wrong, if anything.
-pub fn verify(view: &Snapshot) -> Result<Vec<String>> {
+/// Returns what is wrong, if anything. The view must be of one moment.
+pub fn verify(view: &impl View) -> Result<Vec<String>> {
     let summary = view.get(&keys::meta())?.unwrap_or_default().summary;
     let numbering = view.get(&keys::numbering())?.unwrap_or_default();
     let mut verifier = Verifier {
@@ -56,7 +55,7 @@ pub fn verify(view: &Snapshot) -> Result<Vec<String>> {
     Ok(verifier.problems)
 }
 
-impl Verifier<'_> {
+impl<S: View> Verifier<'_, S> {
     fn check(&mut self, holds: bool, problem: impl FnOnce() -> String) {
         if !holds && self.problems.len() < PROBLEMS_LISTED {
             self.problems.push(problem());

@@ -42,7 +42,7 @@ pub fn delete(batch: &mut Batch, name: &str) -> Result<()> {
     batch.delete_all(&keys::robots_files_of(name))
 }
 
-pub fn journal(tree: &Arc<Tree>, name: &str) -> Result<Vec<Sent>> {
+pub fn journal(tree: &Arc<dyn Tree>, name: &str) -> Result<Vec<Sent>> {
     let mut requests: Vec<Sent> = codec::decode_each(&tree.get(&keys::host(name))?.unwrap_or_default().latest)?;
     for page in tree.scan(&keys::journal(name)) {
         requests.extend(page?.1);

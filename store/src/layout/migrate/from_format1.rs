@@ -17,13 +17,13 @@ use super::format1::{self as old, upgrade};
 use super::subscriptions::Refs;
 use crate::error::{Error, Result};
 use crate::interface::Summary;
-use crate::sled::chunks::ChunkEdit;
-use crate::sled::codec::{append, decompress, unreadable};
-use crate::sled::key::Key;
-use crate::sled::keys;
-use crate::sled::rows::{Block, DeletionRange, HostRow, Meta, Slot, StoredChange, WithSeq};
-use crate::sled::tree::Pair;
-use crate::sled::view::{Batch, View};
+use crate::layout::chunks::ChunkEdit;
+use crate::layout::codec::{append, decompress, unreadable};
+use crate::layout::key::Key;
+use crate::layout::keys;
+use crate::layout::rows::{Block, DeletionRange, HostRow, Meta, Slot, StoredChange, WithSeq};
+use crate::layout::tree::Pair;
+use crate::layout::view::{Batch, View};
 
 /// The large tables in the order in which they are read, each with the last letter that its step covers.
 pub const STEPS: [(u8, &str); 6] = [
@@ -121,7 +121,7 @@ fn same_row<Old: Serialize + DeserializeOwned>(batch: &mut Batch, key: Key<()>, 
 
 fn meta(batch: &mut Batch, old: &old::Meta) -> Result<()> {
     let summary = Summary { epoch: old.epoch, seq: old.seq, horizon: old.horizon, counts: upgrade(&old.counts)? };
-    batch.put(keys::meta(), &Meta { summary, synced_commits: 0 })?;
+    batch.put(keys::meta(), &Meta { summary, ..Meta::default() })?;
     batch.put(keys::numbering(), &Numbering { last_source: old.last_source, last_story: old.last_story, floor: 0 })?;
     batch.put(
         keys::run(),

@@ -30,7 +30,7 @@ pub fn chunk_number(id: EntryId) -> u64 {
 
 /// Reads fingerprints, and each chunk at most once.
 pub struct ChunkReader<'a> {
-    tree: &'a Arc<Tree>,
+    tree: &'a Arc<dyn Tree>,
     chunks: BTreeMap<(SourceId, u64), Chunk>,
     /// For each source whose newest chunks are being read: their numbers so far, and the rest of the scan.
     newest: BTreeMap<SourceId, NewestChunks>,
@@ -42,7 +42,7 @@ struct NewestChunks {
 }
 
 impl<'a> ChunkReader<'a> {
-    pub fn new(tree: &'a Arc<Tree>) -> Self {
+    pub fn new(tree: &'a Arc<dyn Tree>) -> Self {
         Self { tree, chunks: BTreeMap::new(), newest: BTreeMap::new() }
     }
 
@@ -173,19 +173,19 @@ impl ChunkEdit {
     }
 
     /// Takes an entry's slot out of its chunk.
-    pub fn take(&mut self, tree: &Arc<Tree>, id: EntryId) -> Result<Option<Slot>> {
+    pub fn take(&mut self, tree: &Arc<dyn Tree>, id: EntryId) -> Result<Option<Slot>> {
         let slots = self.slots_around(tree, id)?;
         Ok(slots.binary_search_by_key(&id.number, |slot| slot.number).ok().map(|place| slots.remove(place)))
     }
 
     /// The entry must have no slot.
-    pub fn insert(&mut self, tree: &Arc<Tree>, slot: Slot) -> Result<()> {
+    pub fn insert(&mut self, tree: &Arc<dyn Tree>, slot: Slot) -> Result<()> {
         let slots = self.slots_around(tree, self.source.entry(slot.number))?;
         slots.insert(slots.partition_point(|other| other.number < slot.number), slot);
         Ok(())
     }
 
-    fn slots_around(&mut self, tree: &Arc<Tree>, id: EntryId) -> Result<&mut Vec<Slot>> {
+    fn slots_around(&mut self, tree: &Arc<dyn Tree>, id: EntryId) -> Result<&mut Vec<Slot>> {
         let number = chunk_number(id);
         let edited = match self.chunks.entry(number) {
             Entry::Occupied(known) => known.into_mut(),
@@ -219,7 +219,7 @@ impl ChunkEdit {
         Ok(())
     }
 
-    fn index_older_chunks(&mut self, tree: &Arc<Tree>) -> Result<()> {
+    fn index_older_chunks(&mut self, tree: &Arc<dyn Tree>) -> Result<()> {
         let all = keys::chunks(self.source);
         for row in scan_backwards(tree, keys::chunks(self.source), all.end()).take(UNINDEXED_CHUNKS) {
             let (key, chunk) = row?;

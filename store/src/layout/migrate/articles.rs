@@ -9,9 +9,9 @@ use kibar_core::text::digest;
 use kibar_core::urls;
 
 use crate::error::Result;
-use crate::sled::keys;
-use crate::sled::rows::StoredChange;
-use crate::sled::view::{Batch, View};
+use crate::layout::keys;
+use crate::layout::rows::StoredChange;
+use crate::layout::view::{Batch, View};
 
 #[derive(Default)]
 struct Marker {

@@ -67,23 +67,25 @@ impl SequenceEdit {
         Ok(horizon)
     }
 
-    pub fn write(mut self, batch: &mut Batch) -> Result<()> {
+    /// Returns the changes that were appended.
+    pub fn write(mut self, batch: &mut Batch) -> Result<Block> {
         while let Some(seq) = self.retracted.pop_first() {
             let Some((last, mut block)) = block_with(batch.tree, seq)? else { break };
             block.retain(|(at, _)| *at != seq && !self.retracted.remove(at));
             batch.put_or_delete(keys::blocks().number(last), Some(&block).filter(|block| !block.is_empty()))?;
         }
-        let mut block = Block::new();
+        let mut first = 0;
         let mut bytes = 0;
-        for (seq, change) in self.appended {
-            bytes += approximate_bytes(&change);
-            block.push((seq, change));
-            if block.len() == BLOCK_CHANGES || bytes >= BLOCK_BYTES || seq == self.last_seq {
-                batch.put(keys::blocks().number(seq), &std::mem::take(&mut block))?;
+        for (place, (seq, change)) in self.appended.iter().enumerate() {
+            bytes += approximate_bytes(change);
+            let block = &self.appended[first..=place];
+            if block.len() == BLOCK_CHANGES || bytes >= BLOCK_BYTES || *seq == self.last_seq {
+                batch.put_borrowed(keys::blocks().number(*seq), &block)?;
+                first = place + 1;
                 bytes = 0;
             }
         }
-        Ok(())
+        Ok(self.appended)
     }
 }
 
@@ -103,7 +105,7 @@ fn block_with(view: &impl View, seq: u64) -> Result<Option<(u64, Block)>> {
 pub fn entries_at(view: &impl View, mut seqs: BTreeSet<u64>) -> Result<BTreeMap<u64, StoredEntry>> {
     let mut entries = BTreeMap::new();
     while let Some(first) = seqs.pop_first() {
-        let Some((_, block)) = block_with(view, first)? else { break };
+        let Some((_, block)) = block_with(view, first)? else { continue };
         for (seq, change) in block {
             if let StoredChange::Entry(entry) = change
                 && (seq == first || seqs.remove(&seq))
@@ -123,7 +125,7 @@ pub fn stored_after(view: &impl View, seq: u64) -> Rows<(u64, StoredChange)> {
     }))
 }
 
-pub fn stored_before(tree: &Arc<Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
+pub fn stored_before(tree: &Arc<dyn Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
     let end = keys::blocks().number(seq);
     let blocks = tree.scan_from(&end).take(1).chain(scan_backwards(tree, keys::blocks(), end.bytes));
     Box::new(blocks.flat_map(move |block| match block {
@@ -133,7 +135,7 @@ pub fn stored_before(tree: &Arc<Tree>, seq: u64) -> Rows<(u64, StoredChange)> {
 }
 
 /// The deletions that are kept, oldest first.
-pub fn kept_deletions(tree: &Arc<Tree>) -> Rows<(u64, StoredDeletion)> {
+pub fn kept_deletions(tree: &Arc<dyn Tree>) -> Rows<(u64, StoredDeletion)> {
     let ranges = tree.scan(&keys::deletions());
     let tree = tree.clone();
     Box::new(ranges.flat_map(move |range| -> Rows<(u64, StoredDeletion)> {
@@ -152,7 +154,7 @@ pub fn kept_deletions(tree: &Arc<Tree>) -> Rows<(u64, StoredDeletion)> {
 }
 
 /// Gives each change its row. One whose row has changed again meanwhile is left out.
-pub fn with_rows(tree: &Arc<Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(u64, Change)> {
+pub fn with_rows(tree: &Arc<dyn Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(u64, Change)> {
     let tree = tree.clone();
     let with_row = move |stored: Result<(u64, StoredChange)>| -> Result<Option<(u64, Change)>> {
         let (seq, stored) = stored?;

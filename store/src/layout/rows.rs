@@ -1,4 +1,4 @@
-//! The values that only this back end has. They gain fields as the rows of `kibar_core::state` do.
+//! The values that only the layout has. They gain fields as the rows of `kibar_core::state` do.
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId, SubscriptionId};
@@ -14,6 +14,9 @@ pub struct Meta {
     pub summary: Summary,
     /// How many commits have asked to be synced.
     pub synced_commits: u64,
+    /// How many commits have changed the publishers' requests, so that other nodes know when to read them again.
+    #[serde(default)]
+    pub publisher_changes: u64,
 }
 
 impl Meta {

@@ -4,16 +4,15 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::database::begin_new_history;
-use super::folder::FORMAT;
-use super::tree::{Pair, Snapshot};
+use super::history::begin_new_history;
+use super::tree::Pair;
 use super::view::{Batch, View};
-use super::{keys, migrate};
+use super::{FORMAT, keys, migrate};
 use crate::error::{Error, Result};
 
 const FIRST_LINE: &str = "kibar backup format ";
 
-pub fn write(snapshot: &Snapshot, to: &mut dyn Write) -> Result<()> {
+pub fn write(snapshot: &impl View, to: &mut dyn Write) -> Result<()> {
     let mut file = BufWriter::new(to);
     writeln!(file, "{FIRST_LINE}{FORMAT}")?;
     let mut stream = zstd::Encoder::new(file, 1)?;
