@@ -16,7 +16,7 @@ from certificates import KEYS
 from harness import HERE, sh
 
 FEEDS = 2000
-PEERS = ["kibar", "scrapy", "aiohttp", "miniflux", "limit"]
+PEERS = ["kibar", "kibar_postgres", "scrapy", "aiohttp", "miniflux", "limit"]
 
 
 def measure(peer: str, workload: str) -> tuple[str, dict[str, float]]:

@@ -133,12 +133,19 @@ class Node(ExitStack):
         self.process.send_signal(how)
         self.process.wait()
 
-    def get(self, path: str) -> str:
-        until((self.folder / "data/node.json").exists, 120)
+    def get(self, path: str, timeout: float = 120) -> str:
+        until((self.folder / "data/node.json").exists, timeout)
         address = json.loads((self.folder / "data/node.json").read_text())["address"]
         request = Request(f"http://{address}{path}", headers={"Authorization": f"Bearer {TOKEN}"})
-        with build_opener(ProxyHandler({})).open(request) as response:
+        with build_opener(ProxyHandler({})).open(request, timeout=timeout) as response:
             return str(response.read().decode())
+
+    def is_healthy(self) -> bool:
+        try:
+            self.get("/healthz", timeout=10)
+        except OSError:
+            return False
+        return True
 
     def status(self) -> Any:
         return json.loads(self.get("/v1/status"))

@@ -22,6 +22,11 @@ pub enum Error {
     StaleCursor(String),
     #[error("the store failed: {0}")]
     Store(String),
+    /// The database cannot be used just now.
+    #[error("{0}")]
+    Away(String),
+    #[error("{}", kibar_store::Error::Expelled)]
+    Expelled,
     #[error("the node is stopping")]
     Stopping,
 }
@@ -31,6 +36,8 @@ impl From<kibar_store::Error> for Error {
         match error {
             kibar_store::Error::Refused(why) => Self::Refused(why),
             kibar_store::Error::StaleCursor(why) => Self::StaleCursor(why),
+            kibar_store::Error::Away(_) => Self::Away(error.to_string()),
+            kibar_store::Error::Expelled => Self::Expelled,
             kibar_store::Error::Failed(_) | kibar_store::Error::Damaged(_) => Self::Store(error.to_string()),
         }
     }

@@ -7,6 +7,7 @@
 //! This crate is the inside of the `kibar` program and is not published.
 
 mod clock;
+mod cluster;
 mod crawl;
 mod engine;
 mod error;
@@ -23,7 +24,7 @@ mod webhook;
 
 pub use clock::wall_clock;
 pub use engine::{
-    Engine, EntryFilter, EntryOrder, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, restore, views,
+    Engine, EntryFilter, EntryOrder, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, has_store, restore, views,
 };
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;

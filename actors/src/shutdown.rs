@@ -1,17 +1,24 @@
 //! The two ways in which a run ends: it is asked to stop, or the store fails.
 
+use kibar_core::model::mode::Mode;
 use tokio::sync::watch;
 
+use crate::cluster::share::Share;
 use crate::error::Error;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Shutdown {
     is_requested: watch::Sender<bool>,
     /// The first error that the run cannot go on after.
     failure: watch::Sender<Option<Error>>,
+    share: Share,
 }
 
 impl Shutdown {
+    pub fn new(share: Share) -> Self {
+        Self { is_requested: watch::Sender::default(), failure: watch::Sender::default(), share }
+    }
+
     pub fn request(&self) {
         self.is_requested.send_replace(true);
     }
@@ -26,7 +33,13 @@ impl Shutdown {
         result.map_err(|error| self.fail(error.into())).ok()
     }
 
+    /// A serving node outlasts the loss of its database or its leases.
     pub fn fail(&self, error: Error) {
+        if let Some(cluster) = self.share.cluster().filter(|cluster| cluster.mode == Mode::Serve)
+            && matches!(error, Error::Away(_) | Error::Expelled)
+        {
+            return cluster.note_outage(error);
+        }
         self.failure.send_modify(|first| {
             first.get_or_insert(error);
         });

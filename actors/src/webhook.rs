@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
-use kibar_core::http::basic_of;
+use kibar_core::cluster::lease::Lease;
+use kibar_core::http::{Failure, basic_of};
 use kibar_core::model::ids::Cursor;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::records::Record;
@@ -15,6 +16,7 @@ use kibar_store::{Export, Store};
 use url::Url;
 
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::net::{Request, Transport};
@@ -39,6 +41,7 @@ pub struct Sender {
     pub writer: Writer,
     pub settings: LiveSettings,
     pub clock: Clock,
+    pub share: Share,
 }
 
 /// Answers when all that is stored has been delivered, or the endpoint has failed a few times.
@@ -148,7 +151,9 @@ impl Sender {
         headers.extend(webhook::headers(&self.key, &body, self.clock.wall()));
         let request = Request::post(self.url.clone(), headers, body);
         let timeout = config.network.timeout;
-        let (error, is_too_large) = match tokio::time::timeout(timeout.0, self.transport.send(request)).await {
+        let answer =
+            async { self.share.while_valid(self.transport.send(request)).await.unwrap_or(Err(Failure::LeaseEnded)) };
+        let (error, is_too_large) = match tokio::time::timeout(timeout.0, answer).await {
             Ok(Ok((head, _))) if head.is_success() => return Ok(()),
             Ok(Ok((head, _))) => (format!("HTTP {}", head.status), head.status == 413),
             Ok(Err(failure)) => (failure.to_string(), false),
@@ -167,7 +172,7 @@ impl Actor for Webhook {
         }
         let sender = self.sender.clone();
         let shutdown = self.shutdown.clone();
-        let follow_changes = async move {
+        let follow_changes = async move || {
             let mut summary = sender.store.watch();
             while let Some(seq) = shutdown.on_error(sender.catch_up(u32::MAX).await)
                 && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
@@ -175,7 +180,8 @@ impl Actor for Webhook {
                 tokio::time::sleep(GATHER_FOR).await;
             }
         };
-        ctx.spawn(follow_changes.into_actor(self));
+        let share = self.sender.share.clone();
+        ctx.spawn(async move { share.perform(Lease::WEBHOOK, follow_changes).await }.into_actor(self));
     }
 }
 

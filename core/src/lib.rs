@@ -2,6 +2,7 @@
 //!
 //! This crate is the inside of the `kibar` program and is not published.
 
+pub mod cluster;
 pub mod config;
 pub mod http;
 pub mod limits;

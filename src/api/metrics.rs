@@ -1,6 +1,8 @@
 //! Metrics in Prometheus's text format. No label names a host, so their number is fixed.
 
-use kibar_actors::views::Status;
+use std::collections::BTreeSet;
+
+use kibar_actors::views::{NodeView, Status};
 use kibar_actors::{LAG_BUCKETS, Stats};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::warning::Warning;
@@ -57,6 +59,22 @@ pub fn render(status: &Status, stats: &Stats, min_free: u64) -> String {
         one(status.problem.is_some().into()),
     );
     family("offline", "gauge", "1 while no host can be reached.", one(stats.is_offline.into()));
+    if !status.nodes.is_empty() {
+        let nodes = &status.nodes;
+        let policies = BTreeSet::from_iter(nodes.iter().map(|node| &node.policy));
+        let shards_of = |is_counted: fn(&NodeView) -> bool| {
+            one(nodes.iter().filter(|node| is_counted(node)).map(|node| node.shards as u64).sum())
+        };
+        family("cluster_nodes", "gauge", "Nodes that crawl this store.", one(nodes.len() as u64));
+        family("cluster_policies", "gauge", "Different policies among the nodes.", one(policies.len() as u64));
+        family(
+            "cluster_shards",
+            "gauge",
+            "Of the 256 shards, those that a live node holds.",
+            shards_of(|node| !node.silent),
+        );
+        family("node_shards", "gauge", "Of the 256 shards, those that this node holds.", shards_of(|node| node.this));
+    }
     if let Some(webhook) = &status.webhook {
         family(
             "webhook_failing",

@@ -342,7 +342,7 @@ operations! {
     Get "/v1/stories/{id}" GetStory { id: String, } -> Story = |engine| engine.records.story(&id);
 
     /// List the publishers' requests
-    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()));
+    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()?));
 
     /// Never read this site
     Post "/v1/publishers/block" Block {

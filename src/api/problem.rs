@@ -70,7 +70,7 @@ impl From<Error> for Problem {
             Error::Refused(_) | Error::Site(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::StaleCursor(_) => StatusCode::GONE,
             Error::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
-            Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,
+            Error::Away(_) | Error::Expelled | Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,
         };
         let problem = Self::new(status, &error);
         let Error::Site(Fault { code, upstream_status, retry_at, .. }) = error else { return problem };

@@ -1,7 +1,7 @@
 //! Carrying out a command.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use kibar_actors::views::{HostView, Imported, Previewed};
@@ -43,7 +43,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
         Command::Run(args) => run(args, config?, source, out).await,
         Command::OnStore(command) => {
             let config = config?;
-            notice_missing_store(&command, &config.storage.path)?;
+            notice_missing_store(&command, &config)?;
             connected(config, async |node| on_store(command, node, out).await).await
         }
         Command::Robots(robots) => match (&robots.file, &robots.agent) {
@@ -64,14 +64,15 @@ pub async fn execute(cli: Cli) -> Result<()> {
             }
         },
         Command::Restore { file } => {
-            let path = config?.storage.path;
-            let Holder::We(folder) = find_holder(&path).await? else {
+            let config = config?;
+            let path = &config.storage.path;
+            let Holder::We(folder) = find_holder(path).await? else {
                 bail!("a node is running on {}; stop it first", path.display())
             };
-            kibar_actors::restore(folder, &file)?;
+            kibar_actors::restore(&config, folder, &file)?;
             out.done(
                 json!({"data": path}),
-                format!("Restored into {}. Consumers must start again without a cursor.", path.display()),
+                format!("Restored into {}. Consumers must start again without a cursor.", place_of_store(&config)),
             )
         }
         Command::Keygen { file } => offline::keygen(&file, out),
@@ -82,14 +83,20 @@ pub async fn execute(cli: Cli) -> Result<()> {
     }
 }
 
-/// A mistyped folder must not pass for an empty store, or replace a good backup.
-fn notice_missing_store(command: &StoreCommand, path: &Path) -> Result<()> {
+fn place_of_store(config: &Config) -> String {
+    let database = config.without_secrets().storage.url;
+    database.map_or(config.storage.path.display().to_string(), |url| url.to_string())
+}
+
+/// A mistyped folder or database must not pass for an empty store, or replace a good backup.
+fn notice_missing_store(command: &StoreCommand, config: &Config) -> Result<()> {
     use StoreCommand::*;
+    let place = place_of_store(config);
     match command {
-        _ if path.exists() => {}
         Import { .. } | Add { .. } | Discover(_) | Check { .. } | Preview(_) => {}
-        Backup { .. } | Verify(_) => bail!("there is no store at {}", path.display()),
-        _ => remark(&format!("warning: there is no store at {} yet, so this begins an empty one", path.display())),
+        _ if kibar_actors::has_store(config)? => {}
+        Backup { .. } | Verify(_) => bail!("there is no store at {place}"),
+        _ => remark(&format!("warning: there is no store at {place} yet, so this begins an empty one")),
     }
     Ok(())
 }
@@ -204,10 +211,12 @@ async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Resu
             out.table(&sent)
         }
         StoreCommand::Why(why) => out.report(&node.call(why).await?),
-        StoreCommand::Trace(_) if matches!(node, Connection::Local(_)) => {
-            bail!("no node is running; start one with `kibar run --trace-host HOST`")
+        StoreCommand::Trace(trace) => {
+            let is_crawled =
+                matches!(node, Connection::Remote(_)) || !node.call(api::ShowStatus {}).await?.nodes.is_empty();
+            ensure!(is_crawled, "no node is running; start one with `kibar run --trace-host HOST`");
+            out.report(&node.call(trace).await?)
         }
-        StoreCommand::Trace(trace) => out.report(&node.call(trace).await?),
         StoreCommand::Publisher(command) => publisher(command, node, out).await,
         StoreCommand::Withdraw(withdraw) => out.report(&node.call(withdraw).await?),
         StoreCommand::Export(args) => export(args, node, out).await,

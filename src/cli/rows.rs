@@ -18,7 +18,7 @@ fn seconds(value: Option<f64>) -> Option<String> {
 }
 
 /// Lines of `name  value`, without the blank ones.
-fn fields<const N: usize>(fields: [(&str, String); N]) -> Vec<String> {
+fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>) -> Vec<String> {
     fields
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
@@ -309,8 +309,12 @@ impl Report for LinkedStatus {
             counted(status.queued, "poll", "polls"),
             status.lag_seconds
         );
-        fields([
-            ("node", status.started.map_or("not running".into(), |started| format!("running since {started}"))),
+        let not_running = if status.nodes.is_empty() { "not running" } else { "not running in this data folder" };
+        let cluster_concerns = status.concerns.iter().filter(|concern| concern.topic == Topic::Cluster);
+        let cluster = cluster_concerns.map(|concern| ("problem", concern.text.clone()));
+        let nodes = status.nodes.iter().map(|node| ("cluster", node_line(node)));
+        let own = [
+            ("node", status.started.map_or(not_running.into(), |started| format!("running since {started}"))),
             ("problem", text(&status.problem)),
             ("work", text(&status.running.then_some(work))),
             ("sources", if states.is_empty() { "none".into() } else { states.join(", ") }),
@@ -330,8 +334,15 @@ impl Report for LinkedStatus {
             ("webhook", text(&status.webhook)),
             ("model", text(&status.model_error)),
             ("status page", text(&self.page)),
-        ])
+        ];
+        fields(own.into_iter().chain(nodes).chain(cluster))
     }
+}
+
+fn node_line(node: &NodeView) -> String {
+    let this = if node.this { " (this one)" } else { "" };
+    let work = [counted(node.shards, "shard", "shards")].into_iter().chain(node.duties.iter().cloned());
+    format!("{}{this}: {}; policy {}", node.name, Vec::from_iter(work).join(", "), node.policy)
 }
 
 impl Report for Summary {

@@ -68,7 +68,7 @@ pub async fn one(visit: &Visit, typed: &str) -> Result<Page> {
     let sources = engine.listings.sources(filter, None, SOURCES_SHOWN).await?;
     let verdicts = sources.items.iter().filter_map(|view| engine.explainer.robots_verdict(view.record.id).transpose());
     let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
-    let mut standing = engine.publishers.list();
+    let mut standing = engine.publishers.list()?;
     standing.retain(|request| urls::is_within(site, &request.host) || urls::fits(&request.host, name));
     let is_held_back = host.paused_until.or(host.pages_paused_until).is_some() || host.slowdown > 1;
     let body = html! {

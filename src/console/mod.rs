@@ -67,7 +67,7 @@ async fn page(visit: &Visit, name: &str) -> Result<Page> {
         "entry" => entries::one(visit, visit.text("id")),
         "stories" => stories::list(visit).await,
         "story" => stories::one(visit, visit.text("id")),
-        "publishers" => Ok(publishers::list(visit)),
+        "publishers" => publishers::list(visit),
         _ => Err(Error::NotFound("there is no such page".into())),
     }
 }

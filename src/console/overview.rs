@@ -1,13 +1,13 @@
 //! The first screen: whether all is well, and if not, what needs attention.
 
 use indicatif::{DecimalBytes, HumanCount};
-use kibar_actors::views::{Concern, Status, Topic};
+use kibar_actors::views::{Concern, NodeView, Status, Topic};
 use kibar_actors::{Result, SourceFilter, wall_clock};
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::Visit;
-use super::widgets::{card, more, when};
+use super::widgets::{card, more, table, when};
 use super::{charts, hosts, sources};
 
 const ROWS: usize = 10;
@@ -35,6 +35,10 @@ pub async fn overview(visit: &Visit) -> Result<Page> {
             (charts::bars("Requests a minute, failures in red", "", &minutes, now, |minute| (minute.requests as f64, minute.failures as f64)))
             (charts::bars("Schedule lag", " s", &minutes, now, |minute| (minute.lag, 0.0)))
         }
+        @if !status.nodes.is_empty() {
+            h2 { "Nodes" }
+            (node_table(&status.nodes))
+        }
         @if !sources.items.is_empty() {
             h2 { "Sources in trouble" }
             (sources::table(visit, &sources.items))
@@ -48,6 +52,19 @@ pub async fn overview(visit: &Visit) -> Result<Page> {
         p.faint.long { "Sites know this node as " (engine.config().bot.user_agent()) }
     };
     Ok(Page::new("", "Overview", body))
+}
+
+fn node_table(nodes: &[NodeView]) -> Markup {
+    table(["Node", "State", "Shards", "Duties", "Policy", "Version"], nodes, |node| {
+        [
+            html! { (node.name) @if node.this { " (this one)" } },
+            html! { @if node.silent { span.state.bad { "silent" } } @else { span.state.good { (node.role) } } },
+            html! { (node.shards) },
+            html! { (node.duties.join(", ")) },
+            html! { code { (node.policy) } },
+            html! { (node.version) },
+        ]
+    })
 }
 
 fn verdict(visit: &Visit, status: &Status) -> Markup {
@@ -74,7 +91,7 @@ fn linked(visit: &Visit, concern: &Concern) -> Markup {
     let page = match concern.topic {
         Topic::Sources => "sources",
         Topic::Hosts => "hosts",
-        Topic::Node | Topic::Webhook | Topic::Model | Topic::Lag => return html! { (concern.text) },
+        Topic::Node | Topic::Webhook | Topic::Model | Topic::Lag | Topic::Cluster => return html! { (concern.text) },
     };
     html! { a href=(visit.link(page, &[("trouble", "yes")])) { (concern.text) } }
 }

@@ -1,5 +1,6 @@
 //! Publishers' requests and withdrawn articles.
 
+use kibar_actors::Result;
 use kibar_actors::views::PublisherView;
 use maud::{Markup, html};
 
@@ -54,8 +55,8 @@ pub fn request_form(visit: &Visit, site: &str) -> Markup {
     visit.form("publisher", &[], fields)
 }
 
-pub fn list(visit: &Visit) -> Page {
-    let requests = visit.engine.publishers.list();
+pub fn list(visit: &Visit) -> Result<Page> {
+    let requests = visit.engine.publishers.list()?;
     let rest = &requests[visit.text("after").parse().unwrap_or(0).min(requests.len())..];
     let next = (rest.len() > ROWS).then(|| (requests.len() - rest.len() + ROWS).to_string());
     let withdraw = html! {
@@ -69,5 +70,5 @@ pub fn list(visit: &Visit) -> Page {
         (table(visit, &rest[..rest.len().min(ROWS)]))
         (pager(visit, &next, true))
     };
-    Page::new("publishers", "Publishers' requests", body)
+    Ok(Page::new("publishers", "Publishers' requests", body))
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use kibar_actors::{Engine, Error, wall_clock};
+use kibar_core::cluster::lease::Lease;
 use kibar_core::model::ids::Cursor;
 use kibar_core::model::records::Record;
 use kibar_core::time::{SECOND, Time};
@@ -35,9 +36,11 @@ fn reveal(path: &Path) -> Result<()> {
     draft::rename(&hidden_name(path), path)
 }
 
-/// Writes the next export, unless nothing has changed or none is configured, and deletes the old ones.
+/// Writes the next export, unless nothing has changed or it is not for this node to do, and deletes the old ones.
 pub async fn write_next(engine: &Engine) -> Result<()> {
-    let Some(dir) = engine.config().export.dir.clone() else { return Ok(()) };
+    let Some(dir) = engine.config().export.dir.clone().filter(|_| engine.lifecycle.holds(Lease::EXPORTS)) else {
+        return Ok(());
+    };
     let dir = fs::create_dir_all(&dir)
         .and_then(|()| dir.canonicalize())
         .with_context(|| format!("export.dir {}", dir.display()))?;

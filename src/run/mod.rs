@@ -100,7 +100,7 @@ impl Run {
         if engine.signer().is_none() {
             info!("requests are not signed; set bot.signing_keys to let sites verify the bot");
         }
-        self.trace_host.iter().try_for_each(|host| engine.hosts.trace(host, true).map(drop))?;
+        self.trace_host.iter().try_for_each(|host| engine.hosts.trace_here(host, true).map(drop))?;
         let due = engine.lifecycle.crawl(self.now).await?;
         if self.once {
             progress.expect(due);

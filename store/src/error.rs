@@ -14,6 +14,11 @@ pub enum Error {
     Refused(String),
     #[error("{0}")]
     StaleCursor(String),
+    /// The database server cannot be used just now. It is worth trying again.
+    #[error("the database is away: {0}")]
+    Away(String),
+    #[error("this node was silent for longer than its lease, and other nodes have taken over its work")]
+    Expelled,
 }
 
 impl From<std::io::Error> for Error {

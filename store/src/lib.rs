@@ -9,6 +9,7 @@ mod error;
 mod export;
 mod interface;
 mod layout;
+pub mod postgres;
 pub mod sled;
 
 pub use error::{Error, Result};

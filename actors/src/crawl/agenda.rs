@@ -1,14 +1,18 @@
-//! What the store says is to be done when a node starts.
+//! What the store says is to be done when a node starts, or takes over shards.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
+use kibar_core::cluster::lease::Lease;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Lane;
 use kibar_core::model::mode::Mode;
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use kibar_core::{text, urls};
-use kibar_store::{SourceScope, Store};
+use kibar_store::{Rows, SourceScope, Store};
 
+use crate::cluster::share::Cluster;
 use crate::error::Result;
 use crate::settings::Settings;
 
@@ -23,6 +27,27 @@ pub struct Slot {
     pub is_early: bool,
 }
 
+/// The hosts that an agenda is for.
+pub enum Scope {
+    All,
+    Shards(Arc<Cluster>, BTreeSet<Lease>),
+}
+
+impl Scope {
+    fn sources(&self, store: &dyn Store) -> Rows<Source> {
+        let Self::Shards(cluster, shards) = self else { return store.sources(SourceScope::All, SourceId::default()) };
+        let cluster = cluster.clone();
+        Box::new(shards.clone().into_iter().flat_map(move |shard| cluster.membership.sources_in(shard)))
+    }
+
+    fn has(&self, host: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Shards(_, shards) => shards.contains(&Lease::of_host(host)),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Agenda {
     pub slots: Vec<Slot>,
@@ -34,12 +59,12 @@ pub struct Agenda {
 
 impl Agenda {
     /// With `forced`, healthy sources count as due.
-    pub fn read(store: &dyn Store, settings: &Settings, forced: bool, now: Time) -> Result<Self> {
+    pub fn read(store: &dyn Store, scope: &Scope, settings: &Settings, forced: bool, now: Time) -> Result<Self> {
         let publishers = store.publishers();
         let is_round = settings.mode == Mode::Round;
         let mut agenda = Self::default();
         let mut overdue_by_host = HashMap::<u64, Vec<Slot>>::new();
-        for source in store.sources(SourceScope::All, SourceId::default()) {
+        for source in scope.sources(store) {
             let source = source?;
             let Some(due) = source.due(&publishers) else { continue };
             let is_early = (forced || is_round) && source.is_due_early(&publishers, forced, now);
@@ -52,7 +77,7 @@ impl Agenda {
             }
         }
         agenda.slots.extend(host_by_host(overdue_by_host.into_values().collect()));
-        for (host, job) in store.first_of_each_queue()? {
+        for (host, job) in store.first_of_each_queue()?.into_iter().filter(|(host, _)| scope.has(host)) {
             if settings.config.owner_of(&job.hop.url) == host {
                 agenda.lanes.push((host, job.lane()));
             } else {

@@ -14,6 +14,7 @@ use kibar_core::urls;
 use super::memory::{Memory, Reservation};
 use super::permits::{Permit, SLOW_AFTER};
 use super::receive::{BodyLimit, Deadline, receive};
+use crate::cluster::share::Share;
 use crate::net::{Request, Transport};
 use crate::observe::panics;
 
@@ -27,6 +28,7 @@ pub struct Exchange {
     pub body_limit: BodyLimit,
     pub timeout: Period,
     pub memory: Memory,
+    pub share: Share,
 }
 
 pub struct Fetch {
@@ -55,7 +57,11 @@ impl Actor for Fetch {
 
 async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit) -> Done {
     let name = urls::host_name(&exchange.request.url).to_owned();
-    let mut answer = pin!(AssertUnwindSafe(exchange.run(transport)).catch_unwind());
+    let share = exchange.share.clone();
+    // The request is boxed because a future that passes it on holds a copy for each step.
+    let answer = share.while_valid(Box::pin(exchange.run(transport)));
+    let answer = answer.map(|answer| answer.unwrap_or(Err(Failure::LeaseEnded)));
+    let mut answer = pin!(AssertUnwindSafe(answer).catch_unwind());
     let step_aside_if_slow = async {
         tokio::time::sleep(SLOW_AFTER).await;
         permit.step_aside().await;

@@ -21,7 +21,6 @@ use super::inbox::Inbox;
 use super::memory::{Memory, Reservation};
 use super::messages::{Finished, Ping};
 use super::permits::Permit;
-use crate::error::Result;
 use crate::observe::panics;
 use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
@@ -106,12 +105,12 @@ impl Parser {
         true
     }
 
-    fn parse(&self, job: &Job, head: &Head, raw: &[u8]) -> std::result::Result<Option<Parsed>, Failure> {
+    fn parse(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Option<Parsed>, Failure> {
         let url = &job.hop.url;
         panics::trip("parser", url);
         Ok(Some(match job.kind {
             Kind::Feed | Kind::Sitemap => {
-                return Ok(self.shutdown.on_error(self.parse_source(job, head, raw)).unwrap_or(Some(Parsed::Nothing)));
+                return Ok(self.parse_source(job, head, raw));
             }
             Kind::Page => Parsed::Page(page::read(head, raw, url, &self.settings.config())?),
             Kind::Icon => {
@@ -122,36 +121,41 @@ impl Parser {
         }))
     }
 
-    fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Result<Option<Parsed>> {
+    fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Option<Parsed> {
         let config = &self.settings.config();
         // Relative links must not carry a private URL's secret into the exports.
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
         let from = Provenance::new(url, config);
         let digest = from.digest(head, raw);
-        let previous = self.store.read(|state| previous_reading(state, &job.task))?.unwrap_or_default();
+        let previous = self.look_up(|state| previous_reading(state, &job.task)).unwrap_or_default();
         if previous.body_digest == Some(digest) {
-            return Ok(Some(Parsed::Unchanged));
+            return Some(Parsed::Unchanged);
         }
         let read = match self.long_parser {
             Some(_) => parse::short_source(head, raw, from),
             None => Some(parse::source(head, raw, from)),
         };
-        Ok(match read {
+        match read {
             None => None,
             Some(Err(what)) => Some(Parsed::NotASource(what)),
             Some(Ok(mut document)) => {
                 if !matches!(job.task, Task::NewAddress(_)) {
-                    self.prepare_items(&mut document, &previous)?;
+                    self.prepare_items(&mut document, &previous);
                 }
                 Some(Parsed::Document(Box::new(document), digest))
             }
-        })
+        }
+    }
+
+    /// What the parser reads from the store only saves work, so it goes on without that if the read fails.
+    fn look_up<T: Default>(&self, question: impl FnMut(&mut State) -> T) -> T {
+        self.shutdown.on_error(self.store.read(question)).unwrap_or_default()
     }
 
     /// Storage decides what is new or changed. This only spares its thread the sanitising of what surely will be.
-    fn prepare_items(&self, document: &mut Document, previous: &PreviousReading) -> Result<()> {
+    fn prepare_items(&self, document: &mut Document, previous: &PreviousReading) {
         let known = match previous.entries_of {
-            Some(source) => self.store.read(|state| Known::of(state, source, &document.items))?,
+            Some(source) => self.look_up(|state| Known::of(state, source, &document.items)),
             None => Known::default(),
         };
         let is_changed = |item: &ParsedItem| previous.is_read_anew || !known.digests.contains(&item.digest);
@@ -162,7 +166,6 @@ impl Parser {
         for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
             item.prepare(self.settings.config().policy.store_content);
         }
-        Ok(())
     }
 }
 

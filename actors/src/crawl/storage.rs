@@ -2,20 +2,25 @@
 //! commits what that returns.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Handler, Message, Recipient};
 use kibar_core::http::Failure;
 use kibar_core::model::job::{Outcome, Task};
+use kibar_core::model::mode::Mode;
 use kibar_core::outcome::lookup::Rejection;
-use kibar_core::outcome::{Context, Parsed, hosts, jobs, sweep};
+use kibar_core::outcome::{Context, Parsed, hosts, jobs, routing, sweep};
+use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::state::State;
-use kibar_core::time::Jitter;
+use kibar_core::state::effects::Followup;
+use kibar_core::time::{Jitter, Time};
 use kibar_store::Store;
 
 use super::inbox::{Batch, Collect, Gathered};
 use super::messages::{Finished, Ping, Sweep, ToScheduler};
 use super::waiting_commands::WaitingCommands;
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::error::{Error, Result};
 use crate::lock::locked;
 use crate::observe::monitor::Monitor;
@@ -24,6 +29,8 @@ use crate::random::JitterSource;
 use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
 
+const TRY_AGAIN_AFTER: Duration = Duration::from_millis(200);
+
 pub struct Storage {
     pub store: Arc<dyn Store>,
     pub settings: LiveSettings,
@@ -31,6 +38,7 @@ pub struct Storage {
     pub jitter: JitterSource,
     pub monitor: Arc<Monitor>,
     pub shutdown: Shutdown,
+    pub share: Share,
     pub scheduler: Recipient<ToScheduler>,
     pub gathered: Arc<Mutex<Gathered>>,
     pub waiting_commands: Arc<WaitingCommands>,
@@ -67,7 +75,13 @@ impl Storage {
         }
         let settings = self.settings.get();
         let context = settings.context(&self.clock, self.jitter.draw());
-        let (value, state) = self.store.write(|state| decision(state, &context).map_err(Error::from))?;
+        let (value, state) = self.store.write(|state| {
+            let value = decision(state, &context)?;
+            if settings.config.is_clustered() {
+                routing::route(state, &context, |lease| self.share.holds(lease));
+            }
+            Ok::<_, Error>(value)
+        })?;
         outcome_log::report(&state, &settings.config, &self.monitor);
         if !state.effects.followups.is_empty() {
             self.scheduler.do_send(ToScheduler::Followups(state.effects.followups));
@@ -78,10 +92,32 @@ impl Storage {
     fn commit_gathered(&self) {
         let gathered = std::mem::take(&mut *locked(&self.gathered));
         for mut batch in gathered.into_batches() {
-            if let Some(answered) = self.shutdown.on_error(self.commit_batch(&mut batch)) {
-                batch.results.into_iter().for_each(|finished| self.release(finished, &answered));
+            match self.commit_patiently(&mut batch) {
+                Ok(answered) => batch.results.into_iter().for_each(|finished| self.release(finished, &answered)),
+                Err(Error::Expelled) => self.discard(batch),
+                Err(error) => self.shutdown.fail(error),
             }
         }
+    }
+
+    /// A serving node keeps what it has fetched until its database is back.
+    fn commit_patiently(&self, batch: &mut Batch) -> Result<Vec<u64>> {
+        loop {
+            match self.commit_batch(batch) {
+                Err(error @ Error::Away(_)) if self.settings.mode == Mode::Serve => self.shutdown.fail(error),
+                committed => return committed,
+            }
+            std::thread::sleep(TRY_AGAIN_AFTER);
+        }
+    }
+
+    /// The nodes that have taken over will fetch these again. Here, the hosts need wait for them no longer.
+    fn discard(&self, batch: Batch) {
+        self.shutdown.fail(Error::Expelled);
+        let reporters = batch.reports.into_iter().filter(|report| report.is_awaited).map(|report| report.host);
+        let hosts = reporters.chain(batch.results.into_iter().filter_map(|finished| finished.result.host));
+        let followups = hosts.map(|host| Followup::Tell(host, HostMessage::Committed(None)));
+        self.scheduler.do_send(ToScheduler::Followups(followups.collect()));
     }
 
     /// Returns the numbers of the inquiries that have ended. A result that causes a panic counts as a failed request.
@@ -128,19 +164,19 @@ impl Storage {
         if let Task::Inquiry(number) | Task::Verdict(number) = finished.result.job.task
             && answered.contains(&number)
         {
-            self.waiting_commands.answer(number, finished.result);
+            self.shutdown.on_error(self.waiting_commands.answer(number, finished.result));
         }
     }
 
-    fn sweep(&self) -> Result<()> {
+    /// Returns when to sweep next.
+    fn sweep(&self) -> Result<Option<Time>> {
         self.write(|state, context| {
             sweep::sweep(state, context);
             Ok(())
         })?;
         let settings = self.settings.get();
         let context = settings.context(&self.clock, Jitter::default());
-        self.scheduler.do_send(ToScheduler::Swept(sweep::next_sweep(&self.store.deadlines()?, &context)));
-        Ok(())
+        Ok(sweep::next_sweep(&self.store.deadlines()?, &context))
     }
 }
 
@@ -164,7 +200,8 @@ impl Handler<Sweep> for Storage {
     type Result = ();
 
     fn handle(&mut self, _: Sweep, _: &mut Self::Context) {
-        self.shutdown.on_error(self.sweep());
+        let next = self.shutdown.on_error(self.sweep()).flatten();
+        self.scheduler.do_send(ToScheduler::Swept(next));
     }
 }
 

@@ -2,32 +2,46 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
+use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::cluster::roster::NodeId;
 use kibar_core::outcome::JobResult;
 use tokio::sync::oneshot;
 
+use crate::cluster::share::Share;
+use crate::error::Result;
 use crate::lock::locked;
 
-#[derive(Default)]
 pub struct WaitingCommands {
-    last_number: AtomicU64,
+    share: Share,
+    count: AtomicU32,
     by_number: Mutex<HashMap<u64, oneshot::Sender<JobResult>>>,
 }
 
 impl WaitingCommands {
+    pub fn new(share: Share) -> Self {
+        Self { share, count: AtomicU32::default(), by_number: Mutex::default() }
+    }
+
     /// Returns the number for a new job, and where its result will arrive.
     pub fn register(&self) -> (u64, oneshot::Receiver<JobResult>) {
-        let number = self.last_number.fetch_add(1, Ordering::Relaxed) + 1;
+        let number = self.share.node().inquiry(self.count.fetch_add(1, Ordering::Relaxed));
         let (sender, receiver) = oneshot::channel();
         locked(&self.by_number).insert(number, sender);
         (number, receiver)
     }
 
-    pub fn answer(&self, number: u64, result: JobResult) {
+    pub fn answer(&self, number: u64, result: JobResult) -> Result<()> {
+        let node = NodeId::of_inquiry(number);
+        if node != self.share.node() {
+            let JobResult { job, outcome, trip, .. } = result;
+            return self.share.send(Addressee::Node(node), NodeMessage::Answer { job: Box::new(job), outcome, trip });
+        }
         if let Some(command) = locked(&self.by_number).remove(&number) {
             // The command may have given up waiting.
             let _ = command.send(result);
         }
+        Ok(())
     }
 }

@@ -7,13 +7,17 @@ use kibar_core::state::State;
 use tokio::sync::oneshot;
 
 use super::storage::Write;
+use crate::cluster::share::Share;
 use crate::error::Result;
 
 /// Sources that a command changes in one commit, so that fetch results get their turn in between.
 pub const SOURCES_PER_COMMIT: usize = 512;
 
 #[derive(Clone)]
-pub struct Writer(pub Recipient<Write>);
+pub struct Writer {
+    pub storage: Recipient<Write>,
+    pub share: Share,
+}
 
 impl Writer {
     /// Commits one outcome on the storage actor's thread, after all that has reached storage before it.
@@ -21,8 +25,10 @@ impl Writer {
         &self,
         outcome: impl FnMut(&mut State, &Context) -> std::result::Result<T, Rejection> + Send + 'static,
     ) -> Result<T> {
+        // Storage is waiting for the database then, which a command should not do.
+        self.share.outage().map_or(Ok(()), Err)?;
         let (reply, answer) = oneshot::channel();
-        self.0.do_send(Write(Box::new(|storage| {
+        self.storage.do_send(Write(Box::new(|storage| {
             let _ = reply.send(storage.write(outcome));
         })));
         answer.await?

@@ -1,6 +1,5 @@
 //! Starting the actors, and handing each part what it needs.
 
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -10,16 +9,15 @@ use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::Rule;
 use kibar_core::outcome::run;
-use kibar_core::politeness::signing::Signer;
 use kibar_core::time::{Jitter, Time};
 use kibar_core::webhook;
-use kibar_store::Store;
-use kibar_store::sled::{Folder, SledStore};
-use rustix::process::{Resource, getrlimit};
+use kibar_store::sled::Folder;
 
 use super::callbacks::Callbacks;
 use super::discovery::Discovery;
+use super::environment::Environment;
 use super::exports::Exports;
+use super::handle::Engine;
 use super::health::Health;
 use super::hosts::Hosts;
 use super::inquiries::Inquiries;
@@ -36,7 +34,8 @@ use super::stored_text::StoredText;
 use super::subscriptions::Subscriptions;
 use super::takedowns::Takedowns;
 use super::why::Explainer;
-use crate::clock::{Clock, wall_clock};
+use crate::cluster::coordinator::Coordinator;
+use crate::cluster::renewal::Renewal;
 use crate::crawl::fetch_threads::{FetchThread, FetchThreads};
 use crate::crawl::gate::Gate;
 use crate::crawl::host::{HostServices, recall};
@@ -52,7 +51,7 @@ use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::net::{Network, Transport};
 use crate::observe::monitor::Monitor;
-use crate::random::{JitterSource, random_bytes};
+use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings, load_signer};
 use crate::shutdown::Shutdown;
 use crate::stories::{Stories, StoryServices};
@@ -61,44 +60,6 @@ use crate::webhook::{Sender, Webhook};
 const MOST_PARSERS: usize = 8;
 const MOST_FETCH_THREADS: usize = 8;
 const DESCRIPTORS_PER_THREAD: usize = 4;
-
-/// The handle on a node's actors. Any thread may hold a clone.
-#[derive(Clone)]
-pub struct Engine {
-    pub lifecycle: Lifecycle,
-    pub subscriptions: Subscriptions,
-    pub refresher: Refresher,
-    pub inquiries: Inquiries,
-    pub records: Records,
-    pub listings: Listings,
-    pub hosts: Hosts,
-    pub explainer: Explainer,
-    pub publishers: Publishers,
-    pub takedowns: Takedowns,
-    pub reloader: Reloader,
-    pub stored_text: StoredText,
-    pub exports: Exports,
-    pub callbacks: Callbacks,
-    pub maintenance: Maintenance,
-    pub health: Health,
-    settings: LiveSettings,
-    data_folder: PathBuf,
-}
-
-/// What a node takes from outside, so that tests can run it in virtual time.
-pub(crate) struct Environment {
-    pub store: Arc<dyn Store>,
-    pub data_folder: PathBuf,
-    pub clock: Clock,
-    pub transport: Rc<dyn Transport>,
-    /// The same as `transport`, if that is the real network, which other threads can use too.
-    pub network: Option<Network>,
-    pub seed: u64,
-    /// How many descriptors the process may have open.
-    pub descriptors: usize,
-    /// Without threads, all actors run on the caller's, and the model and the webhook are reached through `transport` too.
-    pub has_threads: bool,
-}
 
 /// What the parts are made from. It lives only while they are being made.
 struct Assembly {
@@ -123,26 +84,12 @@ impl Engine {
     /// Opens the store and starts the actors, within an actix system. No source is polled before
     /// [`Lifecycle::crawl`].
     pub async fn open(config: Config, folder: Folder, mode: Mode) -> Result<Self> {
-        let data_folder = folder.path().to_owned();
-        let cache_bytes = config.storage.cache.0;
-        // A migration takes long, and the caller must be able to give up meanwhile.
-        let opened = tokio::task::spawn_blocking(move || SledStore::open(folder, cache_bytes)).await;
-        let network = Network::guarded(&config)?;
-        let environment = Environment {
-            store: Arc::new(opened.map_err(|error| Error::Store(error.to_string()))??),
-            data_folder,
-            transport: Rc::new(network.clone()),
-            network: Some(network),
-            clock: Clock::new(wall_clock),
-            seed: u64::from_le_bytes(random_bytes()),
-            descriptors: getrlimit(Resource::Nofile).current.map_or(usize::MAX, |limit| limit as usize),
-            has_threads: true,
-        };
+        let environment = Environment::real(&config, folder, mode).await?;
         Self::start(config, mode, environment)
     }
 
     pub(crate) fn start(config: Config, mode: Mode, environment: Environment) -> Result<Self> {
-        let Environment { store, clock, .. } = &environment;
+        let Environment { store, clock, share, .. } = &environment;
         let settings = Settings {
             signer: load_signer(&config)?.map(Arc::new),
             former_owners: recall::former_owners(&**store, &config, clock.now())?.into(),
@@ -151,8 +98,21 @@ impl Engine {
             recovered_at: Time::default(),
             is_sending: true,
         };
-        let context = settings.context(clock, Jitter::default());
+        let settings = LiveSettings::new(settings);
+        let shutdown = Shutdown::new(share.clone());
+        let renewal = share.cluster().map(|cluster| Renewal {
+            cluster: cluster.clone(),
+            settings: settings.clone(),
+            clock: clock.clone(),
+        });
+        if let Some(renewal) = &renewal {
+            renewal.join()?;
+            renewal.clone().start(shutdown.clone());
+        }
+        let first_settings = settings.get();
+        let context = first_settings.context(clock, Jitter::default());
         let (run, _) = store.write(|state| Ok::<_, Error>(run::start(state, &context)))?;
+        settings.set(Settings { recovered_at: run.recovered_at, ..Settings::clone(&first_settings) });
         if run.is_open {
             log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
         }
@@ -160,30 +120,20 @@ impl Engine {
         monitor.stats().earlier_minutes = store.read(|state| state.minutes.get(&()).cloned())?.unwrap_or_default();
         let assembly = Assembly {
             jitter: JitterSource::new(environment.seed),
-            memory: Memory::new(settings.config.network.max_memory.0),
+            memory: Memory::new(settings.config().network.max_memory.0),
+            waiting_commands: Arc::new(WaitingCommands::new(share.clone())),
             environment,
-            settings: LiveSettings::new(Settings { recovered_at: run.recovered_at, ..settings }),
+            settings,
             monitor,
-            shutdown: Shutdown::default(),
-            waiting_commands: Arc::default(),
+            shutdown,
         };
         let crawl = assembly.start_crawl_actors();
+        if let Some(renewal) = renewal {
+            assembly.start_coordinator(renewal, &crawl);
+        }
         let stories = assembly.start_stories(&crawl.writer);
         let webhook = assembly.start_webhook(&crawl.writer);
         Ok(assembly.into_engine(crawl, stories, webhook))
-    }
-
-    /// The settings that are in force.
-    pub fn config(&self) -> Arc<Config> {
-        self.settings.config()
-    }
-
-    pub fn signer(&self) -> Option<Arc<Signer>> {
-        self.settings.get().signer.clone()
-    }
-
-    pub fn data_folder(&self) -> &Path {
-        &self.data_folder
     }
 }
 
@@ -201,7 +151,7 @@ impl Assembly {
     }
 
     fn start_crawl_actors(&self) -> CrawlActors {
-        let Environment { store, clock, .. } = &self.environment;
+        let Environment { store, clock, share, .. } = &self.environment;
         let scheduler = Context::<Scheduler>::new();
         let gathered = Arc::default();
         let storage = Storage {
@@ -211,6 +161,7 @@ impl Assembly {
             jitter: self.jitter.clone(),
             monitor: self.monitor.clone(),
             shutdown: self.shutdown.clone(),
+            share: share.clone(),
             scheduler: scheduler.address().recipient(),
             gathered: Arc::clone(&gathered),
             waiting_commands: self.waiting_commands.clone(),
@@ -230,6 +181,7 @@ impl Assembly {
             store: store.clone(),
             monitor: self.monitor.clone(),
             shutdown: self.shutdown.clone(),
+            share: share.clone(),
             kept_connections: permits.kept_connections.clone(),
             gate: Gate::new(&self.settings.get(), permits, clock.clone(), store.clone(), self.monitor.clone()),
             memory: self.memory.clone(),
@@ -241,7 +193,17 @@ impl Assembly {
         let scheduler = scheduler.run(Scheduler::new(Rc::new(services), storage.clone().recipient()));
         vital.extend([("scheduler", scheduler.clone().recipient()), ("storage", storage.clone().recipient())]);
         vital.extend(parsers.0.iter().map(|(parser, _)| ("parser", parser.clone().recipient())));
-        CrawlActors { scheduler, parsers, writer: Writer(storage.recipient()), vital }
+        CrawlActors { scheduler, parsers, writer: Writer { storage: storage.recipient(), share: share.clone() }, vital }
+    }
+
+    fn start_coordinator(&self, renewal: Renewal, crawl: &CrawlActors) {
+        let coordinator = Coordinator {
+            renewal,
+            store: self.environment.store.clone(),
+            scheduler: crawl.scheduler.clone(),
+            storage: crawl.writer.storage.clone(),
+        };
+        coordinator.start(self.shutdown.clone());
     }
 
     fn start_fetch_threads(&self) -> FetchThreads {
@@ -293,6 +255,7 @@ impl Assembly {
             settings: self.settings.clone(),
             clock: self.environment.clock.clone(),
             jitter: self.jitter.clone(),
+            share: self.environment.share.clone(),
         };
         let shutdown = self.shutdown.clone();
         if !self.environment.has_threads {
@@ -311,10 +274,11 @@ impl Assembly {
         let (url, key) = url.zip(key)?;
         let store = self.environment.store.clone();
         let clock = self.environment.clock.clone();
+        let share = self.environment.share.clone();
         let writer = writer.clone();
         let shutdown = self.shutdown.clone();
         let new_actor = move |transport| Webhook {
-            sender: Rc::new(Sender { url, key, transport, store, writer, settings, clock }),
+            sender: Rc::new(Sender { url, key, transport, store, writer, settings, clock, share }),
             shutdown,
         };
         if !self.environment.has_threads {
@@ -326,13 +290,14 @@ impl Assembly {
 
     fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>, webhook: Option<Addr<Webhook>>) -> Engine {
         let Self { settings, monitor, shutdown, waiting_commands, memory, .. } = self;
-        let Environment { store, clock, data_folder, .. } = self.environment;
+        let Environment { store, clock, data_folder, share, .. } = self.environment;
         let CrawlActors { scheduler, parsers, writer, vital } = crawl;
         let health = Health {
             store: store.clone(),
             settings: settings.clone(),
             clock: clock.clone(),
             monitor: monitor.clone(),
+            share: share.clone(),
             vital: vital.into(),
         };
         let viewer = SourceViewer { store: store.clone(), clock: clock.clone(), settings: settings.clone() };
@@ -353,6 +318,7 @@ impl Assembly {
             scheduler: scheduler.clone(),
             stories,
             webhook,
+            share: share.clone(),
             shutdown: shutdown.clone(),
         };
         let requester = Requester {
@@ -362,6 +328,7 @@ impl Assembly {
             scheduler: scheduler.clone(),
             waiting_commands,
             shutdown: shutdown.clone(),
+            share: share.clone(),
         };
         let takedowns = Takedowns { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
         Engine {
@@ -411,6 +378,7 @@ impl Assembly {
                 clock: clock.clone(),
                 monitor,
                 scheduler,
+                share,
             },
             explainer,
             publishers: Publishers {

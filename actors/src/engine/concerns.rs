@@ -4,10 +4,12 @@ use kibar_core::config::Config;
 use kibar_core::model::records::SourceState;
 use kibar_core::model::warning::Warning;
 
-use super::views::{Concern, Status, Topic};
+use super::views::{Concern, NodeView, Status, Topic};
 
 /// Some sources always fail or fall silent. It is urgent when one in this many does, and at least this many.
 const URGENT_SHARE: u64 = 5;
+/// A host that changes nodes may have its gap shortened by the difference between their clocks.
+const CLOCKS_AGREE_WITHIN_SECONDS: f64 = 1.0;
 
 fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
@@ -23,6 +25,9 @@ pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concer
             add(Topic::Node, true, format!("only {} MB of disk are free", status.free_bytes / 1_000_000));
         }
         None => {}
+    }
+    for text in cluster_concerns(&status.nodes) {
+        add(Topic::Cluster, true, text);
     }
     if let Some(webhook) = status.webhook.as_ref().filter(|webhook| webhook.error.is_some()) {
         add(Topic::Webhook, true, format!("the webhook is {webhook}"));
@@ -54,5 +59,21 @@ pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concer
         add(Topic::Hosts, false, format!("{} paused", counted(status.paused_hosts as u64, "host is", "hosts are")));
     }
     concerns.sort_by_key(|concern| !concern.urgent);
+    concerns
+}
+
+fn cluster_concerns(nodes: &[NodeView]) -> Vec<String> {
+    let mut concerns = Vec::new();
+    for node in nodes.iter().filter(|node| node.silent) {
+        concerns.push(format!("the node {} has been silent for {:.0} s", node.name, node.silent_seconds));
+    }
+    if nodes.iter().any(|node| node.policy != nodes[0].policy) {
+        concerns.push("the nodes' policies differ; compare what `kibar config` prints on each".into());
+    }
+    let offsets = || nodes.iter().map(|node| node.clock_ahead_seconds);
+    let spread = offsets().fold(f64::MIN, f64::max) - offsets().fold(f64::MAX, f64::min);
+    if spread > CLOCKS_AGREE_WITHIN_SECONDS {
+        concerns.push(format!("the nodes' clocks differ by {spread:.1} s; set them right, then restart those nodes"));
+    }
     concerns
 }

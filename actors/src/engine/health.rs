@@ -10,8 +10,9 @@ use kibar_store::Store;
 
 use super::background::in_background;
 use super::concerns::concerns;
-use super::views::{Status, WebhookView};
+use super::views::{NodeView, Status, WebhookView};
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::crawl::messages::Ping;
 use crate::error::Result;
 use crate::observe::monitor::Monitor;
@@ -29,6 +30,7 @@ pub struct Health {
     pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
+    pub(super) share: Share,
     pub(super) vital: Arc<[(&'static str, Recipient<Ping>)]>,
 }
 
@@ -50,6 +52,9 @@ impl Health {
         if let Some(problem) = self.disk_problem() {
             return Some(Denial::new(Rule::MinFree, problem, None));
         }
+        if let Some(problem) = self.share.problem() {
+            return Some(Denial::new(Rule::OwnFault, problem, None));
+        }
         let stats = self.monitor.stats();
         let offline = || stats.is_offline.then(|| Denial::new(Rule::Offline, "no host can be reached", None));
         stats.own_fault.as_ref().map(|fault| Denial::new(Rule::OwnFault, fault, None)).or_else(offline)
@@ -70,6 +75,8 @@ impl Health {
     }
 
     pub async fn status(&self) -> Result<Status> {
+        self.store.catch_up()?;
+        let nodes = NodeView::all_in(&self.share.roster(), self.share.node());
         let stats = self.stats();
         let running = self.settings.mode != Mode::Command;
         let started = running.then(|| self.clock.began());
@@ -101,6 +108,7 @@ impl Health {
                 webhook,
                 model_error,
                 free_bytes: store.bytes_free(),
+                nodes,
                 concerns: Vec::new(),
             };
             let recent = stats.minutes.iter().filter(|minute| now.since(minute.at) < RECENT);

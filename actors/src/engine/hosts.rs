@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
+use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Sent;
 use kibar_core::outcome::commands;
@@ -15,10 +16,11 @@ use kibar_core::urls;
 use kibar_store::{SourceScope, Store};
 use tokio::sync::oneshot;
 
-use super::background::in_background;
+use super::background::{in_background, until};
 use super::paging::page;
 use super::views::{HostView, Paged, RobotsView};
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::crawl::host::recall;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
@@ -35,6 +37,7 @@ pub struct Hosts {
     pub(super) clock: Clock,
     pub(super) monitor: Arc<Monitor>,
     pub(super) scheduler: Addr<Scheduler>,
+    pub(super) share: Share,
 }
 
 impl Hosts {
@@ -114,10 +117,7 @@ impl Hosts {
     pub async fn reset(&self, host: &str) -> Result<HostView> {
         let owner = self.settings.get().owner_of_typed(host)?;
         for (name, sources) in self.actors_under(owner).await? {
-            let (handled, is_handled) = oneshot::channel();
-            self.scheduler
-                .do_send(Order::Tell(name.clone(), ToHost { message: HostMessage::Reset, handled: Some(handled) }));
-            is_handled.await?;
+            self.reset_actor(&name).await?;
             for ids in sources.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
                 let name = name.clone();
                 self.writer
@@ -127,6 +127,22 @@ impl Hosts {
         }
         self.writer.sync().await?;
         self.get(host).await
+    }
+
+    async fn reset_actor(&self, name: &String) -> Result<()> {
+        let last_reset = || Ok::<_, Error>(self.store.read(|state| state.hosts.get(name).map(|host| host.reset_at))?);
+        let before = last_reset()?.unwrap_or_default();
+        self.share.ask_for_shards();
+        let (handled, is_handled) = oneshot::channel();
+        let message = ToHost { message: HostMessage::Reset, handled: Some(handled) };
+        self.scheduler.do_send(Order::Tell(name.clone(), message));
+        if is_handled.await.is_ok() {
+            return Ok(());
+        }
+        // It has gone to another node, which may first have to take over from a dead one.
+        let is_stored = until(|| Ok(last_reset()?.unwrap_or_default() != before));
+        let too_late = || Error::Away(format!("no node has reset {name} yet; look at `kibar status`"));
+        tokio::time::timeout(3 * self.settings.config().storage.lease.0, is_stored).await.map_err(|_| too_late())?
     }
 
     /// The actors that a name or a pattern takes in, each with its sources. Some may own none since `shared` changed.
@@ -151,8 +167,17 @@ impl Hosts {
         .await
     }
 
-    /// Has every decision of one host's actor logged, or no longer. Returns the actor's name.
+    /// Has every decision of one host's actor logged, or no longer, at whichever node has it. Returns the actor's name.
     pub fn trace(&self, host: &str, is_on: bool) -> Result<String> {
+        let name = self.trace_here(host, is_on)?;
+        for member in self.share.roster().crawling().filter(|member| member.id != self.share.node()) {
+            self.share.send(Addressee::Node(member.id), NodeMessage::Trace { host: name.clone(), is_on })?;
+        }
+        Ok(name)
+    }
+
+    /// As [`Self::trace`], for this node alone.
+    pub fn trace_here(&self, host: &str, is_on: bool) -> Result<String> {
         let name = self.settings.get().owner_of_typed(host)?;
         self.monitor.set_traced(&name, is_on);
         if is_on {

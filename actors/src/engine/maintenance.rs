@@ -4,7 +4,9 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
+use kibar_core::config::Config;
 use kibar_store::Store;
+use kibar_store::postgres::PostgresStore;
 use kibar_store::sled::{Folder, SledStore};
 
 use super::background::in_background;
@@ -29,14 +31,26 @@ impl Maintenance {
 
     /// Returns what is wrong with the store, if anything.
     pub async fn verify(&self) -> Result<Vec<String>> {
-        in_background(&self.store, |store| {
-            Ok(store.verify().unwrap_or_else(|error| vec![Error::from(error).to_string()]))
+        in_background(&self.store, |store| match store.verify().map_err(Error::from) {
+            Err(error @ Error::Store(_)) => Ok(vec![error.to_string()]),
+            verified => verified,
         })
         .await
     }
 }
 
 /// Fills an empty store from a backup. Cursors from before are no longer valid.
-pub fn restore(folder: Folder, backup: &Path) -> Result<()> {
-    Ok(SledStore::restore(folder, backup)?)
+pub fn restore(config: &Config, folder: Folder, backup: &Path) -> Result<()> {
+    match &config.storage.url {
+        Some(url) => Ok(PostgresStore::restore(url, folder, backup)?),
+        None => Ok(SledStore::restore(folder, backup)?),
+    }
+}
+
+/// Whether there is a store where the settings say. It makes none.
+pub fn has_store(config: &Config) -> Result<bool> {
+    match &config.storage.url {
+        Some(url) => Ok(PostgresStore::exists(url)?),
+        None => Ok(config.storage.path.exists()),
+    }
 }

@@ -6,7 +6,9 @@ mod callbacks;
 mod concerns;
 mod discovery;
 mod entry_search;
+mod environment;
 mod exports;
+mod handle;
 mod health;
 mod hosts;
 mod inquiries;
@@ -26,10 +28,10 @@ mod takedowns;
 pub mod views;
 mod why;
 
-pub use assembly::Engine;
-#[cfg(test)]
-pub(crate) use assembly::Environment;
 pub use entry_search::{EntryFilter, EntryOrder};
+#[cfg(test)]
+pub(crate) use environment::Environment;
+pub use handle::Engine;
 pub use listings::{SourceFilter, StoryFilter, StoryOrder};
-pub use maintenance::restore;
+pub use maintenance::{has_store, restore};
 pub use refresh::RefreshOptions;

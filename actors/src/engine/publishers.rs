@@ -36,11 +36,12 @@ fn belongs_to(source: &Source, site: &str) -> bool {
 }
 
 impl Publishers {
-    pub fn list(&self) -> Vec<PublisherView> {
+    pub fn list(&self) -> Result<Vec<PublisherView>> {
+        self.store.catch_up()?;
         let publishers = self.store.publishers();
         let mut withdrawals: Vec<_> = publishers.withdrawals.all().map(PublisherView::of_withdrawal).collect();
         withdrawals.sort_by_key(|withdrawal| withdrawal.at);
-        publishers.all().map(|(site, request)| PublisherView::of(site, request)).chain(withdrawals).collect()
+        Ok(publishers.all().map(|(site, request)| PublisherView::of(site, request)).chain(withdrawals).collect())
     }
 
     /// Applies a request, and with `purge` withdraws the site's entries. Returns the site's sources.

@@ -9,7 +9,9 @@ use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Denial, Wait};
 use kibar_core::outcome::commands;
 use kibar_store::Store;
+use tokio::sync::oneshot;
 
+use super::background::until;
 use super::requester::Requester;
 use super::source_viewer::SourceViewer;
 use super::views::SourceView;
@@ -42,7 +44,7 @@ impl Refresher {
             .write(move |state, context| commands::refresh(state, context, &id_or_url, options.is_full))
             .await?
             .id;
-        if self.requester.settings.mode != Mode::Command {
+        if self.requester.settings.mode != Mode::Command || self.requester.share.roster().crawling().next().is_some() {
             self.requester.hurry(id).await?;
         }
         if options.waits {
@@ -57,12 +59,24 @@ impl Refresher {
         for _ in 0..2 {
             self.refuse_long_wait(id, LONGEST_WAIT)?;
             let ended = self.requester.hurry(id).await?;
-            self.requester.await_answer(ended, LONGEST_WAIT).await?;
+            self.requester.await_answer(self.await_end(id, ended), LONGEST_WAIT).await?;
             if !self.is_waiting(id)? {
                 return Ok(());
             }
         }
         self.refuse_long_wait(id, Duration::ZERO)
+    }
+
+    async fn await_end(&self, id: SourceId, ended: oneshot::Receiver<()>) -> Result<()> {
+        if !self.requester.settings.config().is_clustered() {
+            return Ok(ended.await?);
+        }
+        // The poll may be at another node, or go on to one by a redirect.
+        until(|| {
+            self.refuse_long_wait(id, LONGEST_WAIT)?;
+            Ok(!self.is_waiting(id)? || !self.explainer.why(&id.to_string())?.allowed)
+        })
+        .await
     }
 
     fn is_waiting(&self, id: SourceId) -> Result<bool> {

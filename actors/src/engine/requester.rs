@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 use url::Url;
 
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::waiting_commands::WaitingCommands;
@@ -52,6 +53,7 @@ pub struct Requester {
     pub scheduler: Addr<Scheduler>,
     pub waiting_commands: Arc<WaitingCommands>,
     pub shutdown: Shutdown,
+    pub share: Share,
 }
 
 impl Requester {
@@ -70,7 +72,7 @@ impl Requester {
     }
 
     async fn run_job(&self, url: &Url, task: fn(u64) -> Task, options: &RequestOptions) -> Result<JobResult> {
-        self.writer.apply(|state, _| run::set_open(state, true)).await?;
+        self.prepare_to_send().await?;
         let (number, result) = self.waiting_commands.register();
         let rule = if options.urgency == Urgency::FirstAdd { Rule::FirstAdd } else { Rule::Preview };
         let mut job = Job::new(task(number), Kind::of_unread(url), url.clone(), Wait::new(self.clock.now(), rule));
@@ -78,23 +80,28 @@ impl Requester {
         job.credentials.clone_from(&options.credentials);
         job.known_source = options.known_source;
         self.tell_owner(url, HostMessage::Job(Box::new(job)));
-        self.await_answer(result, PERSON_WAITS).await
+        self.await_answer(async { Ok(result.await?) }, PERSON_WAITS).await
     }
 
     /// Has a refreshed source polled ahead of its host's queue. The receiver hears when that poll has ended.
     pub async fn hurry(&self, source: SourceId) -> Result<oneshot::Receiver<()>> {
-        self.writer.apply(|state, _| run::set_open(state, true)).await?;
+        self.prepare_to_send().await?;
         let (waiter, ended) = oneshot::channel();
         self.scheduler.do_send(Order::Hurry(source, waiter));
         Ok(ended)
     }
 
+    async fn prepare_to_send(&self) -> Result<()> {
+        self.share.ask_for_shards();
+        self.writer.apply(|state, _| run::set_open(state, true)).await
+    }
+
     /// Waits for as long as a few requests take if each first waits for `turn`.
-    pub async fn await_answer<T>(&self, answer: oneshot::Receiver<T>, turn: Duration) -> Result<T> {
+    pub async fn await_answer<T>(&self, answer: impl Future<Output = Result<T>>, turn: Duration) -> Result<T> {
         let patience = 4 * (turn + self.settings.config().network.timeout.0);
         let too_late = || Fault::new(ErrorCode::Timeout, "the host has not had its turn yet; try again later");
         tokio::select! {
-            answer = tokio::time::timeout(patience, answer) => Ok(answer.map_err(|_| too_late())??),
+            answer = tokio::time::timeout(patience, answer) => answer.map_err(|_| too_late())?,
             failure = self.shutdown.failed() => Err(failure),
             () = self.shutdown.requested() => Err(Error::Stopping),
         }

@@ -141,7 +141,11 @@ impl Explainer {
             config,
             publishers: &self.store.publishers(),
             now: self.clock.now(),
-            recovered_at: self.settings.get().recovered_at,
+            recovered_at: self
+                .settings
+                .get()
+                .recovered_at
+                .max(self.health.share.roster().recovered_at(urls::host_name(url))),
             round_began: None,
         };
         let wait = match host.judge(job, &context) {

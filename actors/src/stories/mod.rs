@@ -9,6 +9,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
+use kibar_core::cluster::lease::Lease;
 use kibar_core::model::mode::Mode;
 use model::Model;
 pub use services::StoryServices;
@@ -22,6 +23,7 @@ use crate::shutdown::Shutdown;
 /// Entries that arrive together are grouped together, which is cheaper and groups them better.
 const GATHER_FOR: Duration = Duration::from_secs(2);
 
+#[derive(Clone)]
 pub struct Stories {
     services: StoryServices,
     shutdown: Shutdown,
@@ -49,24 +51,27 @@ impl Actor for Stories {
         if self.services.settings.mode != Mode::Serve {
             return;
         }
-        let mut summary = self.services.store.watch();
-        let shutdown = self.shutdown.clone();
-        let worker = self.worker.clone();
-        let follow_changes = async move {
-            while let Some(seq) = shutdown.on_error(worker.lock().await.catch_up().await)
-                && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
-            {
-                tokio::time::sleep(GATHER_FOR).await;
-            }
-        };
-        ctx.spawn(follow_changes.into_actor(self));
-        if let Some(model) = self.model.clone() {
-            let shutdown = self.shutdown.clone();
-            let ask_model = async move {
-                shutdown.on_error(model.serve().await);
+        let Self { services, shutdown, worker, model } = self.clone();
+        let work = async move || {
+            let group = async {
+                let mut summary = services.store.watch();
+                // Another node may have made stories since this one last did.
+                worker.lock().await.forget();
+                while let Some(seq) = shutdown.on_error(worker.lock().await.catch_up().await)
+                    && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
+                {
+                    tokio::time::sleep(GATHER_FOR).await;
+                }
             };
-            ctx.spawn(ask_model.into_actor(self));
-        }
+            let ask_model = async {
+                if let Some(model) = &model {
+                    shutdown.on_error(model.serve().await);
+                }
+            };
+            tokio::join!(group, ask_model);
+        };
+        let share = self.services.share.clone();
+        ctx.spawn(async move { share.perform(Lease::STORIES, work).await }.into_actor(self));
     }
 }
 

@@ -95,7 +95,7 @@ impl Model {
 
     /// Makes one call. A story that it leaves without an answer stays due.
     async fn ask_about(&self, story: &StoredStory, budget: &mut Budget) -> Result<()> {
-        let StoryServices { store, writer, settings, clock, jitter } = &self.services;
+        let StoryServices { store, writer, settings, clock, jitter, .. } = &self.services;
         let config = &settings.config();
         let id = story.id;
         let host = urls::host_name(&self.endpoint.url);

@@ -7,6 +7,7 @@ use kibar_core::state::rows::StoredStory;
 use kibar_store::Store;
 
 use crate::clock::Clock;
+use crate::cluster::share::Share;
 use crate::crawl::writer::Writer;
 use crate::error::Result;
 use crate::random::JitterSource;
@@ -19,6 +20,7 @@ pub struct StoryServices {
     pub settings: LiveSettings,
     pub clock: Clock,
     pub jitter: JitterSource,
+    pub share: Share,
 }
 
 impl StoryServices {

@@ -39,6 +39,11 @@ impl StoryWorker {
         Self { services, model, grouper: None, seq: 0, last_bookmark: Time::default() }
     }
 
+    /// Has it begin again from what the store holds.
+    pub fn forget(&mut self) {
+        self.grouper = None;
+    }
+
     /// Works through all the changes that there are, and returns the `seq` that it has reached.
     pub async fn catch_up(&mut self) -> Result<u64> {
         let mut grouper = self.grouper.take().map_or_else(|| self.restore_grouper(), Ok)?;

@@ -41,7 +41,7 @@ fn withdraw_takes_every_copy_and_none_comes_back_until_it_is_undone() {
         publish(&world, "http://c.test/feed", &[item("Again", "http://a.test/wrong")]);
         assert_eq!(world.titles(), ["Right"]);
         world.command(async |engine| {
-            assert_eq!(engine.publishers.list()[0].request, "withdraw");
+            assert_eq!(engine.publishers.list().unwrap()[0].request, "withdraw");
             engine.takedowns.undo(article).await.unwrap();
         });
         publish(&world, FEED, &[with_guid("/wrong")]);

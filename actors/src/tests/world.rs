@@ -81,6 +81,7 @@ impl World {
             };
             let environment = Environment {
                 store: self.store.clone(),
+                share: Default::default(),
                 data_folder: self.folder.path().to_owned(),
                 clock: Clock::new(wall),
                 transport: self.transport.clone(),

@@ -5,6 +5,8 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::sections::Config;
+use crate::cluster::lease::is_within_one_shard;
+use crate::time::SECOND;
 
 impl Config {
     /// Reads a file's text. An error names the line, and never quotes it, since it may hold a secret.
@@ -67,6 +69,15 @@ impl Config {
         {
             return Err("policy.ipv4_only is on, so network.bind and network.interactive_bind must be IPv4 addresses");
         }
+        if self.storage.lease.0 < SECOND {
+            return Err("storage.lease must be at least 1s");
+        }
+        if self.is_clustered()
+            && self.hosts.iter().any(|(pattern, table)| table.shared && !is_within_one_shard(pattern))
+        {
+            return Err("with storage.url, a `shared` table must name a site, like \"*.blogs.example\", \
+                        and not a whole ending, like \"*.com\"");
+        }
         Ok(())
     }
 }
@@ -74,7 +85,7 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::{HOUR, SECOND};
+    use crate::time::HOUR;
 
     fn load(text: &str, variables: &[(&str, &str)]) -> Result<Config, String> {
         Config::load(text, Path::new("etc"), variables.iter().map(|(k, v)| (k.to_string(), v.to_string())))
@@ -94,6 +105,9 @@ mod tests {
             ("[bot]\nname = \"Bot 2\"", "line 2 (name): the bot's name"),
             ("[network]\nallow_private = [\"lan\"]", "line 2 (allow_private): \"lan\" is not an address"),
             ("[bot]\nsigning_keys = [\"a.key\"]", "needs public.url"),
+            ("[storage]\nurl = \"postgres://me:p@ss@db/kibar\"", "write @ as %40"),
+            ("[storage]\nurl = \"postgres://me:12/34@db/kibar\"", "/ as %2F"),
+            ("[storage]\nurl = \"postgres://db\"\n[hosts.\"*.com\"]\nshared = true", "must name a site"),
         ] {
             let error = load(text, &[]).unwrap_err();
             assert!(error.contains(words), "{error}");

@@ -1,8 +1,9 @@
 //! Which settings a running node can take over, and what has changed.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::sections::Config;
+use crate::text::digest;
 
 impl Config {
     /// The settings that are in force once a node which runs with these has read `written`.
@@ -31,6 +32,12 @@ impl Config {
         names.sort();
         names.dedup();
         names
+    }
+
+    /// A digest of the settings that all nodes of a cluster should have alike.
+    pub fn policy_digest(&self) -> String {
+        let settings = json!([self.bot.name, self.policy, self.hosts, self.storage.keep]);
+        format!("{:08x}", digest(settings.to_string()) as u32)
     }
 
     /// Whether every host has the same actor under both.

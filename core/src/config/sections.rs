@@ -10,7 +10,8 @@ use url::Url;
 
 use super::policy::{HostTable, Policy};
 use super::values::{
-    BotName, BotVersion, Charset, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token, WebUrl,
+    BotName, BotVersion, Charset, DatabaseUrl, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token,
+    WebUrl,
 };
 use crate::time::{MINUTE, SECOND, days};
 use crate::urls;
@@ -79,6 +80,8 @@ section!(Storage {
     keep: Span = Span(days(90)),
     min_free: Size = Size(500_000_000),
     cache: Size = Size(16_000_000),
+    url: Option<DatabaseUrl>,
+    lease: Period = Period(30 * SECOND),
 });
 
 section!(Export {
@@ -137,6 +140,11 @@ impl Network {
 }
 
 impl Config {
+    /// Whether the store is in PostgreSQL, where other nodes may share it.
+    pub fn is_clustered(&self) -> bool {
+        self.storage.url.is_some()
+    }
+
     /// The tables that match a host, the most general first.
     fn tables(&self, host: &str) -> Vec<(&str, &HostTable)> {
         let tables = self.hosts.iter().map(|(pattern, table)| (pattern.as_str(), table));
@@ -186,6 +194,7 @@ impl Config {
         shown.api.token = shown.api.token.and_then(|_| "(hidden)".parse().ok());
         shown.webhook.secret = shown.webhook.secret.and_then(|_| "(hidden)".parse().ok());
         shown.webhook.url = shown.webhook.url.and_then(|url| hide(&url));
+        shown.storage.url = shown.storage.url.and_then(|url| hide(&url));
         shown.network.proxy = shown.network.proxy.and_then(|url| hide(&url));
         shown.stories.endpoint = shown.stories.endpoint.and_then(|url| hide(&url));
         shown

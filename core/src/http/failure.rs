@@ -1,8 +1,10 @@
 //! Why there is no response.
 
+use serde::{Deserialize, Serialize};
+
 use crate::config::{Period, Size};
 
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 pub enum Failure {
     #[error("cannot resolve the host's name: {0}")]
     Resolve(String),
@@ -29,6 +31,8 @@ pub enum Failure {
     /// By the **connection** rule this is no one's fault, and the request is sent again.
     #[error("the site had closed the connection that was kept, so this is sent again")]
     KeptConnectionClosed,
+    #[error("this node could not renew its lease in time, and so gave the request up")]
+    LeaseEnded,
     #[error("a fault in Kibar itself, which the log describes")]
     Panic,
 }
@@ -41,7 +45,7 @@ impl Failure {
 
     /// Whether it is ours, and so never counts against a source: the **own-fault** rule.
     pub fn is_own(&self) -> bool {
-        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::KeptConnectionClosed)
+        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::KeptConnectionClosed | Self::LeaseEnded)
     }
 
     /// Whether it shows that the node has more under way than it can manage.

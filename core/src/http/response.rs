@@ -2,13 +2,15 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
+use serde::{Deserialize, Serialize};
+
 use crate::time::{Time, days};
 
 /// A header's name and its value, which need not be text.
 pub type Header = (String, Vec<u8>);
 
 /// A response's status and headers. The names are in lower case.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Head {
     pub status: u16,
     pub headers: Vec<Header>,
@@ -111,10 +113,11 @@ fn seconds(text: &str) -> Option<Duration> {
     Some(Duration::from_secs_f64(number.min(days(36_500).as_secs_f64())))
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Response {
     pub head: Head,
     /// As it was sent, perhaps compressed. Empty unless the status is a success.
+    #[serde(with = "serde_bytes")]
     pub body: Vec<u8>,
 }
 

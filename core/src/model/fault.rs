@@ -58,7 +58,11 @@ impl ErrorCode {
             Failure::Timeout(_) => Self::Timeout,
             Failure::Broken(_) => Self::ServerError,
             Failure::TooLarge(_) => Self::TooLarge,
-            Failure::Own(_) | Failure::KeptWaiting | Failure::KeptConnectionClosed | Failure::Panic => Self::NodeFault,
+            Failure::Own(_)
+            | Failure::KeptWaiting
+            | Failure::KeptConnectionClosed
+            | Failure::LeaseEnded
+            | Failure::Panic => Self::NodeFault,
         }
     }
 

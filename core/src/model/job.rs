@@ -232,7 +232,7 @@ impl Job {
 }
 
 /// How a job ended at one host.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     Answered(Response),
     Failed(Failure),

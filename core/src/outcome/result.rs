@@ -6,10 +6,9 @@ use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Job, Outcome};
 use crate::model::rule::Denial;
 use crate::parse::{Document, NotASource};
-use crate::politeness::host::backoff::Refusals;
+use crate::politeness::host::backoff::Trip;
 use crate::sources::icon::StoredIcon;
 use crate::sources::page::PageFacts;
-use crate::time::Time;
 
 pub struct JobResult {
     /// The host that waits for it to be committed. A hub's delivery has none.
@@ -19,15 +18,6 @@ pub struct JobResult {
     /// Present if a request was sent.
     pub trip: Option<Trip>,
     pub parsed: Parsed,
-}
-
-/// How a request left things at its host.
-pub struct Trip {
-    pub ended: Time,
-    pub retry_after: Option<Duration>,
-    pub refusals: Refusals,
-    /// Whether the site pushed back, which must reach the disk at once.
-    pub is_refusal: bool,
 }
 
 /// What the parser made of a body.

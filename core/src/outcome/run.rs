@@ -7,6 +7,9 @@ use crate::state::rows::RunState;
 
 /// Returns whether the last run stopped uncleanly, as `is_open`, and when the node last came back from such a stop.
 pub fn start(state: &mut State, context: &Context) -> RunState {
+    if context.config.is_clustered() {
+        return start_in_cluster(state, context);
+    }
     let stored = run_state(state);
     let recovered_at = if stored.is_open { context.now } else { stored.recovered_at.min(context.now) };
     let last_run = RunState { recovered_at, ..stored };
@@ -22,6 +25,20 @@ pub fn start(state: &mut State, context: &Context) -> RunState {
         set_open(state, true);
     }
     last_run
+}
+
+/// There the leases tell how a node ended, and no commit is ever undone. The store stays open for good, since a
+/// backup may be made while any node sends.
+fn start_in_cluster(state: &mut State, context: &Context) -> RunState {
+    note_text_policy(state, context);
+    set_open(state, true);
+    RunState::default()
+}
+
+/// Notes that this node has stopped, and whether all that it sent has been stored.
+pub fn stop(state: &mut State, context: &Context, is_drained: bool) {
+    // A request that was cut off left no trace, so the next start must be as careful as after a kill.
+    set_open(state, !is_drained || context.config.is_clustered());
 }
 
 /// An unclean stop may have undone records whose ids a person has already seen.

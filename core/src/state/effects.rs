@@ -1,5 +1,6 @@
 //! What follows from a decision besides its changed rows. None of it happens before they are committed.
 
+use crate::cluster::message::{Addressee, NodeMessage};
 use crate::model::ids::SourceId;
 use crate::model::rule::Rule;
 use crate::politeness::host::message::HostMessage;
@@ -8,6 +9,8 @@ use crate::time::Time;
 #[derive(Debug, Default)]
 pub struct Effects {
     pub followups: Vec<Followup>,
+    /// For other nodes. These are committed with the changes.
+    pub messages: Vec<(Addressee, NodeMessage)>,
     /// The inquiries that have ended, by number. The commands that wait for them are to get their results.
     pub answered: Vec<u64>,
     pub log: Vec<LogLine>,

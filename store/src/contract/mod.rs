@@ -24,10 +24,10 @@ pub trait Backend: Default {
     fn open(&self) -> Arc<dyn Store>;
 }
 
-/// Defines a test of each part of the contract for a [`Backend`].
+/// Defines a test of each part of the contract for a [`Backend`], and gives each the attribute.
 macro_rules! contract_tests {
-    ($backend:ty) => {
-        crate::contract::contract_tests! { $backend:
+    ($backend:ty, $attribute:meta) => {
+        crate::contract::contract_tests! { $backend, $attribute;
             rows::every_kind_of_row_comes_back_after_reopening_and_can_be_deleted,
             rows::a_queue_gives_each_lanes_first_job_and_is_counted,
             rows::timers_are_selected_in_order_up_to_a_time,
@@ -43,8 +43,9 @@ macro_rules! contract_tests {
             entries::what_a_selection_loads_does_not_grow_with_the_source,
         }
     };
-    ($backend:ty: $($module:ident::$test:ident,)+) => {$(
+    ($backend:ty, $attribute:meta; $($module:ident::$test:ident,)+) => {$(
         #[test]
+        #[$attribute]
         fn $test() {
             crate::contract::$module::$test(<$backend>::default());
         }

@@ -73,6 +73,10 @@ impl Folder {
         self.path.join(DATABASE)
     }
 
+    pub(crate) fn has_database(&self) -> bool {
+        self.database().exists()
+    }
+
     /// Finishes a replacement that was stopped after it had begun to count, and clears away any other.
     pub(super) fn recover(&self) -> io::Result<()> {
         let unfinished = self.path.join(UNFINISHED_DATABASE);
@@ -111,7 +115,7 @@ impl Folder {
         Ok(self.recover()?)
     }
 
-    pub(super) fn free_bytes(&self) -> u64 {
+    pub(crate) fn free_bytes(&self) -> u64 {
         rustix::fs::statvfs(&self.path).map_or(u64::MAX, |disk| disk.f_bavail.saturating_mul(disk.f_frsize))
     }
 }

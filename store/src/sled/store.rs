@@ -95,7 +95,7 @@ impl SledStore {
 
 /// Looks without migrating, since a folder that is refused must stay as it is.
 fn has_data(folder: &Folder) -> Result<bool> {
-    if !folder.database().exists() {
+    if !folder.has_database() {
         return Ok(false);
     }
     if folder.format() == 1 {

@@ -8,7 +8,7 @@ use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::state::effects::Followup;
 
 use super::services::HostServices;
-use crate::crawl::messages::{Finished, ToScheduler};
+use crate::crawl::messages::ToScheduler;
 use crate::crawl::permits::Permit;
 
 pub struct Outbox {
@@ -22,16 +22,9 @@ impl Outbox {
         Self { host, services, uncommitted: 0 }
     }
 
-    /// Takes a result with a body to a parser, and any other straight to storage.
     pub fn send_result(&mut self, result: JobResult, permit: Option<Permit>) {
         self.uncommitted += 1;
-        let has_body = matches!(result.status(), Some(200..300));
-        let finished = Finished { result, permit, committed: None };
-        if has_body {
-            self.services.parsers.parse(finished);
-        } else {
-            self.services.storage.put_result(finished);
-        }
+        self.services.hand_on(result, permit);
     }
 
     pub fn report(&mut self, change: HostChange, permit: Option<Permit>) {

@@ -3,18 +3,23 @@
 use std::sync::Arc;
 
 use actix::Recipient;
+use kibar_core::cluster::roster::NodeId;
+use kibar_core::model::job::Task;
+use kibar_core::outcome::JobResult;
 use kibar_core::politeness::host::HostContext;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_store::Store;
 use tokio::sync::Semaphore;
 
 use crate::clock::Clock;
+use crate::cluster::share::{Hold, Share};
 use crate::crawl::fetch_threads::FetchThreads;
 use crate::crawl::gate::Gate;
 use crate::crawl::inbox::Inbox;
 use crate::crawl::memory::Memory;
-use crate::crawl::messages::ToScheduler;
+use crate::crawl::messages::{Finished, ToScheduler};
 use crate::crawl::parser::Parsers;
+use crate::crawl::permits::Permit;
 use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings};
@@ -28,6 +33,7 @@ pub struct HostServices {
     pub store: Arc<dyn Store>,
     pub monitor: Arc<Monitor>,
     pub shutdown: Shutdown,
+    pub share: Share,
     pub gate: Gate,
     pub memory: Memory,
     pub fetch_threads: FetchThreads,
@@ -38,13 +44,27 @@ pub struct HostServices {
 }
 
 impl HostServices {
+    /// Takes a result with a body to a parser, and any other straight to storage. So it does with the answer to
+    /// another node's inquiry, which that node parses.
+    pub fn hand_on(&self, result: JobResult, permit: Option<Permit>) {
+        let is_for_other_node =
+            matches!(result.job.task, Task::Inquiry(number) if NodeId::of_inquiry(number) != self.share.node());
+        let has_body = matches!(result.status(), Some(200..300));
+        let finished = Finished { result, permit, committed: None };
+        if has_body && !is_for_other_node {
+            self.parsers.parse(finished);
+        } else {
+            self.storage.put_result(finished);
+        }
+    }
+
     /// What a host needs to know of the node now.
-    pub fn context<'a>(&self, settings: &'a Settings, publishers: &'a Publishers) -> HostContext<'a> {
+    pub fn context<'a>(&self, settings: &'a Settings, publishers: &'a Publishers, hold: &Hold) -> HostContext<'a> {
         HostContext {
             config: &settings.config,
             publishers,
             now: self.clock.now(),
-            recovered_at: settings.recovered_at,
+            recovered_at: settings.recovered_at.max(hold.recovered_at),
             round_began: settings.round_began(&self.clock),
         }
     }

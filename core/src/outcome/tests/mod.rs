@@ -3,6 +3,7 @@
 mod commands;
 mod identity;
 mod polls;
+mod routing;
 mod warnings;
 
 use std::convert::Infallible;

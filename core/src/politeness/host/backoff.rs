@@ -21,6 +21,16 @@ pub const CALM: Duration = Duration::from_hours(6);
 /// Sources keep their own Retry-After, so these lists need only the latest URLs.
 const REMEMBERED_URLS: usize = 32;
 
+/// How a request left things at its host.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Trip {
+    pub ended: Time,
+    pub retry_after: Option<Duration>,
+    pub refusals: Refusals,
+    /// Whether the site pushed back, which must reach the disk at once.
+    pub is_refusal: bool,
+}
+
 /// The refusals of one kind of request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Refusals {

@@ -25,4 +25,6 @@ pub enum HostMessage {
     Hurry(SourceId),
     /// Something that the host's decision rests on has changed.
     Reconsider,
+    /// A node has been lost, and with it perhaps a redirected request for a robots.txt.
+    NodeLost,
 }

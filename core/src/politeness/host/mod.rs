@@ -156,8 +156,13 @@ impl Host {
     pub fn recover(&mut self, in_flight: bool) {
         self.in_flight = in_flight;
         if !in_flight {
-            self.awaited_robots.clear();
+            self.forget_awaited_robots();
         }
+    }
+
+    /// A robots.txt that is on its way from another host will be asked for again.
+    pub fn forget_awaited_robots(&mut self) {
+        self.awaited_robots.clear();
     }
 
     pub fn learn_robots(&mut self, origin: String, copy: RobotsCopy) {

@@ -18,7 +18,7 @@ pub struct HostState {
     #[serde(default)]
     pub contact: Contact,
     #[serde(default)]
-    reset_at: Time,
+    pub reset_at: Time,
 }
 
 /// How a host has answered, for the **offline** rule.

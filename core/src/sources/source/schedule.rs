@@ -5,6 +5,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::Source;
+use crate::cluster::lease::Lease;
 use crate::config::Policy;
 use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Hop, Job, Kind, Task, Urgency};
@@ -48,6 +49,12 @@ impl Source {
     pub fn is_due_early(&self, publishers: &Publishers, forced: bool, now: Time) -> bool {
         let is_healthy = self.failures == 0 && self.stopped().is_none();
         is_healthy && (forced || self.round_due <= now) && self.floor(publishers).until <= now
+    }
+
+    /// The shard of the host that its next request goes to.
+    pub fn shard(&self) -> Lease {
+        let url = self.hop.as_ref().map_or(&self.url, |hop| &hop.url);
+        Lease::of_host(urls::host_name(url))
     }
 
     pub fn job(&self, due: Wait) -> Job {

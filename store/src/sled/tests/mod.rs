@@ -58,7 +58,7 @@ impl Backend for TempFolder {
     }
 }
 
-contract_tests!(TempFolder);
+contract_tests!(TempFolder, cfg(test));
 
 /// Commits entries of 200 KB, which would make pages too large for sled's log if they were stored whole.
 fn add_large_entries(store: &Arc<dyn Store>, numbers: std::ops::Range<u64>, must_sync: bool) {

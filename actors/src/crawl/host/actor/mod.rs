@@ -1,6 +1,6 @@
 //! One host's events, and the turns that follow from them.
 
-mod reloading;
+mod handover;
 mod sending;
 
 use std::collections::BTreeSet;
@@ -29,6 +29,7 @@ use super::outbox::Outbox;
 use super::services::HostServices;
 use super::{recall, robots};
 use crate::clock::on_tick;
+use crate::cluster::share::Hold;
 use crate::crawl::fetch::Done;
 use crate::crawl::gate::Applicant;
 use crate::crawl::messages::{ToHost, ToScheduler};
@@ -39,9 +40,13 @@ use crate::observe::host_log::HostLog;
 use crate::observe::panics;
 use crate::settings::Settings;
 
+const ASK_SHARE_EVERY: Duration = Duration::from_millis(100);
+
 pub struct HostActor {
     name: String,
     machine: Host,
+    /// Keeps the host's shard with this node for as long as the actor lives.
+    hold: Hold,
     services: Rc<HostServices>,
     /// Those that were in force when its latest event began.
     settings: Arc<Settings>,
@@ -71,7 +76,7 @@ impl Actor for HostActor {
 }
 
 impl HostActor {
-    pub fn new(name: String, services: Rc<HostServices>) -> Self {
+    pub fn new(name: String, hold: Hold, services: Rc<HostServices>) -> Self {
         let settings = services.settings.get();
         let recalled = recall::host(&*services.store, &settings.config, &settings.former_owners, &name);
         Self {
@@ -80,6 +85,7 @@ impl HostActor {
             log: HostLog::new(name.clone(), services.monitor.clone(), services.clock.now()),
             connection: HostConnection::new(KeptConnection::new(services.kept_connections.clone())),
             name,
+            hold,
             services,
             settings,
             in_flight: None,
@@ -115,7 +121,7 @@ impl HostActor {
 
     fn job_that_cannot_be_judged(&self) -> Option<Job> {
         let publishers = self.services.store.publishers();
-        let context = self.services.context(&self.settings, &publishers);
+        let context = self.services.context(&self.settings, &publishers, &self.hold);
         let panics = |job: &&Job| panics::contained("host", &self.name, || self.machine.judge(job, &context)).is_none();
         self.machine.firsts().find(panics).cloned()
     }
@@ -125,7 +131,10 @@ impl HostActor {
         let publishers = services.store.publishers();
         let settings = self.settings.clone();
         loop {
-            let context = services.context(&settings, &publishers);
+            if self.hold.is_leaving() {
+                self.let_go(ctx);
+            }
+            let context = services.context(&settings, &publishers, &self.hold);
             let now = context.now;
             let turn = self.machine.next(&context);
             if !self.machine.keeps_connection(&turn, !self.outbox.is_all_committed()) {
@@ -133,6 +142,7 @@ impl HostActor {
             }
             match turn {
                 Turn::Send(_) if !settings.is_sending => {}
+                Turn::Send(_) if !services.share.may_send() => self.wake_in(ASK_SHARE_EVERY, ctx),
                 Turn::Send(start) => {
                     let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
                     let Some(admitted) = permit.take().or_else(|| services.gate.try_admit(self.machine.state.is_slow))
@@ -301,6 +311,7 @@ impl HostActor {
                 self.outbox.report(HostChange::Reset(self.machine.state.clone()), None);
             }
             HostMessage::Hurry(source) => self.machine.hurry(source),
+            HostMessage::NodeLost => self.machine.forget_awaited_robots(),
             HostMessage::Reconsider => self.log.state(&self.machine, now),
         }
         Ok(())
@@ -321,7 +332,7 @@ impl HostActor {
 
     /// Holds the job that is now first in a stored lane.
     fn read_lane(&mut self, lane: Lane) -> Result<()> {
-        if self.busy_lanes.contains(&lane) || !Lane::STORED.contains(&lane) {
+        if self.hold.is_leaving() || self.busy_lanes.contains(&lane) || !Lane::STORED.contains(&lane) {
             return Ok(());
         }
         self.machine.take(lane);

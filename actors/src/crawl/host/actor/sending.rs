@@ -4,10 +4,10 @@ use actix::{AsyncContext, Context};
 use kibar_core::http::Failure;
 use kibar_core::model::job::{Job, Outcome, Sent, Task};
 use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::outcome::JobResult;
 use kibar_core::outcome::hosts::HostChange;
 use kibar_core::outcome::request::Extras;
-use kibar_core::outcome::{JobResult, Trip};
-use kibar_core::politeness::host::backoff::Pushback;
+use kibar_core::politeness::host::backoff::{Pushback, Trip};
 use kibar_core::politeness::host::{Ended, Start};
 use kibar_core::time::{MINUTE, Time};
 
@@ -32,7 +32,7 @@ pub struct InFlight {
 
 impl HostActor {
     pub(super) fn send(&mut self, start: Start, extras: Extras, permit: Permit, ctx: &mut Context<Self>) {
-        let HostServices { clock, monitor, fetch_threads, gate, memory, .. } = &*self.services;
+        let HostServices { clock, monitor, fetch_threads, gate, memory, share, .. } = &*self.services;
         let settings = &self.settings;
         let now = clock.now();
         let timed_by = start.timed_by.rule;
@@ -51,6 +51,7 @@ impl HostActor {
             body_limit: BodyLimit::of(&job, &settings.config),
             timeout: settings.config.network.timeout,
             memory: memory.clone(),
+            share: share.clone(),
         };
         fetch_threads.start_fetch(&self.name, StartFetch { exchange, permit, host: ctx.address().recipient() });
         gate.began();

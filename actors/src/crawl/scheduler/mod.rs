@@ -1,22 +1,28 @@
 //! The scheduler actor: owns when each source is due, and alone starts and retires host actors.
 
+mod other_nodes;
+
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::rc::Rc;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
+use kibar_core::cluster::lease::Lease;
+use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;
-use kibar_core::model::job::Lane;
+use kibar_core::model::job::{Job, Lane, Task};
 use kibar_core::model::mode::Mode;
 use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::state::State;
 use kibar_core::state::effects::Followup;
 use kibar_core::time::{SECOND, Time};
 use tokio::sync::oneshot;
 
-use super::agenda::{Agenda, Slot};
-use super::host::{HostActor, HostServices};
-use super::messages::{Ping, Sweep, ToHost, ToScheduler};
 use crate::clock::on_tick;
+use crate::crawl::agenda::{Agenda, Slot};
+use crate::crawl::host::{HostActor, HostServices};
+use crate::crawl::messages::{Ping, Sweep, ToHost, ToScheduler};
 use crate::error::Result;
 
 /// Sources handed out before the hosts get to run.
@@ -52,10 +58,18 @@ pub enum Order {
     /// Poll these sources, and serve these stored lanes.
     Crawl(Agenda),
     Tell(String, ToHost),
+    /// For every running host.
+    TellAll(HostMessage),
     /// Put a refreshed source's poll first, and answer when it has ended or cannot be sent now.
     Hurry(SourceId, oneshot::Sender<()>),
     /// Answer when nothing is due and no host is running.
     AwaitQuiet(oneshot::Sender<()>),
+    /// Act on these messages from other nodes.
+    Receive(Vec<NodeMessage>),
+    /// Have the hosts of the shards that are leaving this node finish.
+    LetGo,
+    /// The node holds no lease any more, so nothing that it has scheduled counts.
+    Forget,
 }
 
 /// Sends nothing more, and answers when all that was sent is stored.
@@ -97,12 +111,27 @@ impl Scheduler {
         self.deliver(host, ToHost { message, handled: None });
     }
 
-    /// Starts the host's actor if it is not running.
+    fn tell_all(&mut self, message: &HostMessage) {
+        for host in Vec::from_iter(self.hosts.keys().cloned()) {
+            self.tell(host, message.clone());
+        }
+    }
+
+    /// Starts the host's actor if it is not running, unless the host is another node's.
     fn deliver(&mut self, host: String, message: ToHost) {
-        let running = self.hosts.entry(host).or_insert_with_key(|host| RunningHost {
-            actor: HostActor::new(host.clone(), self.services.clone()).start(),
-            messages_sent: 0,
-        });
+        let running = match (self.services.share.hold(Lease::of_host(&host)), self.hosts.entry(host)) {
+            (Some(hold), entry) => entry.or_insert_with_key(|host| RunningHost {
+                actor: HostActor::new(host.clone(), hold, self.services.clone()).start(),
+                messages_sent: 0,
+            }),
+            (None, Entry::Occupied(leaving)) if other_nodes::is_for_leaving_host(&message.message) => {
+                leaving.into_mut()
+            }
+            (None, entry) => {
+                let host = entry.key().clone();
+                return self.forward(host, message.message);
+            }
+        };
         running.messages_sent += 1;
         running.actor.do_send(message);
     }
@@ -112,7 +141,8 @@ impl Scheduler {
         let now = self.services.clock.now();
         let dispatched = self.dispatch(now);
         let polls_at = self.services.shutdown.on_error(dispatched).flatten();
-        if !self.is_sweeping && self.next_sweep.take_if(|at| *at <= now).is_some() {
+        let is_sweep_due = !self.is_sweeping && self.next_sweep.take_if(|at| *at <= now).is_some();
+        if is_sweep_due && self.services.share.holds(Lease::EXPIRY) {
             self.is_sweeping = true;
             self.storage.do_send(Sweep);
         }
@@ -147,23 +177,31 @@ impl Scheduler {
 
     /// Returns when to come back.
     fn dispatch(&mut self, now: Time) -> Result<Option<Time>> {
-        for _ in 0..SLICE {
-            let Some(&Reverse(slot)) = self.heap.peek() else { return Ok(None) };
-            if slot.at > now {
-                return Ok(Some(on_tick(slot.at)));
-            } else if self.services.gate.is_crowded() {
-                return Ok(Some(now + SECOND));
-            }
-            self.heap.pop();
-            let Some(source) = self.services.store.source(slot.source)? else { continue };
-            let Some(mut due) = source.due(&self.services.store.publishers()) else { continue };
-            if (slot.is_early || due.until <= now) && self.polling.insert(source.id) {
-                due.until = due.until.min(now);
-                let job = Box::new(source.job(due));
-                self.tell(self.services.settings.config().owner_of(&job.hop.url), HostMessage::Job(job));
-            }
+        // The store cannot be read then, and the agenda is read anew afterwards.
+        if self.services.share.outage().is_some() {
+            self.heap.clear();
         }
-        Ok(Some(now))
+        let is_due = |Reverse(slot): &Reverse<Slot>| slot.at <= now;
+        if self.heap.peek().is_some_and(is_due) && self.services.gate.is_crowded() {
+            return Ok(Some(now + SECOND));
+        }
+        let mut slots = Vec::new();
+        while slots.len() < SLICE && self.heap.peek().is_some_and(is_due) {
+            slots.extend(self.heap.pop().map(|Reverse(slot)| slot));
+        }
+        if !slots.is_empty() {
+            let polls = |state: &mut State| Vec::from_iter(slots.iter().filter_map(|slot| due_poll(state, slot, now)));
+            self.services.store.read(polls)?.into_iter().for_each(|job| self.start_poll(job));
+        }
+        Ok(self.heap.peek().map(|Reverse(slot)| if slot.at > now { on_tick(slot.at) } else { now }))
+    }
+
+    fn start_poll(&mut self, job: Box<Job>) {
+        if let Task::Poll(source) = job.task
+            && self.polling.insert(source)
+        {
+            self.tell(self.services.settings.config().owner_of(&job.hop.url), HostMessage::Job(job));
+        }
     }
 
     fn hurry(&mut self, id: SourceId, waiter: oneshot::Sender<()>) -> Result<()> {
@@ -174,6 +212,10 @@ impl Scheduler {
             return Ok(());
         };
         let host = self.services.settings.config().owner_of(&job.hop.url);
+        if !self.services.share.holds(Lease::of_host(&host)) {
+            self.send_to_holder(&host, NodeMessage::Hurry(id));
+            return Ok(());
+        }
         let message = if self.polling.insert(id) { HostMessage::Job(Box::new(job)) } else { HostMessage::Hurry(id) };
         self.tell(host, message);
         let waiters = self.await_poll.entry(id).or_default();
@@ -210,14 +252,18 @@ impl Scheduler {
             // What waits on disk is for a run to fetch, but for the icon of an `add`.
             Followup::Tell(_, HostMessage::Queued(lane)) if !self.is_crawling && lane != Lane::FirstIcons => {}
             Followup::Tell(host, message) => self.tell(host, message),
-            Followup::ReconsiderAll => {
-                for host in Vec::from_iter(self.hosts.keys().cloned()) {
-                    self.tell(host, HostMessage::Reconsider);
-                }
-            }
+            Followup::ReconsiderAll => self.tell_all(&HostMessage::Reconsider),
             Followup::SweepAt(at) => self.schedule_sweep(at),
         }
     }
+}
+
+/// Returns the slot's poll, unless the slot is stale.
+fn due_poll(state: &State, slot: &Slot, now: Time) -> Option<Box<Job>> {
+    let source = state.sources.get(&slot.source)?;
+    let mut due = source.due(&state.publishers()).filter(|due| slot.is_early || due.until <= now)?;
+    due.until = due.until.min(now);
+    Some(Box::new(source.job(due)))
 }
 
 impl Handler<ToScheduler> for Scheduler {
@@ -264,6 +310,10 @@ impl Handler<Order> for Scheduler {
                 let hurried = self.hurry(source, waiter);
                 self.services.shutdown.on_error(hurried);
             }
+            Order::TellAll(message) => self.tell_all(&message),
+            Order::Receive(messages) => messages.into_iter().for_each(|message| self.receive(message)),
+            Order::LetGo => self.let_go(),
+            Order::Forget => self.forget(),
             Order::AwaitQuiet(waiter) => self.await_quiet.push(waiter),
         }
         self.advance(ctx);

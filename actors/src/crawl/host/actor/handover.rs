@@ -1,7 +1,8 @@
-//! What a running host does when the settings change.
+//! How a running host gives jobs to another actor: when the settings change, or its shard goes to another node.
 
 use std::sync::Arc;
 
+use actix::{AsyncContext, Context};
 use kibar_core::model::job::{Job, Lane};
 use kibar_core::politeness::host::message::HostMessage;
 
@@ -19,9 +20,22 @@ impl HostActor {
         settings.former_owners.pass_on(config, &self.name, &mut self.machine.state);
         self.machine.rename_bot(&config.bot.name);
         let foreign = self.machine.take_all(|job| config.owner_of(&job.hop.url) != self.name);
-        // The reload itself moves what waits on disk.
-        foreign.into_iter().filter(|job| !Lane::STORED.contains(&job.lane())).for_each(|job| self.pass_on(job));
+        self.pass_on_all(foreign);
         Lane::STORED.into_iter().try_for_each(|lane| self.read_lane(lane))
+    }
+
+    /// Gives up all its jobs, so that it is idle once its last request is stored.
+    pub(super) fn let_go(&mut self, ctx: &mut Context<Self>) {
+        if let Some(at_gate) = self.at_gate.take() {
+            ctx.cancel_future(at_gate.future);
+        }
+        let jobs = self.machine.take_all(|_| true);
+        self.pass_on_all(jobs);
+    }
+
+    /// The next owner finds the jobs of stored lanes on disk.
+    fn pass_on_all(&mut self, jobs: Vec<Job>) {
+        jobs.into_iter().filter(|job| !Lane::STORED.contains(&job.lane())).for_each(|job| self.pass_on(job));
     }
 
     /// A job may have been addressed before a change of `shared`.

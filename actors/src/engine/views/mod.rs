@@ -1,5 +1,7 @@
 //! What commands and routes answer with. These fields are public names.
 
+mod status;
+
 use kibar_core::http::Head;
 use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::{EntryId, SourceId};
@@ -18,6 +20,7 @@ use kibar_core::urls;
 pub use kibar_store::Counts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use status::{Concern, NodeView, Status, Topic, WebhookView};
 use url::Url;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -335,78 +338,10 @@ impl PublisherView {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Status {
-    /// Whether a node is crawling. The figures from `started` on are that node's.
-    pub running: bool,
-    #[serde(flatten)]
-    pub counts: Counts,
-    pub paused_hosts: usize,
-    pub store_bytes: u64,
-    /// The number of the latest change.
-    pub seq: u64,
-    /// Why the node sends nothing, if it cannot.
-    pub problem: Option<String>,
-    pub started: Option<Time>,
-    pub requests: u64,
-    pub in_flight: usize,
-    pub queued: usize,
-    /// The longest that a poll started late in the latest busy minute.
-    pub lag_seconds: f64,
-    /// Present if a webhook is set up.
-    #[serde(default)]
-    pub webhook: Option<WebhookView>,
-    /// Why the last call to the model endpoint gave no brief.
-    #[serde(default)]
-    pub model_error: Option<String>,
-    /// On the disk that holds the store.
-    #[serde(default)]
-    pub free_bytes: u64,
-    /// What needs the operator, the urgent first.
-    #[serde(default)]
-    pub concerns: Vec<Concern>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Concern {
-    pub topic: Topic,
-    pub urgent: bool,
-    pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Topic {
-    Node,
-    Webhook,
-    Model,
-    Lag,
-    Sources,
-    Hosts,
-}
-
 /// The changed settings, by their names.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reloaded {
     pub applied: Vec<String>,
     /// The node goes on with the old values of these.
     pub needs_restart: Vec<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct WebhookView {
-    /// At most this many changes have not been delivered yet.
-    pub behind: u64,
-    pub failing_since: Option<Time>,
-    pub error: Option<String>,
-}
-
-impl std::fmt::Display for WebhookView {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match (self.failing_since, &self.error, self.behind) {
-            (Some(since), Some(error), behind) => write!(f, "failing since {since} ({error}), behind by {behind}"),
-            (_, _, 0) => f.write_str("up to date"),
-            (_, _, behind) => write!(f, "behind by {behind}"),
-        }
-    }
 }

@@ -1,0 +1,187 @@
+//! The thread that takes and hands back leases, brings in the news from other nodes, and joins anew after an outage.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use actix::{Addr, Recipient};
+use kibar_core::cluster::lease::Lease;
+use kibar_core::cluster::roster::{Plan, Role, Roster};
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::politeness::publisher::Publishers;
+use kibar_store::Store;
+
+use super::renewal::Renewal;
+use super::share::{Cluster, HeldLease};
+use crate::crawl::scheduler::{Order, Scheduler};
+use crate::crawl::storage::Write;
+use crate::error::Result;
+use crate::shutdown::Shutdown;
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+
+pub struct Coordinator {
+    pub renewal: Renewal,
+    pub store: Arc<dyn Store>,
+    pub scheduler: Addr<Scheduler>,
+    pub storage: Recipient<Write>,
+}
+
+/// What the coordinator has acted on.
+struct Seen {
+    publishers: Arc<Publishers>,
+    roster: Arc<Roster>,
+    role: Role,
+}
+
+impl Coordinator {
+    pub fn start(self, shutdown: Shutdown) {
+        let cluster = self.renewal.cluster.clone();
+        let mut seen = Seen { publishers: self.store.publishers(), roster: Arc::default(), role: Role::Idle };
+        let thread = std::thread::spawn(move || {
+            loop {
+                let is_in_outage = self.cluster().standing().outage.is_some();
+                let done = if is_in_outage { self.join_anew() } else { self.take_part(&mut seen) };
+                if self.cluster().standing().has_left {
+                    return;
+                }
+                shutdown.on_error(done);
+                self.cluster().announce_change();
+                std::thread::park_timeout(LOOK_EVERY);
+            }
+        });
+        cluster.standing().threads.push(thread.thread().clone());
+    }
+
+    fn cluster(&self) -> &Cluster {
+        &self.renewal.cluster
+    }
+
+    fn take_part(&self, seen: &mut Seen) -> Result<()> {
+        let standing = self.cluster().standing();
+        let roster = standing.roster.clone();
+        let role = standing.role;
+        drop(standing);
+        if roster.has_lost_node_since(&seen.roster) {
+            self.scheduler.do_send(Order::TellAll(HostMessage::NodeLost));
+        }
+        if !Arc::ptr_eq(&roster, &seen.roster) || role != seen.role {
+            self.balance(&roster, role)?;
+            self.warn_of_other_policies(&roster, &seen.roster);
+        }
+        seen.roster = roster;
+        seen.role = role;
+        self.hand_back()?;
+        self.listen(seen)
+    }
+
+    fn balance(&self, roster: &Roster, role: Role) -> Result<()> {
+        let membership = &self.cluster().membership;
+        if roster.members.iter().any(|member| member.is_lost) {
+            let expelled = membership.expel_lost()?;
+            for member in roster.members.iter().filter(|member| expelled.contains(&member.id)) {
+                let shards = roster.held_by(Some(member.id)).filter(|lease| lease.is_shard()).count();
+                log::warn!(node:% = member.id, name = member.profile.name, shards; "a node has been silent for its whole lease");
+            }
+            // The next roster shows what is free now.
+            self.cluster().standing().wake_threads();
+            return Ok(());
+        }
+        let held = self.cluster().standing().held();
+        let plan = roster.plan(membership.node(), role, &held, &self.renewal.settings.config());
+        let standing = self.cluster().standing();
+        plan.give_up.iter().filter_map(|lease| standing.leases.get(lease)).for_each(HeldLease::begin_leaving);
+        drop(standing);
+        if plan.take.is_empty() { Ok(()) } else { self.take(&plan) }
+    }
+
+    fn take(&self, plan: &Plan) -> Result<()> {
+        let taken = self.cluster().membership.take(plan, self.renewal.clock.now())?;
+        let mut standing = self.cluster().standing();
+        for &holding in &taken {
+            let held = HeldLease::new(holding);
+            // The node may have begun to stop meanwhile, or lost its database.
+            if standing.role == Role::Idle || standing.outage.is_some() {
+                held.begin_leaving();
+            }
+            standing.leases.insert(holding.lease, held);
+            standing.gained.push(holding.lease);
+        }
+        if !taken.is_empty() && standing.role == Role::Serving {
+            log::info!(leases = taken.len(), shards = standing.shards(); "leases taken");
+        }
+        // The others, and `status`, see the change with the next roster.
+        standing.wake_threads();
+        Ok(())
+    }
+
+    /// Has the hosts of leaving shards finish, and hands back the shards whose hosts all have.
+    fn hand_back(&self) -> Result<()> {
+        let standing = self.cluster().standing();
+        let shards = || standing.leases.iter().filter(|(lease, _)| lease.is_shard());
+        if shards().any(|(_, held)| held.is_leaving()) {
+            self.scheduler.do_send(Order::LetGo);
+        }
+        let let_go: Vec<Lease> = shards().filter(|(_, held)| held.is_let_go()).map(|(lease, _)| *lease).collect();
+        // In an outage, what was sent may not have been stored.
+        if let_go.is_empty() || standing.outage.is_some() {
+            return Ok(());
+        }
+        drop(standing);
+        self.cluster().membership.hand_back(&let_go)?;
+        let mut standing = self.cluster().standing();
+        standing.leases.retain(|lease, _| !let_go.contains(lease));
+        if standing.role == Role::Serving {
+            log::info!(leases = let_go.len(), shards = standing.shards(); "leases handed back");
+        }
+        Ok(())
+    }
+
+    fn listen(&self, seen: &mut Seen) -> Result<()> {
+        let asked_at = Instant::now();
+        self.store.catch_up()?;
+        let publishers = self.store.publishers();
+        if !Arc::ptr_eq(&publishers, &seen.publishers) {
+            seen.publishers = publishers;
+            self.scheduler.do_send(Order::TellAll(HostMessage::Reconsider));
+        }
+        let mut standing = self.cluster().standing();
+        standing.requests_seen_at = asked_at;
+        let held = standing.held();
+        drop(standing);
+        let messages = self.cluster().membership.receive(&held)?;
+        if !messages.is_empty() {
+            self.scheduler.do_send(Order::Receive(messages));
+        }
+        Ok(())
+    }
+
+    fn warn_of_other_policies(&self, roster: &Roster, earlier: &Roster) {
+        let own = self.renewal.settings.config().policy_digest();
+        let node = self.cluster().membership.node();
+        let known: Vec<_> = earlier.with_other_policy(node).map(|member| member.id).collect();
+        for member in roster.with_other_policy(node).filter(|member| !known.contains(&member.id)) {
+            let profile = &member.profile;
+            log::warn!(node:% = member.id, name = profile.name, policy = profile.policy, own; "another node has a different policy");
+        }
+    }
+
+    /// What the node knew of its work may be wrong after a failed read, so it begins again as a new member. First it
+    /// stores what it has fetched, unless it has been expelled.
+    fn join_anew(&self) -> Result<()> {
+        self.scheduler.do_send(Order::LetGo);
+        if !self.cluster().standing().leases.values().all(HeldLease::is_let_go) {
+            return Ok(());
+        }
+        let (done, is_done) = mpsc::channel();
+        self.storage.do_send(Write(Box::new(move |_| _ = done.send(()))));
+        let _ = is_done.recv();
+        self.renewal.join()?;
+        self.scheduler.do_send(Order::Forget);
+        let mut standing = self.cluster().standing();
+        standing.leases.clear();
+        standing.gained.clear();
+        standing.outage = None;
+        log::info!("this node has joined the cluster again");
+        Ok(())
+    }
+}

@@ -1,0 +1,5 @@
+//! A node's part in a cluster. Two threads keep its [`Share`] up to date, and the actors look at that.
+
+pub mod coordinator;
+pub mod renewal;
+pub mod share;

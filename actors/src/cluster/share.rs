@@ -1,0 +1,274 @@
+//! The leases that this node holds. A node that has its store to itself holds all of them for good.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::Poll;
+use std::thread::Thread;
+use std::time::Instant;
+
+use kibar_core::cluster::lease::{Lease, REQUESTS_SEEN_WITHIN, SHARDS};
+use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::cluster::roster::{Holding, NodeId, Role, Roster};
+use kibar_core::model::mode::Mode;
+use kibar_core::time::Time;
+use kibar_store::postgres::Membership;
+use tokio::sync::watch;
+
+use crate::error::{Error, Result};
+use crate::lock::locked;
+
+#[derive(Clone, Default)]
+pub struct Share(Option<Arc<Cluster>>);
+
+/// What a node of a cluster knows of it.
+pub struct Cluster {
+    pub membership: Membership,
+    pub mode: Mode,
+    standing: Mutex<Standing>,
+    /// Tells of leases that are gained or handed back, and of each new roster.
+    changes: watch::Sender<()>,
+}
+
+pub struct Standing {
+    pub role: Role,
+    pub roster: Arc<Roster>,
+    /// Until when no other node can have taken this node's leases.
+    pub valid_until: Instant,
+    pub requests_seen_at: Instant,
+    /// While this is present, the node lets go of all its work, and then joins anew.
+    pub outage: Option<Error>,
+    pub has_left: bool,
+    pub leases: BTreeMap<Lease, HeldLease>,
+    /// The leases whose work has not been read from the store yet.
+    pub gained: Vec<Lease>,
+    /// They are woken when the role changes.
+    pub threads: Vec<Thread>,
+}
+
+pub struct HeldLease {
+    /// Each [`Hold`] is one of its receivers.
+    is_leaving: watch::Sender<bool>,
+    recovered_at: Time,
+}
+
+impl HeldLease {
+    pub fn new(holding: Holding) -> Self {
+        Self { is_leaving: watch::Sender::new(false), recovered_at: holding.recovered_at }
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        *self.is_leaving.borrow()
+    }
+
+    pub fn begin_leaving(&self) {
+        self.is_leaving.send_replace(true);
+    }
+
+    /// Whether it is leaving, and no work is going on under it any more.
+    pub fn is_let_go(&self) -> bool {
+        self.is_leaving() && self.is_leaving.is_closed()
+    }
+}
+
+/// A lease is not handed back while one of these lives.
+pub struct Hold {
+    is_leaving: Option<watch::Receiver<bool>>,
+    /// Each host of the shard waits one full gap from then.
+    pub recovered_at: Time,
+}
+
+impl Hold {
+    /// Whether the holder is to finish its work, and begin no more.
+    pub fn is_leaving(&self) -> bool {
+        self.is_leaving.as_ref().is_some_and(|is_leaving| *is_leaving.borrow())
+    }
+
+    async fn leaving(&mut self) {
+        match &mut self.is_leaving {
+            Some(is_leaving) => _ = is_leaving.wait_for(|is_leaving| *is_leaving).await,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+impl Cluster {
+    pub fn new(membership: Membership, mode: Mode) -> Arc<Self> {
+        let standing = Standing {
+            role: Role::Idle,
+            roster: Arc::default(),
+            valid_until: Instant::now(),
+            requests_seen_at: Instant::now(),
+            outage: None,
+            has_left: false,
+            leases: BTreeMap::new(),
+            gained: Vec::new(),
+            threads: Vec::new(),
+        };
+        Arc::new(Self { membership, mode, standing: standing.into(), changes: watch::Sender::default() })
+    }
+
+    pub fn standing(&self) -> MutexGuard<'_, Standing> {
+        locked(&self.standing)
+    }
+
+    pub fn announce_change(&self) {
+        self.changes.send_replace(());
+    }
+
+    /// Waits until `look` finds something. It is tried after each change.
+    pub async fn wait_for<T>(&self, mut look: impl FnMut(&mut Standing) -> Option<T>) -> T {
+        let mut changes = self.changes.subscribe();
+        loop {
+            if let Some(found) = look(&mut self.standing()) {
+                return found;
+            }
+            let _ = changes.changed().await;
+        }
+    }
+
+    pub fn set_role(&self, role: Role) {
+        let mut standing = self.standing();
+        standing.role = role;
+        standing.wake_threads();
+    }
+
+    /// Takes no more leases, and waits until all shards are handed back. The duties stay until [`Self::leave`].
+    pub async fn hand_back_shards(&self) {
+        self.set_role(Role::Idle);
+        self.standing().leases.values().for_each(HeldLease::begin_leaving);
+        self.wait_for(|standing| (standing.shards() == 0 || standing.outage.is_some()).then_some(())).await;
+    }
+
+    pub fn leave(&self) -> Result<()> {
+        self.standing().has_left = true;
+        Ok(self.membership.leave()?)
+    }
+
+    /// Ends all sending at once.
+    pub fn note_outage(&self, error: Error) {
+        let mut standing = self.standing();
+        if standing.outage.is_none() {
+            log::warn!(error:%; "this node sends nothing until it has joined the cluster again");
+        }
+        standing.leases.values().for_each(HeldLease::begin_leaving);
+        standing.outage = Some(error);
+    }
+}
+
+impl Standing {
+    /// How many it has, counting those that are leaving.
+    pub fn shards(&self) -> usize {
+        self.leases.range(..Lease(SHARDS)).count()
+    }
+
+    /// Those that are not leaving.
+    pub fn held(&self) -> Vec<Lease> {
+        self.leases.iter().filter(|(_, held)| !held.is_leaving()).map(|(lease, _)| *lease).collect()
+    }
+
+    pub fn wake_threads(&self) {
+        self.threads.iter().for_each(Thread::unpark);
+    }
+
+    fn hold(&self, lease: Lease) -> Option<Hold> {
+        let held = self.leases.get(&lease).filter(|held| !held.is_leaving())?;
+        Some(Hold { is_leaving: Some(held.is_leaving.subscribe()), recovered_at: held.recovered_at })
+    }
+}
+
+impl Share {
+    pub fn of(cluster: Arc<Cluster>) -> Self {
+        Self(Some(cluster))
+    }
+
+    pub fn cluster(&self) -> Option<&Arc<Cluster>> {
+        self.0.as_ref()
+    }
+
+    pub fn node(&self) -> NodeId {
+        self.cluster().map_or(NodeId::default(), |cluster| cluster.membership.node())
+    }
+
+    /// Returns a hold on the lease, if this node has it and is not giving it up.
+    pub fn hold(&self, lease: Lease) -> Option<Hold> {
+        match self.cluster() {
+            Some(cluster) => cluster.standing().hold(lease),
+            None => Some(Hold { is_leaving: None, recovered_at: Time::default() }),
+        }
+    }
+
+    pub fn holds(&self, lease: Lease) -> bool {
+        self.hold(lease).is_some()
+    }
+
+    pub fn holds_every_shard(&self) -> bool {
+        self.cluster().is_none_or(|cluster| cluster.standing().shards() == usize::from(SHARDS))
+    }
+
+    /// Whether a request may begin now, under a lease that this node holds.
+    pub fn may_send(&self) -> bool {
+        self.cluster().is_none_or(|cluster| {
+            let standing = cluster.standing();
+            Instant::now() < standing.valid_until && standing.requests_seen_at.elapsed() < REQUESTS_SEEN_WITHIN
+        })
+    }
+
+    /// Runs a request only while no other node can have taken this node's leases. The clock is read right before
+    /// each of its steps, and so before it connects and before it writes.
+    pub async fn while_valid<T>(&self, request: impl Future<Output = T>) -> Option<T> {
+        let Some(cluster) = self.cluster() else { return Some(request.await) };
+        let mut request = pin!(request);
+        let mut end = pin!(tokio::time::sleep_until(Instant::now().into()));
+        std::future::poll_fn(|context| {
+            let valid_until = cluster.standing().valid_until;
+            end.as_mut().reset(valid_until.into());
+            if end.as_mut().poll(context).is_ready() || Instant::now() >= valid_until {
+                return Poll::Ready(None);
+            }
+            request.as_mut().poll(context).map(Some)
+        })
+        .await
+    }
+
+    /// Does the work of a duty whenever this node has its lease, from the start each time.
+    pub async fn perform(&self, duty: Lease, mut work: impl AsyncFnMut()) {
+        let Some(cluster) = self.cluster() else { return work().await };
+        loop {
+            let mut hold = cluster.wait_for(|standing| standing.hold(duty)).await;
+            tokio::select! {
+                () = work() => hold.leaving().await,
+                () = hold.leaving() => {}
+            }
+        }
+    }
+
+    pub fn outage(&self) -> Option<Error> {
+        self.cluster()?.standing().outage.clone()
+    }
+
+    /// Why this node cannot take part in its cluster just now, if it cannot.
+    pub fn problem(&self) -> Option<String> {
+        let standing = self.cluster()?.standing();
+        let has_lapsed = Instant::now() >= standing.valid_until;
+        let lapse = || has_lapsed.then(|| "the database has not renewed this node's lease in time".into());
+        standing.outage.as_ref().map(ToString::to_string).or_else(lapse)
+    }
+
+    pub fn roster(&self) -> Arc<Roster> {
+        self.cluster().map_or_else(Arc::default, |cluster| cluster.standing().roster.clone())
+    }
+
+    pub fn send(&self, addressee: Addressee, message: NodeMessage) -> Result<()> {
+        let Some(cluster) = self.cluster() else { return Ok(()) };
+        self.outage().map_or(Ok(()), Err)?;
+        Ok(cluster.membership.send(&[(addressee, message)])?)
+    }
+
+    /// For a command that needs a host's actor: takes all shards, unless another node crawls.
+    pub fn ask_for_shards(&self) {
+        if let Some(cluster) = self.cluster().filter(|cluster| cluster.mode == Mode::Command) {
+            cluster.set_role(Role::Fetching);
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The scheduler's dealings with the other nodes of a cluster.
+
+use kibar_core::cluster::lease::Lease;
+use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::model::job::Task;
+use kibar_core::outcome::JobResult;
+use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::state::effects::Followup;
+use tokio::sync::oneshot;
+
+use super::Scheduler;
+
+/// Whether a host whose shard is leaving still takes this message, which gives it no new work.
+pub fn is_for_leaving_host(message: &HostMessage) -> bool {
+    matches!(message, HostMessage::Committed(_) | HostMessage::Robots(..) | HostMessage::Reconsider)
+}
+
+impl Scheduler {
+    /// Sends on a message for a host that this node does not hold, unless the store tells its holder the same.
+    pub(super) fn forward(&mut self, host: String, message: HostMessage) {
+        match message {
+            HostMessage::Job(job) if let Task::Poll(source) = job.task => {
+                self.follow(Followup::PollEnded(source, None))
+            }
+            HostMessage::Job(_) | HostMessage::Robots(..) | HostMessage::Reset | HostMessage::ExpireRobots(_) => {
+                self.send_to_holder(&host, NodeMessage::Tell(host.clone(), message));
+            }
+            HostMessage::Queued(_)
+            | HostMessage::Committed(_)
+            | HostMessage::Hurry(_)
+            | HostMessage::Reconsider
+            | HostMessage::NodeLost => {}
+        }
+    }
+
+    pub(super) fn send_to_holder(&self, host: &str, message: NodeMessage) {
+        let sent = self.services.share.send(Addressee::Holder(Lease::of_host(host)), message);
+        self.services.shutdown.on_error(sent);
+    }
+
+    pub(super) fn receive(&mut self, message: NodeMessage) {
+        match message {
+            NodeMessage::SourceDue(source, at) => self.follow(Followup::SourceDue(source, at)),
+            NodeMessage::SweepAt(at) => self.follow(Followup::SweepAt(at)),
+            NodeMessage::Tell(host, message) => self.follow(Followup::Tell(host, message)),
+            NodeMessage::Hurry(source) => {
+                // The node that asked watches the store for the end of the poll.
+                let (no_one, _) = oneshot::channel();
+                let hurried = self.hurry(source, no_one);
+                self.services.shutdown.on_error(hurried);
+            }
+            NodeMessage::Answer { job, outcome, trip } => {
+                self.services.hand_on(JobResult { trip, ..JobResult::new(None, *job, outcome) }, None);
+            }
+            NodeMessage::Trace { host, is_on } => {
+                self.services.monitor.set_traced(&host, is_on);
+                self.tell(host, HostMessage::Reconsider);
+            }
+        }
+    }
+
+    pub(super) fn let_go(&mut self) {
+        let leaving = self.hosts.keys().filter(|host| !self.services.share.holds(Lease::of_host(host)));
+        for host in Vec::from_iter(leaving.cloned()) {
+            self.tell(host, HostMessage::Reconsider);
+        }
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.heap.clear();
+        self.polling.clear();
+        self.await_poll.clear();
+    }
+}

@@ -1,0 +1,122 @@
+//! What `status` says of a node and its cluster.
+
+use kibar_core::cluster::roster::{Member, NodeId, Role, Roster};
+use kibar_core::time::Time;
+use kibar_store::Counts;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    /// Whether a node is crawling. The figures from `started` on are that node's.
+    pub running: bool,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub paused_hosts: usize,
+    pub store_bytes: u64,
+    /// The number of the latest change.
+    pub seq: u64,
+    /// Why the node sends nothing, if it cannot.
+    pub problem: Option<String>,
+    pub started: Option<Time>,
+    pub requests: u64,
+    pub in_flight: usize,
+    pub queued: usize,
+    /// The longest that a poll started late in the latest busy minute.
+    pub lag_seconds: f64,
+    /// Present if a webhook is set up.
+    #[serde(default)]
+    pub webhook: Option<WebhookView>,
+    /// Why the last call to the model endpoint gave no brief.
+    #[serde(default)]
+    pub model_error: Option<String>,
+    /// On the disk that holds the data folder.
+    #[serde(default)]
+    pub free_bytes: u64,
+    /// With `storage.url`, the nodes that crawl.
+    #[serde(default)]
+    pub nodes: Vec<NodeView>,
+    /// What needs the operator, the urgent first.
+    #[serde(default)]
+    pub concerns: Vec<Concern>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Concern {
+    pub topic: Topic,
+    pub urgent: bool,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Topic {
+    Node,
+    Webhook,
+    Model,
+    Lag,
+    Sources,
+    Hosts,
+    Cluster,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct WebhookView {
+    /// At most this many changes have not been delivered yet.
+    pub behind: u64,
+    pub failing_since: Option<Time>,
+    pub error: Option<String>,
+}
+
+impl std::fmt::Display for WebhookView {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match (self.failing_since, &self.error, self.behind) {
+            (Some(since), Some(error), behind) => write!(f, "failing since {since} ({error}), behind by {behind}"),
+            (_, _, 0) => f.write_str("up to date"),
+            (_, _, behind) => write!(f, "behind by {behind}"),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NodeView {
+    pub id: String,
+    /// Its machine's name and its process id.
+    pub name: String,
+    /// Whether it is the node that answers.
+    pub this: bool,
+    pub role: Role,
+    pub version: String,
+    /// How many of the 256 shards of the hosts it holds.
+    pub shards: usize,
+    /// Which of `expiry`, `stories`, `webhook` and `exports` it does.
+    pub duties: Vec<String>,
+    /// A digest of the settings that all nodes should have alike.
+    pub policy: String,
+    /// The time since it last renewed its lease.
+    pub silent_seconds: f64,
+    /// Whether it has missed so many renewals that it seems to be dead or frozen.
+    pub silent: bool,
+    /// How far its clock is ahead of the database's.
+    pub clock_ahead_seconds: f64,
+}
+
+impl NodeView {
+    pub(crate) fn all_in(roster: &Roster, this: NodeId) -> Vec<Self> {
+        let to_millis = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
+        let view = |member: &Member| Self {
+            id: member.id.to_string(),
+            name: member.profile.name.clone(),
+            this: member.id == this,
+            role: member.profile.role,
+            version: member.profile.version.clone(),
+            shards: roster.held_by(Some(member.id)).filter(|lease| lease.is_shard()).count(),
+            duties: roster.held_by(Some(member.id)).filter_map(|lease| lease.duty_name()).map(Into::into).collect(),
+            policy: member.profile.policy.clone(),
+            silent_seconds: to_millis(member.silent_for.as_secs_f64()),
+            silent: member.seems_lost(),
+            clock_ahead_seconds: to_millis(member.clock_ahead),
+        };
+        roster.crawling().map(view).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! The back end that several nodes can share: the same map of bytes as in sled, kept in a PostgreSQL table.
+//!
+//! Beside that map are the leases, the messages between nodes, and a copy of the records as tables for plain SQL.
+
+mod connection;
+mod membership;
+mod messages;
+mod pairs;
+mod prefetch;
+mod schema;
+mod server;
+mod session;
+mod store;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+pub use membership::Membership;
+pub use store::PostgresStore;

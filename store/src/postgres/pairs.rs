@@ -1,0 +1,212 @@
+//! The table `kibar.pairs` as an ordered map of bytes.
+
+use std::sync::Arc;
+
+use kibar_core::cluster::lease::Lease;
+use kibar_core::model::ids::SourceId;
+use kibar_core::sources::source::Source;
+use ring::digest::{SHA256, digest};
+use tokio_postgres::Row;
+
+use super::connection::Query;
+use super::session::Session;
+use crate::error::Result;
+use crate::interface::Rows;
+use crate::layout::key::Key;
+use crate::layout::tree::{Pair, Tree, Writes};
+use crate::layout::{codec, keys};
+
+/// An index takes no key above 2.7 KB. One that is longer than this is stored as its start and its digest.
+const LONGEST_KEY: usize = 1900;
+/// Most scans want only their first few rows. Each further page is larger, while pages stay below `PAGE_BYTES`.
+const FIRST_PAGE_ROWS: usize = 8;
+const MOST_PAGE_ROWS: usize = 1024;
+const PAGE_BYTES: usize = 2 << 20;
+
+const GET: &str = "SELECT key, long_key, value FROM kibar.pairs WHERE key = ANY($1)";
+const PUT: &str = "INSERT INTO kibar.pairs (key, long_key, value, shard) \
+                   SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::smallint[]) \
+                   ON CONFLICT (key) DO UPDATE SET value = excluded.value, shard = excluded.shard";
+const DELETE: &str = "DELETE FROM kibar.pairs WHERE key = ANY($1)";
+const IN_SHARD: &str =
+    "SELECT key, long_key, value FROM kibar.pairs WHERE shard = $1 AND key > $2 ORDER BY key LIMIT $3";
+
+fn stored_key(key: &[u8]) -> Vec<u8> {
+    if key.len() <= LONGEST_KEY { key.to_vec() } else { [&key[..LONGEST_KEY], digest(&SHA256, key).as_ref()].concat() }
+}
+
+pub fn pair_of(row: &Row) -> Pair {
+    let long_key: Option<Vec<u8>> = row.get(1);
+    (long_key.unwrap_or_else(|| row.get(0)), row.get(2))
+}
+
+/// Each row that it finds is for [`pair_of`].
+pub fn get<'a>(keys: impl IntoIterator<Item = &'a Vec<u8>>) -> Query {
+    Query::new(GET).with(Vec::from_iter(keys.into_iter().map(|key| stored_key(key))))
+}
+
+/// The queries that carry the writes out.
+pub fn write(writes: Writes) -> Result<Vec<Query>> {
+    let mut deleted = Vec::new();
+    let mut keys = Vec::new();
+    let mut long_keys = Vec::new();
+    let mut values = Vec::new();
+    let mut shards = Vec::new();
+    for (key, value) in writes {
+        let Some(value) = value else {
+            deleted.push(stored_key(&key));
+            continue;
+        };
+        keys.push(stored_key(&key));
+        shards.push(source_in(&key, &value)?.map(|source| source.shard().0 as i16));
+        long_keys.push(Some(key).filter(|key| key.len() > LONGEST_KEY));
+        values.push(value);
+    }
+    let mut queries = Vec::new();
+    if !deleted.is_empty() {
+        queries.push(Query::new(DELETE).with(deleted));
+    }
+    if !keys.is_empty() {
+        queries.push(Query::new(PUT).with(keys).with(long_keys).with(values).with(shards));
+    }
+    Ok(queries)
+}
+
+fn source_in(key: &[u8], value: &[u8]) -> Result<Option<Source>> {
+    let sources = keys::source(&SourceId::default()).whole_table();
+    if key.starts_with(&sources.bytes) { Ok(Some(codec::decode(&sources, value)?.row)) } else { Ok(None) }
+}
+
+pub fn sources_in(session: Arc<dyn Session>, shard: Lease) -> Rows<Source> {
+    let fetch = move |after: Vec<u8>| {
+        let query = Query::new(IN_SHARD).with(shard.0 as i16).with(after).with(MOST_PAGE_ROWS as i64);
+        let pairs = Vec::from_iter(session.query(query)?.iter().map(pair_of));
+        let last = pairs.last().filter(|_| pairs.len() == MOST_PAGE_ROWS).map(|(key, _)| key.clone());
+        let sources = pairs.iter().filter_map(|(key, value)| source_in(key, value).transpose());
+        Ok((sources.collect::<Result<_>>()?, last))
+    };
+    paged(Vec::new(), fetch)
+}
+
+/// Reads page after page as they are used. `fetch` returns one, and where the next begins if there may be one.
+fn paged<P: Send + 'static, T: Send + 'static>(
+    first: P,
+    fetch: impl Fn(P) -> Result<(Vec<T>, Option<P>)> + Send + 'static,
+) -> Rows<T> {
+    let mut next = Some(first);
+    let next_page = move || match fetch(next.take()?) {
+        Ok((items, rest)) => {
+            next = rest;
+            Some(Vec::from_iter(items.into_iter().map(Ok)))
+        }
+        Err(error) => Some(vec![Err(error)]),
+    };
+    Box::new(std::iter::from_fn(next_page).flatten())
+}
+
+/// Some rows from one end of a range of stored keys.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PageRequest {
+    start: Vec<u8>,
+    end: Vec<u8>,
+    pub is_backwards: bool,
+    rows: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Page {
+    pub pairs: Vec<Pair>,
+    rest: Option<PageRequest>,
+}
+
+impl PageRequest {
+    fn first(start: &[u8], end: &[u8], is_backwards: bool) -> Self {
+        // Blocks are large, and most scans of them look for one.
+        let rows = if start.starts_with(&keys::blocks().bytes) { 1 } else { FIRST_PAGE_ROWS };
+        let start = start[..start.len().min(LONGEST_KEY)].to_vec();
+        let end = if end.len() <= LONGEST_KEY { end.to_vec() } else { Key::<()>::raw(&end[..LONGEST_KEY]).end() };
+        Self { start, end, is_backwards, rows }
+    }
+
+    fn page(&self, mut pairs: Vec<Pair>) -> Page {
+        pairs.sort_by_cached_key(|(key, _)| stored_key(key));
+        if self.is_backwards {
+            pairs.reverse();
+        }
+        let Some((last, _)) = pairs.last().filter(|_| pairs.len() == self.rows) else {
+            return Page { pairs, rest: None };
+        };
+        let bytes: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
+        let rows = (self.rows * PAGE_BYTES / bytes).clamp(1, MOST_PAGE_ROWS.min(8 * self.rows));
+        let rest = if self.is_backwards {
+            Self { end: stored_key(last), rows, ..self.clone() }
+        } else {
+            Self { start: [stored_key(last), vec![0]].concat(), rows, ..self.clone() }
+        };
+        Page { pairs, rest: Some(rest) }
+    }
+}
+
+/// Asks for pages that all have one direction. The rows are for [`pages_of`].
+pub fn get_pages(requests: &[PageRequest]) -> Query {
+    let order = if requests[0].is_backwards { "DESC" } else { "ASC" };
+    let sql = format!(
+        "SELECT key, long_key, value, place \
+         FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WITH ORDINALITY AS asked (low, high, most, place), \
+         LATERAL (SELECT * FROM kibar.pairs WHERE key >= low AND key < high ORDER BY key {order} LIMIT most) AS found"
+    );
+    Query::new(sql)
+        .with(Vec::from_iter(requests.iter().map(|request| request.start.clone())))
+        .with(Vec::from_iter(requests.iter().map(|request| request.end.clone())))
+        .with(Vec::from_iter(requests.iter().map(|request| request.rows as i64)))
+}
+
+pub fn pages_of(requests: &[PageRequest], rows: &[Row]) -> Vec<Page> {
+    let mut pairs = vec![Vec::new(); requests.len()];
+    for row in rows {
+        let place: i64 = row.get(3);
+        pairs[place as usize - 1].push(pair_of(row));
+    }
+    requests.iter().zip(pairs).map(|(request, pairs)| request.page(pairs)).collect()
+}
+
+/// A range of the tree, read through `fetch`.
+pub fn range(
+    start: Vec<u8>,
+    end: Vec<u8>,
+    is_backwards: bool,
+    fetch: impl Fn(PageRequest) -> Result<Page> + Send + 'static,
+) -> Rows<Pair> {
+    let first = PageRequest::first(&start, &end, is_backwards);
+    let pairs = paged(first, move |request| fetch(request).map(|page| (page.pairs, page.rest)));
+    // The bounds of a request are wider than these if they are long.
+    Box::new(pairs.filter(move |pair| pair.as_ref().map_or(true, |(key, _)| start <= *key && *key < end)))
+}
+
+/// The tree, with a query for each read and write.
+pub struct Pairs(pub Arc<dyn Session>);
+
+impl Pairs {
+    pub fn tree(session: Arc<dyn Session>) -> Arc<dyn Tree> {
+        Arc::new(Self(session))
+    }
+}
+
+impl Tree for Pairs {
+    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.0.query(get([&key.to_vec()]))?.first().map(|row| pair_of(row).1))
+    }
+
+    fn range(self: Arc<Self>, start: Vec<u8>, end: Vec<u8>, is_backwards: bool) -> Rows<Pair> {
+        let fetch = move |request| {
+            let requests = [request];
+            let rows = self.0.query(get_pages(&requests))?;
+            Ok(pages_of(&requests, &rows).remove(0))
+        };
+        range(start, end, is_backwards, fetch)
+    }
+
+    fn apply(&self, writes: Writes) -> Result<()> {
+        self.0.run(&write(writes)?).map(drop)
+    }
+}

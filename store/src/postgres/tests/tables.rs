@@ -1,0 +1,89 @@
+//! The tables for plain SQL hold what an export holds.
+
+use std::collections::BTreeMap;
+
+use kibar_core::model::entry::{EntryFields, StoredEntry};
+use kibar_core::time::Time;
+use serde_json::Value;
+
+use super::*;
+use crate::contract::{change_source, fingerprint, put_entry};
+use crate::export::Export;
+
+/// Each row as JSON by its id, with times spelled as in an export.
+fn rows(database: &TempDatabase) -> BTreeMap<String, Value> {
+    let tables = ["sources", "subscriptions", "entries", "stories", "icons"];
+    let rows =
+        tables.into_iter().flat_map(|table| database.sql(&format!("SELECT to_json(t)::text FROM kibar.{table} t")));
+    by_id(rows.map(|row| serde_json::from_str(&row.replace("+00:00\"", "Z\"")).unwrap()))
+}
+
+fn exported(store: &Arc<dyn Store>) -> BTreeMap<String, Value> {
+    let lines =
+        Export::new(store.clone(), None, None).unwrap().map(|line| serde_json::to_value(line.unwrap()).unwrap());
+    by_id(lines.filter_map(|mut line| {
+        let kind = line.as_object_mut()?.remove("type")?;
+        (kind != "delete" && kind != "cursor").then_some(line)
+    }))
+}
+
+fn by_id(records: impl Iterator<Item = Value>) -> BTreeMap<String, Value> {
+    records.map(|record| (record["id"].as_str().unwrap().to_owned(), record)).collect()
+}
+
+pub(super) fn assert_tables_match_export(database: &TempDatabase) {
+    let exported = exported(&database.open());
+    assert!(!exported.is_empty());
+    assert_eq!(rows(database), exported);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_restore_fills_the_tables_with_every_field_of_the_export() {
+    for backup in ["format-1/backup", "format-1/busy-backup"] {
+        let database = TempDatabase::default();
+        database.restore(&fixture(backup)).unwrap();
+        assert_tables_match_export(&database);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_tables_follow_changes_and_deletions_and_verify_misses_a_lost_row() {
+    let database = TempDatabase::default();
+    let store = database.open();
+    let mut source = Default::default();
+    write(&store, |state| {
+        source = add_source(state, "http://a.test/");
+        for id in [1, 2, 3].map(|number| source.entry(number)) {
+            put_entry(state, id, "first", fingerprint(id, None));
+        }
+    });
+    write(&store, |state| {
+        change_source(state, source, |source| source.title = Some("Named".into()));
+        put_entry(state, source.entry(1), "second", fingerprint(source.entry(1), None));
+        state.entries.delete(source.entry(2));
+        state.fingerprints.delete(source.entry(2));
+    });
+    assert_eq!(database.sql("SELECT content FROM kibar.entries ORDER BY id"), ["second", "first"]);
+    assert_tables_match_export(&database);
+    database.sql("DELETE FROM kibar.entries WHERE content = 'first'");
+    assert_eq!(store.verify().unwrap(), ["the table kibar.entries has 1 rows, and the store has 2 entries"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn what_postgresql_cannot_hold_does_not_stop_a_commit() {
+    let database = TempDatabase::default();
+    let fields = EntryFields {
+        title: Some("a\0b \\u0000".into()),
+        published: Some(Time::from_secs(-300_000_000_000)),
+        ..EntryFields::default()
+    };
+    write(&database.open(), |state| {
+        let id = add_source(state, "http://a.test/").entry(1);
+        state.entries.put(id, StoredEntry::new(id, fields.clone().into(), NOW));
+        state.fingerprints.put(id, fingerprint(id, None));
+    });
+    assert_eq!(database.sql("SELECT title FROM kibar.entries WHERE published IS NULL"), ["a\u{fffd}b \\u0000"]);
+}
