@@ -52,3 +52,15 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations: { summary: "The webhook's endpoint is failing. `kibar status` says how." }
+
+      - alert: KibarShardsUnheld
+        expr: kibar_cluster_shards < 256
+        for: 5m
+        labels: { severity: critical }
+        annotations: { summary: "No live node holds some of the hosts." }
+
+      - alert: KibarPoliciesDiffer
+        expr: kibar_cluster_policies > 1
+        for: 30m
+        labels: { severity: warning }
+        annotations: { summary: "The nodes of a cluster crawl by different policies." }

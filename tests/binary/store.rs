@@ -14,9 +14,9 @@ fn fails_on_a_full_disk(node: &Node, limit: u32, line: &str) -> String {
     log
 }
 
-/// Gives the node the first release's data folder, and returns the folder of the fixture.
-fn unpack_format_1(node: &Node) -> PathBuf {
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-1");
+/// Gives the node the data folder that a release wrote, and returns the folder of the fixture.
+fn unpack_format(node: &Node, format: u32) -> PathBuf {
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{format}"));
     let unpacked =
         node.command("tar").env("PATH", "/usr/bin:/bin").arg("-xzf").arg(fixture.join("data.tar.gz")).status();
     assert!(unpacked.unwrap().success());
@@ -65,24 +65,31 @@ fn a_failed_write_exits_1_with_the_cause_and_the_store_comes_back_whole() {
     assert_eq!(node.titles().len(), 8000);
 }
 
-/// The fixture was written by the first release, and is never made anew: a later format must migrate it.
+/// Each fixture was written by a release, and is never made anew: a later format must migrate it.
 #[test]
-fn a_store_and_a_backup_of_format_1_open_whole() {
-    let node = Node::new("");
-    let fixture = unpack_format_1(&node);
-    node.run(&format!("--data restored restore {}", fixture.join("backup").display()));
-    for data in ["data", "restored"] {
-        node.run(&format!("--data {data} verify"));
-        let mut found = node.rows(&format!("--data {data} export"));
-        assert_eq!(found.extract_if(.., |record| record["type"] == "subscription").count(), 1);
-        let expected = fs::read_to_string(fixture.join("export.jsonl")).unwrap();
-        assert_eq!(found.len(), expected.lines().count());
-        for (found, expected) in found.iter().zip(expected.lines()).filter(|(found, _)| found["type"] != "cursor") {
-            let expected: serde_json::Map<_, _> = serde_json::from_str(expected).unwrap();
-            assert!(expected.iter().all(|(field, value)| found[field] == *value), "{found} is not {expected:?}");
+fn a_store_and_a_backup_of_every_released_format_open_whole() {
+    for format in [1, 2] {
+        let node = Node::new("");
+        let fixture = unpack_format(&node, format);
+        node.run(&format!("--data restored restore {}", fixture.join("backup").display()));
+        for data in ["data", "restored"] {
+            node.run(&format!("--data {data} verify"));
+            let mut found = node.rows(&format!("--data {data} export"));
+            if format == 1 {
+                assert_eq!(found.extract_if(.., |record| record["type"] == "subscription").count(), 1);
+            }
+            assert_has_every_field(&found, &fs::read_to_string(fixture.join("export.jsonl")).unwrap());
+            assert!(node.run(&format!("--data {data} publisher list")).contains("asked by mail"));
+            assert!(node.run(&format!("--data {data} requests busy.test")).contains("429"));
         }
-        assert!(node.run(&format!("--data {data} publisher list")).contains("asked by mail"));
-        assert!(node.run(&format!("--data {data} requests busy.test")).contains("429"));
+    }
+}
+
+fn assert_has_every_field(records: &[serde_json::Value], export: &str) {
+    assert_eq!(records.len(), export.lines().count());
+    for (found, expected) in records.iter().zip(export.lines()).filter(|(found, _)| found["type"] != "cursor") {
+        let expected: serde_json::Map<_, _> = serde_json::from_str(expected).unwrap();
+        assert!(expected.iter().all(|(field, value)| found[field] == *value), "{found} is not {expected:?}");
     }
 }
 
@@ -136,7 +143,7 @@ fn a_backup_or_an_export_clears_away_the_drafts_of_killed_ones_but_not_of_runnin
 #[test]
 fn a_migration_on_a_full_disk_leaves_format_1_whole_and_works_once_there_is_room() {
     let node = Node::new("");
-    unpack_format_1(&node);
+    unpack_format(&node, 1);
     let limited = fails_on_a_full_disk(&node, 100, "status");
     assert!(limited.contains("could not be migrated") && limited.contains("nothing is lost"), "{limited}");
     assert_eq!(node.read("data/FORMAT"), "kibar store format 1\n");

@@ -19,7 +19,11 @@ FAULTS = {
     "KibarSourcesFailing": {'kibar_sources{state="failing"}': "1x180"},
     "KibarSourcesStale": {'kibar_source_warnings{warning="stale"}': "1x180"},
     "KibarWebhookFailing": {"kibar_webhook_failing": "1x180"},
+    "KibarShardsUnheld": {"kibar_cluster_shards": "128x180"},
+    "KibarPoliciesDiffer": {"kibar_cluster_policies": "2x180"},
 }
+# Only a node of a cluster has these. test_cluster.py checks their names.
+CLUSTER = [("kibar_cluster_shards", 256), ("kibar_cluster_policies", 1)]
 
 
 @pytest.fixture
@@ -31,7 +35,7 @@ def healthy(node, site):
     text = urlopen(Request(f"http://{node.api}/metrics", headers={"Authorization": "Bearer test"})).read().decode()
     subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
     samples = [line.split(" ") for line in text.splitlines() if not line.startswith("#")]
-    return {name: f"{value}x180" for name, value in [*samples, ("up", 1)]}
+    return {name: f"{value}x180" for name, value in [*samples, *CLUSTER, ("up", 1)]}
 
 
 def with_job(series):

@@ -21,6 +21,11 @@ fn rows(database: &TempDatabase) -> BTreeMap<String, Value> {
 fn exported(store: &Arc<dyn Store>) -> BTreeMap<String, Value> {
     let lines =
         Export::new(store.clone(), None, None).unwrap().map(|line| serde_json::to_value(line.unwrap()).unwrap());
+    records_by_id(lines)
+}
+
+/// The records that are no deletion or cursor, without their type.
+fn records_by_id(lines: impl Iterator<Item = Value>) -> BTreeMap<String, Value> {
     by_id(lines.filter_map(|mut line| {
         let kind = line.as_object_mut()?.remove("type")?;
         (kind != "delete" && kind != "cursor").then_some(line)
@@ -31,7 +36,7 @@ fn by_id(records: impl Iterator<Item = Value>) -> BTreeMap<String, Value> {
     records.map(|record| (record["id"].as_str().unwrap().to_owned(), record)).collect()
 }
 
-pub(super) fn assert_tables_match_export(database: &TempDatabase) {
+fn assert_tables_match_export(database: &TempDatabase) {
     let exported = exported(&database.open());
     assert!(!exported.is_empty());
     assert_eq!(rows(database), exported);
@@ -40,7 +45,7 @@ pub(super) fn assert_tables_match_export(database: &TempDatabase) {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_restore_fills_the_tables_with_every_field_of_the_export() {
-    for backup in ["format-1/backup", "format-1/busy-backup"] {
+    for backup in ["format-1/backup", "format-1/busy-backup", "format-2/backup"] {
         let database = TempDatabase::default();
         database.restore(&fixture(backup)).unwrap();
         assert_tables_match_export(&database);
@@ -86,4 +91,23 @@ fn what_postgresql_cannot_hold_does_not_stop_a_commit() {
         state.fingerprints.put(id, fingerprint(id, None));
     });
     assert_eq!(database.sql("SELECT title FROM kibar.entries WHERE published IS NULL"), ["a\u{fffd}b \\u0000"]);
+}
+
+/// The dump is of the second release, and is never made anew: a later schema must migrate it.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_of_schema_1_opens_whole() {
+    let database = TempDatabase::default();
+    let read = |name: &str| std::fs::read_to_string(fixture("format-2").join(name)).unwrap();
+    connect(&database.url).run_script(&read("postgres-schema-1.sql")).unwrap();
+    let store = database.open();
+    assert_whole(&store);
+    let found = exported(&store);
+    let released = records_by_id(read("export.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()));
+    assert!(found.keys().eq(released.keys()));
+    for (id, record) in released {
+        assert!(record.as_object().unwrap().iter().all(|(field, value)| found[&id][field] == *value), "{id}");
+    }
+    write(&store, |state| _ = add_source(state, "http://new.test/"));
+    assert_tables_match_export(&database);
 }
