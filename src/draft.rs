@@ -73,10 +73,14 @@ impl FolderDraft {
         remove_abandoned(parent);
         let begin = || -> io::Result<Self> {
             fs::create_dir_all(parent)?;
-            let folder = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?;
-            let lock = File::open(folder.path())?;
-            lock.lock()?;
-            Ok(Self { folder, path: path.to_owned(), _lock: lock })
+            loop {
+                let folder = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempdir_in(parent)?;
+                let locked = File::open(folder.path()).and_then(|lock| lock.lock().map(|()| lock));
+                // Another process may have taken it for abandoned just before it was locked.
+                if folder.path().exists() {
+                    return Ok(Self { folder, path: path.to_owned(), _lock: locked? });
+                }
+            }
         };
         begin().with_context(|| path.display().to_string())
     }

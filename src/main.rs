@@ -12,6 +12,7 @@ mod files;
 mod logging;
 mod output;
 mod run;
+mod server;
 mod stderr;
 mod web;
 

@@ -70,12 +70,6 @@ impl Output {
     }
 }
 
-/// Like `1 poll` or `2 polls`.
-pub fn counted(count: impl ToString, one: &str, several: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {}", if count == "1" { one } else { several })
-}
-
 /// A remark for the person, which is no part of the result.
 pub fn remark(text: &str) {
     stderr::write(format!("{}\n", escaped(text)).into());

@@ -1,7 +1,7 @@
 //! What can go wrong with a command.
 
 use kibar_core::model::fault::Fault;
-use kibar_core::outcome::lookup::Rejection;
+use kibar_core::outcome::rejection::Rejection;
 
 pub type Result<T> = std::result::Result<T, Error>;
 

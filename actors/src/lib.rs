@@ -16,7 +16,9 @@ mod net;
 mod observe;
 mod random;
 mod settings;
+mod share;
 mod shutdown;
+mod stored_hosts;
 mod stories;
 #[cfg(test)]
 mod tests;
@@ -28,8 +30,7 @@ pub use engine::{
 };
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
-pub use kibar_store::sled::{Folder, sync_all_within};
-pub use kibar_store::{Export, is_backup};
+pub use kibar_store::{Export, Folder, is_backup, sync_all_within};
 pub use observe::stats::{LAG_BUCKETS, Stats};
 pub use random::random_bytes;
 pub use settings::load_signer;

@@ -3,8 +3,8 @@
 use kibar_core::model::mode::Mode;
 use tokio::sync::watch;
 
-use crate::cluster::share::Share;
 use crate::error::Error;
+use crate::share::Share;
 
 #[derive(Clone)]
 pub struct Shutdown {

@@ -16,11 +16,11 @@ use kibar_store::{Export, Store};
 use url::Url;
 
 use crate::clock::Clock;
-use crate::cluster::share::Share;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::net::{Request, Transport};
 use crate::settings::LiveSettings;
+use crate::share::Share;
 use crate::shutdown::Shutdown;
 
 /// Changes that come together go in one message.

@@ -4,12 +4,14 @@
 
 pub mod cluster;
 pub mod config;
+mod display;
 pub mod http;
 pub mod limits;
 pub mod model;
 pub mod outcome;
 pub mod parse;
 pub mod politeness;
+mod sites;
 pub mod sources;
 pub mod state;
 pub mod stories;

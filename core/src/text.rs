@@ -97,6 +97,12 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     xxh3_64(bytes.as_ref()).max(1)
 }
 
+/// Like `1 poll` or `2 polls`.
+pub fn counted(count: impl ToString, one: &str, several: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {}", if count == "1" { one } else { several })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -111,14 +111,14 @@ impl JsonSchema for Time {
     }
 }
 
-/// A ladder of waits that doubles from `first` up to `cap`.
+/// A wait that doubles from `first` up to `cap`.
 #[derive(Clone, Copy)]
-pub struct Ladder {
+pub struct DoublingWait {
     pub first: Duration,
     pub cap: Duration,
 }
 
-impl Ladder {
+impl DoublingWait {
     /// The wait after the `count`-th failure, counting from one.
     pub fn step(self, count: u32) -> Duration {
         self.first.saturating_mul(1 << count.saturating_sub(1).min(31)).min(self.cap)
@@ -148,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_ladder_doubles_to_its_cap() {
-        let ladder = Ladder { first: 15 * MINUTE, cap: DAY };
-        assert_eq!([1, 2, 7, 8, u32::MAX].map(|n| ladder.step(n)), [15 * MINUTE, 30 * MINUTE, 16 * HOUR, DAY, DAY]);
+        let wait = DoublingWait { first: 15 * MINUTE, cap: DAY };
+        assert_eq!([1, 2, 7, 8, u32::MAX].map(|n| wait.step(n)), [15 * MINUTE, 30 * MINUTE, 16 * HOUR, DAY, DAY]);
     }
 }

@@ -28,6 +28,16 @@ pub fn sites_of(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| Some(name.split_once('.')?.1))
 }
 
+/// The name in a pattern like `*.site`. A plain name stays as it is.
+pub fn without_wildcard(pattern: &str) -> &str {
+    pattern.trim_start_matches("*.")
+}
+
+/// The actors that own a name under some `shared` setting or other: its own, and those of the sites above it.
+pub fn possible_owners(name: &str) -> impl Iterator<Item = String> {
+    sites_of(name).map(|site| format!("*.{site}")).chain([name.to_owned()])
+}
+
 /// Whether a host is the one that `pattern` names, or with `*.site` lies within that site.
 pub fn fits(host: &str, pattern: &str) -> bool {
     pattern.strip_prefix("*.").map_or(pattern == host, |site| is_within(host, site))

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::http::Header;
 use crate::model::ids::Cursor;
-use crate::time::{Ladder, SECOND, Time};
+use crate::time::{DoublingWait, SECOND, Time};
 
-pub const RETRY: Ladder = Ladder { first: SECOND, cap: Duration::from_mins(5) };
+pub const RETRY: DoublingWait = DoublingWait { first: SECOND, cap: Duration::from_mins(5) };
 
 pub const RECORDS_PER_MESSAGE: usize = 100;
 /// A message takes no further record once it is this large.

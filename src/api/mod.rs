@@ -8,5 +8,5 @@ mod openapi;
 pub mod operation;
 pub mod operations;
 pub mod problem;
-pub mod server;
-mod streams;
+pub mod routes;
+pub mod streams;

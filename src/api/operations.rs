@@ -12,7 +12,7 @@ use kibar_core::limits::API_PAGE;
 use kibar_core::model::job::Sent;
 use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
 use kibar_core::outcome::edit;
-use kibar_core::outcome::lookup::credential_lines;
+use kibar_core::outcome::input::credential_lines;
 use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::urls;
@@ -428,15 +428,20 @@ operations! {
 
 /// An operation whose reply may go on over several pages.
 pub trait Listing: Operation + Clone {
-    /// Its `limit` and `after`.
-    fn paging(&mut self) -> (&mut Option<usize>, &mut Option<String>);
+    fn limit_mut(&mut self) -> &mut Option<usize>;
+
+    fn after_mut(&mut self) -> &mut Option<String>;
 }
 
 macro_rules! listings {
     ($($name:ident),+) => {$(
         impl Listing for $name {
-            fn paging(&mut self) -> (&mut Option<usize>, &mut Option<String>) {
-                (&mut self.limit, &mut self.after)
+            fn limit_mut(&mut self) -> &mut Option<usize> {
+                &mut self.limit
+            }
+
+            fn after_mut(&mut self) -> &mut Option<String> {
+                &mut self.after
             }
         }
     )+};

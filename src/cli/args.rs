@@ -46,7 +46,7 @@ pub enum Command {
     #[command(flatten)]
     OnStore(StoreCommand),
     /// Give the RFC 9309 verdict on URLs
-    Robots(Robots),
+    Robots(RobotsArgs),
     /// Fill an empty data folder from a backup
     Restore {
         file: PathBuf,
@@ -158,7 +158,7 @@ pub enum Publisher {
 }
 
 #[derive(Args)]
-pub struct Robots {
+pub struct RobotsArgs {
     /// Read this robots.txt, and touch neither the network nor the store
     #[arg(long)]
     pub file: Option<PathBuf>,

@@ -5,8 +5,11 @@ mod commands;
 mod export;
 mod import;
 mod offline;
+mod on_store;
 mod paging;
+mod robots;
 mod rows;
+mod run;
 mod settings;
 
 pub use args::Cli;

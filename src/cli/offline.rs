@@ -6,29 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
 use kibar_actors::random_bytes;
-use kibar_actors::views::RobotsVerdict;
-use kibar_core::limits::LIST_BYTES;
-use kibar_core::politeness::robots::Robots;
 use kibar_core::politeness::signing::Key;
-use kibar_core::urls;
 use serde_json::json;
 
 use super::args::Cli;
-use crate::failure::usage;
+use crate::draft;
 use crate::output::Output;
-use crate::{draft, files};
-
-pub fn robots(file: &Path, agent: &str, targets: &[String], out: Output) -> Result<()> {
-    let robots = Robots::parse(&files::read(file, LIST_BYTES)?, agent);
-    let verdict = |target: &String| {
-        // The file speaks for whatever origin it is from, so a path is enough.
-        let url =
-            urls::typed(&if target.starts_with('/') { format!("http://localhost{target}") } else { target.clone() });
-        let url = url.map_err(|why| usage(format!("{target}: {why}")))?;
-        Ok(RobotsVerdict { url: target.clone(), ..RobotsVerdict::of(&robots, &url) })
-    };
-    out.table(&targets.iter().map(verdict).collect::<Result<Vec<_>>>()?)
-}
 
 pub fn keygen(path: &Path, out: Output) -> Result<()> {
     ensure!(!path.exists(), "{} exists already; a key is never overwritten", path.display());

@@ -19,10 +19,10 @@ pub async fn pages<T, L>(
 where
     L: Listing + Operation<Reply = Paged<T>>,
 {
-    let given = *listing.paging().0;
+    let given = *listing.limit_mut();
     let mut left = given.unwrap_or(default_limit);
     loop {
-        *listing.paging().0 = Some(left.min(API_PAGE));
+        *listing.limit_mut() = Some(left.min(API_PAGE));
         let Paged { items, next } = node.call(listing.clone()).await?;
         print(&items)?;
         left -= items.len();
@@ -32,6 +32,6 @@ where
         if next.is_none() || left == 0 {
             return Ok(());
         }
-        *listing.paging().1 = next;
+        *listing.after_mut() = next;
     }
 }

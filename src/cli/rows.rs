@@ -4,9 +4,10 @@ use indicatif::DecimalBytes;
 use kibar_actors::views::*;
 use kibar_core::model::job::Sent;
 use kibar_core::model::records::{Entry, Story};
+use kibar_core::text::counted;
 
 use crate::api::operations::{Tracing, Verified};
-use crate::output::{Report, Row, counted};
+use crate::output::{Report, Row};
 use crate::run::Summary;
 
 fn text(value: &Option<impl ToString>) -> String {

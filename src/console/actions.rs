@@ -3,6 +3,7 @@
 use kibar_actors::views::ImportStatus;
 use kibar_actors::{Error, Result};
 use kibar_core::parse::list;
+use kibar_core::text::counted;
 use kibar_core::urls;
 use maud::html;
 
@@ -13,7 +14,6 @@ use super::visit::{ROWS, Visit};
 use super::widgets::{self, optional};
 use crate::api::operation::Operation;
 use crate::api::operations as api;
-use crate::output::counted;
 
 pub async fn act(visit: &Visit, form: &Form) -> Result<Page> {
     let engine = &visit.engine;

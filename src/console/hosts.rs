@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use super::frame::Page;
 use super::visit::{ROWS, Visit};
 use super::widgets::{self, card, checkbox, folded, host_link, host_title, more, optional, pager, when};
-use super::{charts, publishers, source, sources};
+use super::{charts, publishers, sources};
 
 const SOURCES_SHOWN: usize = 20;
 
@@ -58,7 +58,7 @@ pub async fn one(visit: &Visit, typed: &str) -> Result<Page> {
     let engine = &visit.engine;
     let host = engine.hosts.get(typed).await?;
     let name = host.host.as_str();
-    let site = name.trim_start_matches("*.");
+    let site = urls::without_wildcard(name);
     let requests = engine.hosts.requests(site, None).await?;
     let skipped: usize =
         visit.get("after").map_or(Ok(0), str::parse).map_err(|_| Error::Invalid("there is no such page".into()))?;
@@ -91,7 +91,7 @@ pub async fn one(visit: &Visit, typed: &str) -> Result<Page> {
             [html! { span.long { (robots.origin) } }, html! { (robots.group) }, when(robots.read_at), when(robots.expires_at), optional(&robots.error)]
         }))
         @if !verdicts.is_empty() {
-            (widgets::table(["URL", "Verdict"], &verdicts, |robots| [html! { span.long { (robots.url) } }, source::verdict(robots)]))
+            (widgets::table(["URL", "Verdict"], &verdicts, |robots| [html! { span.long { (robots.url) } }, widgets::robots_verdict(robots)]))
         }
         h2 { "Requests" }
         (charts::timeline(&requests, wall_clock()))

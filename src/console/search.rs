@@ -38,7 +38,7 @@ pub async fn results(visit: &Visit) -> Result<Page> {
 /// `None` if nothing is known of such a host, for then the words may be anything else.
 async fn site_results(visit: &Visit, site: &str) -> Result<Option<Markup>> {
     let engine = &visit.engine;
-    let host = engine.hosts.get(site.trim_start_matches("*.")).await?;
+    let host = engine.hosts.get(urls::without_wildcard(site)).await?;
     let filter = SourceFilter { host: Some(site.into()), ..SourceFilter::default() };
     if host.last_request.is_none()
         && engine.listings.sources(filter, None, 1).await?.items.is_empty()

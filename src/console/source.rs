@@ -1,15 +1,14 @@
 //! One source's page.
 
-use kibar_actors::views::{RobotsVerdict, SourceView};
+use kibar_actors::views::SourceView;
 use kibar_actors::{EntryFilter, Result};
 use kibar_core::model::records::SourceState;
-use kibar_core::politeness::robots::Group;
 use kibar_core::urls;
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::Visit;
-use super::widgets::{facts, field, folded, host_link, more, optional, outside_link, sentence, when};
+use super::widgets::{facts, field, folded, host_link, more, optional, outside_link, robots_verdict, sentence, when};
 use super::{entries, hosts, sources};
 
 const ROWS: usize = 10;
@@ -33,7 +32,7 @@ pub async fn one(visit: &Visit, id: &str) -> Result<Page> {
         (facts([
             ("Next poll", html! { @if view.next_at.is_some() { (sources::next_poll(&view)) } @else { "none" } }),
             ("Why", html! { (sentence(&why.reason)) " " span.faint { "Rule " (why.rule) "." } }),
-            ("robots.txt", robots.as_ref().map_or(html! { "Not read yet." }, verdict)),
+            ("robots.txt", robots.as_ref().map_or(html! { "Not read yet." }, robots_verdict)),
             ("URL", if source.private { html! { span.long { (source.url) } } } else { outside_link(&Some(source.url.clone())) }),
             ("Host", host_link(visit, &host)),
             ("Site", outside_link(&source.site_url)),
@@ -74,15 +73,6 @@ fn in_words(visit: &Visit, view: &SourceView) -> Markup {
         @if let Some(until) = view.host_paused_until { " Nothing is sent to its host, whose pause ends " (when(until)) "." }
         @if let Some(other) = source.same_as { " " a href=(visit.link_to("source", other)) { "See that source" } "." }
     }
-}
-
-pub fn verdict(robots: &RobotsVerdict) -> Markup {
-    let group = match robots.group {
-        Group::Named => "the group that names us",
-        Group::Star => "the * group",
-        Group::None => return html! { "Allowed: no group applies to us." },
-    };
-    html! { @if robots.allowed { "Allowed" } @else { "Disallowed" } " by " (group) ": " span.long { (robots.reason) } "." }
 }
 
 fn buttons(visit: &Visit, view: &SourceView) -> Markup {

@@ -2,13 +2,13 @@
 
 use kibar_actors::{Result, StoryFilter, StoryOrder};
 use kibar_core::model::records::{BriefMethod, Story};
+use kibar_core::text::counted;
 use maud::{Markup, html};
 
 use super::entries;
 use super::frame::Page;
 use super::visit::{ROWS, Visit};
 use super::widgets::{checkbox, pager, when};
-use crate::output::counted;
 
 fn title(story: &Story) -> String {
     story.title.clone().unwrap_or_else(|| story.id.to_string())

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
+use kibar_actors::views::RobotsVerdict;
 use kibar_actors::wall_clock;
+use kibar_core::politeness::robots::Group;
 use kibar_core::time::Time;
 use kibar_core::urls;
 use maud::{Markup, Render, html};
@@ -103,4 +105,13 @@ pub fn checkbox(label: &str, name: &str, is_checked: bool) -> Markup {
 /// A form that is folded away until it is wanted.
 pub fn folded(visit: &Visit, title: &str, form: Markup) -> Markup {
     html! { @if visit.may_act() { details.card { summary { (title) } (form) } } }
+}
+
+pub fn robots_verdict(robots: &RobotsVerdict) -> Markup {
+    let group = match robots.group {
+        Group::Named => "the group that names us",
+        Group::Star => "the * group",
+        Group::None => return html! { "Allowed: no group applies to us." },
+    };
+    html! { @if robots.allowed { "Allowed" } @else { "Disallowed" } " by " (group) ": " span.long { (robots.reason) } "." }
 }

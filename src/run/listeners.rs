@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use kibar_actors::{Engine, random_bytes};
 
 use crate::connection::Address;
-use crate::{api, draft, web};
+use crate::{draft, server, web};
 
 /// A client that takes nothing of its answer for this long is dropped.
 const STALLED_AFTER_MILLIS: u32 = 120_000;
@@ -40,7 +40,7 @@ impl Listeners {
         if api.ip().is_unspecified() {
             api.set_ip(if api.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        let mut servers = vec![api::server::start(engine.clone(), listener, token.clone())?];
+        let mut servers = vec![server::start(engine.clone(), listener, token.clone())?];
         servers.extend(public.map(|listener| web::public::start(engine.clone(), listener)).transpose()?);
         let handles = servers.iter().map(|server| server.handle()).collect();
         servers.into_iter().for_each(|server| drop(actix_rt::spawn(server)));

@@ -61,7 +61,14 @@ impl Run {
             () = stop_signal() => return Ok(Summary::default()),
         };
         engine.reloader.read_with(read_settings);
-        let listeners = Listeners::start(&engine, self.once)?;
+        let listeners = match Listeners::start(&engine, self.once) {
+            Ok(listeners) => listeners,
+            Err(error) => {
+                // Otherwise the next start would take this one for a crash.
+                engine.lifecycle.stop().await?;
+                return Err(error);
+            }
+        };
         let progress = Progress::start(&engine);
         let worked = tokio::select! {
             worked = self.work(&engine, &path, &listeners, &progress, import) => worked,

@@ -36,7 +36,7 @@ pub trait Store: Listing + Send + Sync {
     /// are written, or with an error none. With `effects.must_sync` they are on the disk when this returns.
     ///
     /// Each record that a reader of exports would see changed gets the next `seq`: icons first, then sources,
-    /// entries, deletions and stories.
+    /// subscriptions, entries, deletions and stories.
     fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State>;
 
     /// Brings the summary and the publishers' requests up to what other nodes have committed.

@@ -7,12 +7,16 @@ mod access;
 mod contract;
 mod error;
 mod export;
+mod folder;
 mod interface;
 mod layout;
+mod lock;
 pub mod postgres;
 pub mod sled;
 
 pub use error::{Error, Result};
 pub use export::Export;
+pub use folder::Folder;
+pub use folder::disk::sync_all_within;
 pub use interface::{Change, Counts, Listing, Rows, SourceScope, Store, Summary};
 pub use layout::backup::is_backup;

@@ -151,3 +151,11 @@ fn a_migration_on_a_full_disk_leaves_format_1_whole_and_works_once_there_is_room
     assert_eq!(node.titles().len(), 5);
     assert_eq!(node.read("data/FORMAT"), "kibar store format 2\n");
 }
+
+#[test]
+fn a_start_that_fails_on_a_busy_port_is_no_unclean_stop() {
+    let busy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let node = Node::new(&format!("public.listen = '{}'", busy.local_addr().unwrap()));
+    node.exits(1, "run");
+    assert!(!node.exits(0, "run --once").1.contains("not clean"));
+}

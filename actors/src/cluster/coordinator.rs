@@ -11,10 +11,10 @@ use kibar_core::politeness::publisher::Publishers;
 use kibar_store::Store;
 
 use super::renewal::Renewal;
-use super::share::{Cluster, HeldLease};
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::storage::Write;
 use crate::error::Result;
+use crate::share::{Cluster, HeldLease};
 use crate::shutdown::Shutdown;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -39,9 +39,9 @@ impl Coordinator {
         let mut seen = Seen { publishers: self.store.publishers(), roster: Arc::default(), role: Role::Idle };
         let thread = std::thread::spawn(move || {
             loop {
-                let is_in_outage = self.cluster().standing().outage.is_some();
+                let is_in_outage = self.cluster().state().outage.is_some();
                 let done = if is_in_outage { self.join_anew() } else { self.take_part(&mut seen) };
-                if self.cluster().standing().has_left {
+                if self.cluster().state().has_left {
                     return;
                 }
                 shutdown.on_error(done);
@@ -49,7 +49,7 @@ impl Coordinator {
                 std::thread::park_timeout(LOOK_EVERY);
             }
         });
-        cluster.standing().threads.push(thread.thread().clone());
+        cluster.state().threads.push(thread.thread().clone());
     }
 
     fn cluster(&self) -> &Cluster {
@@ -57,10 +57,10 @@ impl Coordinator {
     }
 
     fn take_part(&self, seen: &mut Seen) -> Result<()> {
-        let standing = self.cluster().standing();
-        let roster = standing.roster.clone();
-        let role = standing.role;
-        drop(standing);
+        let state = self.cluster().state();
+        let roster = state.roster.clone();
+        let role = state.role;
+        drop(state);
         if roster.has_lost_node_since(&seen.roster) {
             self.scheduler.do_send(Order::TellAll(HostMessage::NodeLost));
         }
@@ -83,55 +83,55 @@ impl Coordinator {
                 log::warn!(node:% = member.id, name = member.profile.name, shards; "a node has been silent for its whole lease");
             }
             // The next roster shows what is free now.
-            self.cluster().standing().wake_threads();
+            self.cluster().state().wake_threads();
             return Ok(());
         }
-        let held = self.cluster().standing().held();
+        let held = self.cluster().state().held();
         let plan = roster.plan(membership.node(), role, &held, &self.renewal.settings.config());
-        let standing = self.cluster().standing();
-        plan.give_up.iter().filter_map(|lease| standing.leases.get(lease)).for_each(HeldLease::begin_leaving);
-        drop(standing);
+        let state = self.cluster().state();
+        plan.give_up.iter().filter_map(|lease| state.leases.get(lease)).for_each(HeldLease::begin_leaving);
+        drop(state);
         if plan.take.is_empty() { Ok(()) } else { self.take(&plan) }
     }
 
     fn take(&self, plan: &Plan) -> Result<()> {
         let taken = self.cluster().membership.take(plan, self.renewal.clock.now())?;
-        let mut standing = self.cluster().standing();
+        let mut state = self.cluster().state();
         for &holding in &taken {
             let held = HeldLease::new(holding);
             // The node may have begun to stop meanwhile, or lost its database.
-            if standing.role == Role::Idle || standing.outage.is_some() {
+            if state.role == Role::Idle || state.outage.is_some() {
                 held.begin_leaving();
             }
-            standing.leases.insert(holding.lease, held);
-            standing.gained.push(holding.lease);
+            state.leases.insert(holding.lease, held);
+            state.gained.push(holding.lease);
         }
-        if !taken.is_empty() && standing.role == Role::Serving {
-            log::info!(leases = taken.len(), shards = standing.shards(); "leases taken");
+        if !taken.is_empty() && state.role == Role::Serving {
+            log::info!(leases = taken.len(), shards = state.shards(); "leases taken");
         }
         // The others, and `status`, see the change with the next roster.
-        standing.wake_threads();
+        state.wake_threads();
         Ok(())
     }
 
     /// Has the hosts of leaving shards finish, and hands back the shards whose hosts all have.
     fn hand_back(&self) -> Result<()> {
-        let standing = self.cluster().standing();
-        let shards = || standing.leases.iter().filter(|(lease, _)| lease.is_shard());
+        let state = self.cluster().state();
+        let shards = || state.leases.iter().filter(|(lease, _)| lease.is_shard());
         if shards().any(|(_, held)| held.is_leaving()) {
             self.scheduler.do_send(Order::LetGo);
         }
         let let_go: Vec<Lease> = shards().filter(|(_, held)| held.is_let_go()).map(|(lease, _)| *lease).collect();
         // In an outage, what was sent may not have been stored.
-        if let_go.is_empty() || standing.outage.is_some() {
+        if let_go.is_empty() || state.outage.is_some() {
             return Ok(());
         }
-        drop(standing);
+        drop(state);
         self.cluster().membership.hand_back(&let_go)?;
-        let mut standing = self.cluster().standing();
-        standing.leases.retain(|lease, _| !let_go.contains(lease));
-        if standing.role == Role::Serving {
-            log::info!(leases = let_go.len(), shards = standing.shards(); "leases handed back");
+        let mut state = self.cluster().state();
+        state.leases.retain(|lease, _| !let_go.contains(lease));
+        if state.role == Role::Serving {
+            log::info!(leases = let_go.len(), shards = state.shards(); "leases handed back");
         }
         Ok(())
     }
@@ -144,10 +144,10 @@ impl Coordinator {
             seen.publishers = publishers;
             self.scheduler.do_send(Order::TellAll(HostMessage::Reconsider));
         }
-        let mut standing = self.cluster().standing();
-        standing.requests_seen_at = asked_at;
-        let held = standing.held();
-        drop(standing);
+        let mut state = self.cluster().state();
+        state.requests_seen_at = asked_at;
+        let held = state.held();
+        drop(state);
         let messages = self.cluster().membership.receive(&held)?;
         if !messages.is_empty() {
             self.scheduler.do_send(Order::Receive(messages));
@@ -169,7 +169,7 @@ impl Coordinator {
     /// stores what it has fetched, unless it has been expelled.
     fn join_anew(&self) -> Result<()> {
         self.scheduler.do_send(Order::LetGo);
-        if !self.cluster().standing().leases.values().all(HeldLease::is_let_go) {
+        if !self.cluster().state().leases.values().all(HeldLease::is_let_go) {
             return Ok(());
         }
         let (done, is_done) = mpsc::channel();
@@ -177,10 +177,10 @@ impl Coordinator {
         let _ = is_done.recv();
         self.renewal.join()?;
         self.scheduler.do_send(Order::Forget);
-        let mut standing = self.cluster().standing();
-        standing.leases.clear();
-        standing.gained.clear();
-        standing.outage = None;
+        let mut state = self.cluster().state();
+        state.leases.clear();
+        state.gained.clear();
+        state.outage = None;
         log::info!("this node has joined the cluster again");
         Ok(())
     }

@@ -7,10 +7,10 @@ use std::time::Instant;
 use kibar_core::cluster::lease::{renew_every, valid_for};
 use kibar_core::cluster::roster::Profile;
 
-use super::share::Cluster;
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::settings::LiveSettings;
+use crate::share::Cluster;
 use crate::shutdown::Shutdown;
 
 #[derive(Clone)]
@@ -33,19 +33,19 @@ impl Renewal {
             loop {
                 std::thread::park_timeout(renew_every(self.settings.config().storage.lease.0));
                 let renewed = self.renew();
-                if self.cluster.standing().has_left {
+                if self.cluster.state().has_left {
                     return;
                 }
                 shutdown.on_error(renewed);
             }
         });
-        cluster.standing().threads.push(thread.thread().clone());
+        cluster.state().threads.push(thread.thread().clone());
     }
 
     fn profile(&self) -> Profile {
         Profile {
             name: format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id()),
-            role: self.cluster.standing().role,
+            role: self.cluster.state().role,
             version: env!("CARGO_PKG_VERSION").into(),
             policy: self.settings.config().policy_digest(),
         }
@@ -54,10 +54,10 @@ impl Renewal {
     fn renew(&self) -> Result<()> {
         let asked_at = Instant::now();
         let roster = Arc::new(self.cluster.membership.renew(&self.profile(), self.clock.now())?);
-        let mut standing = self.cluster.standing();
-        standing.valid_until = standing.valid_until.max(asked_at + valid_for(self.settings.config().storage.lease.0));
-        standing.roster = roster.clone();
-        drop(standing);
+        let mut state = self.cluster.state();
+        state.valid_until = state.valid_until.max(asked_at + valid_for(self.settings.config().storage.lease.0));
+        state.roster = roster.clone();
+        drop(state);
         self.cluster.announce_change();
         for member in roster.members.iter().filter(|member| member.seems_lost()) {
             self.cluster.membership.interrupt(member.id)?;

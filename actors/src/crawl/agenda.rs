@@ -7,25 +7,15 @@ use kibar_core::cluster::lease::Lease;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Lane;
 use kibar_core::model::mode::Mode;
+use kibar_core::outcome::slots::{Slot, host_by_host};
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use kibar_core::{text, urls};
 use kibar_store::{Rows, SourceScope, Store};
 
-use crate::cluster::share::Cluster;
 use crate::error::Result;
 use crate::settings::Settings;
-
-/// When a source is to be polled.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
-    pub at: Time,
-    /// The order among slots that have the same time.
-    pub rank: u32,
-    pub source: SourceId,
-    /// Whether it goes ahead of the source's stored time.
-    pub is_early: bool,
-}
+use crate::share::Cluster;
 
 /// The hosts that an agenda is for.
 pub enum Scope {
@@ -85,31 +75,5 @@ impl Agenda {
             }
         }
         Ok(agenda)
-    }
-}
-
-/// Puts a host's overdue sources right after its longest overdue one, so that one connection serves them all.
-fn host_by_host(mut hosts: Vec<Vec<Slot>>) -> impl Iterator<Item = Slot> {
-    for slots in &mut hosts {
-        slots.sort_unstable();
-    }
-    hosts.sort_unstable_by_key(|slots| slots[0]);
-    let at_time_of_first = |slots: Vec<Slot>| {
-        let at = slots[0].at;
-        slots.into_iter().map(move |slot| Slot { at, ..slot })
-    };
-    hosts.into_iter().flat_map(at_time_of_first).zip(0..).map(|(slot, rank)| Slot { rank, ..slot })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_hosts_overdue_sources_come_together_with_the_longest_overdue_first() {
-        let slot = |number, at| Slot { at: Time::from_secs(at), rank: 0, source: SourceId { number }, is_early: false };
-        let mut slots = Vec::from_iter(host_by_host(vec![vec![slot(1, 20)], vec![slot(2, 30), slot(3, 10)]]));
-        slots.sort();
-        assert_eq!(Vec::from_iter(slots.iter().map(|slot| slot.source.number)), [3, 2, 1]);
     }
 }

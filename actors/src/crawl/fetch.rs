@@ -14,9 +14,9 @@ use kibar_core::urls;
 use super::memory::{Memory, Reservation};
 use super::permits::{Permit, SLOW_AFTER};
 use super::receive::{BodyLimit, Deadline, receive};
-use crate::cluster::share::Share;
 use crate::net::{Request, Transport};
 use crate::observe::panics;
+use crate::share::Share;
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -62,14 +62,14 @@ async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit
     let answer = share.while_valid(Box::pin(exchange.run(transport)));
     let answer = answer.map(|answer| answer.unwrap_or(Err(Failure::LeaseEnded)));
     let mut answer = pin!(AssertUnwindSafe(answer).catch_unwind());
-    let step_aside_if_slow = async {
+    let move_if_slow = async {
         tokio::time::sleep(SLOW_AFTER).await;
-        permit.step_aside().await;
+        permit.move_to_slow_pool().await;
     };
     let answer = tokio::select! {
         biased;
         answer = &mut answer => answer,
-        () = step_aside_if_slow => answer.await,
+        () = move_if_slow => answer.await,
     };
     let outcome = match answer {
         Ok(Ok((response, memory))) => {

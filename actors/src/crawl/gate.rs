@@ -22,12 +22,13 @@ use crate::clock::Clock;
 use crate::observe::monitor::Monitor;
 use crate::settings::Settings;
 
+const WAITING_WHILE_ONLINE: usize = 256;
 /// While the node is offline so many hosts may wait, so that one which can be reached is among them.
 const WAITING_WHILE_OFFLINE: usize = 16_384;
 const ASK_THROTTLE_EVERY: Duration = Duration::from_millis(100);
 
 /// The host that asks to send.
-pub struct Applicant {
+pub struct PermitRequest {
     pub host: String,
     pub contact: Contact,
     pub is_slow: bool,
@@ -72,7 +73,7 @@ impl Gate {
 
     /// Whether so many hosts wait for a permit that handing out more work would only fill memory.
     pub fn is_crowded(&self) -> bool {
-        let room = if self.network.is_offline() { WAITING_WHILE_OFFLINE } else { 256 };
+        let room = if self.network.is_offline() { WAITING_WHILE_OFFLINE } else { WAITING_WHILE_ONLINE };
         Rc::strong_count(&self.waiting) > room.max(self.permits.quick())
     }
 
@@ -84,17 +85,17 @@ impl Gate {
     }
 
     /// Waits for a permit. The error says why a person, or a single round, should not wait for one.
-    pub async fn admit(&self, applicant: &Applicant) -> Result<Permit, Wait> {
-        let takes_share = applicant.is_slow && !applicant.person_waits;
+    pub async fn admit(&self, request: &PermitRequest) -> Result<Permit, Wait> {
+        let takes_share = request.is_slow && !request.person_waits;
         let share = if takes_share { Some(self.permits.share_of_slow_hosts().await) } else { None };
         let _counted = self.waiting.clone();
-        let mut permit = self.pass(applicant).await.map_err(|rule| Wait::new(self.clock.now() + PROBE_EVERY, rule))?;
+        let mut permit = self.pass(request).await.map_err(|rule| Wait::new(self.clock.now() + PROBE_EVERY, rule))?;
         permit.slow_host = share;
         Ok(permit)
     }
 
-    async fn pass(&self, applicant: &Applicant) -> Result<Permit, Rule> {
-        let Applicant { host, contact, person_waits, .. } = applicant;
+    async fn pass(&self, request: &PermitRequest) -> Result<Permit, Rule> {
+        let PermitRequest { host, contact, person_waits, .. } = request;
         let is_patient = self.mode == Mode::Serve && !person_waits;
         let mut may_probe = *person_waits;
         loop {

@@ -1,19 +1,17 @@
 //! The parser actor: inflates, decodes, parses and sanitises, on a thread of its own.
 
-use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use kibar_core::http::{Failure, Head, body};
-use kibar_core::limits::{ICON_BYTES, NEW_ENTRIES};
-use kibar_core::model::ids::SourceId;
+use kibar_core::limits::ICON_BYTES;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
+use kibar_core::outcome::reading::{KnownDigests, PreviousReading, prepare_items};
 use kibar_core::outcome::{JobResult, Parsed};
-use kibar_core::parse::{self, Document, ParsedItem, Provenance, page};
+use kibar_core::parse::{self, Document, Provenance, page};
 use kibar_core::sources::icon;
-use kibar_core::state::{Selection, State};
+use kibar_core::state::State;
 use kibar_core::urls;
 use kibar_store::Store;
 
@@ -62,7 +60,7 @@ impl Handler<Finished> for Parser {
         if let Some(long_parser) = &self.long_parser {
             self.load.fetch_sub(1, Ordering::Relaxed);
             if !is_parsed {
-                finished.permit.iter_mut().for_each(Permit::try_step_aside);
+                finished.permit.iter_mut().for_each(Permit::try_move_to_slow_pool);
                 return long_parser.do_send(finished);
             }
         }
@@ -127,7 +125,7 @@ impl Parser {
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
         let from = Provenance::new(url, config);
         let digest = from.digest(head, raw);
-        let previous = self.look_up(|state| previous_reading(state, &job.task)).unwrap_or_default();
+        let previous = self.look_up(|state| PreviousReading::of(state, &job.task)).unwrap_or_default();
         if previous.body_digest == Some(digest) {
             return Some(Parsed::Unchanged);
         }
@@ -140,7 +138,8 @@ impl Parser {
             Some(Err(what)) => Some(Parsed::NotASource(what)),
             Some(Ok(mut document)) => {
                 if !matches!(job.task, Task::NewAddress(_)) {
-                    self.prepare_items(&mut document, &previous);
+                    let known = self.look_up(|state| KnownDigests::of(state, &previous, &document.items));
+                    prepare_items(&mut document.items, &known, config.policy.store_content);
                 }
                 Some(Parsed::Document(Box::new(document), digest))
             }
@@ -150,64 +149,5 @@ impl Parser {
     /// What the parser reads from the store only saves work, so it goes on without that if the read fails.
     fn look_up<T: Default>(&self, question: impl FnMut(&mut State) -> T) -> T {
         self.shutdown.on_error(self.store.read(question)).unwrap_or_default()
-    }
-
-    /// Storage decides what is new or changed. This only spares its thread the sanitising of what surely will be.
-    fn prepare_items(&self, document: &mut Document, previous: &PreviousReading) {
-        let known = match previous.entries_of {
-            Some(source) => self.look_up(|state| Known::of(state, source, &document.items)),
-            None => Known::default(),
-        };
-        let is_changed = |item: &ParsedItem| previous.is_read_anew || !known.digests.contains(&item.digest);
-        let changed = document.items.iter_mut().filter(|item| is_changed(item));
-        let (edited, mut new): (Vec<_>, Vec<_>) =
-            changed.partition(|item| item.keys.digests().any(|key| known.keys.contains(&key)));
-        new.sort_by_key(|item| Reverse(item.date()));
-        for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
-            item.prepare(self.settings.config().policy.store_content);
-        }
-    }
-}
-
-/// What is known of a document from the times that it was read before.
-#[derive(Default)]
-struct PreviousReading {
-    body_digest: Option<u64>,
-    /// Its source, if that has ever had an entry.
-    entries_of: Option<SourceId>,
-    is_read_anew: bool,
-}
-
-fn previous_reading(state: &State, task: &Task) -> Option<PreviousReading> {
-    let (Task::Poll(id) | Task::Child(id, _) | Task::Delivery(id)) = *task else { return None };
-    let source = state.sources.get(&id)?;
-    let validators = match *task {
-        Task::Poll(_) => Some(&source.validators),
-        Task::Child(_, key) => state.children.get(&(id, key)).map(|child| &child.validators),
-        _ => None,
-    };
-    Some(PreviousReading {
-        is_read_anew: source.is_read_anew,
-        body_digest: validators.map(|validators| validators.body_digest),
-        entries_of: (source.last_entry_number > 0).then_some(id),
-    })
-}
-
-/// Of the stored entries that a document's items could be.
-#[derive(Default)]
-struct Known {
-    digests: HashSet<u64>,
-    keys: HashSet<u64>,
-}
-
-impl Known {
-    fn of(state: &mut State, source: SourceId, items: &[ParsedItem]) -> Self {
-        state.select(Selection::matching(source, items));
-        let mut known = Self::default();
-        for (_, fingerprint) in state.fingerprints_of(source) {
-            known.digests.insert(fingerprint.digest);
-            known.keys.extend(fingerprint.keys.digests());
-        }
-        known
     }
 }

@@ -111,7 +111,7 @@ impl Permits {
 
 impl Permit {
     /// Swaps its place for one among the slow requests, as soon as there is one.
-    pub async fn step_aside(&mut self) {
+    pub async fn move_to_slow_pool(&mut self) {
         let Some(slow_places) = self.slow_places.clone() else { return };
         if let Ok(place) = slow_places.acquire_owned().await {
             self.place = Some(place);
@@ -119,7 +119,7 @@ impl Permit {
         }
     }
 
-    pub fn try_step_aside(&mut self) {
+    pub fn try_move_to_slow_pool(&mut self) {
         if let Some(Ok(place)) = self.slow_places.take().map(Semaphore::try_acquire_owned) {
             self.place = Some(place);
         }

@@ -9,9 +9,9 @@ use kibar_core::cluster::roster::NodeId;
 use kibar_core::outcome::JobResult;
 use tokio::sync::oneshot;
 
-use crate::cluster::share::Share;
 use crate::error::Result;
 use crate::lock::locked;
+use crate::share::Share;
 
 pub struct WaitingCommands {
     share: Share,

@@ -2,13 +2,13 @@
 
 use actix::Recipient;
 use kibar_core::outcome::Context;
-use kibar_core::outcome::lookup::Rejection;
+use kibar_core::outcome::rejection::Rejection;
 use kibar_core::state::State;
 use tokio::sync::oneshot;
 
 use super::storage::Write;
-use crate::cluster::share::Share;
 use crate::error::Result;
+use crate::share::Share;
 
 /// Sources that a command changes in one commit, so that fetch results get their turn in between.
 pub const SOURCES_PER_COMMIT: usize = 512;

@@ -3,6 +3,7 @@
 use kibar_core::config::Config;
 use kibar_core::model::records::SourceState;
 use kibar_core::model::warning::Warning;
+use kibar_core::text::counted;
 
 use super::views::{Concern, NodeView, Status, Topic};
 
@@ -10,10 +11,6 @@ use super::views::{Concern, NodeView, Status, Topic};
 const URGENT_SHARE: u64 = 5;
 /// A host that changes nodes may have its gap shortened by the difference between their clocks.
 const CLOCKS_AGREE_WITHIN_SECONDS: f64 = 1.0;
-
-fn counted(count: u64, one: &str, many: &str) -> String {
-    format!("{count} {}", if count == 1 { one } else { many })
-}
 
 /// The urgent ones come first. `recent_lag` is in seconds.
 pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concern> {

@@ -17,9 +17,9 @@ use url::Url;
 
 use super::requester::{RequestOptions, Requester};
 use crate::clock::Clock;
-use crate::crawl::host::recall;
 use crate::error::Result;
 use crate::settings::LiveSettings;
+use crate::stored_hosts;
 
 /// How many of the feeds that a page names, or of the sitemaps that robots.txt names, are tried.
 const CANDIDATES: usize = 3;
@@ -215,7 +215,8 @@ impl Discovery {
     fn web_page(&self, result: &JobResult) -> Result<Option<WebPage>> {
         let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed else { return Ok(None) };
         let url = result.job.hop.url.clone();
-        let robots = recall::stored_robots(&*self.store, &self.settings.config(), &url)?.unwrap_or_default().rules;
+        let robots =
+            stored_hosts::stored_robots(&*self.store, &self.settings.config(), &url)?.unwrap_or_default().rules;
         Ok(Some(WebPage { url, feeds: feeds.clone(), robots, fault: result.fault() }))
     }
 

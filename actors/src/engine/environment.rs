@@ -7,16 +7,17 @@ use std::sync::Arc;
 use kibar_core::cluster::roster::NodeId;
 use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
+use kibar_store::Folder;
 use kibar_store::Store;
 use kibar_store::postgres::{Membership, PostgresStore};
-use kibar_store::sled::{Folder, SledStore};
+use kibar_store::sled::SledStore;
 use rustix::process::{Resource, getrlimit};
 
 use crate::clock::{Clock, wall_clock};
-use crate::cluster::share::{Cluster, Share};
 use crate::error::{Error, Result};
 use crate::net::{Network, Transport};
 use crate::random::random_bytes;
+use crate::share::{Cluster, Share};
 
 /// What a node takes from outside, so that tests can run it in virtual time.
 pub(crate) struct Environment {

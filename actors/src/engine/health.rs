@@ -12,13 +12,13 @@ use super::background::in_background;
 use super::concerns::concerns;
 use super::views::{NodeView, Status, WebhookView};
 use crate::clock::Clock;
-use crate::cluster::share::Share;
 use crate::crawl::messages::Ping;
 use crate::error::Result;
 use crate::observe::monitor::Monitor;
 use crate::observe::silence;
 use crate::observe::stats::Stats;
 use crate::settings::LiveSettings;
+use crate::share::Share;
 
 /// An actor that takes longer than this to answer counts as stuck.
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);

@@ -20,14 +20,14 @@ use super::background::{in_background, until};
 use super::paging::page;
 use super::views::{HostView, Paged, RobotsView};
 use crate::clock::Clock;
-use crate::cluster::share::Share;
-use crate::crawl::host::recall;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
 use crate::observe::monitor::Monitor;
 use crate::settings::LiveSettings;
+use crate::share::Share;
+use crate::stored_hosts;
 
 #[derive(Clone)]
 pub struct Hosts {
@@ -61,7 +61,8 @@ impl Hosts {
         let this = self.clone();
         let name = self.settings.get().owner_of_typed(host)?;
         in_background(&self.store, move |store| {
-            let state = recall::state(&**store, &this.settings.config(), &this.settings.get().former_owners, &name)?;
+            let state =
+                stored_hosts::state(&**store, &this.settings.config(), &this.settings.get().former_owners, &name)?;
             this.view(name, &state)
         })
         .await
@@ -88,11 +89,10 @@ impl Hosts {
     /// A host's journal, or for `*.site` those of all the site's hosts, oldest first.
     pub async fn requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<Sent>> {
         let typed = urls::typed_host(host).map_err(Error::Invalid)?;
-        let name = typed.trim_start_matches("*.");
+        let name = urls::without_wildcard(&typed);
         let owner = self.settings.config().owner(name);
         // Before a change of `shared`, another actor may have sent the host's requests.
-        let mut actors = BTreeSet::from_iter(urls::sites_of(name).map(|site| format!("*.{site}")));
-        actors.insert(name.to_owned());
+        let mut actors = BTreeSet::from_iter(urls::possible_owners(name));
         let oldest = within.map(|within| self.clock.wall() - within);
         in_background(&self.store, move |store| {
             if let Some(site) = typed.strip_prefix("*.") {
@@ -113,10 +113,14 @@ impl Hosts {
         .await
     }
 
-    /// Lifts a host's pause and slowdown, and its sources' Retry-After. `*.site` means all the site's hosts.
+    /// Lifts a host's pause and slowdown, and its sources' Retry-After. `*.site` means all the site's hosts,
+    /// and unless they are `shared` the first of them is returned.
     pub async fn reset(&self, host: &str) -> Result<HostView> {
         let owner = self.settings.get().owner_of_typed(host)?;
-        for (name, sources) in self.actors_under(owner).await? {
+        let actors = self.actors_under(owner.clone()).await?;
+        let shown =
+            if actors.contains_key(&owner) { host.to_owned() } else { actors.keys().next().cloned().unwrap_or(owner) };
+        for (name, sources) in actors {
             self.reset_actor(&name).await?;
             for ids in sources.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
                 let name = name.clone();
@@ -126,7 +130,7 @@ impl Hosts {
             }
         }
         self.writer.sync().await?;
-        self.get(host).await
+        self.get(&shown).await
     }
 
     async fn reset_actor(&self, name: &String) -> Result<()> {
@@ -150,12 +154,13 @@ impl Hosts {
         let config = self.settings.config();
         let now = self.clock.now();
         in_background(&self.store, move |store| {
-            let is_under = |actor: &String| urls::fits(actor.trim_start_matches("*."), &pattern);
-            let mut actors = BTreeMap::from([(pattern.clone(), Vec::new())]);
+            let is_under = |actor: &String| urls::fits(urls::without_wildcard(actor), &pattern);
+            let is_actor = config.owner(urls::without_wildcard(&pattern)) == pattern;
+            let mut actors = BTreeMap::from_iter(is_actor.then(|| (pattern.clone(), Vec::new())));
             for host in store.hosts("", Some(now)) {
                 actors.extend(Some(host?.0).filter(is_under).map(|name| (name, Vec::new())));
             }
-            for source in store.sources(SourceScope::Within(pattern.trim_start_matches("*.")), SourceId::default()) {
+            for source in store.sources(SourceScope::Within(urls::without_wildcard(&pattern)), SourceId::default()) {
                 let source = source?;
                 let owner = config.owner_of(&source.url);
                 if is_under(&owner) {

@@ -10,7 +10,9 @@ use kibar_core::model::job::{Outcome, Urgency};
 use kibar_core::model::mode::Mode;
 use kibar_core::outcome::Parsed;
 use kibar_core::outcome::commands::{self, NewSource};
-use kibar_core::outcome::lookup::{self, public_url, source_url};
+use kibar_core::outcome::input::check_ref;
+use kibar_core::outcome::input::{public_url, source_url};
+use kibar_core::outcome::lookup;
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::politeness::robots::Robots;
 use kibar_core::sources::source::Source;
@@ -27,13 +29,12 @@ use super::entry_search::EntryFilter;
 use super::lifecycle::Lifecycle;
 use super::listings::Listings;
 use super::requester::{RequestOptions, Requester};
-use super::subscriptions::check_ref;
 use super::views::{Added, Checked, ImportStatus, Offered, Paged, Previewed, RobotsVerdict};
 use crate::clock::Clock;
-use crate::crawl::host::recall;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::settings::LiveSettings;
+use crate::stored_hosts;
 
 const PREVIEW_ENTRIES: usize = 20;
 
@@ -92,7 +93,7 @@ impl Inquiries {
         let shown = |url: &Url| urls::shown(url, private.is_some());
         let result = self.requester.fetch(&url, &RequestOptions::new(Urgency::FirstAdd, credentials)).await?;
         let last_url = &result.job.hop.url;
-        let robots = recall::stored_robots(&*self.store, &self.settings.config(), last_url)?;
+        let robots = stored_hosts::stored_robots(&*self.store, &self.settings.config(), last_url)?;
         let mut checked = Checked {
             url: shown(&url),
             usable: true,
@@ -179,7 +180,7 @@ impl Inquiries {
     pub async fn robots(&self, url: &str, agent: Option<&str>, fresh: bool) -> Result<RobotsVerdict> {
         let url = public_url(url)?;
         let result = self.requester.read_robots(&url, fresh).await?;
-        let copy = recall::stored_robots(&*self.store, &self.settings.config(), &url)?;
+        let copy = stored_hosts::stored_robots(&*self.store, &self.settings.config(), &url)?;
         let copy = copy.filter(|copy| copy.expires_at > self.clock.now()).ok_or_else(|| result.fault())?;
         if let Some(error) = copy.error {
             let detail = format!("robots.txt is unreachable until {}: {error}", copy.expires_at);

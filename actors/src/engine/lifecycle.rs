@@ -16,12 +16,12 @@ use tokio::sync::oneshot;
 use super::background::in_background;
 use super::health::Health;
 use crate::clock::Clock;
-use crate::cluster::share::{Cluster, Share, Standing};
 use crate::crawl::agenda::{Agenda, Scope};
 use crate::crawl::scheduler::{Drain, Order, Scheduler};
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::settings::LiveSettings;
+use crate::share::{Cluster, ClusterState, Share};
 use crate::shutdown::Shutdown;
 use crate::stories::{Finish, Stories};
 use crate::webhook::{Deliver, Webhook};
@@ -86,7 +86,7 @@ impl Lifecycle {
     async fn take_on_gained_shards(self, cluster: Arc<Cluster>, mut forced: bool) {
         self.shutdown.on_error(self.health.log_silent_hosts().await);
         loop {
-            let take_gained = |standing: &mut Standing| Some(take(&mut standing.gained)).filter(|it| !it.is_empty());
+            let take_gained = |state: &mut ClusterState| Some(take(&mut state.gained)).filter(|it| !it.is_empty());
             let shards = cluster.wait_for(take_gained).await.into_iter().filter(|lease| lease.is_shard());
             let scope = Scope::Shards(cluster.clone(), shards.collect());
             self.shutdown.on_error(self.take_on(scope, take(&mut forced)).await);
@@ -97,9 +97,9 @@ impl Lifecycle {
     async fn take_on_whole_cluster(&self, cluster: &Cluster, forced: bool) -> Result<usize> {
         cluster.set_role(Role::Round);
         let began = Instant::now();
-        let has_shards = cluster.wait_for(|standing| {
-            let is_served = standing.roster.has_node_serving(began.elapsed() / 2);
-            Some(standing.shards() > 0).filter(|has_shards| *has_shards || is_served)
+        let has_shards = cluster.wait_for(|state| {
+            let is_served = state.roster.has_node_serving(began.elapsed() / 2);
+            Some(state.shards() > 0).filter(|has_shards| *has_shards || is_served)
         });
         tokio::select! {
             has_shards = has_shards => if has_shards {

@@ -19,11 +19,11 @@ use super::background::in_background;
 use super::entry_search::{EntryFilter, EntrySearch, places_of};
 use super::paging::{Greatest, page, page_within, position};
 use super::source_viewer::SourceViewer;
-use super::subscriptions::check_ref;
 use super::views::{Paged, SourceView};
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::settings::LiveSettings;
+use kibar_core::outcome::input::check_ref;
 
 const AFTER_ALL_STORIES: StoryId = StoryId { number: u64::MAX };
 
@@ -77,7 +77,7 @@ impl SourceFilter {
 
     fn scope(&self) -> SourceScope<'_> {
         match &self.host {
-            Some(owner) => SourceScope::Within(owner.trim_start_matches("*.")),
+            Some(owner) => SourceScope::Within(urls::without_wildcard(owner)),
             None if self.in_trouble || self.state.is_some_and(SourceState::is_trouble) => SourceScope::InTrouble,
             None => SourceScope::All,
         }
@@ -187,10 +187,10 @@ fn sources_on_paused_hosts(
             continue;
         }
         // After a change of `shared`, the pause holds for the actors that now own the stored name's hosts.
-        let site = name.trim_start_matches("*.");
+        let site = urls::without_wildcard(&name);
         let owner = config.owner(site);
         let is_paused = |host: &str| urls::fits(host, &name) || config.owner(host) == owner;
-        for source in store.sources(SourceScope::Within(owner.trim_start_matches("*.")), first) {
+        for source in store.sources(SourceScope::Within(urls::without_wildcard(&owner)), first) {
             let source = source?;
             ids.extend((source.stopped().is_none() && is_paused(urls::host_name(&source.url))).then_some(source.id));
         }

@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kibar_core::config::Config;
+use kibar_store::Folder;
 use kibar_store::Store;
 use kibar_store::postgres::PostgresStore;
-use kibar_store::sled::{Folder, SledStore};
+use kibar_store::sled::SledStore;
 
 use super::background::in_background;
 use crate::error::{Error, Result};

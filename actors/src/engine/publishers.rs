@@ -101,7 +101,7 @@ impl Publishers {
         self.writer.write(move |state, _| publishers::clear_requests(state, &host)).await?;
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, note = typed_note(note); "publisher's requests cleared");
         let is_affected = move |source: &Source| {
-            let names_site = || source.error().is_some_and(|error| error.contains(&site));
+            let names_site = || source.error().is_some_and(|error| error.split(' ').any(|word| word == site));
             belongs_to(source, &site) || source.is_blocked_at_a_redirect() && names_site()
         };
         let affected = self.update_sources(is_affected, false).await?;

@@ -14,11 +14,11 @@ use tokio::sync::Mutex;
 use super::background::in_background;
 use super::views::Reloaded;
 use crate::clock::Clock;
-use crate::crawl::host::recall;
 use crate::crawl::scheduler::{AwaitStored, Scheduler};
 use crate::crawl::writer::{SOURCES_PER_COMMIT, Writer};
 use crate::error::{Error, Result};
 use crate::settings::{LiveSettings, Settings, load_signer};
+use crate::stored_hosts;
 
 type ReadSettings = Box<dyn Fn() -> std::result::Result<Config, String> + Send + Sync>;
 
@@ -97,7 +97,7 @@ impl Reloader {
             let may_change = |host: &String, owner: String| host.starts_with("*.") || owner != *host;
             let queues =
                 firsts.filter(|(host, job)| may_change(host, config.owner_of(&job.hop.url))).map(|(host, _)| host);
-            Ok((recall::former_owners(&**store, &config, now)?, queues.collect::<BTreeSet<String>>()))
+            Ok((stored_hosts::former_owners(&**store, &config, now)?, queues.collect::<BTreeSet<String>>()))
         })
         .await?;
         new.former_owners = former_owners.into();

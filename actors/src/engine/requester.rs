@@ -16,13 +16,13 @@ use tokio::sync::oneshot;
 use url::Url;
 
 use crate::clock::Clock;
-use crate::cluster::share::Share;
 use crate::crawl::messages::ToHost;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::waiting_commands::WaitingCommands;
 use crate::crawl::writer::Writer;
 use crate::error::{Error, Result};
 use crate::settings::LiveSettings;
+use crate::share::Share;
 use crate::shutdown::Shutdown;
 
 /// How a person's requests are sent.

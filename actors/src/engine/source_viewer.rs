@@ -10,9 +10,9 @@ use kibar_store::Store;
 
 use super::views::SourceView;
 use crate::clock::Clock;
-use crate::crawl::host::recall;
 use crate::error::Result;
 use crate::settings::LiveSettings;
+use crate::stored_hosts;
 
 #[derive(Clone)]
 pub struct SourceViewer {
@@ -25,8 +25,12 @@ impl SourceViewer {
     /// With a ref, the view has that ref's subscription and names no other ref.
     pub fn view(&self, source: &Source, reference: Option<&str>) -> Result<SourceView> {
         let config = &self.settings.config();
-        let host =
-            recall::state(&*self.store, config, &self.settings.get().former_owners, &config.owner_of(&source.url))?;
+        let host = stored_hosts::state(
+            &*self.store,
+            config,
+            &self.settings.get().former_owners,
+            &config.owner_of(&source.url),
+        )?;
         let due = source.due(&self.store.publishers()).map(|due| due.or_longer(host.backoff.pause()));
         let subscriptions = self.store.read(|state| match reference {
             Some(reference) => Vec::from_iter(lookup::subscription_of(state, source.id, reference).cloned()),

@@ -7,7 +7,9 @@ use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::Context;
 use kibar_core::outcome::commands::{self, NewSource};
 use kibar_core::outcome::edit::{self, Edit};
-use kibar_core::outcome::lookup::{Rejection, credential_lines, source_url};
+use kibar_core::outcome::input::check_ref;
+use kibar_core::outcome::input::{credential_lines, source_url};
+use kibar_core::outcome::rejection::Rejection;
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::state::State;
@@ -24,13 +26,6 @@ pub struct Subscriptions {
     pub(super) store: Arc<dyn Store>,
     pub(super) writer: Writer,
     pub(super) viewer: SourceViewer,
-}
-
-pub(super) fn check_ref(reference: Option<&str>) -> Result<()> {
-    if reference.is_some_and(|reference| reference.is_empty() || reference.len() > limits::NAME_CHARS) {
-        return Err(Error::Invalid(format!("a ref has 1 to {} bytes", limits::NAME_CHARS)));
-    }
-    Ok(())
 }
 
 fn new_source(

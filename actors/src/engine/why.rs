@@ -7,8 +7,10 @@ use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Kind, Task};
 use kibar_core::model::records::SourceState;
 use kibar_core::model::rule::{Denial, Rule, Wait};
-use kibar_core::outcome::lookup::{find, no_such_source, public_url, source_at};
+use kibar_core::outcome::input::public_url;
+use kibar_core::outcome::lookup::{find, no_such_source, source_at};
 use kibar_core::politeness::host::{HostContext, Verdict};
+use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::source::Source;
 use kibar_core::state::rows::Page;
 use kibar_core::text::digest;
@@ -19,9 +21,10 @@ use url::Url;
 use super::health::Health;
 use super::views::{RobotsVerdict, Why};
 use crate::clock::Clock;
-use crate::crawl::host::recall;
 use crate::error::Result;
 use crate::settings::LiveSettings;
+use crate::share::Share;
+use crate::stored_hosts;
 
 #[derive(Clone)]
 pub struct Explainer {
@@ -29,6 +32,7 @@ pub struct Explainer {
     pub(super) settings: LiveSettings,
     pub(super) clock: Clock,
     pub(super) health: Health,
+    pub(super) share: Share,
 }
 
 fn never(url: String, denial: Denial) -> Why {
@@ -55,7 +59,7 @@ impl Explainer {
     /// What the stored robots.txt says of a source's URL, if there is one.
     pub fn robots_verdict(&self, id: SourceId) -> Result<Option<RobotsVerdict>> {
         let source = self.store.source(id)?.ok_or_else(no_such_source)?;
-        let copy = recall::stored_robots(&*self.store, &self.settings.config(), &source.url)?;
+        let copy = stored_hosts::stored_robots(&*self.store, &self.settings.config(), &source.url)?;
         Ok(copy.map(|copy| RobotsVerdict { url: source.shown_url(), ..RobotsVerdict::of(&copy.rules, &source.url) }))
     }
 
@@ -135,22 +139,19 @@ impl Explainer {
     fn judge(&self, job: &Job) -> Result<Why> {
         let config = &self.settings.config();
         let url = &job.hop.url;
-        let mut host = recall::host(&*self.store, config, &self.settings.get().former_owners, &config.owner_of(url))?;
-        recall::robots(&*self.store, config, &mut host, url)?;
+        let mut host =
+            stored_hosts::host(&*self.store, config, &self.settings.get().former_owners, &config.owner_of(url))?;
+        stored_hosts::robots(&*self.store, config, &mut host, url)?;
         let context = HostContext {
             config,
             publishers: &self.store.publishers(),
             now: self.clock.now(),
-            recovered_at: self
-                .settings
-                .get()
-                .recovered_at
-                .max(self.health.share.roster().recovered_at(urls::host_name(url))),
+            recovered_at: self.settings.get().recovered_at.max(self.share.roster().recovered_at(urls::host_name(url))),
             round_began: None,
         };
         let wait = match host.judge(job, &context) {
             Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
-                Wait::new(until, Rule::RetryAfter)
+                Wait::new(until, Rule::RetryAfter).or_longer(host.state.backoff.pause())
             }
             Verdict::Denied(denial) => return Ok(never(job.shown_url(), denial)),
             Verdict::After { wait, .. } => wait,
@@ -165,19 +166,24 @@ impl Explainer {
             _ if wait.until > context.now => Denial::from(wait).reason,
             _ => "it is due, and goes at its host's next turn".into(),
         };
-        let robots = match host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > context.now) {
-            None => "robots.txt will be read first".into(),
-            Some(copy) => match (&copy.error, copy.rules.deciding(url)) {
-                (_, Some(line)) if line.allow => format!("robots.txt allows it in {line}"),
-                (_, Some(line)) => {
-                    format!("robots.txt {line} is meant for every bot, and does not stop a subscribed feed")
-                }
-                (Some(error), None) => format!("robots.txt is unreachable ({error}), which does not stop it"),
-                (None, None) => "no line of robots.txt applies".into(),
-            },
-        };
+        let robots = describe_robots(host.robots(&urls::origin(url)).filter(|copy| copy.expires_at > context.now), url);
         let next_at = Some(wait.until.max(context.now));
         let reason = format!("{when}; {robots}");
         Ok(Why { url: job.shown_url(), allowed: true, next_at, rule: wait.rule, reason, warnings: Vec::new() })
+    }
+}
+
+/// What a copy that is still good says of a URL that may be fetched.
+fn describe_robots(copy: Option<&RobotsCopy>, url: &Url) -> String {
+    match copy {
+        None => "robots.txt will be read first".into(),
+        Some(copy) => match (&copy.error, copy.rules.deciding(url)) {
+            (_, Some(line)) if line.allow => format!("robots.txt allows it in {line}"),
+            (_, Some(line)) => {
+                format!("robots.txt {line} is meant for every bot, and does not stop a subscribed feed")
+            }
+            (Some(error), None) => format!("robots.txt is unreachable ({error}), which does not stop it"),
+            (None, None) => "no line of robots.txt applies".into(),
+        },
     }
 }

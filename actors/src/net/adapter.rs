@@ -11,7 +11,7 @@ use bytes::{Buf, Bytes};
 use kibar_core::http::wire::{self, Bodies, Reuse};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::dial::Connection;
+use super::connection::Connection;
 
 /// A connection while awc has the use of it, and what has been learnt about it.
 pub struct Lent {

@@ -9,10 +9,10 @@ use ipnet::IpNet;
 use kibar_core::config::Config;
 use kibar_core::http::Failure;
 use kibar_core::politeness::address;
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpSocket, TcpStream};
 use url::{Host, Url};
 
+use super::connection::Connection;
 use super::resolve::{Family, Resolver};
 use super::tls::Tls;
 use super::transport::Request;
@@ -22,10 +22,6 @@ use crate::error::Error;
 /// How long one address gets before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 const ADDRESSES_TRIED: usize = 4;
-
-pub trait Connection: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Connection for T {}
 
 pub struct Dialer {
     settings: kibar_core::config::Network,

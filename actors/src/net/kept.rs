@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use tokio::io::AsyncReadExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::dial::Connection;
+use super::connection::Connection;
 use crate::lock::locked;
 
 /// All that decides how a connection is opened. Only a request with the same route may use it again.

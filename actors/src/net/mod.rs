@@ -1,7 +1,8 @@
-//! How a request reaches a site. Only fetch actors use it.
+//! How a request reaches a site.
 
 mod adapter;
 mod client;
+mod connection;
 mod dial;
 mod faults;
 mod kept;

@@ -7,11 +7,11 @@ use kibar_core::state::rows::StoredStory;
 use kibar_store::Store;
 
 use crate::clock::Clock;
-use crate::cluster::share::Share;
 use crate::crawl::writer::Writer;
 use crate::error::Result;
 use crate::random::JitterSource;
 use crate::settings::LiveSettings;
+use crate::share::Share;
 
 #[derive(Clone)]
 pub struct StoryServices {

@@ -138,3 +138,31 @@ fn restart_with_a_change_of_shared_lifts_no_pause_but_a_reset_does() {
         assert_eq!(world.web.paths("feed0").len(), 1);
     }
 }
+
+#[test]
+fn why_never_names_a_time_within_the_hosts_pause() {
+    // The pause and the source's own wait each get a jitter, so either may be the longer one.
+    let world = World::new("");
+    let hosts = Vec::from_iter((0..12).map(|number| format!("h{number}.test")));
+    let refusal = || Reply::status(429).with("retry-after", 86_400);
+    world.subscribe(hosts.iter().map(|host| world.web.serve(&format!("http://{host}/feed"), refusal())));
+    world.round(false);
+    world.command(async |engine| {
+        for host in &hosts {
+            let paused_until = engine.hosts.get(host).await.unwrap().paused_until.unwrap();
+            assert!(engine.explainer.why(&format!("http://{host}/feed")).unwrap().next_at.unwrap() >= paused_until);
+        }
+    });
+}
+
+#[test]
+fn resetting_all_hosts_of_a_site_makes_no_host_of_the_pattern() {
+    let world = World::new("");
+    world.subscribe([world.web.serve("http://x.a.test/feed", Reply::status(429))]);
+    world.round(false);
+    world.command(async |engine| {
+        let reset = engine.hosts.reset("*.a.test").await.unwrap();
+        assert_eq!((reset.host.as_str(), reset.paused_until), ("x.a.test", None));
+        assert_eq!(engine.hosts.list(false, None, 10).await.unwrap().items.len(), 1);
+    });
+}

@@ -255,3 +255,16 @@ fn check_does_not_take_a_feed_that_has_died_for_a_busy_one() {
     assert_eq!(checked.warnings, [kibar_core::model::warning::Warning::Stale]);
     assert!((0.009..0.011).contains(&checked.posts_per_day.unwrap()));
 }
+
+#[test]
+fn publisher_clear_does_not_take_a_longer_name_for_the_site() {
+    let world = World::new("");
+    world.subscribe([world.web.serve("http://short.test/", Reply::redirect(302, "http://media.test/feed"))]);
+    for site in ["a.test", "media.test"] {
+        world
+            .command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, false).await.unwrap());
+    }
+    world.round(false);
+    let cleared = |site| world.command(async |engine| engine.publishers.clear(site, None).await.unwrap()).len();
+    assert_eq!([cleared("a.test"), cleared("media.test")], [0, 1]);
+}

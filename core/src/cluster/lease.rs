@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
+use crate::sites::site_of;
 use crate::text::digest;
 use crate::time::SECOND;
+use crate::urls;
 
 /// Hosts fall into so many shards. The store depends on this number, and on [`Lease::of_host`].
 pub const SHARDS: u16 = 256;
 
 /// A node sends only while it has seen the publishers' requests this recently, so that a new one holds within a second.
 pub const REQUESTS_SEEN_WITHIN: Duration = Duration::from_millis(900);
-
-/// Under a country's ending these labels belong to no one site, as in `co.uk`. The public suffix list is not used
-/// here, because nodes with two versions of it would disagree.
-const COMMON_LABELS: [&str; 14] =
-    ["ac", "co", "com", "edu", "gen", "go", "gob", "gov", "ne", "net", "or", "org", "gv", "web"];
 
 /// A shard of the hosts, or one of the duties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,12 +23,11 @@ impl Lease {
     pub const STORIES: Self = Self(SHARDS + 1);
     pub const WEBHOOK: Self = Self(SHARDS + 2);
     pub const EXPORTS: Self = Self(SHARDS + 3);
-    pub const COUNT: u16 = SHARDS + 4;
 
     /// The shard of a host, or of a pattern like `*.site`. All hosts of a site have the same one, so `shared` moves
     /// no host to another node.
     pub fn of_host(host: &str) -> Self {
-        let site = site_of(host.trim_start_matches("*."));
+        let site = site_of(urls::without_wildcard(host));
         Self((digest(site) % u64::from(SHARDS)) as u16)
     }
 
@@ -48,19 +44,6 @@ impl Lease {
             _ => None,
         }
     }
-}
-
-fn site_of(name: &str) -> &str {
-    let mut labels = name.rsplit('.');
-    let is_country = labels.next().is_some_and(|ending| ending.len() == 2);
-    let is_common = labels.next().is_some_and(|label| COMMON_LABELS.contains(&label));
-    let site_labels = if is_country && is_common { 3 } else { 2 };
-    name.rmatch_indices('.').nth(site_labels - 1).map_or(name, |(dot, _)| &name[dot + 1..])
-}
-
-/// Whether all hosts that fit a pattern have one shard. Those of `*.com` do not.
-pub fn is_within_one_shard(pattern: &str) -> bool {
-    pattern.strip_prefix("*.").is_none_or(|site| site_of(&format!("any.{site}")) == site_of(site))
 }
 
 /// For how long after asking for a renewal a node may send. The rest of the lease is a margin for uneven clocks.
@@ -89,11 +72,5 @@ mod tests {
         }
         let shards = std::collections::BTreeSet::from_iter((0..5000).map(|n| Lease::of_host(&format!("s{n}.co.uk"))));
         assert_eq!(shards.len(), usize::from(SHARDS));
-    }
-
-    #[test]
-    fn a_pattern_that_is_wider_than_a_site_has_no_one_shard() {
-        let patterns = ["*.com", "*.co.uk", "*.bbc.co.uk", "*.a.blogs.test", "co.uk"];
-        assert_eq!(patterns.map(is_within_one_shard), [false, false, true, true, true]);
     }
 }

@@ -44,7 +44,7 @@ pub enum Role {
     Idle,
 }
 
-crate::model::records::display_as_name!(Role);
+crate::display::display_as_name!(Role);
 
 /// What a node tells the others about itself.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -183,7 +183,7 @@ mod tests {
             clock_ahead: 0.0,
         };
         let free = |number| Holding { lease: Lease(number), holder: None, recovered_at: Time::default() };
-        Roster { members: (0..).zip(roles).map(member).collect(), holdings: (0..Lease::COUNT).map(free).collect() }
+        Roster { members: (0..).zip(roles).map(member).collect(), holdings: (0..=Lease::EXPORTS.0).map(free).collect() }
     }
 
     /// Lets every member follow its plan twice, and returns how many leases each then holds.

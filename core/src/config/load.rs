@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::sections::Config;
-use crate::cluster::lease::is_within_one_shard;
+use crate::sites::is_within_one_shard;
 use crate::time::SECOND;
 
 impl Config {

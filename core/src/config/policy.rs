@@ -78,7 +78,7 @@ impl Policy {
     }
 
     /// Takes each of a table's settings that asks more of a site.
-    pub(super) fn or_bolder(self, table: &HostTable) -> Self {
+    pub(super) fn or_more_demanding(self, table: &HostTable) -> Self {
         let other = self.with(table);
         Self {
             interval: self.interval.min(other.interval),

@@ -167,8 +167,8 @@ impl Config {
     }
 
     /// The most that is asked of any site, setting by setting.
-    pub fn boldest_policy(&self) -> Policy {
-        self.hosts.values().fold(self.policy, Policy::or_bolder)
+    pub fn most_demanding_policy(&self) -> Policy {
+        self.hosts.values().fold(self.policy, Policy::or_more_demanding)
     }
 
     /// Every value that `pages` has for some host, in no order and perhaps more than once.

@@ -28,11 +28,7 @@ pub enum ErrorCode {
     NodeFault,
 }
 
-impl std::fmt::Display for ErrorCode {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::display::display_as_name!(ErrorCode);
 
 impl ErrorCode {
     /// For an answer with this status that was of no use.

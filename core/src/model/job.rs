@@ -28,7 +28,7 @@ pub enum Kind {
     Hub,
 }
 
-crate::model::records::display_as_name!(Kind);
+crate::display::display_as_name!(Kind);
 
 impl Kind {
     pub fn is_source(self) -> bool {

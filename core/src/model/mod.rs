@@ -3,9 +3,12 @@
 pub mod article;
 pub mod entry;
 pub mod fault;
+pub mod identity;
 pub mod ids;
 pub mod job;
 pub mod mode;
+pub mod page;
 pub mod records;
 pub mod rule;
+pub mod tombstone;
 pub mod warning;

@@ -8,19 +8,7 @@ use crate::model::ids::{ArticleKey, Cursor, EntryId, IconId, SourceId, StoryId, 
 use crate::model::warning::Warning;
 use crate::time::Time;
 
-/// Prints an enum's variant as its JSON name.
-macro_rules! display_as_name {
-    ($($type:ty),+) => {$(
-        impl std::fmt::Display for $type {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, f)
-            }
-        }
-    )+};
-}
-pub(crate) use display_as_name;
-
-display_as_name!(SourceKind, SourceState, BriefMethod);
+crate::display::display_as_name!(SourceKind, SourceState, BriefMethod);
 
 /// One line of an export.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

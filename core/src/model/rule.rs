@@ -45,11 +45,7 @@ pub enum Rule {
     Paused,
 }
 
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::display::display_as_name!(Rule);
 
 /// Not before this moment, by this rule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,11 +16,7 @@ pub enum Warning {
     Pages,
 }
 
-impl std::fmt::Display for Warning {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+crate::display::display_as_name!(Warning);
 
 impl Warning {
     pub const ALL: [Self; 8] = [

@@ -3,8 +3,9 @@
 use url::Url;
 
 use super::context::Context;
-use super::lookup::{self, Rejection};
+use super::lookup;
 use super::queue::set_timer;
+use super::rejection::Rejection;
 use super::result::JobResult;
 use super::{polls, removal, sitemaps, sources, subscriptions};
 use crate::http::{Credentials, Validators};

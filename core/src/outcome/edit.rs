@@ -5,7 +5,9 @@ use std::time::Duration;
 use url::Url;
 
 use super::context::Context;
-use super::lookup::{self, Rejection};
+use super::input::{public_url, source_url};
+use super::lookup;
+use super::rejection::Rejection;
 use super::{removal, sources, subscriptions, websub};
 use crate::http::{Credentials, basic_of};
 use crate::model::ids::SourceId;
@@ -32,7 +34,7 @@ pub fn edit(state: &mut State, context: &Context, id_or_url: &str, edit: &Edit) 
     let source = lookup::require_for(state, id_or_url, edit.reference.as_ref())?;
     let changes_source =
         edit.url.is_some() || edit.auth.is_some() || edit.interval.is_some() || edit.is_paused.is_some();
-    let is_shared = source.subscribers.count() > 1 || !removal::doubles_of(state, source.id).is_empty();
+    let is_shared = source.subscribers.count() > 1 || !removal::duplicates_of(state, source.id).is_empty();
     if is_shared && edit.auth.is_some() && !source.is_private() {
         return Err(Rejection::Refused(format!(
             "source {} has other subscribers, so it cannot be made private",
@@ -86,9 +88,9 @@ fn new_address(
     let typed = edit.url.as_deref().unwrap_or(source.url.as_str());
     let has_password = urls::typed(typed).is_ok_and(|url| basic_of(&url).is_some());
     let (url, credentials) = if edit.auth.is_some() || has_password && source.is_private() {
-        lookup::source_url(typed, Some(edit.auth.as_deref().unwrap_or_default()), context.config)?
+        source_url(typed, Some(edit.auth.as_deref().unwrap_or_default()), context.config)?
     } else {
-        (lookup::public_url(typed)?, source.credentials.clone())
+        (public_url(typed)?, source.credentials.clone())
     };
     let keeps_secret =
         credentials == source.credentials && credentials.as_ref().is_some_and(|it| *it != Credentials::default());

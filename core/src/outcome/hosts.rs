@@ -45,19 +45,13 @@ pub fn record(state: &mut State, context: &Context, report: &HostReport) {
     let host = &report.host;
     match &report.change {
         HostChange::Request { sent, state: host_state, is_refusal } => {
-            if state.hosts.get(host).is_none() {
-                check_again_later(state, context, host);
-            }
-            state.hosts.put(host.clone(), host_state.clone());
+            put_state(state, context, host, host_state);
             state.history.requests.push((host.clone(), sent.clone()));
             state.effects.must_sync |= is_refusal;
         }
         HostChange::Reset(host_state) => {
             // Even a host that has sent nothing may have had a pause passed on to it, which the reset must outlast.
-            if state.hosts.get(host).is_none() {
-                check_again_later(state, context, host);
-            }
-            state.hosts.put(host.clone(), host_state.clone());
+            put_state(state, context, host, host_state);
         }
         HostChange::Robots { origin, copy, file } => {
             let key = HostOrigin { host: host.clone(), origin: origin.clone() };
@@ -72,6 +66,13 @@ pub fn record(state: &mut State, context: &Context, report: &HostReport) {
     if report.is_awaited {
         state.effects.followups.push(Followup::Tell(host.clone(), HostMessage::Committed(None)));
     }
+}
+
+fn put_state(state: &mut State, context: &Context, host: &String, host_state: &HostState) {
+    if state.hosts.get(host).is_none() {
+        check_again_later(state, context, host);
+    }
+    state.hosts.put(host.clone(), host_state.clone());
 }
 
 pub(super) fn forget_if_unused(state: &mut State, context: &Context, host: &String) {

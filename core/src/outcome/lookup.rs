@@ -2,39 +2,14 @@
 
 use url::Url;
 
-use crate::config::Config;
-use crate::http::{Credentials, basic_of};
-use crate::model::fault::Fault;
+use super::rejection::Rejection;
+use crate::http::Credentials;
 use crate::model::ids::SourceId;
 use crate::model::records::Subscription;
 use crate::sources::address::SourceAddress;
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::urls;
-
-/// Why a command is not carried out. Nothing that it has changed is committed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Rejection {
-    /// What was asked makes no sense.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    NotFound(String),
-    /// The state of the data stands in the way.
-    #[error("{0}")]
-    Refused(String),
-    /// A site, or a rule about sites, stands in the way.
-    #[error(transparent)]
-    Site(#[from] Fault),
-}
-
-/// Reads a URL as a person typed it. It may not hold credentials.
-pub fn public_url(text: &str) -> Result<Url, Rejection> {
-    match urls::typed(text).map_err(Rejection::Invalid)? {
-        url if basic_of(&url).is_none() => Ok(url),
-        _ => Err(Rejection::Invalid("the URL holds credentials; subscribe to it with `add --private`".into())),
-    }
-}
 
 /// Returns the source that has this URL and these credentials, or once had them.
 pub fn source_at<'a>(state: &'a State, url: &Url, credentials: Option<&Credentials>) -> Option<&'a Source> {
@@ -74,25 +49,6 @@ pub fn require_for(state: &State, id_or_url: &str, reference: Option<&String>) -
 
 pub fn subscription_of<'a>(state: &'a State, source: SourceId, reference: &str) -> Option<&'a Subscription> {
     state.subscriptions.get(state.subscribers.get(&(reference.to_owned(), source))?)
-}
-
-/// The lines of a source's credentials, which may be none, if it is private.
-pub fn credential_lines(is_private: bool, auth: Option<&str>) -> Result<Option<&str>, Rejection> {
-    if auth.is_some() && !is_private {
-        return Err(Rejection::Invalid("`auth` needs `private`".into()));
-    }
-    Ok(is_private.then(|| auth.unwrap_or_default()))
-}
-
-/// Reads the URL of a source, with its credentials if it is `private`. Those are given as the lines of an auth file.
-pub fn source_url(text: &str, private: Option<&str>, config: &Config) -> Result<(Url, Option<Credentials>), Rejection> {
-    let Some(lines) = private else { return Ok((public_url(text)?, None)) };
-    if !config.policy.private_sources {
-        return Err(Rejection::Refused("private sources are switched off (policy.private_sources)".into()));
-    }
-    let url = urls::typed(text).map_err(Rejection::Invalid)?;
-    let credentials = Credentials::read(&url, lines).map_err(Rejection::Invalid)?;
-    Ok((urls::bare(url), Some(credentials)))
 }
 
 pub fn no_such_source() -> Rejection {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::commands::{self, NewSource};
 use super::context::Context;
-use super::lookup::{Rejection, public_url};
-use super::queue::keep_going;
+use super::input::public_url;
+use super::queue::set_continuation;
+use super::rejection::Rejection;
 use super::{entries, sitemaps, sources, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::DeleteReason;
@@ -73,7 +74,7 @@ pub fn apply_to_source(state: &mut State, context: &Context, id: SourceId) -> Op
 pub fn begin_purge(state: &mut State, id: SourceId) {
     // If the block is lifted, the source must be read whole.
     sources::update(state, id, |_, source| source.validators.clear());
-    keep_going(state, Timer::ContinuePurge(id), false);
+    set_continuation(state, Timer::ContinuePurge(id), false);
 }
 
 /// Withdraws some of a source's entries, and returns whether the purge is over. Lifting the block ends it too.
@@ -89,6 +90,6 @@ pub fn continue_purge(state: &mut State, context: &Context, id: SourceId) -> boo
             sitemaps::forget_children(state, id, |_, _| true);
         }
     }
-    keep_going(state, Timer::ContinuePurge(id), is_over);
+    set_continuation(state, Timer::ContinuePurge(id), is_over);
     is_over
 }

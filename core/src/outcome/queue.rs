@@ -47,7 +47,7 @@ pub(super) fn set_timer(state: &mut State, at: Time, timer: Timer) {
 }
 
 /// For work that takes several commits: has the next sweep go on with it, should the node stop before it is finished.
-pub(super) fn keep_going(state: &mut State, timer: Timer, is_finished: bool) {
+pub(super) fn set_continuation(state: &mut State, timer: Timer, is_finished: bool) {
     let long_ago = Time::default();
     if is_finished {
         state.timers.delete(TimerId::of(long_ago, &timer));

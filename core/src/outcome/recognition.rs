@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::model::identity::{self, Keys, Resemblance};
 use crate::model::ids::{EntryId, SourceId};
 use crate::parse::{ParsedItem, READER_VERSION};
 use crate::sources::fingerprint::Fingerprint;
-use crate::sources::identity::{self, Keys, Resemblance};
 use crate::state::State;
 
 /// More entries than this are not compared by their summaries in one poll.
@@ -29,13 +29,12 @@ pub(super) fn by_summary(
     matches: &mut [Option<EntryId>],
     store_content: bool,
 ) {
-    let candidates = candidates(state, source, items, matches);
+    let mut candidates = candidates(state, source, items, matches);
     if candidates.is_empty() {
         return;
     }
     let resemblances: HashSet<Resemblance> = candidates.keys().map(|(resemblance, _)| *resemblance).collect();
     let shared = identity::repeated(items.iter().map(|item| (item.keys.resemblance(), item.text_digest)));
-    let mut candidates = candidates;
     let unmatched = items.iter().zip(matches).filter(|(_, entry)| entry.is_none());
     for (item, entry) in unmatched.take(COMPARED_BY_SUMMARY) {
         let Some(resemblance) = item.keys.resemblance().filter(|it| resemblances.contains(it)) else { continue };

@@ -9,7 +9,7 @@ use crate::state::State;
 /// The remembered digests are spread over this many rows, so that a new URL rewrites few of them.
 const BUCKETS: u64 = 16;
 
-/// Returns the digests that are new. To a full memory none is new.
+/// Returns the digests that are new. A full bucket reports none as new.
 pub(super) fn unremembered(state: &State, source: SourceId, digests: impl Iterator<Item = u64>) -> HashSet<u64> {
     let is_new = |digest: &u64| {
         let bucket = state.remembered.get(&(source, digest % BUCKETS)).map_or(&[][..], Vec::as_slice);

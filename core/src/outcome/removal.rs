@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::deletion::record_deletion;
-use super::queue::keep_going;
+use super::queue::set_continuation;
 use super::{entries, icons, remembered, sitemaps, sources, subscriptions, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::{DeleteReason, RecordType};
@@ -11,8 +11,8 @@ use crate::state::rows::Timer;
 use crate::state::{Selection, State};
 
 /// The held sources whose subscribers read this one's entries.
-pub(super) fn doubles_of(state: &mut State, original: SourceId) -> Vec<SourceId> {
-    state.select(Selection::Doubles(original));
+pub(super) fn duplicates_of(state: &mut State, original: SourceId) -> Vec<SourceId> {
+    state.select(Selection::Duplicates(original));
     let in_memory = state.sources.in_memory(..).into_iter();
     in_memory
         .filter(|(_, source)| source.same_as() == Some(original) && !source.is_removed)
@@ -22,7 +22,7 @@ pub(super) fn doubles_of(state: &mut State, original: SourceId) -> Vec<SourceId>
 
 /// Whether a source stays for the sake of others, whatever becomes of its own subscribers.
 pub(super) fn is_needed_by_others(state: &mut State, source: &Source) -> bool {
-    !doubles_of(state, source.id).is_empty() || source.preferred_by.is_some()
+    !duplicates_of(state, source.id).is_empty() || source.preferred_by.is_some()
 }
 
 /// Removes a source that has no subscriber and that nothing else needs.
@@ -37,8 +37,8 @@ pub fn remove_if_unwanted(state: &mut State, context: &Context, id: SourceId) {
 
 /// Frees the source's URL and deletes its first entries. Returns whether it is wholly gone.
 pub(super) fn begin_removal(state: &mut State, context: &Context, mut source: Source) -> bool {
-    // Until its doubles are loaded, it is not known that it may go.
-    if !state.select(Selection::Doubles(source.id)) {
+    // Until its duplicates are loaded, it is not known that it may go.
+    if !state.select(Selection::Duplicates(source.id)) {
         return false;
     }
     let id = source.id;
@@ -59,7 +59,7 @@ pub fn continue_removal(state: &mut State, context: &Context, id: SourceId) -> b
     let Some(mut source) = state.sources.get(&id).cloned() else { return true };
     subscriptions::end_some(state, context, &mut source);
     let is_empty = entries::delete_some(state, context, id, DeleteReason::Removed) && source.subscribers.count() == 0;
-    keep_going(state, Timer::ContinueRemoval(id), is_empty);
+    set_continuation(state, Timer::ContinueRemoval(id), is_empty);
     if !is_empty {
         sources::save(state, source);
         return false;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Job, Outcome};
+use crate::model::page::PageFacts;
 use crate::model::rule::Denial;
 use crate::parse::{Document, NotASource};
 use crate::politeness::host::backoff::Trip;
 use crate::sources::icon::StoredIcon;
-use crate::sources::page::PageFacts;
 
 pub struct JobResult {
     /// The host that waits for it to be committed. A hub's delivery has none.

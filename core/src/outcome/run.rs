@@ -27,7 +27,7 @@ pub fn start(state: &mut State, context: &Context) -> RunState {
     last_run
 }
 
-/// There the leases tell how a node ended, and no commit is ever undone. The store stays open for good, since a
+/// In a cluster the leases show how a node stopped, and no commit is ever undone. The store stays open for good, since a
 /// backup may be made while any node sends.
 fn start_in_cluster(state: &mut State, context: &Context) -> RunState {
     note_text_policy(state, context);

@@ -19,9 +19,9 @@ use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
 use crate::model::warning::Warning;
 use crate::parse::{ParsedItem, Repair};
-use crate::politeness::host::backoff::LONGEST_RETRY_AFTER;
+use crate::politeness::source_backoff::retry_at;
 use crate::sources::sitemap::{self, Child};
-use crate::sources::source::{SOURCE_BACKOFF, Source};
+use crate::sources::source::Source;
 use crate::state::effects::LogLine;
 use crate::state::{Selection, State};
 use crate::text::digest;
@@ -203,8 +203,7 @@ pub(super) fn conclude_child(state: &mut State, context: &Context, id: SourceId,
         }
         _ => {
             child.failures += 1;
-            let asked = result.retry_after().unwrap_or_default().min(LONGEST_RETRY_AFTER);
-            child.not_before = context.now + context.jitter.stretch(SOURCE_BACKOFF.step(child.failures).max(asked));
+            child.not_before = retry_at(child.failures, result.retry_after(), context.now, context.jitter);
             child.error = Some(result.cause());
             let line = log_line("child sitemap failing", Rule::SourceBackoff, Some(child.not_before), result.cause());
             state.effects.log.push(line);

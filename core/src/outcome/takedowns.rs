@@ -6,12 +6,12 @@ use super::entries;
 use super::stories::{self, Changed};
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
+use crate::model::identity::Keys;
 use crate::model::ids::{EntryId, SourceId};
 use crate::model::records::{DeleteReason, RecordType};
 use crate::parse::ParsedItem;
 use crate::politeness::publisher::Publishers;
 use crate::politeness::withdrawal::{Occurrence, Withdrawal};
-use crate::sources::identity::Keys;
 use crate::state::State;
 
 fn change_requests<T>(state: &mut State, change: impl FnOnce(&mut Publishers) -> T) -> T {

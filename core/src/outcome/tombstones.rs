@@ -4,8 +4,8 @@ use super::context::Context;
 use super::entries;
 use crate::model::ids::EntryId;
 use crate::model::records::DeleteReason;
+use crate::model::tombstone::Tombstone;
 use crate::sources::source::Source;
-use crate::sources::tombstone::Tombstone;
 use crate::state::{Selection, State};
 
 /// Withdraws the entries that the tombstones name, and has the source remember them.

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use url::Url;
 
 use super::item::ParsedItem;
+use crate::model::identity::{self, Likeness};
 use crate::model::records::SourceKind;
+use crate::model::tombstone::Tombstone;
 use crate::politeness::cadence::Hints;
-use crate::sources::identity::{self, Likeness};
-use crate::sources::tombstone::Tombstone;
 use crate::time::Time;
 
 pub(super) const TEXT_SITEMAP: &str = "text sitemap";

@@ -9,7 +9,7 @@ use url::Url;
 use super::html::{Fragment, Picture, Place};
 use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
 use crate::model::entry::{EntryFields, Origin, Origins};
-use crate::sources::identity::Keys;
+use crate::model::identity::Keys;
 use crate::text::{self, digest};
 use crate::time::Time;
 use crate::urls;

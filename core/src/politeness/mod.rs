@@ -8,4 +8,5 @@ pub mod own_fault;
 pub mod publisher;
 pub mod robots;
 pub mod signing;
+pub mod source_backoff;
 pub mod withdrawal;

@@ -2,12 +2,40 @@
 
 use std::time::Duration;
 
-use crate::time::{Ladder, SECOND, Time};
+use crate::config::Policy;
+use crate::model::rule::{Rule, Wait};
+use crate::time::{DoublingWait, MINUTE, SECOND, Time};
 
 /// The wait after a request has failed with no other under way, so that sending less cannot help.
-const RETRY: Ladder = Ladder { first: SECOND, cap: Duration::from_secs(30) };
+const RETRY: DoublingWait = DoublingWait { first: SECOND, cap: Duration::from_secs(30) };
 /// After so many of those in a row, a single round gives up.
 const ATTEMPTS_OF_A_ROUND: u32 = 4;
+/// After so many failures of our own in a row at one host, a job is put off instead of being tried again at once.
+const RETRIES_AT_ONCE: u8 = 5;
+
+/// What becomes of a job whose request has ended.
+pub enum NextStep {
+    Conclude,
+    Retry,
+    PutOff(Wait),
+}
+
+/// How many of one host's requests in a row have failed through a fault of ours.
+#[derive(Default)]
+pub struct OwnFaults(u8);
+
+impl OwnFaults {
+    /// `excused_by` is the rule by which the request's failure is not the site's, if there is one.
+    pub fn next_step(&mut self, excused_by: Option<Rule>, policy: &Policy, now: Time) -> NextStep {
+        if excused_by == Some(Rule::OwnFault) && self.0 < RETRIES_AT_ONCE {
+            self.0 += 1;
+            return NextStep::Retry;
+        }
+        self.0 = 0;
+        let later = now + policy.interval.0.min(5 * MINUTE);
+        excused_by.map_or(NextStep::Conclude, |rule| NextStep::PutOff(Wait::new(later, rule)))
+    }
+}
 
 #[derive(Default)]
 pub struct Throttle {

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::identity::Keys;
 use crate::model::article::Article;
+use crate::model::identity::Keys;
 use crate::parse::ParsedItem;
 
 /// The links at which a source has more than one post.

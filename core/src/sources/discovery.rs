@@ -27,7 +27,7 @@ pub fn sitemaps(page: &Url, robots: &Robots) -> Vec<Offer> {
 pub fn guesses(page: &Url, robots: &Robots) -> Vec<Url> {
     let is_folder = page.path() != "/" && page.path().ends_with('/');
     let paths = if is_folder { USUAL_PATHS_IN_A_FOLDER } else { USUAL_PATHS };
-    let is_allowed = |url: &Url| robots.deciding(url).is_none_or(|rule| rule.allow);
+    let is_allowed = |url: &Url| robots.forbidding(url).is_none();
     paths
         .into_iter()
         .filter_map(|path| urls::resolve(page, path))

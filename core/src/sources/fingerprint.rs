@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::Keys;
+use crate::model::identity::Keys;
 use crate::time::{Time, days};
 
 /// The document at the source's own URL.

@@ -1,4 +1,4 @@
-//! A source and what belongs to it: the identity of its entries, their pages, its icon, its sitemaps and its hub.
+//! A source and what belongs to it: its entries' fingerprints and pages, its icon, its sitemaps and its hub.
 
 pub mod address;
 pub mod articles;
@@ -6,12 +6,10 @@ pub mod discovery;
 pub mod edit;
 pub mod fingerprint;
 pub mod icon;
-pub mod identity;
 pub mod new_address;
 pub mod page;
 pub mod sitemap;
 pub mod source;
 pub mod subscribers;
-pub mod tombstone;
 pub mod warnings;
 pub mod websub;

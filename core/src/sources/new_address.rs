@@ -5,9 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::source::{POLLS_BEFORE_A_MOVE, SOURCE_BACKOFF};
-use crate::politeness::host::backoff::LONGEST_RETRY_AFTER;
+use crate::politeness::source_backoff::retry_at;
 use crate::time::{Jitter, Time};
+
+/// A source moves once so many polls in a row have led to its new URL.
+pub const POLLS_BEFORE_A_MOVE: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NewAddress {
@@ -33,7 +35,6 @@ impl NewAddress {
     pub fn failed(&mut self, retry_after: Option<Duration>, now: Time, jitter: Jitter) {
         self.successes = 0;
         self.failures += 1;
-        let asked = retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
-        self.not_before = now + jitter.stretch(SOURCE_BACKOFF.step(self.failures).max(asked));
+        self.not_before = retry_at(self.failures, retry_after, now, jitter);
     }
 }

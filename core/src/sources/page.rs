@@ -10,35 +10,18 @@ use crate::limits::SHORT_SUMMARY_CHARS;
 use crate::model::article::Article;
 use crate::model::entry::{EntryFields, Origin, StoredEntry};
 use crate::model::job::Outcome;
-use crate::model::records::{Author, SourceKind};
+use crate::model::page::PageFacts;
+use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
 use crate::politeness::host::backoff::LONGEST_PAUSE;
-use crate::time::{HOUR, Jitter, Ladder, MINUTE, Time, days};
+use crate::time::{DoublingWait, HOUR, Jitter, MINUTE, Time, days};
 use crate::{text, urls};
 
 /// The **page-permanent** rule.
 pub const FAILURE_REMEMBERED: Duration = days(30);
-const PAGE_RETRY: Ladder = Ladder { first: Duration::from_secs(30), cap: MINUTE.saturating_mul(2) };
+const PAGE_RETRY: DoublingWait = DoublingWait { first: Duration::from_secs(30), cap: MINUTE.saturating_mul(2) };
 const PAGE_REST: Duration = HOUR;
 const QUICK_RETRIES: u8 = 3;
-
-/// What a page says about itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PageFacts {
-    pub title: Option<String>,
-    pub description: Option<String>,
-    pub image: Option<String>,
-    pub author: Option<String>,
-    #[serde(default)]
-    pub authors: Vec<Author>,
-    #[serde(default)]
-    pub published: Option<Time>,
-    #[serde(default)]
-    pub canonical: Option<String>,
-    /// Whether the page has asked for some of this to be left out.
-    #[serde(default)]
-    pub is_withheld: bool,
-}
 
 /// What an entry wants from its page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,10 +41,6 @@ pub fn wanted(entry: &EntryFields, kind: SourceKind, pages: Pages) -> Option<Wan
 }
 
 impl PageFacts {
-    pub fn by(authors: Vec<Author>) -> Self {
-        Self { author: Author::line(&authors), authors, ..Self::default() }
-    }
-
     /// Whether the page seems to have none of the tags that we read. Any page has a title.
     pub fn is_bare(&self) -> bool {
         !self.is_withheld && self.description.is_none() && self.image.is_none() && self.author.is_none()

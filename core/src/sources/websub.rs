@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::model::ids::SourceId;
-use crate::sources::source::SOURCE_BACKOFF;
+use crate::politeness::source_backoff::SOURCE_BACKOFF;
 use crate::time::{Jitter, Time, days};
 
 const LEASE_ASKED: Duration = days(10);

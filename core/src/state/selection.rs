@@ -22,7 +22,7 @@ pub enum Selection {
     /// The rows of `subscribers` that one ref has, from a source on.
     SubscriptionsBy { reference: String, first: SourceId, limit: usize },
     /// The sources that are held and name this one in `same_as`.
-    Doubles(SourceId),
+    Duplicates(SourceId),
     /// The earliest timers that are due by then.
     DueTimers { by: Time, limit: usize },
     /// The jobs that wait on disk for a host.

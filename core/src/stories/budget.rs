@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::model::Dialect;
-use crate::time::{DAY, HOUR, Jitter, Ladder, Time};
+use crate::time::{DAY, DoublingWait, HOUR, Jitter, Time};
 
-const BACKOFF: Ladder = Ladder { first: Duration::from_secs(30), cap: HOUR };
+const BACKOFF: DoublingWait = DoublingWait { first: Duration::from_secs(30), cap: HOUR };
 /// When one story is asked about again after the endpoint has turned down the request for it.
-pub const STORY_RETRY: Ladder = Ladder { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
+pub const STORY_RETRY: DoublingWait = DoublingWait { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
 
 /// The cap on calls, and the backoff of a failing endpoint. It is stored, so that restarts do not loosen it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

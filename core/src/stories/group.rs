@@ -18,9 +18,10 @@ const TERMS_LOOKED_UP: usize = 10;
 const USERS_LOOKED_AT: usize = 200;
 const CANDIDATES: usize = 12;
 
-/// The similarity at which two headlines are one story. It falls towards the second figure as a story grows, since a
-/// headline can match only a part of all that a big story says.
-const ALIKE: (f32, f32) = (0.315, 0.1);
+/// The similarity at which two headlines are one story.
+const ALIKE_AT_FIRST: f32 = 0.315;
+/// It falls towards this as a story grows, since a headline can match only a part of all that a big story says.
+const ALIKE_AT_LEAST: f32 = 0.1;
 const FALLS_BY_POWER: f32 = 0.1;
 /// It rises by this share for each day between two groups, since routine news comes again in the same words.
 const RISES_PER_DAY: f32 = 1.0;
@@ -39,7 +40,8 @@ const NAME_IMPORTANCE: f32 = 1.1;
 const RARITY_POWER: f32 = 0.75;
 /// Rarity is reckoned as if this many more groups were known, of which this many used the term. Without it, a node
 /// with a handful of entries would take every shared word for a common one.
-const PRIOR: (f32, f32) = (500.0, 2.0);
+const PRIOR_GROUPS: f32 = 500.0;
+const PRIOR_USERS: f32 = 2.0;
 
 struct Group {
     story: Option<StoryId>,
@@ -50,7 +52,7 @@ struct Group {
     summed_dates: f64,
     last_arrival: Time,
     /// What has happened to it since [`Grouper::take_grown`].
-    untold: Vec<ArticleKey>,
+    newly_joined: Vec<ArticleKey>,
     absorbed: Vec<StoryId>,
 }
 
@@ -63,7 +65,7 @@ impl Group {
             dates: (headline.date, headline.date),
             summed_dates: headline.date.secs() as f64 / DAY.as_secs_f64(),
             last_arrival: headline.first_seen,
-            untold: Vec::from_iter(story.is_none().then_some(headline.article)),
+            newly_joined: Vec::from_iter(story.is_none().then_some(headline.article)),
             absorbed: Vec::new(),
         }
     }
@@ -77,7 +79,7 @@ impl Group {
         let larger = self.cluster.size.max(other.cluster.size) as f32;
         let mean_date = |group: &Self| group.summed_dates / f64::from(group.cluster.size);
         let days_apart = (mean_date(self) - mean_date(other)).abs() as f32;
-        (ALIKE.1 + (ALIKE.0 - ALIKE.1) / larger.powf(FALLS_BY_POWER))
+        (ALIKE_AT_LEAST + (ALIKE_AT_FIRST - ALIKE_AT_LEAST) / larger.powf(FALLS_BY_POWER))
             * (1.0 + (RISES_PER_DAY * days_apart).min(RISES_AT_MOST))
     }
 
@@ -90,7 +92,7 @@ impl Group {
         self.story = stories.clone().min();
         self.absorbed.extend(stories.filter(|story| Some(*story) != self.story).chain(other.absorbed));
         self.articles.extend(other.articles);
-        self.untold.extend(other.untold);
+        self.newly_joined.extend(other.newly_joined);
         self.cluster = self.cluster.with(&other.cluster);
     }
 }
@@ -202,7 +204,7 @@ impl Grouper {
 
     fn importance(&self, term: Term) -> f32 {
         let users = self.users.get(&term).map_or(0, Vec::len) as f32;
-        let rarity = ((self.groups.len() as f32 + PRIOR.0) / (users + PRIOR.1)).ln().powf(RARITY_POWER);
+        let rarity = ((self.groups.len() as f32 + PRIOR_GROUPS) / (users + PRIOR_USERS)).ln().powf(RARITY_POWER);
         if self.names.contains(term) { rarity * NAME_IMPORTANCE } else { rarity }
     }
 
@@ -262,7 +264,7 @@ impl Grouper {
                 StoryId { number: self.last_story }
             });
             let absorbed = std::mem::take(&mut group.absorbed);
-            let joined = entries_of(&std::mem::take(&mut group.untold));
+            let joined = entries_of(&std::mem::take(&mut group.newly_joined));
             Some(Grown { id, absorbed, joined, all: entries_of(&group.articles) })
         });
         grown.collect()

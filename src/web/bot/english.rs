@@ -6,9 +6,9 @@ use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
 use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
 use kibar_core::politeness::host::backoff::*;
 use kibar_core::politeness::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
+use kibar_core::politeness::source_backoff::SOURCE_BACKOFF;
 use kibar_core::sources::icon::ICON_REMEMBERED;
 use kibar_core::sources::page::FAILURE_REMEMBERED;
-use kibar_core::sources::source::SOURCE_BACKOFF;
 use maud::{Markup, html};
 
 use super::facts::{Facts, in_units};

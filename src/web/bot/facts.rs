@@ -43,7 +43,7 @@ impl<'a> Facts<'a> {
             .as_ref()
             .filter(|_| !bot.signing_keys.is_empty())
             .map(|url| urls::on_origin(url, DIRECTORY_PATH));
-        let boldest = config.boldest_policy();
+        let boldest = config.most_demanding_policy();
         let pace = |policy: &Policy| (policy.interval, policy.feed_gap, policy.page_gap, policy.pages_per_round);
         Self {
             has_quicker_hosts: pace(&boldest) != pace(&config.policy),

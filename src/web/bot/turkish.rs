@@ -6,10 +6,10 @@ use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
 use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
 use kibar_core::politeness::host::backoff::*;
 use kibar_core::politeness::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
+use kibar_core::politeness::source_backoff::SOURCE_BACKOFF;
 use kibar_core::sources::icon::ICON_REMEMBERED;
 use kibar_core::sources::page::FAILURE_REMEMBERED;
-use kibar_core::sources::source::SOURCE_BACKOFF;
-use kibar_core::time::Ladder;
+use kibar_core::time::DoublingWait;
 use maud::{Markup, html};
 
 use super::facts::{Facts, in_units};
@@ -19,12 +19,8 @@ fn span(span: Duration) -> String {
     format!("{} {}", count.to_string().replace('.', ","), ["gün", "saat", "dakika", "saniye"][unit])
 }
 
-fn doubling(ladder: Ladder) -> String {
-    format!(
-        "{} bekleriz; sorun sürdükçe bu süre ikiye katlanır ve en çok {} olur",
-        span(ladder.first),
-        span(ladder.cap)
-    )
+fn doubling(wait: DoublingWait) -> String {
+    format!("{} bekleriz; sorun sürdükçe bu süre ikiye katlanır ve en çok {} olur", span(wait.first), span(wait.cap))
 }
 
 pub fn text(facts: &Facts) -> Markup {

@@ -7,9 +7,9 @@ pub mod rows;
 use std::sync::Arc;
 
 use kibar_core::model::entry::{EntryFields, StoredEntry};
+use kibar_core::model::identity::Keys;
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::sources::fingerprint::{Fingerprint, Unlisted};
-use kibar_core::sources::identity::Keys;
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
 use kibar_core::time::Time;

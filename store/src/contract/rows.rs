@@ -184,7 +184,7 @@ pub fn sources_are_listed_by_scope_and_counted_by_state(backend: impl Backend) {
     assert_eq!(store.index_with_child(8).unwrap(), Some(double));
 
     write(&store, |state| {
-        state.select(Selection::Doubles(SOURCE));
+        state.select(Selection::Duplicates(SOURCE));
         state.select(Selection::Children(double));
         for id in Vec::from_iter(state.sources.in_memory(..).into_iter().map(|(id, _)| *id)) {
             change_source(state, id, |source| source.moved_onto = None);

@@ -144,7 +144,7 @@ impl Commit<'_> {
                 self.batch.delete(keys::troubled_source(id));
             }
             if let Some(original) = before.same_as() {
-                self.batch.delete(keys::doubles(original).number(id.number));
+                self.batch.delete(keys::duplicates(original).number(id.number));
             }
         }
         if let Some(after) = after {
@@ -153,7 +153,7 @@ impl Commit<'_> {
                 self.batch.put(keys::troubled_source(id), &id)?;
             }
             if let Some(original) = after.same_as() {
-                self.batch.put(keys::doubles(original).number(id.number), &id)?;
+                self.batch.put(keys::duplicates(original).number(id.number), &id)?;
             }
         }
         Ok(())

@@ -97,7 +97,7 @@ pub fn troubled_source(id: SourceId) -> Key<SourceId> {
 }
 
 /// Followed by a source's number: those that are held and name `original` in `same_as`.
-pub fn doubles(original: SourceId) -> Key<SourceId> {
+pub fn duplicates(original: SourceId) -> Key<SourceId> {
     Key::table(b'd').number(original.number)
 }
 

@@ -133,8 +133,8 @@ fn load_selection(
                 state.subscribers.load((reference.clone(), id.source_id()), id);
             }
         }
-        Selection::Doubles(original) => {
-            for row in tree.scan(&keys::doubles(original)) {
+        Selection::Duplicates(original) => {
+            for row in tree.scan(&keys::duplicates(original)) {
                 let (_, id) = row?;
                 if let Some(stored) = tree.get(&keys::source(&id))? {
                     state.sources.load(id, stored.row);

@@ -127,8 +127,8 @@ impl<S: View> Verifier<'_, S> {
         let is_troubled = self.view.contains(&keys::troubled_source(id))?;
         self.check(is_troubled == source.is_in_trouble(), || format!("source {id} is listed under a wrong state"));
         if let Some(original) = source.same_as() {
-            let is_listed = self.view.contains(&keys::doubles(original).number(id.number))?;
-            self.check(is_listed, || format!("source {id} is not listed as a double"));
+            let is_listed = self.view.contains(&keys::duplicates(original).number(id.number))?;
+            self.check(is_listed, || format!("source {id} is not listed as a duplicate"));
         }
         if let Some(icon) = source.icon {
             let has_icon = self.view.contains(&keys::icon_holders(&icon))?;

@@ -9,11 +9,12 @@ use std::sync::{Arc, Mutex};
 use kibar_core::state::State;
 
 use super::pairs::{self, Page, PageRequest};
-use super::session::{Session, locked};
+use super::session::Session;
 use crate::error::Result;
 use crate::interface::Rows;
 use crate::layout::load;
 use crate::layout::tree::{Pair, Tree, Writes};
+use crate::lock::locked;
 
 /// It lives for one read or one transaction, since it never forgets what it has fetched.
 pub struct Prefetch {

@@ -1,6 +1,6 @@
 //! The two ways to run queries: each on any idle connection, or all in one transaction.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use kibar_core::cluster::roster::NodeId;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -9,6 +9,7 @@ use tokio_postgres::Row;
 use super::connection::{Connection, Query, block_on};
 use super::server::Server;
 use crate::error::{Error, Result};
+use crate::lock::locked;
 
 /// A burst of API requests must not use up the server's connections.
 const CONCURRENT_READS: usize = 8;
@@ -28,10 +29,6 @@ pub trait Session: Send + Sync {
     fn query(&self, query: Query) -> Result<Vec<Row>> {
         Ok(self.run(&[query])?.pop().unwrap_or_default())
     }
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The name under which the server lists a node's connection while that writes.

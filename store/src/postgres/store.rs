@@ -16,17 +16,18 @@ use super::connection::Query;
 use super::pairs::{self, Pairs};
 use super::prefetch::Prefetch;
 use super::server::Server;
-use super::session::{Pool, Readers, Session, Transaction, locked};
+use super::session::{Pool, Readers, Session, Transaction};
 use super::tables::Tables;
 use super::{messages, schema};
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::interface::{Listing, Store, Summary};
 use crate::layout::listing::HasTree;
 use crate::layout::rows::Meta;
 use crate::layout::tree::Tree;
 use crate::layout::view::{Batch, View};
 use crate::layout::{backup, codec, commit, history, keys, verify};
-use crate::sled::Folder;
+use crate::lock::locked;
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 

@@ -8,9 +8,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::disk;
 use super::tree::{self, SledTree};
 use crate::error::{Error, Result};
+use crate::folder::disk;
 use crate::layout::history::{begin_first_history, begin_new_history};
 use crate::layout::keys;
 use crate::layout::rows::Meta;

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::database::Database;
-use super::folder::Folder;
 use super::tree;
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::layout::FORMAT;
 use crate::layout::history::skip_numbers;
 use crate::layout::migrate::{STEPS, copy, step_of};

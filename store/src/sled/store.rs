@@ -2,22 +2,23 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::state::State;
 use tokio::sync::watch;
 
 use super::database::Database;
-use super::folder::Folder;
 use super::migrate;
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::interface::{Store, Summary};
 use crate::layout::listing::HasTree;
 use crate::layout::rows::Meta;
 use crate::layout::tree::Tree;
 use crate::layout::view::View;
 use crate::layout::{backup, commit, history, keys, load, verify};
+use crate::lock::locked;
 
 pub struct SledStore {
     database: Database,
@@ -89,7 +90,7 @@ impl SledStore {
     }
 
     fn committed(&self) -> MutexGuard<'_, Committed> {
-        self.committed.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.committed)
     }
 }
 
@@ -130,7 +131,7 @@ impl Store for SledStore {
     }
 
     fn sync(&self) -> Result<()> {
-        let mut synced_commits = self.synced_commits.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut synced_commits = locked(&self.synced_commits);
         let committed = self.committed();
         let Committed { begun, ended, .. } = *committed;
         let progress = committed.meta.progress();

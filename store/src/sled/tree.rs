@@ -6,12 +6,13 @@
 use std::ops::Bound;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
+use std::sync::{Arc, Mutex, RwLock, Weak};
 
 use crate::error::{Error, Result};
 use crate::interface::Rows;
 use crate::layout::tree::{END, Pair, Tree, Writes};
 use crate::layout::view::View;
+use crate::lock::{locked, read_locked, write_locked};
 
 const PART_BYTES: usize = 6 * 1024;
 /// The first byte of the keys of all parts but a value's first.
@@ -59,7 +60,7 @@ impl SledTree {
         if further_parts == 0 {
             return Ok(Some(start.to_vec()));
         }
-        let _no_writes = self.snapshots.read().unwrap_or_else(PoisonError::into_inner);
+        let _no_writes = read_locked(&self.snapshots);
         self.assemble(key)
     }
 
@@ -95,7 +96,7 @@ impl SledTree {
 
     pub fn snapshot(self: &Arc<Self>) -> Snapshot {
         let overwritten = Arc::default();
-        self.snapshots.write().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&overwritten));
+        write_locked(&self.snapshots).push(Arc::downgrade(&overwritten));
         Snapshot { tree: self.clone(), overwritten }
     }
 
@@ -136,10 +137,10 @@ impl Tree for SledTree {
         if writes.is_empty() {
             return Ok(());
         }
-        let mut snapshots = self.snapshots.write().unwrap_or_else(PoisonError::into_inner);
+        let mut snapshots = write_locked(&self.snapshots);
         snapshots.retain(|snapshot| snapshot.strong_count() > 0);
         for snapshot in snapshots.iter().filter_map(Weak::upgrade) {
-            let mut overwritten = snapshot.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut overwritten = locked(&snapshot);
             for key in writes.keys() {
                 if !overwritten.contains_key(key) {
                     overwritten.insert(key.clone(), self.assemble(key)?);
@@ -160,8 +161,8 @@ impl Tree for SledTree {
 
 impl View for Snapshot {
     fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let _no_writes = self.tree.snapshots.read().unwrap_or_else(PoisonError::into_inner);
-        let old = self.overwritten.lock().unwrap_or_else(PoisonError::into_inner).get(key).cloned();
+        let _no_writes = read_locked(&self.tree.snapshots);
+        let old = locked(&self.overwritten).get(key).cloned();
         old.map_or_else(|| self.tree.assemble(key), Ok)
     }
 
@@ -186,7 +187,7 @@ impl View for Snapshot {
 impl Snapshot {
     /// Reads a few keys from `start` on, so that writes wait only briefly, and moves `start` past them.
     fn read_some(&self, start: &mut Vec<u8>, end: &[u8]) -> Result<Writes> {
-        let _no_writes = self.tree.snapshots.read().unwrap_or_else(PoisonError::into_inner);
+        let _no_writes = read_locked(&self.tree.snapshots);
         let mut keys = self.tree.db.range(start.as_slice()..end).keys();
         let mut found = Writes::new();
         let mut stop = end.to_vec();
@@ -199,7 +200,7 @@ impl Snapshot {
             age_cache(&self.tree.db, &key, value.as_ref().map_or(0, Vec::len))?;
             found.insert(key.to_vec(), value);
         }
-        let overwritten = self.overwritten.lock().unwrap_or_else(PoisonError::into_inner);
+        let overwritten = locked(&self.overwritten);
         let bounds = (Bound::Included(start.as_slice()), Bound::Excluded(stop.as_slice()));
         found.extend(overwritten.range::<[u8], _>(bounds).map(|(key, old)| (key.clone(), old.clone())));
         *start = stop;

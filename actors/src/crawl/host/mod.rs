@@ -6,7 +6,6 @@
 mod actor;
 mod connection;
 mod outbox;
-pub mod recall;
 mod request;
 mod robots;
 mod services;

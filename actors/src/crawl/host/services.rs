@@ -12,7 +12,6 @@ use kibar_store::Store;
 use tokio::sync::Semaphore;
 
 use crate::clock::Clock;
-use crate::cluster::share::{Hold, Share};
 use crate::crawl::fetch_threads::FetchThreads;
 use crate::crawl::gate::Gate;
 use crate::crawl::inbox::Inbox;
@@ -23,6 +22,7 @@ use crate::crawl::permits::Permit;
 use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings};
+use crate::share::{Hold, Share};
 use crate::shutdown::Shutdown;
 
 pub struct HostServices {
@@ -44,8 +44,8 @@ pub struct HostServices {
 }
 
 impl HostServices {
-    /// Takes a result with a body to a parser, and any other straight to storage. So it does with the answer to
-    /// another node's inquiry, which that node parses.
+    /// Takes a result with a body to a parser, and any other straight to storage. The answer to another node's
+    /// inquiry also goes straight to storage, because that node parses it.
     pub fn hand_on(&self, result: JobResult, permit: Option<Permit>) {
         let is_for_other_node =
             matches!(result.job.task, Task::Inquiry(number) if NodeId::of_inquiry(number) != self.share.node());

@@ -13,6 +13,7 @@ use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Lane, Task};
 use kibar_core::model::mode::Mode;
+use kibar_core::outcome::slots::Slot;
 use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::state::State;
 use kibar_core::state::effects::Followup;
@@ -20,7 +21,7 @@ use kibar_core::time::{SECOND, Time};
 use tokio::sync::oneshot;
 
 use crate::clock::on_tick;
-use crate::crawl::agenda::{Agenda, Slot};
+use crate::crawl::agenda::Agenda;
 use crate::crawl::host::{HostActor, HostServices};
 use crate::crawl::messages::{Ping, Sweep, ToHost, ToScheduler};
 use crate::error::Result;
@@ -190,7 +191,7 @@ impl Scheduler {
             slots.extend(self.heap.pop().map(|Reverse(slot)| slot));
         }
         if !slots.is_empty() {
-            let polls = |state: &mut State| Vec::from_iter(slots.iter().filter_map(|slot| due_poll(state, slot, now)));
+            let polls = |state: &mut State| Vec::from_iter(slots.iter().filter_map(|slot| slot.due_poll(state, now)));
             self.services.store.read(polls)?.into_iter().for_each(|job| self.start_poll(job));
         }
         Ok(self.heap.peek().map(|Reverse(slot)| if slot.at > now { on_tick(slot.at) } else { now }))
@@ -256,14 +257,6 @@ impl Scheduler {
             Followup::SweepAt(at) => self.schedule_sweep(at),
         }
     }
-}
-
-/// Returns the slot's poll, unless the slot is stale.
-fn due_poll(state: &State, slot: &Slot, now: Time) -> Option<Box<Job>> {
-    let source = state.sources.get(&slot.source)?;
-    let mut due = source.due(&state.publishers()).filter(|due| slot.is_early || due.until <= now)?;
-    due.until = due.until.min(now);
-    Some(Box::new(source.job(due)))
 }
 
 impl Handler<ToScheduler> for Scheduler {

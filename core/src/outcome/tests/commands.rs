@@ -1,6 +1,7 @@
 use super::*;
 use crate::outcome::commands::{continue_unsubscribing, unsubscribe};
-use crate::outcome::lookup::{Rejection, find};
+use crate::outcome::lookup::find;
+use crate::outcome::rejection::Rejection;
 use crate::outcome::sweep::sweep;
 use crate::outcome::{publishers, run};
 use crate::politeness::publisher::PublisherRequest;

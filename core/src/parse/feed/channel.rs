@@ -9,10 +9,10 @@ use super::element::{Element, Name, Scope};
 use crate::config::Zone;
 use crate::limits::{SUMMARY_CHARS, TOMBSTONES, URL_BYTES};
 use crate::model::records::SourceKind;
+use crate::model::tombstone::Tombstone;
 use crate::parse::document::Document;
 use crate::parse::{dates, html};
 use crate::politeness::cadence::Hints;
-use crate::sources::tombstone::Tombstone;
 use crate::time::{DAY, HOUR, MINUTE};
 use crate::{text, urls};
 

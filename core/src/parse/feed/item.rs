@@ -91,7 +91,7 @@ fn comments(item: &Scope) -> Option<Url> {
     elements.find_map(|element| item.address_of(element))
 }
 
-/// The categories and then the keywords, without doubles. It gives no more than one past the limit.
+/// The categories and then the keywords, without duplicates. It gives no more than one past the limit.
 fn categories(item: &Scope, named: Vec<String>) -> Vec<String> {
     let keywords = item.all(&[Name::Keywords]).flat_map(|keywords| keywords.text().split(','));
     let mut categories = Vec::new();

@@ -24,8 +24,8 @@ use super::{charset, dates};
 use crate::config::{Config, Zone};
 use crate::http::{Failure, Head, body};
 use crate::limits::{AUTHORS, NAME_CHARS, PAGE_BYTES, SUMMARY_CHARS, TITLE_CHARS};
+use crate::model::page::PageFacts;
 use crate::model::records::Author;
-use crate::sources::page::PageFacts;
 use crate::{text, urls};
 
 const IMAGES: &[&str] = &["og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"];

@@ -1,6 +1,6 @@
 //! The **page-wishes** rule: what a page's robots meta tags and X-Robots-Tag allow us to take from it.
 
-use crate::sources::page::PageFacts;
+use crate::model::page::PageFacts;
 
 /// The directives that take a value, and so are no bot's name though a colon follows them.
 const WITH_VALUE: [&str; 4] = ["max-snippet", "max-image-preview", "max-video-preview", "unavailable_after"];

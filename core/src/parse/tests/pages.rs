@@ -1,6 +1,6 @@
 use super::*;
+use crate::model::page::PageFacts;
 use crate::parse::page::{Extent, Watch};
-use crate::sources::page::PageFacts;
 
 const IMAGE: &str = "<meta name=OG:IMAGE content='a.jpg?x=1&amp;y=2'>";
 

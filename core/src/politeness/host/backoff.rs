@@ -9,15 +9,15 @@ use crate::http::Response;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::rule::{Rule, Wait};
 use crate::text::digest;
-use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time, days};
+use crate::time::{DAY, DoublingWait, HOUR, Jitter, MINUTE, Time, days};
 
-pub const REFUSAL_PAUSE: Ladder = Ladder { first: Duration::from_secs(30), cap: DAY };
+pub const REFUSAL_PAUSE: DoublingWait = DoublingWait { first: Duration::from_secs(30), cap: DAY };
 pub const LONGEST_PAUSE: Duration = days(7);
 pub const LONGEST_RETRY_AFTER: Duration = days(30);
-pub const DOWN_PAUSE: Ladder = Ladder { first: MINUTE, cap: HOUR };
+pub const DOWN_PAUSE: DoublingWait = DoublingWait { first: MINUTE, cap: HOUR };
 pub const DOWN_AFTER: usize = 5;
 pub const MOST_DOUBLINGS: u32 = 4;
-pub const CALM: Duration = Duration::from_hours(6);
+pub const SLOWDOWN_HALVES_AFTER: Duration = Duration::from_hours(6);
 /// Sources keep their own Retry-After, so these lists need only the latest URLs.
 const REMEMBERED_URLS: usize = 32;
 
@@ -45,7 +45,7 @@ pub struct Refusals {
 
 impl Refusals {
     fn doublings(&self, now: Time) -> u32 {
-        self.doublings.saturating_sub((now.since(self.last_refused).as_secs() / CALM.as_secs()) as u32)
+        self.doublings.saturating_sub((now.since(self.last_refused).as_secs() / SLOWDOWN_HALVES_AFTER.as_secs()) as u32)
     }
 
     pub fn slowdown(&self, now: Time) -> u32 {
@@ -55,7 +55,7 @@ impl Refusals {
     /// A source's interval under the slowdown, which goes on halving while the source waits.
     pub(crate) fn stretch(&self, interval: Duration, now: Time) -> Duration {
         let once_halved_to = |doublings: u32| {
-            let halved_at = self.last_refused + CALM * (self.doublings - doublings);
+            let halved_at = self.last_refused + SLOWDOWN_HALVES_AFTER * (self.doublings - doublings);
             (interval * (1 << doublings)).max(halved_at.since(now))
         };
         (0..=self.doublings(now)).map(once_halved_to).min().unwrap_or(interval)
@@ -172,7 +172,7 @@ impl Backoff {
 
     /// Until when the host counts as paused or slowed.
     pub fn troubled_until(&self) -> Time {
-        let slowed = |refusals: &Refusals| refusals.last_refused + CALM * refusals.doublings;
+        let slowed = |refusals: &Refusals| refusals.last_refused + SLOWDOWN_HALVES_AFTER * refusals.doublings;
         self.pause().until.max(self.pages.paused_until).max(slowed(&self.host)).max(slowed(&self.pages))
     }
 

@@ -57,7 +57,7 @@ pub struct FormerOwners(Vec<(String, HostState)>);
 impl FormerOwners {
     /// Keeps the state if `name` is no longer that of an actor.
     pub fn note(&mut self, config: &Config, name: String, state: HostState) {
-        if config.owner(name.trim_start_matches("*.")) != name {
+        if config.owner(urls::without_wildcard(&name)) != name {
             self.0.push((name, state));
         }
     }
@@ -66,8 +66,8 @@ impl FormerOwners {
     pub fn pass_on(&self, config: &Config, name: &str, state: &mut HostState) {
         let as_of = state.as_of();
         for (former_name, former) in &self.0 {
-            let is_merged_into = || config.owner(former_name.trim_start_matches("*.")) == name;
-            let is_split_from = || urls::fits(name.trim_start_matches("*."), former_name);
+            let is_merged_into = || config.owner(urls::without_wildcard(former_name)) == name;
+            let is_split_from = || urls::fits(urls::without_wildcard(name), former_name);
             if former.as_of() > as_of && (is_merged_into() || is_split_from()) {
                 state.backoff.inherit(&former.backoff);
             }

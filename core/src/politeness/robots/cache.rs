@@ -10,10 +10,10 @@ use super::rules::{Group, Robots};
 use crate::config::{Policy, RobotsForFeeds, RobotsUnreachable};
 use crate::model::job::{Hop, Kind};
 use crate::model::rule::{Denial, Rule};
-use crate::time::{DAY, HOUR, Jitter, Ladder, MINUTE, Time};
+use crate::time::{DAY, DoublingWait, HOUR, Jitter, MINUTE, Time};
 
 pub const ROBOTS_LIFETIME: Duration = DAY;
-pub const ROBOTS_RETRY: Ladder = Ladder { first: MINUTE.saturating_mul(15), cap: DAY };
+pub const ROBOTS_RETRY: DoublingWait = DoublingWait { first: MINUTE.saturating_mul(15), cap: DAY };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RobotsCopy {

@@ -29,7 +29,7 @@ pub enum Group {
     None,
 }
 
-crate::model::records::display_as_name!(Group);
+crate::display::display_as_name!(Group);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PathRule {

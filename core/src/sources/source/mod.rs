@@ -3,7 +3,7 @@
 mod publisher;
 mod schedule;
 
-pub use schedule::{POLLS_BEFORE_A_MOVE, Polled, SOURCE_BACKOFF};
+pub use schedule::Polled;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,6 @@ use url::Url;
 use super::address::SourceAddress;
 use super::new_address::NewAddress;
 use super::subscribers::Subscribers;
-use super::tombstone::Tombstones;
 use super::warnings::Warnings;
 use super::websub::HubTrust;
 use crate::http::{Credentials, Validators};
@@ -21,6 +20,7 @@ use crate::model::ids::{IconId, SourceId};
 use crate::model::job::Hop;
 use crate::model::records::{SourceKind, SourceRecord, SourceState};
 use crate::model::rule::{Denial, Rule, Wait};
+use crate::model::tombstone::Tombstones;
 use crate::politeness::cadence::{Hints, Rhythm};
 use crate::time::Time;
 use crate::urls;

@@ -14,12 +14,11 @@ use crate::model::rule::{Denial, Rule, Wait};
 use crate::politeness::cadence;
 use crate::politeness::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
 use crate::politeness::publisher::Publishers;
+use crate::politeness::source_backoff::SOURCE_BACKOFF;
+use crate::sources::new_address::POLLS_BEFORE_A_MOVE;
 use crate::sources::websub::HubTrust;
-use crate::time::{DAY, Jitter, Ladder, MINUTE, Time};
+use crate::time::{Jitter, MINUTE, Time};
 use crate::urls;
-
-pub const SOURCE_BACKOFF: Ladder = Ladder { first: MINUTE.saturating_mul(15), cap: DAY };
-pub const POLLS_BEFORE_A_MOVE: u8 = 3;
 
 /// The circumstances in which a poll ended.
 #[derive(Clone, Copy)]

@@ -2,11 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::identity::Keys;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Job;
 use kibar_core::sources::fingerprint::{Fingerprint, Unlisted};
 use kibar_core::sources::icon::StoredIcon;
-use kibar_core::sources::identity::Keys;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{CachedPreview, QueuePlace, RunState, StoredStory, Timer, TimerId};
 use kibar_core::time::{Time, days};

@@ -18,8 +18,9 @@ use super::connection::{Connection, Query};
 use super::server::Server;
 use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, noise, write};
 use crate::error::{Error, Result};
+use crate::folder::Folder;
 use crate::interface::Store;
-use crate::sled::{Folder, SledStore};
+use crate::sled::SledStore;
 
 /// A new database on the server that the `PG` variables name.
 struct TempDatabase {

@@ -14,13 +14,13 @@ use kibar_core::politeness::robots::RobotsAnswer;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::disk::power_cut;
+use super::SledStore;
 use super::tree::{self, SledTree};
-use super::{Folder, SledStore};
 use crate::contract::{
     Backend, NOW, add_source, assert_whole, change_source, contract_tests, fingerprint, noise, put_entry, write,
 };
 use crate::error::{Error, Result};
+use crate::folder::{Folder, power_cut};
 use crate::interface::{Listing, Store};
 use crate::layout::codec;
 use crate::layout::key::Key;

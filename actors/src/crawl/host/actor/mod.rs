@@ -18,6 +18,7 @@ use kibar_core::outcome::hosts::HostChange;
 use kibar_core::outcome::request::prepare;
 use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::politeness::host::{Host, Turn};
+use kibar_core::politeness::own_fault::OwnFaults;
 use kibar_core::politeness::robots::RobotsAnswer;
 use kibar_core::time::{HOUR, SECOND};
 use kibar_core::urls;
@@ -26,12 +27,11 @@ use url::Url;
 
 use super::connection::HostConnection;
 use super::outbox::Outbox;
+use super::robots;
 use super::services::HostServices;
-use super::{recall, robots};
 use crate::clock::on_tick;
-use crate::cluster::share::Hold;
 use crate::crawl::fetch::Done;
-use crate::crawl::gate::Applicant;
+use crate::crawl::gate::PermitRequest;
 use crate::crawl::messages::{ToHost, ToScheduler};
 use crate::crawl::permits::Permit;
 use crate::error::Result;
@@ -39,6 +39,8 @@ use crate::net::KeptConnection;
 use crate::observe::host_log::HostLog;
 use crate::observe::panics;
 use crate::settings::Settings;
+use crate::share::Hold;
+use crate::stored_hosts;
 
 const ASK_SHARE_EVERY: Duration = Duration::from_millis(100);
 
@@ -61,7 +63,7 @@ pub struct HostActor {
     at_gate: Option<AtGate>,
     /// A copy of the job that is being worked on: a panic costs that job.
     working_on: Option<Job>,
-    own_faults: u8,
+    own_faults: OwnFaults,
     last_own_fault: Option<Failure>,
 }
 
@@ -78,7 +80,7 @@ impl Actor for HostActor {
 impl HostActor {
     pub fn new(name: String, hold: Hold, services: Rc<HostServices>) -> Self {
         let settings = services.settings.get();
-        let recalled = recall::host(&*services.store, &settings.config, &settings.former_owners, &name);
+        let recalled = stored_hosts::host(&*services.store, &settings.config, &settings.former_owners, &name);
         Self {
             machine: services.shutdown.on_error(recalled).unwrap_or_default(),
             outbox: Outbox::new(name.clone(), services.clone()),
@@ -94,7 +96,7 @@ impl HostActor {
             timer: None,
             at_gate: None,
             working_on: None,
-            own_faults: 0,
+            own_faults: OwnFaults::default(),
             last_own_fault: None,
         }
     }
@@ -212,8 +214,8 @@ impl HostActor {
         self.log.waiting_for_permit(is_slow);
         let services = self.services.clone();
         let contact = self.machine.state.contact;
-        let applicant = Applicant { host: self.name.clone(), contact, is_slow, person_waits: is_for_person };
-        let admission = async move { services.gate.admit(&applicant).await };
+        let request = PermitRequest { host: self.name.clone(), contact, is_slow, person_waits: is_for_person };
+        let admission = async move { services.gate.admit(&request).await };
         let future = ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
             this.at_gate = None;
             this.step(ctx, |this| match admitted {
@@ -327,7 +329,7 @@ impl HostActor {
     }
 
     fn recall_robots(&mut self, url: &Url) -> Result<()> {
-        recall::robots(&*self.services.store, &self.settings.config, &mut self.machine, url)
+        stored_hosts::robots(&*self.services.store, &self.settings.config, &mut self.machine, url)
     }
 
     /// Holds the job that is now first in a stored lane.

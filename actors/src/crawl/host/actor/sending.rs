@@ -9,7 +9,8 @@ use kibar_core::outcome::hosts::HostChange;
 use kibar_core::outcome::request::Extras;
 use kibar_core::politeness::host::backoff::{Pushback, Trip};
 use kibar_core::politeness::host::{Ended, Start};
-use kibar_core::time::{MINUTE, Time};
+use kibar_core::politeness::own_fault::NextStep;
+use kibar_core::time::Time;
 
 use super::HostActor;
 use crate::crawl::fetch::Exchange;
@@ -20,9 +21,6 @@ use crate::crawl::permits::Permit;
 use crate::crawl::receive::BodyLimit;
 use crate::error::Result;
 use crate::observe::panics;
-
-/// After so many failures of our own in a row, a job is put off instead of being tried again at once.
-const OWN_FAULTS_RETRIED: u8 = 5;
 
 pub struct InFlight {
     pub job: Job,
@@ -70,15 +68,16 @@ impl HostActor {
         let settings = &self.settings;
         // A person who waits is told of our own faults at once. A kept connection that has closed is no fault.
         let may_be_retried = !job.has_person_waiting() || outcome.failure() == Some(&Failure::KeptConnectionClosed);
-        let excuse = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| may_be_retried);
+        let excused_by = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| may_be_retried);
         let now = clock.now();
         let took = now.since(began);
         let policy = settings.config.policy_for(&job.hop.url);
         let sent = Sent::new(&job, &outcome, timed_by, clock.wall() - took, took);
         monitor.stats().count_request(&sent, now);
-        let put_off = |rule| Outcome::Postponed(Wait::new(now + policy.interval.0.min(5 * MINUTE), rule));
-        if excuse == Some(Rule::Offline) {
-            outcome = put_off(Rule::Offline);
+        let next_step = self.own_faults.next_step(excused_by, &policy, now);
+        if let NextStep::PutOff(wait @ Wait { rule: Rule::Offline, .. }) = next_step {
+            // While the node is offline, the host's backoff must not hear of the failure.
+            outcome = Outcome::Postponed(wait);
         }
         let Pushback { is_refusal, retry_after } = Pushback::of(&outcome, job.kind, &policy, clock.wall());
         let before = self.machine.state.backoff.clone();
@@ -90,14 +89,14 @@ impl HostActor {
         let change = HostChange::Request { sent, state: self.machine.state.clone(), is_refusal };
         panics::trip("host-answer", &job.hop.url);
         self.last_own_fault = outcome.failure().filter(|failure| failure.is_own()).cloned();
-        self.own_faults = if excuse == Some(Rule::OwnFault) { self.own_faults + 1 } else { 0 };
-        if self.own_faults > OWN_FAULTS_RETRIED {
-            self.own_faults = 0;
-            outcome = put_off(Rule::OwnFault);
-        } else if self.own_faults > 0 {
-            self.outbox.report(change, Some(permit));
-            self.machine.push(job);
-            return Ok(());
+        match next_step {
+            NextStep::Conclude => {}
+            NextStep::PutOff(wait) => outcome = Outcome::Postponed(wait),
+            NextStep::Retry => {
+                self.outbox.report(change, Some(permit));
+                self.machine.push(job);
+                return Ok(());
+            }
         }
         if let Task::Robots(url) = &job.task {
             self.outbox.report(change, Some(permit));

@@ -1,13 +1,8 @@
-//! The listener for the API, the metrics and the console.
+//! The routes of the API, `/healthz` and `/metrics`.
 
-use std::net::TcpListener;
-
-use actix_web::body::MessageBody;
-use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
-use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data, Json, Path, Payload, Query, ServiceConfig};
-use actix_web::{App, HttpRequest, HttpResponse, HttpServer, ResponseError, Route, guard};
+use actix_web::{HttpRequest, HttpResponse, ResponseError, Route, guard};
 use kibar_actors::Engine;
 
 use super::bodies::{Bodies, from_json};
@@ -16,36 +11,6 @@ use super::operation::{Method, Operation, Visitor};
 use super::operations::visit_all;
 use super::problem::Problem;
 use super::{icons, metrics, openapi, streams};
-use crate::console::{self, Keys};
-
-const CONNECTIONS: usize = 4096;
-
-pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::Result<Server> {
-    let engine = Data::new(engine);
-    let keys = Data::new(Keys::new(token));
-    let app = move || {
-        App::new()
-            .app_data(engine.clone())
-            .app_data(keys.clone())
-            .app_data(Data::new(Bodies::default()))
-            .app_data(Data::new(streams::Backups::default()))
-            .app_data(
-                web::QueryConfig::default().error_handler(|error, _| Problem::new(error.status_code(), error).into()),
-            )
-            .wrap(from_fn(authorise))
-            .configure(routes)
-            .default_service(web::to(async || {
-                Problem::new(StatusCode::NOT_FOUND, "see /v1/openapi.json for the routes").error_response()
-            }))
-    };
-    Ok(HttpServer::new(app)
-        .workers(1)
-        .max_connections(CONNECTIONS)
-        .disable_signals()
-        .shutdown_timeout(2)
-        .listen(listener)?
-        .run())
-}
 
 struct Routes<'a>(&'a mut ServiceConfig);
 
@@ -81,7 +46,7 @@ impl Visitor for Routes<'_> {
     }
 }
 
-fn routes(config: &mut ServiceConfig) {
+pub fn routes(config: &mut ServiceConfig) {
     let mut routes = Routes(config);
     visit_all(&mut routes);
     routes.add(Import::PATH, web::post().to(import::import));
@@ -92,7 +57,6 @@ fn routes(config: &mut ServiceConfig) {
     routes.add("/v1/openapi.json", web::get().to(async || Json(openapi::describe())));
     routes.add("/healthz", web::route().guard(guard::Any(guard::Get()).or(guard::Head())).to(health));
     routes.add("/metrics", web::get().to(show_metrics));
-    console::routes(config);
 }
 
 async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
@@ -106,17 +70,4 @@ async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
     let text =
         metrics::render(&engine.health.status().await?, &engine.health.stats(), engine.config().storage.min_free.0);
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
-}
-
-async fn authorise(
-    request: ServiceRequest,
-    next: Next<impl MessageBody>,
-) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let has_token = request.app_data::<Data<Keys>>().is_some_and(|keys| keys.has_bearer_token(request.request()));
-    // The console has a sign-in of its own.
-    if has_token || request.path() == "/healthz" || console::has_path(request.path()) {
-        return next.call(request).await;
-    }
-    let detail = "send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file";
-    Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into())
 }

@@ -1,11 +1,14 @@
 //! The data folder: whose it is, which format it has, who holds it, and how its database is replaced.
 
+pub(crate) mod disk;
+#[cfg(test)]
+pub(crate) mod power_cut;
+
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::disk;
 use crate::error::{Error, Result};
 use crate::layout::FORMAT;
 
@@ -22,7 +25,7 @@ pub struct Folder {
     path: PathBuf,
     format: u32,
     /// Whether it became a data folder just now.
-    pub(super) is_new: bool,
+    pub(crate) is_new: bool,
     _lock: File,
 }
 
@@ -65,11 +68,11 @@ impl Folder {
         &self.path
     }
 
-    pub(super) fn format(&self) -> u32 {
+    pub(crate) fn format(&self) -> u32 {
         self.format
     }
 
-    pub(super) fn database(&self) -> PathBuf {
+    pub(crate) fn database(&self) -> PathBuf {
         self.path.join(DATABASE)
     }
 
@@ -78,7 +81,7 @@ impl Folder {
     }
 
     /// Finishes a replacement that was stopped after it had begun to count, and clears away any other.
-    pub(super) fn recover(&self) -> io::Result<()> {
+    pub(crate) fn recover(&self) -> io::Result<()> {
         let unfinished = self.path.join(UNFINISHED_DATABASE);
         if self.format == FORMAT && unfinished.exists() {
             log::warn!(path:% = self.path.display(); "a restore into this folder did not finish, and has restored nothing");
@@ -98,7 +101,7 @@ impl Folder {
 
     /// Has `fill` make a database of the current format, and puts that in the place of the folder's own. However
     /// this is stopped, the folder is left with one of the two, whole.
-    pub(super) fn replace_database(&mut self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    pub(crate) fn replace_database(&mut self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let unfinished = self.path.join(UNFINISHED_DATABASE);
         if let Err(error) = fill(&unfinished) {
             let _ = fs::remove_dir_all(&unfinished);

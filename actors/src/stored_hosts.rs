@@ -55,9 +55,7 @@ pub fn stored_robots(store: &dyn Store, config: &Config, url: &Url) -> Result<Op
         return Ok(Some(copy));
     }
     // Before a change of `shared`, another actor may have read it.
-    let name = urls::host_name(url);
-    let patterns = urls::sites_of(name).map(|site| format!("*.{site}"));
-    let others = patterns.chain([name.to_owned()]).filter(|host| *host != key.host);
+    let others = urls::possible_owners(urls::host_name(url)).filter(|host| *host != key.host);
     let keys: Vec<HostOrigin> = others.map(|host| HostOrigin { host, origin: key.origin.clone() }).collect();
     Ok(store.read(|state| keys.iter().filter_map(|key| state.robots.get(key)).max_by_key(|it| it.read_at).cloned())?)
 }

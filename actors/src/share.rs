@@ -25,12 +25,12 @@ pub struct Share(Option<Arc<Cluster>>);
 pub struct Cluster {
     pub membership: Membership,
     pub mode: Mode,
-    standing: Mutex<Standing>,
+    state: Mutex<ClusterState>,
     /// Tells of leases that are gained or handed back, and of each new roster.
     changes: watch::Sender<()>,
 }
 
-pub struct Standing {
+pub struct ClusterState {
     pub role: Role,
     pub roster: Arc<Roster>,
     /// Until when no other node can have taken this node's leases.
@@ -94,7 +94,7 @@ impl Hold {
 
 impl Cluster {
     pub fn new(membership: Membership, mode: Mode) -> Arc<Self> {
-        let standing = Standing {
+        let state = ClusterState {
             role: Role::Idle,
             roster: Arc::default(),
             valid_until: Instant::now(),
@@ -105,11 +105,11 @@ impl Cluster {
             gained: Vec::new(),
             threads: Vec::new(),
         };
-        Arc::new(Self { membership, mode, standing: standing.into(), changes: watch::Sender::default() })
+        Arc::new(Self { membership, mode, state: state.into(), changes: watch::Sender::default() })
     }
 
-    pub fn standing(&self) -> MutexGuard<'_, Standing> {
-        locked(&self.standing)
+    pub fn state(&self) -> MutexGuard<'_, ClusterState> {
+        locked(&self.state)
     }
 
     pub fn announce_change(&self) {
@@ -117,10 +117,10 @@ impl Cluster {
     }
 
     /// Waits until `look` finds something. It is tried after each change.
-    pub async fn wait_for<T>(&self, mut look: impl FnMut(&mut Standing) -> Option<T>) -> T {
+    pub async fn wait_for<T>(&self, mut look: impl FnMut(&mut ClusterState) -> Option<T>) -> T {
         let mut changes = self.changes.subscribe();
         loop {
-            if let Some(found) = look(&mut self.standing()) {
+            if let Some(found) = look(&mut self.state()) {
                 return found;
             }
             let _ = changes.changed().await;
@@ -128,35 +128,35 @@ impl Cluster {
     }
 
     pub fn set_role(&self, role: Role) {
-        let mut standing = self.standing();
-        standing.role = role;
-        standing.wake_threads();
+        let mut state = self.state();
+        state.role = role;
+        state.wake_threads();
     }
 
     /// Takes no more leases, and waits until all shards are handed back. The duties stay until [`Self::leave`].
     pub async fn hand_back_shards(&self) {
         self.set_role(Role::Idle);
-        self.standing().leases.values().for_each(HeldLease::begin_leaving);
-        self.wait_for(|standing| (standing.shards() == 0 || standing.outage.is_some()).then_some(())).await;
+        self.state().leases.values().for_each(HeldLease::begin_leaving);
+        self.wait_for(|state| (state.shards() == 0 || state.outage.is_some()).then_some(())).await;
     }
 
     pub fn leave(&self) -> Result<()> {
-        self.standing().has_left = true;
+        self.state().has_left = true;
         Ok(self.membership.leave()?)
     }
 
     /// Ends all sending at once.
     pub fn note_outage(&self, error: Error) {
-        let mut standing = self.standing();
-        if standing.outage.is_none() {
+        let mut state = self.state();
+        if state.outage.is_none() {
             log::warn!(error:%; "this node sends nothing until it has joined the cluster again");
         }
-        standing.leases.values().for_each(HeldLease::begin_leaving);
-        standing.outage = Some(error);
+        state.leases.values().for_each(HeldLease::begin_leaving);
+        state.outage = Some(error);
     }
 }
 
-impl Standing {
+impl ClusterState {
     /// How many it has, counting those that are leaving.
     pub fn shards(&self) -> usize {
         self.leases.range(..Lease(SHARDS)).count()
@@ -193,7 +193,7 @@ impl Share {
     /// Returns a hold on the lease, if this node has it and is not giving it up.
     pub fn hold(&self, lease: Lease) -> Option<Hold> {
         match self.cluster() {
-            Some(cluster) => cluster.standing().hold(lease),
+            Some(cluster) => cluster.state().hold(lease),
             None => Some(Hold { is_leaving: None, recovered_at: Time::default() }),
         }
     }
@@ -203,14 +203,14 @@ impl Share {
     }
 
     pub fn holds_every_shard(&self) -> bool {
-        self.cluster().is_none_or(|cluster| cluster.standing().shards() == usize::from(SHARDS))
+        self.cluster().is_none_or(|cluster| cluster.state().shards() == usize::from(SHARDS))
     }
 
     /// Whether a request may begin now, under a lease that this node holds.
     pub fn may_send(&self) -> bool {
         self.cluster().is_none_or(|cluster| {
-            let standing = cluster.standing();
-            Instant::now() < standing.valid_until && standing.requests_seen_at.elapsed() < REQUESTS_SEEN_WITHIN
+            let state = cluster.state();
+            Instant::now() < state.valid_until && state.requests_seen_at.elapsed() < REQUESTS_SEEN_WITHIN
         })
     }
 
@@ -221,7 +221,7 @@ impl Share {
         let mut request = pin!(request);
         let mut end = pin!(tokio::time::sleep_until(Instant::now().into()));
         std::future::poll_fn(|context| {
-            let valid_until = cluster.standing().valid_until;
+            let valid_until = cluster.state().valid_until;
             end.as_mut().reset(valid_until.into());
             if end.as_mut().poll(context).is_ready() || Instant::now() >= valid_until {
                 return Poll::Ready(None);
@@ -235,7 +235,7 @@ impl Share {
     pub async fn perform(&self, duty: Lease, mut work: impl AsyncFnMut()) {
         let Some(cluster) = self.cluster() else { return work().await };
         loop {
-            let mut hold = cluster.wait_for(|standing| standing.hold(duty)).await;
+            let mut hold = cluster.wait_for(|state| state.hold(duty)).await;
             tokio::select! {
                 () = work() => hold.leaving().await,
                 () = hold.leaving() => {}
@@ -244,19 +244,19 @@ impl Share {
     }
 
     pub fn outage(&self) -> Option<Error> {
-        self.cluster()?.standing().outage.clone()
+        self.cluster()?.state().outage.clone()
     }
 
     /// Why this node cannot take part in its cluster just now, if it cannot.
     pub fn problem(&self) -> Option<String> {
-        let standing = self.cluster()?.standing();
-        let has_lapsed = Instant::now() >= standing.valid_until;
+        let state = self.cluster()?.state();
+        let has_lapsed = Instant::now() >= state.valid_until;
         let lapse = || has_lapsed.then(|| "the database has not renewed this node's lease in time".into());
-        standing.outage.as_ref().map(ToString::to_string).or_else(lapse)
+        state.outage.as_ref().map(ToString::to_string).or_else(lapse)
     }
 
     pub fn roster(&self) -> Arc<Roster> {
-        self.cluster().map_or_else(Arc::default, |cluster| cluster.standing().roster.clone())
+        self.cluster().map_or_else(Arc::default, |cluster| cluster.state().roster.clone())
     }
 
     pub fn send(&self, addressee: Addressee, message: NodeMessage) -> Result<()> {

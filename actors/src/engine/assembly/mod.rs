@@ -1,4 +1,6 @@
-//! Starting the actors, and handing each part what it needs.
+//! Starting the actors.
+
+mod parts;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,34 +13,13 @@ use kibar_core::model::rule::Rule;
 use kibar_core::outcome::run;
 use kibar_core::time::{Jitter, Time};
 use kibar_core::webhook;
-use kibar_store::sled::Folder;
+use kibar_store::Folder;
 
-use super::callbacks::Callbacks;
-use super::discovery::Discovery;
-use super::environment::Environment;
-use super::exports::Exports;
-use super::handle::Engine;
-use super::health::Health;
-use super::hosts::Hosts;
-use super::inquiries::Inquiries;
-use super::lifecycle::Lifecycle;
-use super::listings::Listings;
-use super::maintenance::Maintenance;
-use super::publishers::Publishers;
-use super::records::Records;
-use super::refresh::Refresher;
-use super::reload::Reloader;
-use super::requester::Requester;
-use super::source_viewer::SourceViewer;
-use super::stored_text::StoredText;
-use super::subscriptions::Subscriptions;
-use super::takedowns::Takedowns;
-use super::why::Explainer;
 use crate::cluster::coordinator::Coordinator;
 use crate::cluster::renewal::Renewal;
 use crate::crawl::fetch_threads::{FetchThread, FetchThreads};
 use crate::crawl::gate::Gate;
-use crate::crawl::host::{HostServices, recall};
+use crate::crawl::host::HostServices;
 use crate::crawl::inbox::Inbox;
 use crate::crawl::memory::Memory;
 use crate::crawl::messages::Ping;
@@ -48,12 +29,15 @@ use crate::crawl::scheduler::Scheduler;
 use crate::crawl::storage::Storage;
 use crate::crawl::waiting_commands::WaitingCommands;
 use crate::crawl::writer::Writer;
+use crate::engine::environment::Environment;
+use crate::engine::handle::Engine;
 use crate::error::{Error, Result};
 use crate::net::{Network, Transport};
 use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings, load_signer};
 use crate::shutdown::Shutdown;
+use crate::stored_hosts;
 use crate::stories::{Stories, StoryServices};
 use crate::webhook::{Sender, Webhook};
 
@@ -90,32 +74,17 @@ impl Engine {
 
     pub(crate) fn start(config: Config, mode: Mode, environment: Environment) -> Result<Self> {
         let Environment { store, clock, share, .. } = &environment;
-        let settings = Settings {
+        let settings = LiveSettings::new(Settings {
             signer: load_signer(&config)?.map(Arc::new),
-            former_owners: recall::former_owners(&**store, &config, clock.now())?.into(),
+            former_owners: stored_hosts::former_owners(&**store, &config, clock.now())?.into(),
             config: config.into(),
             mode,
             recovered_at: Time::default(),
             is_sending: true,
-        };
-        let settings = LiveSettings::new(settings);
-        let shutdown = Shutdown::new(share.clone());
-        let renewal = share.cluster().map(|cluster| Renewal {
-            cluster: cluster.clone(),
-            settings: settings.clone(),
-            clock: clock.clone(),
         });
-        if let Some(renewal) = &renewal {
-            renewal.join()?;
-            renewal.clone().start(shutdown.clone());
-        }
-        let first_settings = settings.get();
-        let context = first_settings.context(clock, Jitter::default());
-        let (run, _) = store.write(|state| Ok::<_, Error>(run::start(state, &context)))?;
-        settings.set(Settings { recovered_at: run.recovered_at, ..Settings::clone(&first_settings) });
-        if run.is_open {
-            log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
-        }
+        let shutdown = Shutdown::new(share.clone());
+        let renewal = join_cluster(&environment, &settings, &shutdown)?;
+        record_start(&environment, &settings)?;
         let monitor = Arc::<Monitor>::default();
         monitor.stats().earlier_minutes = store.read(|state| state.minutes.get(&()).cloned())?.unwrap_or_default();
         let assembly = Assembly {
@@ -135,6 +104,27 @@ impl Engine {
         let webhook = assembly.start_webhook(&crawl.writer);
         Ok(assembly.into_engine(crawl, stories, webhook))
     }
+}
+
+/// Does nothing for a node that has its store to itself.
+fn join_cluster(environment: &Environment, settings: &LiveSettings, shutdown: &Shutdown) -> Result<Option<Renewal>> {
+    let Some(cluster) = environment.share.cluster() else { return Ok(None) };
+    let renewal = Renewal { cluster: cluster.clone(), settings: settings.clone(), clock: environment.clock.clone() };
+    renewal.join()?;
+    renewal.clone().start(shutdown.clone());
+    Ok(Some(renewal))
+}
+
+/// Notes in the store that a run has begun, and in the settings when the node last came back from an unclean stop.
+fn record_start(environment: &Environment, live_settings: &LiveSettings) -> Result<()> {
+    let settings = live_settings.get();
+    let context = settings.context(&environment.clock, Jitter::default());
+    let (last_run, _) = environment.store.write(|state| Ok::<_, Error>(run::start(state, &context)))?;
+    if last_run.is_open {
+        log::warn!(rule:% = Rule::Restart; "the last stop was not clean, so each host first waits one full gap");
+    }
+    live_settings.set(Settings { recovered_at: last_run.recovered_at, ..Settings::clone(&settings) });
+    Ok(())
 }
 
 fn cores() -> usize {
@@ -286,124 +276,5 @@ impl Assembly {
         }
         let settings = self.settings.clone();
         Some(Webhook::start_in_arbiter(&self.new_thread(), move |_| new_actor(direct_network(&settings))))
-    }
-
-    fn into_engine(self, crawl: CrawlActors, stories: Option<Addr<Stories>>, webhook: Option<Addr<Webhook>>) -> Engine {
-        let Self { settings, monitor, shutdown, waiting_commands, memory, .. } = self;
-        let Environment { store, clock, data_folder, share, .. } = self.environment;
-        let CrawlActors { scheduler, parsers, writer, vital } = crawl;
-        let health = Health {
-            store: store.clone(),
-            settings: settings.clone(),
-            clock: clock.clone(),
-            monitor: monitor.clone(),
-            share: share.clone(),
-            vital: vital.into(),
-        };
-        let viewer = SourceViewer { store: store.clone(), clock: clock.clone(), settings: settings.clone() };
-        let listings =
-            Listings { store: store.clone(), settings: settings.clone(), clock: clock.clone(), viewer: viewer.clone() };
-        let explainer = Explainer {
-            store: store.clone(),
-            settings: settings.clone(),
-            clock: clock.clone(),
-            health: health.clone(),
-        };
-        let lifecycle = Lifecycle {
-            store: store.clone(),
-            settings: settings.clone(),
-            clock: clock.clone(),
-            health: health.clone(),
-            writer: writer.clone(),
-            scheduler: scheduler.clone(),
-            stories,
-            webhook,
-            share: share.clone(),
-            shutdown: shutdown.clone(),
-        };
-        let requester = Requester {
-            settings: settings.clone(),
-            clock: clock.clone(),
-            writer: writer.clone(),
-            scheduler: scheduler.clone(),
-            waiting_commands,
-            shutdown: shutdown.clone(),
-            share: share.clone(),
-        };
-        let takedowns = Takedowns { store: store.clone(), writer: writer.clone(), clock: clock.clone() };
-        Engine {
-            reloader: Reloader {
-                store: store.clone(),
-                writer: writer.clone(),
-                settings: settings.clone(),
-                clock: clock.clone(),
-                scheduler: scheduler.clone(),
-                read_settings: Arc::default(),
-                is_busy: Arc::default(),
-            },
-            stored_text: StoredText {
-                store: store.clone(),
-                writer: writer.clone(),
-                settings: settings.clone(),
-                clock: clock.clone(),
-                seen_at: Arc::default(),
-            },
-            refresher: Refresher {
-                store: store.clone(),
-                requester: requester.clone(),
-                explainer: explainer.clone(),
-                viewer: viewer.clone(),
-            },
-            records: Records { store: store.clone(), viewer: viewer.clone() },
-            inquiries: Inquiries {
-                discovery: Discovery {
-                    store: store.clone(),
-                    settings: settings.clone(),
-                    clock: clock.clone(),
-                    requester: requester.clone(),
-                },
-                requester,
-                listings: listings.clone(),
-                lifecycle: lifecycle.clone(),
-                store: store.clone(),
-                writer: writer.clone(),
-                settings: settings.clone(),
-                clock: clock.clone(),
-            },
-            subscriptions: Subscriptions { store: store.clone(), writer: writer.clone(), viewer: viewer.clone() },
-            hosts: Hosts {
-                store: store.clone(),
-                writer: writer.clone(),
-                settings: settings.clone(),
-                clock: clock.clone(),
-                monitor,
-                scheduler,
-                share,
-            },
-            explainer,
-            publishers: Publishers {
-                store: store.clone(),
-                writer: writer.clone(),
-                viewer,
-                takedowns: takedowns.clone(),
-            },
-            takedowns,
-            exports: Exports { store: store.clone(), shutdown },
-            callbacks: Callbacks {
-                store: store.clone(),
-                settings: settings.clone(),
-                clock,
-                health: health.clone(),
-                writer,
-                parsers,
-                memory,
-            },
-            maintenance: Maintenance { store },
-            lifecycle,
-            listings,
-            health,
-            settings,
-            data_folder,
-        }
     }
 }

@@ -1,0 +1,43 @@
+//! Reading the URLs, credentials and refs that people give.
+
+use url::Url;
+
+use super::rejection::Rejection;
+use crate::config::Config;
+use crate::http::{Credentials, basic_of};
+use crate::limits::NAME_CHARS;
+use crate::urls;
+
+/// Reads a URL as a person typed it. It may not hold credentials.
+pub fn public_url(text: &str) -> Result<Url, Rejection> {
+    match urls::typed(text).map_err(Rejection::Invalid)? {
+        url if basic_of(&url).is_none() => Ok(url),
+        _ => Err(Rejection::Invalid("the URL holds credentials; subscribe to it with `add --private`".into())),
+    }
+}
+
+/// The lines of a source's credentials, which may be none, if it is private.
+pub fn credential_lines(is_private: bool, auth: Option<&str>) -> Result<Option<&str>, Rejection> {
+    if auth.is_some() && !is_private {
+        return Err(Rejection::Invalid("`auth` needs `private`".into()));
+    }
+    Ok(is_private.then(|| auth.unwrap_or_default()))
+}
+
+/// Reads the URL of a source, with its credentials if it is `private`. Those are given as the lines of an auth file.
+pub fn source_url(text: &str, private: Option<&str>, config: &Config) -> Result<(Url, Option<Credentials>), Rejection> {
+    let Some(lines) = private else { return Ok((public_url(text)?, None)) };
+    if !config.policy.private_sources {
+        return Err(Rejection::Refused("private sources are switched off (policy.private_sources)".into()));
+    }
+    let url = urls::typed(text).map_err(Rejection::Invalid)?;
+    let credentials = Credentials::read(&url, lines).map_err(Rejection::Invalid)?;
+    Ok((urls::bare(url), Some(credentials)))
+}
+
+pub fn check_ref(reference: Option<&str>) -> Result<(), Rejection> {
+    if reference.is_some_and(|reference| reference.is_empty() || reference.len() > NAME_CHARS) {
+        return Err(Rejection::Invalid(format!("a ref has 1 to {NAME_CHARS} bytes")));
+    }
+    Ok(())
+}
