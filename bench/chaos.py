@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Kills, freezes and stops three nodes at random, and crashes their database. Usage: chaos.py [BLOWS [SEED]]
+"""Kills, freezes and stops three nodes at random, and crashes and freezes their database.
+
+Usage: chaos.py [BLOWS [SEED]]
 
 The sites judge every request. One consumer follows the change stream from any node that answers, and another gets it
 through the webhook. Both must end with exactly the data of the store.
@@ -116,14 +118,24 @@ class Chaos:
 
     def crash_database(self) -> None:
         self.blows["database_crashes"] += 1
-        for node in self.nodes:
-            until(node.is_healthy, 60)
+        until(lambda: all(node.is_healthy() for node in self.nodes), 60)
         self.database.stop()
         crashed = time.monotonic()
         until(lambda: not any(node.is_healthy() for node in self.nodes), LEASE)
         time.sleep(self.random.uniform(1.5, 1.5 * LEASE))
         assert not [request for request in self.sites.requests if request.began > crashed + 1.5]
         self.database.start()
+
+    def freeze_database(self) -> None:
+        self.blows["database_freezes"] += 1
+        until(lambda: all(node.is_healthy() for node in self.nodes), 60)
+        self.database.send_to_all(signal.SIGSTOP)
+        frozen = time.monotonic()
+        time.sleep(LEASE + 1)
+        are_healthy = [node.is_healthy() for node in self.nodes]
+        late = [request for request in self.sites.requests if request.began > frozen + 1.5]
+        self.database.send_to_all(signal.SIGCONT)
+        assert not any(are_healthy) and not late
 
     def is_unavoidable(self, rule: str, before: Request, request: Request) -> bool:
         """A frozen node sends late what it had decided on, and a node that is lost takes its last answers along."""
@@ -153,6 +165,8 @@ def main() -> None:
             sites.refusing.update(BUSY_HOSTS[: (blow + 1) * len(BUSY_HOSTS) // blows])
             if blow % BLOWS_PER_DATABASE_CRASH == 2:
                 chaos.crash_database()
+            if blow % BLOWS_PER_DATABASE_CRASH == 4:
+                chaos.freeze_database()
             chaos.strike()
 
         expected = sites.posts * (len(HOSTS) - len(BUSY_HOSTS))

@@ -51,6 +51,11 @@ class Postgres(ExitStack):
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
 
+    def send_to_all(self, how: signal.Signals) -> None:
+        for member in self.processes():
+            with suppress(OSError):
+                os.kill(member, how)
+
     def sql(self, query: str) -> str:
         return sh("psql", "-XAt", self.url, "-c", query)
 

@@ -1,4 +1,5 @@
-//! How a command reaches the store. sled admits one process, so it asks the running node or else opens the store itself.
+//! How a command reaches the store. A data folder admits one process, so it asks the folder's running node, or else
+//! opens the store itself.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -14,6 +15,7 @@ use kibar_core::config::Config;
 use kibar_core::model::ids::Cursor;
 use kibar_core::model::records::{Line, Record};
 use serde::{Deserialize, Serialize};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::api::operation::{Method, Operation};
 use crate::api::problem::Problem;
@@ -91,6 +93,23 @@ pub async fn connected<T>(config: Config, work: impl AsyncFnOnce(&Connection) ->
     let node = Connection::open(config).await?;
     let worked = work(&node).await;
     node.close().await.and(worked)
+}
+
+/// As [`connected`]. In a cluster the work may take all shards, so a signal ends it in a way that hands them back.
+pub async fn connected_to_fetch<T>(config: Config, work: impl AsyncFnOnce(&Connection) -> Result<T>) -> Result<T> {
+    if !config.is_clustered() {
+        return connected(config, work).await;
+    }
+    let work_until_signal = async |node: &Connection| {
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
+        tokio::select! {
+            worked = work(node) => worked,
+            _ = interrupt.recv() => Err(anyhow!("interrupted")),
+            _ = terminate.recv() => Err(anyhow!("terminated")),
+        }
+    };
+    connected(config, work_until_signal).await
 }
 
 pub enum Connection {

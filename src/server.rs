@@ -29,6 +29,7 @@ pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::R
             .app_data(
                 web::QueryConfig::default().error_handler(|error, _| Problem::new(error.status_code(), error).into()),
             )
+            .wrap(from_fn(refuse_without_database))
             .wrap(from_fn(authorise))
             .configure(routes::routes)
             .configure(console::routes)
@@ -56,4 +57,16 @@ async fn authorise(
     }
     let detail = "send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file";
     Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into())
+}
+
+/// A request that waited for a database that hangs would hold up the one worker, and so `/healthz` too.
+async fn refuse_without_database(
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let problem = request.app_data::<Data<Engine>>().and_then(|engine| engine.health.database_problem());
+    match problem.filter(|_| !["/healthz", "/v1/config"].contains(&request.path())) {
+        Some(problem) => Err(Problem::from(problem).into()),
+        None => next.call(request).await,
+    }
 }

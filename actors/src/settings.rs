@@ -49,6 +49,11 @@ impl LiveSettings {
         self.get().config.clone()
     }
 
+    pub fn set_former_owners(&self, former_owners: FormerOwners) {
+        let mut current = locked(&self.current);
+        *current = Settings { former_owners: former_owners.into(), ..Settings::clone(&current) }.into();
+    }
+
     pub fn set(&self, settings: Settings) {
         *locked(&self.current) = settings.into();
     }

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Poll;
-use std::thread::Thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use kibar_core::cluster::lease::{Lease, REQUESTS_SEEN_WITHIN, SHARDS};
+use kibar_core::cluster::lease::{Lease, REQUESTS_SEEN_WITHIN, SHARDS, SILENT_AFTER};
 use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::cluster::roster::{Holding, NodeId, Role, Roster};
 use kibar_core::model::mode::Mode;
@@ -28,11 +27,15 @@ pub struct Cluster {
     state: Mutex<ClusterState>,
     /// Tells of leases that are gained or handed back, and of each new roster.
     changes: watch::Sender<()>,
+    /// Ends [`Self::sleep`] early. Parking would not do, since waiting for the database unparks a thread too.
+    woken: Condvar,
 }
 
 pub struct ClusterState {
     pub role: Role,
     pub roster: Arc<Roster>,
+    /// When the latest renewal that the database has confirmed was asked for.
+    pub renewed_at: Instant,
     /// Until when no other node can have taken this node's leases.
     pub valid_until: Instant,
     pub requests_seen_at: Instant,
@@ -42,8 +45,8 @@ pub struct ClusterState {
     pub leases: BTreeMap<Lease, HeldLease>,
     /// The leases whose work has not been read from the store yet.
     pub gained: Vec<Lease>,
-    /// They are woken when the role changes.
-    pub threads: Vec<Thread>,
+    /// How often the threads have been woken.
+    wakes: u64,
 }
 
 pub struct HeldLease {
@@ -97,15 +100,22 @@ impl Cluster {
         let state = ClusterState {
             role: Role::Idle,
             roster: Arc::default(),
+            renewed_at: Instant::now(),
             valid_until: Instant::now(),
             requests_seen_at: Instant::now(),
             outage: None,
             has_left: false,
             leases: BTreeMap::new(),
             gained: Vec::new(),
-            threads: Vec::new(),
+            wakes: 0,
         };
-        Arc::new(Self { membership, mode, state: state.into(), changes: watch::Sender::default() })
+        Arc::new(Self {
+            membership,
+            mode,
+            state: state.into(),
+            changes: watch::Sender::default(),
+            woken: Condvar::new(),
+        })
     }
 
     pub fn state(&self) -> MutexGuard<'_, ClusterState> {
@@ -128,15 +138,27 @@ impl Cluster {
     }
 
     pub fn set_role(&self, role: Role) {
-        let mut state = self.state();
-        state.role = role;
-        state.wake_threads();
+        self.state().role = role;
+        self.wake_threads();
+    }
+
+    pub fn wake_threads(&self) {
+        self.state().wakes += 1;
+        self.woken.notify_all();
+    }
+
+    /// For a thread: waits so long, or until a wake that is not among the `seen_wakes`.
+    pub fn sleep(&self, longest: Duration, seen_wakes: &mut u64) {
+        if let Ok((state, _)) = self.woken.wait_timeout_while(self.state(), longest, |state| state.wakes == *seen_wakes)
+        {
+            *seen_wakes = state.wakes;
+        }
     }
 
     /// Takes no more leases, and waits until all shards are handed back. The duties stay until [`Self::leave`].
     pub async fn hand_back_shards(&self) {
-        self.set_role(Role::Idle);
-        self.state().leases.values().for_each(HeldLease::begin_leaving);
+        self.state().begin_leaving();
+        self.wake_threads();
         self.wait_for(|state| (state.shards() == 0 || state.outage.is_some()).then_some(())).await;
     }
 
@@ -167,8 +189,16 @@ impl ClusterState {
         self.leases.iter().filter(|(_, held)| !held.is_leaving()).map(|(lease, _)| *lease).collect()
     }
 
-    pub fn wake_threads(&self) {
-        self.threads.iter().for_each(Thread::unpark);
+    /// A database that hangs gives no error for a long time, so this tells of it sooner.
+    pub fn silence(&self) -> Option<Error> {
+        let silent_for = self.renewed_at.elapsed();
+        let cause = || format!("it has not renewed this node's lease for {} s", silent_for.as_secs());
+        (silent_for > SILENT_AFTER).then(|| kibar_store::Error::Away(cause()).into())
+    }
+
+    fn begin_leaving(&mut self) {
+        self.role = Role::Idle;
+        self.leases.values().for_each(HeldLease::begin_leaving);
     }
 
     fn hold(&self, lease: Lease) -> Option<Hold> {
@@ -247,12 +277,17 @@ impl Share {
         self.cluster()?.state().outage.clone()
     }
 
-    /// Why this node cannot take part in its cluster just now, if it cannot.
-    pub fn problem(&self) -> Option<String> {
+    /// Why this node cannot use its store just now, if it cannot.
+    pub fn problem(&self) -> Option<Error> {
         let state = self.cluster()?.state();
-        let has_lapsed = Instant::now() >= state.valid_until;
-        let lapse = || has_lapsed.then(|| "the database has not renewed this node's lease in time".into());
-        state.outage.as_ref().map(ToString::to_string).or_else(lapse)
+        state.outage.clone().or_else(|| state.silence())
+    }
+
+    /// Waits until a host's shard has been taken over from a node that did not hand it back.
+    pub async fn recovery_of(&self, host: &str) {
+        let Some(cluster) = self.cluster() else { return std::future::pending().await };
+        let before = self.roster().recovered_at(host);
+        cluster.wait_for(|state| (state.roster.recovered_at(host) > before).then_some(())).await;
     }
 
     pub fn roster(&self) -> Arc<Roster> {

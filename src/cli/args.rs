@@ -220,3 +220,11 @@ impl SettingsSource {
         Ok(config)
     }
 }
+
+impl StoreCommand {
+    /// Whether it may need a host's actor.
+    pub fn may_fetch(&self) -> bool {
+        use StoreCommand::*;
+        matches!(self, Add { .. } | Discover(_) | Check { .. } | Preview(_) | Refresh(_) | Hosts { reset: true, .. })
+    }
+}

@@ -11,7 +11,7 @@ use super::on_store::on_store;
 use super::robots::robots;
 use super::run::run;
 use super::{offline, settings};
-use crate::connection::{Holder, connected, find_holder};
+use crate::connection::{Address, Holder, connected, connected_to_fetch, find_holder};
 
 use crate::demo;
 use crate::output::{Output, remark};
@@ -25,7 +25,12 @@ pub async fn execute(cli: Cli) -> Result<()> {
         Command::Run(args) => run(args, config?, source, out).await,
         Command::OnStore(command) => {
             let config = config?;
-            notice_missing_store(&command, &config)?;
+            if Address::of_running_node(&config.storage.path).await.is_none() {
+                notice_missing_store(&command, &config)?;
+            }
+            if command.may_fetch() {
+                return connected_to_fetch(config, async |node| on_store(command, node, out).await).await;
+            }
             connected(config, async |node| on_store(command, node, out).await).await
         }
         Command::Robots(args) => robots(args, config, out).await,

@@ -12,7 +12,7 @@ use kibar_core::urls;
 
 use super::args::RobotsArgs;
 use crate::api::operations as api;
-use crate::connection::{Connection, connected};
+use crate::connection::{Connection, connected_to_fetch};
 use crate::failure::usage;
 use crate::files;
 use crate::output::{Output, remark};
@@ -23,7 +23,7 @@ pub async fn robots(args: RobotsArgs, config: Result<Config>, out: Output) -> Re
     }
     match &args.file {
         Some(file) => by_file(file, args.agent.as_ref().unwrap_or(&config?.bot.name), &args.urls, out),
-        None => connected(config?, async |node| by_sites(&args, node, out).await).await,
+        None => connected_to_fetch(config?, async |node| by_sites(&args, node, out).await).await,
     }
 }
 

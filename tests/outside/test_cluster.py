@@ -2,12 +2,15 @@
 
 import json
 import os
+import signal
 import subprocess
+import threading
+import time
 import uuid
 from urllib.request import Request, urlopen
 
 import pytest
-from conftest import SETTINGS, Node
+from conftest import KIBAR, SETTINGS, Node
 
 pytestmark = pytest.mark.skipif("PGPASSWORD" not in os.environ, reason="needs pg_virtualenv")
 # So many sites that each node holds some.
@@ -91,3 +94,80 @@ def test_nodes_say_when_their_policies_differ_and_a_stopped_node_hands_its_shard
     log = (first.folder / "log").read_text()
     assert "silent" not in log
     assert os.environ["PGPASSWORD"] not in log + first.call("config") + json.dumps(first.rows("config"))
+
+
+def test_a_pause_outlasts_a_change_of_shared_that_reaches_one_node_after_the_other(nodes, site):
+    first, second = nodes
+    with (second.folder / "config.toml").open("a") as config:
+        config.writelines(f'\nhosts."*.{host}".shared = true' for host in HOSTS)
+    second.call("reload")
+    site.routes["/feed"] = (429, {"Retry-After": "7200"}, "")
+    (first.folder / "list.txt").write_text("\n".join(urls(site, "/feed")))
+    first.call("import", "list.txt")
+    first.until(lambda: first.rows("status")[0]["paused_hosts"] == len(HOSTS))
+    first.process.terminate()
+    second.until(lambda: shares(second) == [256])
+    assert all(second.rows("hosts", host)[0]["paused_until"] for host in HOSTS)
+
+
+class HeldBack(str):
+    """A body that the site sends only once it is released."""
+
+    def __init__(self, _text):
+        self.released = threading.Event()
+
+    def encode(self):
+        self.released.wait(30)
+        return super().encode()
+
+
+def start(node, *args):
+    return subprocess.Popen([KIBAR, *args], cwd=node.folder, stdout=subprocess.DEVNULL)
+
+
+def asked(site, path):
+    return [request for request in site.requests if request[0] == path]
+
+
+def test_a_check_is_made_again_when_the_node_that_had_it_dies(nodes, site):
+    first, second = nodes
+    site.feed("/feed", "One")
+    body = HeldBack(site.routes["/feed"][2])
+    site.routes["/feed"] = (200, {}, body)
+    checks = [start(first, "check", url) for url in urls(site, "/feed")]
+    first.until(lambda: len(asked(site, "/feed")) == len(HOSTS))
+    second.kill()
+    body.released.set()
+    assert [check.wait(30) for check in checks] == [0] * len(HOSTS)
+
+
+def test_an_interrupted_command_hands_its_shards_to_the_one_that_waits_for_them(settings, site, tmp_path):
+    first, second = commands = [Node(tmp_path / name) for name in ("first", "second")]
+    for command in commands:
+        command.folder.mkdir()
+        (command.folder / "config.toml").write_text(SETTINGS + settings.replace('"4s"', '"5m"'))
+    url = site.feed("/feed", "One")
+    first.call("add", url)
+    body = HeldBack("")
+    site.routes["/slow"] = (200, {}, body)
+    check = start(first, "check", f"{site.url}/slow")
+    first.until(lambda: asked(site, "/slow"))
+    refresh = start(second, "refresh", url, "--wait")
+    with pytest.raises(subprocess.TimeoutExpired):
+        refresh.wait(1.5)
+    check.send_signal(signal.SIGINT)
+    with pytest.raises(subprocess.TimeoutExpired):
+        check.wait(0.5)
+    body.released.set()
+    assert (check.wait(30), refresh.wait(30), len(asked(site, "/feed"))) == (1, 0, 2)
+
+
+def test_idle_nodes_write_nothing_but_their_renewals(nodes):
+    def transactions():
+        return int(subprocess.check_output(["psql", "-XAtc", "SELECT txid_current()", "postgres"]))
+
+    began = time.monotonic()
+    before = transactions()
+    time.sleep(1)
+    # Each of the two renews its lease twice a second.
+    assert transactions() - before <= 4 * (time.monotonic() - began) + 5

@@ -4,8 +4,8 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use actix::{Addr, Recipient};
-use kibar_core::cluster::lease::Lease;
-use kibar_core::cluster::roster::{Plan, Role, Roster};
+use kibar_core::cluster::lease::{Lease, SILENT_AFTER};
+use kibar_core::cluster::roster::{Member, Plan, Role, Roster};
 use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_store::Store;
@@ -16,6 +16,7 @@ use crate::crawl::storage::Write;
 use crate::error::Result;
 use crate::share::{Cluster, HeldLease};
 use crate::shutdown::Shutdown;
+use crate::stored_hosts;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -31,13 +32,19 @@ struct Seen {
     publishers: Arc<Publishers>,
     roster: Arc<Roster>,
     role: Role,
+    has_told_of_wait: bool,
 }
 
 impl Coordinator {
     pub fn start(self, shutdown: Shutdown) {
-        let cluster = self.renewal.cluster.clone();
-        let mut seen = Seen { publishers: self.store.publishers(), roster: Arc::default(), role: Role::Idle };
-        let thread = std::thread::spawn(move || {
+        let mut seen = Seen {
+            publishers: self.store.publishers(),
+            roster: Arc::default(),
+            role: Role::Idle,
+            has_told_of_wait: false,
+        };
+        std::thread::spawn(move || {
+            let mut seen_wakes = 0;
             loop {
                 let is_in_outage = self.cluster().state().outage.is_some();
                 let done = if is_in_outage { self.join_anew() } else { self.take_part(&mut seen) };
@@ -46,10 +53,9 @@ impl Coordinator {
                 }
                 shutdown.on_error(done);
                 self.cluster().announce_change();
-                std::thread::park_timeout(LOOK_EVERY);
+                self.cluster().sleep(LOOK_EVERY, &mut seen_wakes);
             }
         });
-        cluster.state().threads.push(thread.thread().clone());
     }
 
     fn cluster(&self) -> &Cluster {
@@ -66,6 +72,7 @@ impl Coordinator {
         }
         if !Arc::ptr_eq(&roster, &seen.roster) || role != seen.role {
             self.balance(&roster, role)?;
+            self.tell_of_wait(&roster, role, seen);
             self.warn_of_other_policies(&roster, &seen.roster);
         }
         seen.roster = roster;
@@ -83,7 +90,7 @@ impl Coordinator {
                 log::warn!(node:% = member.id, name = member.profile.name, shards; "a node has been silent for its whole lease");
             }
             // The next roster shows what is free now.
-            self.cluster().state().wake_threads();
+            self.cluster().wake_threads();
             return Ok(());
         }
         let held = self.cluster().state().held();
@@ -96,6 +103,10 @@ impl Coordinator {
 
     fn take(&self, plan: &Plan) -> Result<()> {
         let taken = self.cluster().membership.take(plan, self.renewal.clock.now())?;
+        // The last holder may have had other `shared` tables, and so have stored a pause under another name.
+        let settings = &self.renewal.settings;
+        let former_owners = stored_hosts::former_owners(&*self.store, &settings.config(), self.renewal.clock.now())?;
+        settings.set_former_owners(former_owners);
         let mut state = self.cluster().state();
         for &holding in &taken {
             let held = HeldLease::new(holding);
@@ -109,8 +120,9 @@ impl Coordinator {
         if !taken.is_empty() && state.role == Role::Serving {
             log::info!(leases = taken.len(), shards = state.shards(); "leases taken");
         }
-        // The others, and `status`, see the change with the next roster.
-        state.wake_threads();
+        drop(state);
+        // The next plan, and `status`, need a roster that shows the change.
+        self.cluster().wake_threads();
         Ok(())
     }
 
@@ -153,6 +165,18 @@ impl Coordinator {
             self.scheduler.do_send(Order::Receive(messages));
         }
         Ok(())
+    }
+
+    /// A person may be watching a command or a round, which would otherwise seem to hang.
+    fn tell_of_wait(&self, roster: &Roster, role: Role, seen: &mut Seen) {
+        let is_waiting = matches!(role, Role::Round | Role::Fetching) && !seen.has_told_of_wait;
+        let holds_up =
+            |member: &&Member| member.silent_for > SILENT_AFTER && roster.held_by(Some(member.id)).count() > 0;
+        if let Some(member) = roster.members.iter().find(holds_up).filter(|_| is_waiting) {
+            let seconds = member.lease.saturating_sub(member.silent_for).as_secs();
+            log::warn!(name = member.profile.name, seconds; "a node is silent, so its hosts wait until its lease has run out");
+            seen.has_told_of_wait = true;
+        }
     }
 
     fn warn_of_other_policies(&self, roster: &Roster, earlier: &Roster) {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use kibar_core::cluster::lease::{renew_every, valid_for};
 use kibar_core::cluster::roster::Profile;
+use kibar_core::time::SECOND;
 
 use crate::clock::Clock;
 use crate::error::Result;
@@ -28,10 +29,12 @@ impl Renewal {
     }
 
     pub fn start(self, shutdown: Shutdown) {
-        let cluster = self.cluster.clone();
-        let thread = std::thread::spawn(move || {
+        let watched = self.cluster.clone();
+        std::thread::spawn(move || log_silences(&watched));
+        std::thread::spawn(move || {
+            let mut seen_wakes = 0;
             loop {
-                std::thread::park_timeout(renew_every(self.settings.config().storage.lease.0));
+                self.cluster.sleep(renew_every(self.settings.config().storage.lease.0), &mut seen_wakes);
                 let renewed = self.renew();
                 if self.cluster.state().has_left {
                     return;
@@ -39,7 +42,6 @@ impl Renewal {
                 shutdown.on_error(renewed);
             }
         });
-        cluster.state().threads.push(thread.thread().clone());
     }
 
     fn profile(&self) -> Profile {
@@ -56,6 +58,7 @@ impl Renewal {
         let roster = Arc::new(self.cluster.membership.renew(&self.profile(), self.clock.now())?);
         let mut state = self.cluster.state();
         state.valid_until = state.valid_until.max(asked_at + valid_for(self.settings.config().storage.lease.0));
+        state.renewed_at = state.renewed_at.max(asked_at);
         state.roster = roster.clone();
         drop(state);
         self.cluster.announce_change();
@@ -63,5 +66,23 @@ impl Renewal {
             self.cluster.membership.interrupt(member.id)?;
         }
         Ok(())
+    }
+}
+
+/// This has a thread of its own, since every other may be waiting for the database.
+fn log_silences(cluster: &Cluster) {
+    let mut was_silent = false;
+    while !cluster.state().has_left {
+        std::thread::sleep(SECOND);
+        let state = cluster.state();
+        let silence = state.silence();
+        match (&silence, was_silent) {
+            // An outage has been logged already, and so will its end be.
+            _ if state.outage.is_some() => {}
+            (Some(error), false) => log::warn!(error:%; "this node sends nothing until the database answers"),
+            (None, true) => log::info!("the database answers again"),
+            _ => {}
+        }
+        was_silent = silence.is_some();
     }
 }

@@ -13,7 +13,7 @@ use super::concerns::concerns;
 use super::views::{NodeView, Status, WebhookView};
 use crate::clock::Clock;
 use crate::crawl::messages::Ping;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::monitor::Monitor;
 use crate::observe::silence;
 use crate::observe::stats::Stats;
@@ -47,13 +47,18 @@ impl Health {
             .then(|| format!("only {} MB of disk are free, and storage.min_free is {min_free}", free / 1_000_000))
     }
 
+    /// Why the node cannot use its database just now, if it cannot. Asking takes no trip to the database.
+    pub fn database_problem(&self) -> Option<Error> {
+        self.share.problem()
+    }
+
     /// What keeps the node from sending to any host, if anything does.
     pub fn obstacle(&self) -> Option<Denial> {
         if let Some(problem) = self.disk_problem() {
             return Some(Denial::new(Rule::MinFree, problem, None));
         }
-        if let Some(problem) = self.share.problem() {
-            return Some(Denial::new(Rule::OwnFault, problem, None));
+        if let Some(problem) = self.database_problem() {
+            return Some(Denial::new(Rule::OwnFault, problem.to_string(), None));
         }
         let stats = self.monitor.stats();
         let offline = || stats.is_offline.then(|| Denial::new(Rule::Offline, "no host can be reached", None));

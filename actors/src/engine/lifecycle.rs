@@ -98,7 +98,7 @@ impl Lifecycle {
         cluster.set_role(Role::Round);
         let began = Instant::now();
         let has_shards = cluster.wait_for(|state| {
-            let is_served = state.roster.has_node_serving(began.elapsed() / 2);
+            let is_served = state.roster.has_node_serving(state.renewed_at.saturating_duration_since(began));
             Some(state.shards() > 0).filter(|has_shards| *has_shards || is_served)
         });
         tokio::select! {
@@ -147,14 +147,22 @@ impl Lifecycle {
     /// Sends nothing more, stores what is under way, and brings it to the disk.
     pub async fn stop(&self) -> Result<()> {
         self.shutdown.request();
+        self.share.outage().map_or(Ok(()), Err)?;
         let has_all_figures = self.share.holds_every_shard();
         let is_drained = matches!(tokio::time::timeout(DRAIN_WITHIN, self.drain()).await, Ok(Ok(())));
+        let recorded = self.record_stop(is_drained, has_all_figures);
+        let Some(cluster) = self.share.cluster() else { return recorded.await };
+        let too_late = |_| Error::Away("the database has not stored this node's last results in time".into());
+        tokio::time::timeout(DRAIN_WITHIN, recorded).await.map_err(too_late)??;
+        cluster.leave()
+    }
+
+    async fn record_stop(&self, is_drained: bool, has_all_figures: bool) -> Result<()> {
         self.writer.apply(move |state, context| run::stop(state, context, is_drained)).await?;
         if has_all_figures {
             self.write_minutes().await?;
         }
-        self.writer.sync().await?;
-        self.share.cluster().map_or(Ok(()), |cluster| cluster.leave())
+        self.writer.sync().await
     }
 
     async fn drain(&self) -> Result<()> {

@@ -20,6 +20,8 @@ use crate::error::Result;
 
 /// The longest that `--wait` waits for the host to allow the request.
 const LONGEST_WAIT: Duration = Duration::from_mins(2);
+/// The host may have passed to a command, which does not look in the store for what is due.
+const HURRY_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Default)]
 pub struct RefreshOptions {
@@ -72,11 +74,16 @@ impl Refresher {
             return Ok(ended.await?);
         }
         // The poll may be at another node, or go on to one by a redirect.
-        until(|| {
+        let has_ended = || {
             self.refuse_long_wait(id, LONGEST_WAIT)?;
             Ok(!self.is_waiting(id)? || !self.explainer.why(&id.to_string())?.allowed)
-        })
-        .await
+        };
+        loop {
+            if let Ok(ended) = tokio::time::timeout(HURRY_AGAIN_AFTER, until(has_ended)).await {
+                return ended;
+            }
+            self.requester.hurry(id).await?;
+        }
     }
 
     fn is_waiting(&self, id: SourceId) -> Result<bool> {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::Addr;
+use kibar_core::cluster::lease::Lease;
+use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::http::Credentials;
 use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::SourceId;
@@ -79,8 +81,26 @@ impl Requester {
         job.urgency = options.urgency;
         job.credentials.clone_from(&options.credentials);
         job.known_source = options.known_source;
-        self.tell_owner(url, HostMessage::Job(Box::new(job)));
-        self.await_answer(async { Ok(result.await?) }, PERSON_WAITS).await
+        self.tell_owner(url, HostMessage::Job(Box::new(job.clone())));
+        let answer = async {
+            tokio::select! {
+                result = result => Ok(result?),
+                error = self.ask_again_after_each_loss(job) => Err(error),
+            }
+        };
+        self.await_answer(answer, PERSON_WAITS).await
+    }
+
+    /// A node that is lost takes the jobs that it held along. This ends only with an error.
+    async fn ask_again_after_each_loss(&self, job: Job) -> Error {
+        let host = self.settings.config().owner_of(&job.hop.url);
+        loop {
+            self.share.recovery_of(&host).await;
+            let message = NodeMessage::AskAgain(host.clone(), Box::new(job.clone()));
+            if let Err(error) = self.share.send(Addressee::Holder(Lease::of_host(&host)), message) {
+                return error;
+            }
+        }
     }
 
     /// Has a refreshed source polled ahead of its host's queue. The receiver hears when that poll has ended.

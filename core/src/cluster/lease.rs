@@ -13,6 +13,9 @@ pub const SHARDS: u16 = 256;
 /// A node sends only while it has seen the publishers' requests this recently, so that a new one holds within a second.
 pub const REQUESTS_SEEN_WITHIN: Duration = Duration::from_millis(900);
 
+/// A lease is renewed every second or sooner, so after this long without a renewal something is wrong.
+pub const SILENT_AFTER: Duration = Duration::from_secs(3);
+
 /// A shard of the hosts, or one of the duties.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Lease(pub u16);

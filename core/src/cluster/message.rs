@@ -24,6 +24,8 @@ pub enum NodeMessage {
     Tell(String, HostMessage),
     /// A person has asked for this source's poll.
     Hurry(SourceId),
+    /// An inquiry that may have been lost with a node. A node that has had it already ignores this.
+    AskAgain(String, Box<Job>),
     /// How an inquiry ended at another node. The node that asked parses the body.
     Answer {
         job: Box<Job>,

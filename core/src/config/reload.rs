@@ -36,7 +36,8 @@ impl Config {
 
     /// A digest of the settings that all nodes of a cluster should have alike.
     pub fn policy_digest(&self) -> String {
-        let settings = json!([self.bot.name, self.policy, self.hosts, self.storage.keep]);
+        let crawl = json!([self.bot.name, self.bot.url, self.policy, self.hosts, self.storage.keep]);
+        let settings = json!([crawl, self.public.url, self.websub, self.webhook.url]);
         format!("{:08x}", digest(settings.to_string()) as u32)
     }
 

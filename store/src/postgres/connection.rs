@@ -14,8 +14,7 @@ use tokio_postgres::{Client, Row, Statement};
 use super::server::{Server, with_causes};
 use crate::error::{Error, Result};
 
-const CONNECT_WITHIN: Duration = Duration::from_secs(10);
-const ANSWER_WITHIN: Duration = Duration::from_secs(60);
+const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 
 /// Every statement is meant to use an index, which the planner cannot tell of a table that is new or grows fast.
 const SETTINGS: &str = "SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_sort = off; \
@@ -93,7 +92,7 @@ impl Connection {
             Error::Away(error.as_db_error().map_or_else(|| with_causes(&error), |refusal| refusal.message().into()))
         })?;
         let mut connection = Self { client, driver: Box::pin(driver), prepared: HashMap::new() };
-        connection.run_script(SETTINGS)?;
+        connection.run_script(SETTINGS, CONNECT_WITHIN)?;
         Ok(connection)
     }
 
@@ -104,32 +103,32 @@ impl Connection {
     }
 
     /// Sends all the queries at once, and returns the rows of each.
-    pub fn run(&mut self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
+    pub fn run(&mut self, queries: &[Query], within: Duration) -> Result<Vec<Vec<Row>>> {
         let Self { client, driver, prepared } = self;
         for query in queries {
             if !prepared.contains_key(&query.sql) {
-                prepared.insert(query.sql.clone(), drive(driver, client.prepare(&query.sql))?);
+                prepared.insert(query.sql.clone(), drive(driver, within, client.prepare(&query.sql))?);
             }
         }
         let send = async |query: &Query| {
             let parameters = Vec::from_iter(query.parameters.iter().map(AsRef::as_ref));
             client.query(&prepared[&query.sql], &parameters).await
         };
-        drive(driver, try_join_all(queries.iter().map(&send)))
+        drive(driver, within, try_join_all(queries.iter().map(&send)))
     }
 
-    pub fn run_script(&mut self, script: &str) -> Result<()> {
-        drive(&mut self.driver, self.client.batch_execute(script))
+    pub fn run_script(&mut self, script: &str, within: Duration) -> Result<()> {
+        drive(&mut self.driver, within, self.client.batch_execute(script))
     }
 }
 
-fn drive<T>(driver: &mut Driver, request: impl Future<Output = DriverResult<T>>) -> Result<T> {
+fn drive<T>(driver: &mut Driver, within: Duration, request: impl Future<Output = DriverResult<T>>) -> Result<T> {
     block_on(async {
         tokio::select! {
             biased;
             answer = request => Ok(answer?),
             ended = driver => Err(Error::Away(ended.map_or_else(|error| with_causes(&error), |()| "it hung up".into()))),
-            () = tokio::time::sleep(ANSWER_WITHIN) => Err(no_answer(ANSWER_WITHIN)),
+            () = tokio::time::sleep(within) => Err(no_answer(within)),
         }
     })
 }

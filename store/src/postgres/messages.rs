@@ -16,7 +16,7 @@ const SEND: &str = "INSERT INTO kibar.messages (addressee, body) \
                     WHERE NOT is_hint OR (SELECT holder FROM kibar.leases WHERE id = -1 - addressee) IS NOT NULL";
 const RECEIVE: &str = "DELETE FROM kibar.messages WHERE addressee = ANY($1) RETURNING id, body";
 /// Whoever waited for these has given up.
-pub const FORGET_OLD: &str = "DELETE FROM kibar.messages WHERE sent_at < now() - interval '1 hour'";
+pub const FORGET_OLD: &str = "DELETE FROM kibar.messages WHERE sent_at < now() - interval '10 minutes'";
 
 fn number(addressee: Addressee) -> i64 {
     match addressee {

@@ -1,6 +1,7 @@
 //! The two ways to run queries: each on any idle connection, or all in one transaction.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use kibar_core::cluster::roster::NodeId;
 use tokio::sync::{Semaphore, SemaphorePermit};
@@ -14,6 +15,10 @@ use crate::lock::locked;
 /// A burst of API requests must not use up the server's connections.
 const CONCURRENT_READS: usize = 8;
 const IDLE_CONNECTIONS: usize = CONCURRENT_READS + 4;
+/// An actor may be waiting for a single query, and a stop for that actor.
+const ANSWER_WITHIN: Duration = Duration::from_secs(8);
+/// A transaction may have to wait for the write lock, or count all entries.
+const ANSWER_IN_TRANSACTION_WITHIN: Duration = Duration::from_secs(60);
 
 /// One writer at a time, in the whole cluster, holds this from its first read to its commit. So `seq` has no gaps,
 /// and no decision rests on a row that another node has changed. The number spells "kibar".
@@ -100,7 +105,7 @@ impl Session for Pool {
     fn run(&self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
         let mut connection = self.take()?;
         // The idle connections are likely to be as dead as this one.
-        let rows = connection.run(queries).inspect_err(|_| locked(&self.idle).clear())?;
+        let rows = connection.run(queries, ANSWER_WITHIN).inspect_err(|_| locked(&self.idle).clear())?;
         self.put_back(connection);
         Ok(rows)
     }
@@ -134,7 +139,7 @@ impl Transaction {
     }
 
     pub fn run_script(&self, script: &str) -> Result<()> {
-        self.on_connection(|connection| connection.run_script(script))
+        self.on_connection(|connection| connection.run_script(script, ANSWER_IN_TRANSACTION_WITHIN))
     }
 
     fn on_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
@@ -148,6 +153,6 @@ impl Transaction {
 
 impl Session for Transaction {
     fn run(&self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
-        self.on_connection(|connection| connection.run(queries))
+        self.on_connection(|connection| connection.run(queries, ANSWER_IN_TRANSACTION_WITHIN))
     }
 }

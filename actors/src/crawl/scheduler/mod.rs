@@ -4,7 +4,7 @@ mod other_nodes;
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
-use std::collections::{BinaryHeap, HashMap, HashSet};
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
@@ -43,6 +43,8 @@ pub struct Scheduler {
     is_sweeping: bool,
     timer: Option<(Time, SpawnHandle)>,
     await_quiet: Vec<oneshot::Sender<()>>,
+    /// The latest that have come through the store, newest first.
+    received_inquiries: VecDeque<Task>,
 }
 
 struct RunningHost {
@@ -101,6 +103,7 @@ impl Scheduler {
             is_sweeping: false,
             timer: None,
             await_quiet: Vec::new(),
+            received_inquiries: VecDeque::new(),
         }
     }
 

@@ -10,6 +10,8 @@ use tokio::sync::oneshot;
 
 use super::Scheduler;
 
+const INQUIRIES_REMEMBERED: usize = 1024;
+
 /// Whether a host whose shard is leaving still takes this message, which gives it no new work.
 pub fn is_for_leaving_host(message: &HostMessage) -> bool {
     matches!(message, HostMessage::Committed(_) | HostMessage::Robots(..) | HostMessage::Reconsider)
@@ -42,7 +44,17 @@ impl Scheduler {
         match message {
             NodeMessage::SourceDue(source, at) => self.follow(Followup::SourceDue(source, at)),
             NodeMessage::SweepAt(at) => self.follow(Followup::SweepAt(at)),
-            NodeMessage::Tell(host, message) => self.follow(Followup::Tell(host, message)),
+            NodeMessage::Tell(host, message) => {
+                if let HostMessage::Job(job) = &message {
+                    self.note_inquiry(&job.task);
+                }
+                self.follow(Followup::Tell(host, message));
+            }
+            NodeMessage::AskAgain(host, job) => {
+                if !self.received_inquiries.contains(&job.task) {
+                    self.receive(NodeMessage::Tell(host, HostMessage::Job(job)));
+                }
+            }
             NodeMessage::Hurry(source) => {
                 // The node that asked watches the store for the end of the poll.
                 let (no_one, _) = oneshot::channel();
@@ -59,6 +71,13 @@ impl Scheduler {
         }
     }
 
+    fn note_inquiry(&mut self, task: &Task) {
+        if matches!(task, Task::Inquiry(_) | Task::Verdict(_)) {
+            self.received_inquiries.truncate(INQUIRIES_REMEMBERED);
+            self.received_inquiries.push_front(task.clone());
+        }
+    }
+
     pub(super) fn let_go(&mut self) {
         let leaving = self.hosts.keys().filter(|host| !self.services.share.holds(Lease::of_host(host)));
         for host in Vec::from_iter(leaving.cloned()) {
@@ -70,5 +89,6 @@ impl Scheduler {
         self.heap.clear();
         self.polling.clear();
         self.await_poll.clear();
+        self.received_inquiries.clear();
     }
 }

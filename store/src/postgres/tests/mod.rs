@@ -10,6 +10,7 @@ use std::sync::Arc;
 use kibar_core::model::job::{Job, Kind, Lane, Task};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::state::rows::QueuePlace;
+use kibar_core::time::MINUTE;
 use tempfile::TempDir;
 use url::Url;
 
@@ -40,7 +41,7 @@ fn connect(url: &Url) -> Connection {
 impl Default for TempDatabase {
     fn default() -> Self {
         let name = format!("kibar_test_{:x}", fastrand::u64(..));
-        connect(&url_of("postgres")).run_script(&format!("CREATE DATABASE {name}")).unwrap();
+        connect(&url_of("postgres")).run_script(&format!("CREATE DATABASE {name}"), MINUTE).unwrap();
         Self { url: url_of(&name), folders: tempfile::tempdir().unwrap() }
     }
 }
@@ -64,7 +65,7 @@ impl TempDatabase {
 
     /// The first column of each row, which must be text.
     fn sql(&self, sql: &str) -> Vec<String> {
-        connect(&self.url).run(&[Query::new(sql)]).unwrap()[0].iter().map(|row| row.get(0)).collect()
+        connect(&self.url).run(&[Query::new(sql)], MINUTE).unwrap()[0].iter().map(|row| row.get(0)).collect()
     }
 }
 

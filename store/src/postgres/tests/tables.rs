@@ -99,7 +99,7 @@ fn what_postgresql_cannot_hold_does_not_stop_a_commit() {
 fn a_database_of_schema_1_opens_whole() {
     let database = TempDatabase::default();
     let read = |name: &str| std::fs::read_to_string(fixture("format-2").join(name)).unwrap();
-    connect(&database.url).run_script(&read("postgres-schema-1.sql")).unwrap();
+    connect(&database.url).run_script(&read("postgres-schema-1.sql"), MINUTE).unwrap();
     let store = database.open();
     assert_whole(&store);
     let found = exported(&store);
