@@ -13,10 +13,7 @@ from rig import Node, origin, until
 
 MEASURE_FOR = 30
 LOCK_SAMPLES = 500
-# The share of its samples in which a writer holds the lock.
-SAMPLE_LOCK = f"""
-    SELECT avg((SELECT count(*) FROM pg_locks, pg_sleep(0.01 + 0 * n) WHERE locktype = 'advisory' AND granted))
-    FROM generate_series(1, {LOCK_SAMPLES}) AS n"""
+SAMPLE_LOCK = "SELECT count(*), pg_sleep(0.01) FROM pg_locks WHERE locktype = 'advisory' AND granted;"
 
 
 def counters(database: Postgres, nodes: list[Node]) -> list[float]:
@@ -30,7 +27,7 @@ def measure(database: Postgres, nodes: list[Node]) -> None:
     time.sleep(MEASURE_FOR)
     after = counters(database, nodes)
     seconds, polls, database_s, nodes_s, wal_bytes = (new - old for old, new in zip(before, after, strict=True))
-    locked = float(database.sql(SAMPLE_LOCK))
+    locked = database.sql(SAMPLE_LOCK * LOCK_SAMPLES).count("1") / LOCK_SAMPLES
     per_poll = [1e6 * database_s / polls, 1e6 * nodes_s / polls, wal_bytes / polls]
     cells = " | ".join(f"{figure:,.0f}" for figure in [polls / seconds, *per_poll, 100 * locked])
     print(f"| {len(nodes)} | {cells} |", flush=True)

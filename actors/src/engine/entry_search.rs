@@ -90,8 +90,15 @@ pub(super) struct EntrySearch<'a> {
     oldest: Option<Time>,
     /// Where `most_scanned` has ended the scan.
     stopped_at: Option<Place>,
-    /// Whether each source that has been met has the tag, and whether it is at the host.
-    sources: HashMap<SourceId, (bool, bool)>,
+    /// Each source that has been met.
+    sources: HashMap<SourceId, SourceMatch>,
+}
+
+/// How a source fits the filter.
+#[derive(Clone, Copy, Default)]
+struct SourceMatch {
+    has_tag: bool,
+    is_at_host: bool,
 }
 
 impl<'a> EntrySearch<'a> {
@@ -197,7 +204,7 @@ impl<'a> EntrySearch<'a> {
             return Ok(false);
         }
         if self.filter.tag.is_some() || self.filter.host.is_some() {
-            let (has_tag, is_at_host) = self.look_at_source(entry.id.source_id())?;
+            let SourceMatch { has_tag, is_at_host } = self.look_at_source(entry.id.source_id())?;
             if !has_tag || !is_at_host && !entry.link().is_some_and(|link| self.is_at_host(&link)) {
                 return Ok(false);
             }
@@ -219,13 +226,13 @@ impl<'a> EntrySearch<'a> {
         self.filter.host.as_ref().is_none_or(|host| urls::fits(urls::host_name(url), host))
     }
 
-    fn look_at_source(&mut self, id: SourceId) -> Result<(bool, bool)> {
+    fn look_at_source(&mut self, id: SourceId) -> Result<SourceMatch> {
         if let Some(known) = self.sources.get(&id) {
             return Ok(*known);
         }
-        let Some(source) = self.store.source(id)? else { return Ok((false, false)) };
+        let Some(source) = self.store.source(id)? else { return Ok(SourceMatch::default()) };
         let has_tag = self.filter.tag.as_ref().is_none_or(|tag| source.all_tags().any(|own| own == tag));
-        let found = (has_tag, self.is_at_host(&source.url));
+        let found = SourceMatch { has_tag, is_at_host: self.is_at_host(&source.url) };
         self.sources.insert(id, found);
         Ok(found)
     }
