@@ -5,7 +5,6 @@ A first migration is killed while it works, and must leave the store as it was.
 """
 
 import argparse
-import hashlib
 import json
 import os
 import signal
@@ -16,10 +15,11 @@ from pathlib import Path
 from rig import KIBAR, Node, origin, until
 
 
-def export_digest(node: Node) -> str:
-    node.call("export", "--out", "export.jsonl")
-    with (node.folder / "export.jsonl").open("rb") as export:
-        return hashlib.file_digest(export, "sha256").hexdigest()
+def assert_same_records(before: Path, after: Path) -> None:
+    """A later release may add fields to a record, but must keep the value of each that it had."""
+    with before.open() as old_lines, after.open() as new_lines:
+        for old, new in zip(map(json.loads, old_lines), map(json.loads, new_lines), strict=True):
+            assert all(new[field] == value for field, value in old.items()), (old, new)
 
 
 def disk_mb(folder: Path) -> int:
@@ -40,7 +40,7 @@ def main() -> None:
         until(lambda: "new" not in node.status()["sources"], step=1)
         entries = node.status()["entries"]
         node.stop()
-        before = export_digest(node)
+        node.call("export", "--out", "before.jsonl")
         found = {"sources": args.sources, "entries": entries, "disk_before_mb": disk_mb(node.folder / "data")}
 
         node.binary = KIBAR
@@ -57,7 +57,8 @@ def main() -> None:
         found["cpu_seconds"] = round(usage.ru_utime + usage.ru_stime)
         found["peak_mb"] = usage.ru_maxrss * 1024 // 10**6
         found["disk_after_mb"] = disk_mb(node.folder / "data")
-        assert export_digest(node) == before
+        node.call("export", "--out", "after.jsonl")
+        assert_same_records(node.folder / "before.jsonl", node.folder / "after.jsonl")
         node.call("verify")
     print(json.dumps(found))
 
