@@ -29,11 +29,6 @@ pub fn body(records: &[String], cursor: Cursor, reset: bool) -> String {
     format!(r#"{{"records":[{}],"cursor":"{cursor}","reset":{reset}}}"#, records.join(","))
 }
 
-/// The bytes of a secret like `whsec_MfKQ9r8G`.
-pub fn key(secret: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok().filter(|key| !key.is_empty())
-}
-
 /// The headers of one attempt. The id comes from the body, so a message that is sent again keeps it.
 pub fn headers(key: &[u8], body: &str, wall: Time) -> Vec<Header> {
     let id = format!("msg_{:032x}", xxhash_rust::xxh3::xxh3_128(body.as_bytes()));

@@ -59,8 +59,7 @@ impl Config {
         if self.websub.enabled && (public.is_none() || self.public.listen.is_none()) {
             return Err("websub.enabled needs public.listen and public.url, where hubs call back");
         }
-        let has_key = self.webhook.secret.as_ref().is_some_and(|secret| crate::webhook::key(secret).is_some());
-        if self.webhook.url.is_some() && !has_key {
+        if self.webhook.url.is_some() && self.webhook.key().is_none() {
             return Err("webhook.url needs webhook.secret, which is `whsec_` and then base64; \
                         make one with `echo whsec_$(head -c 32 /dev/urandom | base64)`");
         }

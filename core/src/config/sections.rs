@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::{NonZeroU8, NonZeroU16, NonZeroU32};
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -136,6 +137,15 @@ impl Network {
     /// How many slow requests may go on beside `max_in_flight`. An operator who lowers that means it as a total.
     pub fn slow_requests(&self) -> usize {
         usize::from(self.max_slow.unwrap_or(if self.max_in_flight < DEFAULT_IN_FLIGHT { 0 } else { 2048 }))
+    }
+}
+
+impl Webhook {
+    /// The bytes of a secret like `whsec_MfKQ9r8G`.
+    pub fn key(&self) -> Option<Vec<u8>> {
+        let secret = self.secret.as_deref()?;
+        let encoded = secret.strip_prefix("whsec_").unwrap_or(secret);
+        BASE64_STANDARD.decode(encoded).ok().filter(|key| !key.is_empty())
     }
 }
 

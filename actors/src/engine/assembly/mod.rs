@@ -12,7 +12,6 @@ use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::Rule;
 use kibar_core::outcome::run;
 use kibar_core::time::{Jitter, Time};
-use kibar_core::webhook;
 use kibar_store::Folder;
 
 use crate::cluster::coordinator::Coordinator;
@@ -260,7 +259,7 @@ impl Assembly {
     fn start_webhook(&self, writer: &Writer) -> Option<Addr<Webhook>> {
         let settings = self.settings.clone();
         let url = settings.config().webhook.url.as_deref().cloned().filter(|_| settings.mode != Mode::Command);
-        let key = settings.config().webhook.secret.as_deref().and_then(|secret| webhook::key(secret));
+        let key = settings.config().webhook.key();
         let (url, key) = url.zip(key)?;
         let store = self.environment.store.clone();
         let clock = self.environment.clock.clone();
