@@ -1,5 +1,6 @@
 //! The **connection** rule, on real sockets.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
@@ -13,6 +14,7 @@ struct Event {
     connection: usize,
     /// A request's path, or "closed" when the node hangs up.
     what: String,
+    signature: Option<String>,
     at: Instant,
 }
 
@@ -30,14 +32,16 @@ impl OpenSite {
         let events = site.events.clone();
         thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let note = |what: &str| {
-                    events.lock().unwrap().push(Event { connection, what: what.into(), at: Instant::now() })
+                let note = |what: &str, signature: Option<String>| {
+                    events.lock().unwrap().push(Event { connection, what: what.into(), signature, at: Instant::now() })
                 };
                 let mut lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 loop {
                     let head = Vec::from_iter(lines.by_ref().take_while(|line| !line.is_empty()));
-                    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { break note("closed") };
-                    note(path);
+                    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+                        break note("closed", None);
+                    };
+                    note(path, head.iter().find(|line| line.to_lowercase().starts_with("signature:")).cloned());
                     let Some(bytes) = reply(connection, path) else { break };
                     let _ = (&stream).write_all(&bytes);
                 }
@@ -76,6 +80,18 @@ fn connection_carries_a_run_of_requests_and_an_idle_host_has_none() {
     let _running = node.start(&format!("{0}/a {0}/missing {0}/b", site.url));
     until("the node hangs up", || site.events.lock().unwrap().iter().any(|event| event.what == "closed"));
     assert_eq!(site.requests(), ["0 /robots.txt", "0 /a", "0 /missing", "0 /b"]);
+}
+
+#[test]
+fn connection_carries_a_signature_of_its_own_for_each_request() {
+    let site = OpenSite::new(|_, path| Some(usual(path)));
+    let node = Node::new("bot.signing_keys = ['bot.key']\npublic.url = 'https://bot.test'");
+    node.run("keygen bot.key");
+    node.run(&format!("run --once {0}/a {0}/b", site.url));
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a", "0 /b"]);
+    let events = site.events.lock().unwrap();
+    let signatures: HashSet<_> = events.iter().filter_map(|event| event.signature.as_ref()).collect();
+    assert_eq!(signatures.len(), 3);
 }
 
 #[test]
