@@ -187,6 +187,18 @@ fn conditional_sends_only_the_date_to_a_server_that_cannot_match_its_own_etag() 
 }
 
 #[test]
+fn conditional_keeps_the_etag_of_a_server_that_ignored_it_only_while_it_gave_no_date() {
+    let world = World::new("");
+    let undated = feed("").with("etag", "empty");
+    let dated = feed(&item("One", "/1")).with("etag", "one").with("last-modified", "then");
+    for reply in [&undated, &undated, &dated, &dated] {
+        world.subscribe([world.web.serve(FEED, reply.clone())]);
+        world.round(true);
+    }
+    assert_eq!(conditional_polls(&world), [false, true, true, true]);
+}
+
+#[test]
 fn conditional_is_left_out_by_a_full_refresh_which_reads_every_item_anew() {
     let mut world = World::new("policy.store_content = false");
     world.subscribe([serve_conditionally(&world, feed("<item><guid>1</guid><description>Text</description></item>"))]);

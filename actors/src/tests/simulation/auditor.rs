@@ -63,7 +63,7 @@ struct UrlLog {
     etag: Option<String>,
     /// The ETag and the body of the last document, if that was cut short.
     cut: Option<(String, Vec<u8>)>,
-    /// Whether it has sent a whole document in answer to that document's own ETag.
+    /// Whether it has sent a whole document, with a date, in answer to that document's own ETag.
     ignores_etag: bool,
 }
 
@@ -80,7 +80,8 @@ impl UrlLog {
     fn learn_validators(&mut self, answer: &Answer, sent_etag: Option<&String>) {
         let Some(etag) = answer.reply.head.text("etag").map(String::from) else { return };
         let is_first_cut = answer.is_cut && self.cut.as_ref().is_none_or(|(_, body)| *body != answer.reply.body);
-        self.ignores_etag |= !answer.is_cut && self.cut.is_none() && sent_etag == Some(&etag);
+        let has_date = answer.reply.head.text("last-modified").is_some();
+        self.ignores_etag |= has_date && !answer.is_cut && self.cut.is_none() && sent_etag == Some(&etag);
         self.cut = answer.is_cut.then(|| (etag.clone(), answer.reply.body.clone()));
         self.etag = (!is_first_cut).then_some(etag);
     }
