@@ -1,5 +1,6 @@
 //! The nodes of a cluster, and which leases each should take or give up.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -142,9 +143,8 @@ impl Roster {
         match role {
             Role::Serving => {
                 let fair_share = usize::from(SHARDS).div_ceil(1 + others(Role::Serving));
-                let shards = Vec::from_iter(held.iter().copied().filter(|lease| lease.is_shard()));
-                let wanted = free_shards.into_iter().take(fair_share.saturating_sub(shards.len()));
-                let give_up = shards.into_iter().skip(fair_share).collect();
+                let wanted = self.shards_due_to(node, fair_share).into_iter().filter(|it| free_shards.contains(it));
+                let give_up = held.iter().copied().filter(|lease| lease.is_shard()).skip(fair_share).collect();
                 Plan { take: wanted.chain(free_duties).collect(), give_up, is_all_or_none: false }
             }
             Role::Round if may_take_all => {
@@ -156,6 +156,20 @@ impl Roster {
             }
             Role::Round | Role::Fetching | Role::Idle => Plan::default(),
         }
+    }
+
+    /// Divides the shards that no serving node keeps among those that lack some, in the order of their ids.
+    ///
+    /// That includes the shards that are not free yet. Idle shards are handed back first, so a node that took whatever
+    /// was free would leave all the busy ones to the next.
+    fn shards_due_to(&self, node: NodeId, fair_share: usize) -> Vec<Lease> {
+        let others = self.members.iter().filter(|it| it.id != node && it.profile.role == Role::Serving).map(|it| it.id);
+        let kept_by = |id| self.held_by(Some(id)).filter(|lease| lease.is_shard()).take(fair_share);
+        let lack_of = |id| fair_share - kept_by(id).count();
+        let kept: BTreeSet<Lease> = others.clone().chain([node]).flat_map(kept_by).collect();
+        let due_to_earlier_nodes = others.filter(|id| *id < node).map(lack_of).sum();
+        let moving = (0..SHARDS).map(Lease).filter(|shard| !kept.contains(shard));
+        moving.skip(due_to_earlier_nodes).take(lack_of(node)).collect()
     }
 }
 
@@ -170,6 +184,9 @@ fn is_set_up(duty: Lease, config: &Config) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
     use crate::time::SECOND;
 
@@ -203,6 +220,38 @@ mod tests {
         assert_eq!(settle(&mut cluster), [256 + 1, 0, 0]);
         cluster.members.iter_mut().for_each(|member| member.profile.role = Role::Serving);
         assert_eq!(settle(&mut cluster), [86 + 1, 86, 84]);
+    }
+
+    #[test]
+    fn nodes_that_join_share_the_busy_shards_though_those_are_handed_back_last() {
+        let mut cluster = roster(&[Role::Serving; 3]);
+        let is_busy = |lease: Lease| lease.is_shard() && lease.0.is_multiple_of(8);
+        for holding in cluster.holdings.iter_mut().filter(|holding| holding.lease.0 < 86 || is_busy(holding.lease)) {
+            holding.holder = Some(NodeId(0));
+        }
+        // The others act first, while only the idle shards are free.
+        cluster.members.reverse();
+        settle(&mut cluster);
+        let busy_shards = |id| cluster.held_by(Some(NodeId(id))).filter(|lease| is_busy(*lease)).count();
+        assert_eq!([0, 1, 2].map(busy_shards), [11, 11, 10]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_shard_finds_a_holder_however_the_shards_lay_before(
+            nodes in 1..8_usize,
+            former_holders in prop::collection::vec(0..5_u32, usize::from(SHARDS)),
+        ) {
+            let mut cluster = roster(&vec![Role::Serving; nodes]);
+            for (holding, holder) in cluster.holdings.iter_mut().zip(former_holders) {
+                holding.holder = ((holder as usize) < nodes).then_some(NodeId(holder));
+            }
+            let most_leases = settle(&mut cluster).into_iter().max().unwrap();
+            prop_assert!(most_leases <= usize::from(SHARDS).div_ceil(nodes) + 1);
+            prop_assert_eq!(cluster.held_by(None).find(|lease| lease.is_shard()), None);
+        }
     }
 
     #[test]
