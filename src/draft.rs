@@ -138,3 +138,30 @@ fn remove_abandoned(folder: &Path) {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use super::*;
+
+    #[test]
+    fn drafts_begun_at_once_do_not_clear_each_other_away() {
+        let parent = TempDir::new().unwrap();
+        let path = parent.path().join("export");
+        let begin_many = || {
+            for _ in 0..500 {
+                let folder = FolderDraft::begin(&path).unwrap();
+                let file = Draft::private(&path).unwrap();
+                assert!(folder.folder().is_dir());
+                assert!(file.file.path().is_file());
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(begin_many);
+            }
+        });
+        assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);
+    }
+}
