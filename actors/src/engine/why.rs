@@ -151,7 +151,8 @@ impl Explainer {
         };
         let wait = match host.judge(job, &context) {
             Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
-                Wait::new(until, Rule::RetryAfter).or_longer(host.state.backoff.pause())
+                // The same answer may have paused the host, and jitter alone decides which of the two waits ends later.
+                Wait::new(until.max(host.state.backoff.pause().until), Rule::RetryAfter)
             }
             Verdict::Denied(denial) => return Ok(never(job.shown_url(), denial)),
             Verdict::After { wait, .. } => wait,

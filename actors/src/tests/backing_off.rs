@@ -140,7 +140,7 @@ fn restart_with_a_change_of_shared_lifts_no_pause_but_a_reset_does() {
 }
 
 #[test]
-fn why_never_names_a_time_within_the_hosts_pause() {
+fn why_names_retry_after_and_no_time_within_the_hosts_pause() {
     // The pause and the source's own wait each get a jitter, so either may be the longer one.
     let world = World::new("");
     let hosts = Vec::from_iter((0..12).map(|number| format!("h{number}.test")));
@@ -150,7 +150,9 @@ fn why_never_names_a_time_within_the_hosts_pause() {
     world.command(async |engine| {
         for host in &hosts {
             let paused_until = engine.hosts.get(host).await.unwrap().paused_until.unwrap();
-            assert!(engine.explainer.why(&format!("http://{host}/feed")).unwrap().next_at.unwrap() >= paused_until);
+            let why = engine.explainer.why(&format!("http://{host}/feed")).unwrap();
+            assert!(why.next_at.unwrap() >= paused_until);
+            assert_eq!(why.rule, Rule::RetryAfter);
         }
     });
 }
