@@ -17,6 +17,14 @@ pub struct ToHost {
     pub handled: Option<oneshot::Sender<()>>,
 }
 
+/// From the scheduler to a host whose shard is leaving: give up all jobs, and say when you are idle.
+///
+/// It is repeated until the host has retired, and so is not counted in [`ToScheduler::Idle`]. If it were, each answer of a
+/// busy node's host would be out of date when it arrived.
+#[derive(Message)]
+#[rtype(result = "()")]
+pub struct LetGo;
+
 /// From storage or a host to the scheduler.
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -25,7 +33,7 @@ pub enum ToScheduler {
     Followups(Vec<Followup>),
     /// A sweep is committed. With the time of the next, if one is needed.
     Swept(Option<Time>),
-    /// A host has nothing left to do, after this many messages.
+    /// A host has nothing left to do, after this many [`ToHost`] messages.
     Idle { host: String, handled: u64 },
 }
 

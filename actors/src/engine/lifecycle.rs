@@ -36,7 +36,7 @@ pub struct Lifecycle {
     pub(super) clock: Clock,
     pub(super) health: Health,
     pub(super) writer: Writer,
-    pub(super) scheduler: Addr<Scheduler>,
+    pub(crate) scheduler: Addr<Scheduler>,
     pub(super) stories: Option<Addr<Stories>>,
     pub(super) webhook: Option<Addr<Webhook>>,
     pub(super) share: Share,

@@ -11,6 +11,7 @@ mod pace;
 mod pages;
 mod people;
 mod polling;
+mod postgres;
 mod reload;
 mod robots;
 mod simulation;

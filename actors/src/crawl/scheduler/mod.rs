@@ -49,6 +49,7 @@ pub struct Scheduler {
 
 struct RunningHost {
     actor: Addr<HostActor>,
+    shard: Lease,
     messages_sent: u64,
 }
 
@@ -123,9 +124,11 @@ impl Scheduler {
 
     /// Starts the host's actor if it is not running, unless the host is another node's.
     fn deliver(&mut self, host: String, message: ToHost) {
-        let running = match (self.services.share.hold(Lease::of_host(&host)), self.hosts.entry(host)) {
+        let shard = Lease::of_host(&host);
+        let running = match (self.services.share.hold(shard), self.hosts.entry(host)) {
             (Some(hold), entry) => entry.or_insert_with_key(|host| RunningHost {
                 actor: HostActor::new(host.clone(), hold, self.services.clone()).start(),
+                shard,
                 messages_sent: 0,
             }),
             (None, Entry::Occupied(leaving)) if other_nodes::is_for_leaving_host(&message.message) => {

@@ -9,6 +9,7 @@ use kibar_core::state::effects::Followup;
 use tokio::sync::oneshot;
 
 use super::Scheduler;
+use crate::crawl::messages::LetGo;
 
 const INQUIRIES_REMEMBERED: usize = 1024;
 
@@ -78,10 +79,9 @@ impl Scheduler {
         }
     }
 
-    pub(super) fn let_go(&mut self) {
-        let leaving = self.hosts.keys().filter(|host| !self.services.share.holds(Lease::of_host(host)));
-        for host in Vec::from_iter(leaving.cloned()) {
-            self.tell(host, HostMessage::Reconsider);
+    pub(super) fn let_go(&self) {
+        for leaving in self.hosts.values().filter(|host| !self.services.share.holds(host.shard)) {
+            leaving.actor.do_send(LetGo);
         }
     }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use actix::{AsyncContext, Context};
+use actix::{AsyncContext, Context, Handler};
 use kibar_core::model::job::{Job, Lane};
 use kibar_core::politeness::host::message::HostMessage;
 
 use super::HostActor;
+use crate::crawl::messages::LetGo;
 use crate::error::Result;
 
 impl HostActor {
@@ -46,5 +47,13 @@ impl HostActor {
     pub(super) fn pass_on(&mut self, job: Job) {
         let owner = self.settings.config.owner_of(&job.hop.url);
         self.outbox.tell_other_host(owner, HostMessage::Job(Box::new(job)));
+    }
+}
+
+impl Handler<LetGo> for HostActor {
+    type Result = ();
+
+    fn handle(&mut self, _: LetGo, ctx: &mut Context<Self>) {
+        self.step(ctx, |_| Ok(None));
     }
 }
