@@ -7,35 +7,32 @@ use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
 use actix_web::http::StatusCode;
 use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data};
-use actix_web::{App, HttpServer, ResponseError};
+use actix_web::{App, HttpMessage, HttpServer, ResponseError};
 use kibar_actors::Engine;
+use kibar_core::config::Role;
 
 use crate::api::bodies::Bodies;
 use crate::api::problem::Problem;
+use crate::api::routes::Roles;
+use crate::api::tokens::Tokens;
 use crate::api::{routes, streams};
-use crate::console::{self, Keys};
+use crate::console;
 
 const CONNECTIONS: usize = 4096;
 
-pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::Result<Server> {
+pub fn start(engine: Engine, listener: TcpListener, tokens: Data<Tokens>) -> std::io::Result<Server> {
     let engine = Data::new(engine);
-    let keys = Data::new(Keys::new(token));
     let app = move || {
         App::new()
             .app_data(engine.clone())
-            .app_data(keys.clone())
+            .app_data(tokens.clone())
             .app_data(Data::new(Bodies::default()))
             .app_data(Data::new(streams::Backups::default()))
-            .app_data(
-                web::QueryConfig::default().error_handler(|error, _| Problem::new(error.status_code(), error).into()),
-            )
             .wrap(from_fn(refuse_without_database))
             .wrap(from_fn(authorise))
             .configure(routes::routes)
             .configure(console::routes)
-            .default_service(web::to(async || {
-                Problem::new(StatusCode::NOT_FOUND, "see /v1/openapi.json for the routes").error_response()
-            }))
+            .default_service(web::to(async || no_such_route().error_response()))
     };
     Ok(HttpServer::new(app)
         .workers(1)
@@ -46,17 +43,36 @@ pub fn start(engine: Engine, listener: TcpListener, token: String) -> std::io::R
         .run())
 }
 
+fn no_such_route() -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "see /v1/openapi.json for the routes")
+}
+
 async fn authorise(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let has_token = request.app_data::<Data<Keys>>().is_some_and(|keys| keys.has_bearer_token(request.request()));
-    // The console has a sign-in of its own.
-    if has_token || request.path() == "/healthz" || console::has_path(request.path()) {
+    // The router matches the path with its escapes undone, so the role must go by that too.
+    let path = request.match_info().as_str();
+    if path == "/healthz" {
         return next.call(request).await;
     }
-    let detail = "send the header `Authorization: Bearer TOKEN`, with api.token or the data folder's `token` file";
-    Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into())
+    let caller = request.app_data::<Data<Tokens>>().and_then(|tokens| tokens.bearer(request.request()));
+    // The console has a sign-in of its own, which is for admins.
+    if console::has_path(path) {
+        if let Some(caller) = caller {
+            caller.require(Role::Admin, "the console")?;
+        }
+        return next.call(request).await;
+    }
+    let Some(caller) = caller else {
+        let detail = "send the header `Authorization: Bearer TOKEN`, with a token of this node";
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, detail).into());
+    };
+    let pattern = request.resource_map().match_pattern(path).ok_or_else(no_such_route)?;
+    let role = request.app_data::<Roles>().and_then(|roles| roles.of(&pattern)).ok_or_else(no_such_route)?;
+    caller.require(role, &pattern)?;
+    request.extensions_mut().insert(caller);
+    next.call(request).await
 }
 
 /// A request that waited for a database that hangs would hold up the one worker, and so `/healthz` too.

@@ -26,7 +26,8 @@ mod webhook;
 
 pub use clock::wall_clock;
 pub use engine::{
-    Engine, EntryFilter, EntryOrder, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, has_store, restore, views,
+    Engine, EntryFilter, EntryOrder, ImportOptions, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, has_store,
+    restore, views,
 };
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;

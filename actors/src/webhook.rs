@@ -11,7 +11,7 @@ use kibar_core::model::ids::Cursor;
 use kibar_core::model::mode::Mode;
 use kibar_core::model::records::Record;
 use kibar_core::urls;
-use kibar_core::webhook::{self, Delivered, MESSAGE_BYTES, RECORDS_PER_MESSAGE, RETRY};
+use kibar_core::webhook::{self, Attempts, Delivered, MESSAGE_BYTES, Undelivered};
 use kibar_store::{Export, Store};
 use url::Url;
 
@@ -25,8 +25,8 @@ use crate::shutdown::Shutdown;
 
 /// Changes that come together go in one message.
 const GATHER_FOR: Duration = Duration::from_millis(250);
-/// A single round leaves an endpoint that fails this often in a row to the next run.
-const ATTEMPTS_IN_A_ROUND: u32 = 3;
+/// A single round leaves an endpoint to the next run when it would have to wait longer than this.
+const ROUND_WAITS: Duration = Duration::from_secs(3);
 
 pub struct Webhook {
     pub sender: Rc<Sender>,
@@ -49,63 +49,66 @@ pub struct Sender {
 #[rtype(result = "Result<()>")]
 pub struct Deliver;
 
-/// The changes that one request carries.
+/// The changes that are to be sent next. It may have one record too many for a message: an entry's source.
 struct Batch {
     records: Vec<String>,
-    cursor: Cursor,
+    start: Cursor,
+    end: Cursor,
     /// Whether the stream starts from its beginning.
     is_first: bool,
-    /// The store's latest `seq` when it was read.
-    read_at: u64,
-}
-
-struct Undelivered {
-    error: String,
-    is_too_large: bool,
 }
 
 impl Sender {
-    /// Delivers until nothing is left, or `attempts` in a row have failed. Returns the `seq` that has been delivered.
-    async fn catch_up(&self, attempts: u32) -> Result<u64> {
+    /// Delivers until nothing is left, or it would have to wait longer than `patience`. Returns the `seq` that has been
+    /// delivered.
+    async fn catch_up(&self, patience: Duration) -> Result<u64> {
+        let host = urls::host_name(&self.url);
         let mut delivered = self.store.read(|state| state.webhook.get(&()).cloned())?.unwrap_or_default();
-        let mut most_records = RECORDS_PER_MESSAGE;
-        let mut failures = 0;
-        let mut batch = self.read_batch(delivered.cursor, most_records)?;
-        // After a restore, the endpoint must hear of the new start even if there are no records.
-        while !batch.records.is_empty() || batch.is_first && delivered.cursor.is_some() {
-            match self.post(&batch).await {
+        let mut attempts = Attempts::default();
+        loop {
+            let wait = attempts.backoff().max(delivered.asked_wait(&self.url, self.clock.now()));
+            if wait > patience {
+                return Ok(delivered.cursor.map_or(0, |cursor| cursor.seq));
+            }
+            tokio::time::sleep(wait).await;
+            // It is read anew for each attempt, since one of its entries may have been withdrawn meanwhile.
+            let batch = self.read_batch(delivered.cursor, attempts.most_records)?;
+            // After a restore, the endpoint must hear of the new start even if there are no records.
+            let is_new_start = batch.is_first && delivered.cursor.is_some();
+            if batch.records.is_empty() && !is_new_start {
+                return Ok(batch.end.seq);
+            }
+            match self.post_batch(&batch, attempts.most_records).await {
                 Ok(()) => {
                     if delivered.failing.is_some() {
-                        log::info!(host = urls::host_name(&self.url); "the webhook has recovered");
+                        log::info!(host; "the webhook has recovered");
                     }
-                    failures = 0;
-                    delivered = Delivered { cursor: Some(batch.cursor), failing: None };
-                    self.save(delivered.clone()).await?;
-                    batch = self.read_batch(delivered.cursor, most_records)?;
+                    attempts.succeeded();
+                    delivered = Delivered::up_to(batch.end);
                 }
-                Err(Undelivered { is_too_large: true, .. }) if batch.records.len() > 2 => {
-                    most_records = batch.records.len() / 2;
-                    batch = self.read_batch(delivered.cursor, most_records)?;
-                }
-                Err(Undelivered { error, .. }) => {
-                    failures += 1;
-                    let wait = RETRY.step(failures);
-                    log::warn!(host = urls::host_name(&self.url), until:% = self.clock.now() + wait, error; "the webhook failed");
-                    let since = delivered.failing.map_or(self.clock.wall(), |(since, _)| since);
-                    delivered.failing = Some((since, error));
-                    self.save(delivered.clone()).await?;
-                    if failures >= attempts {
-                        return Ok(delivered.cursor.map_or(0, |cursor| cursor.seq));
+                Err(failure) => {
+                    if attempts.failed(&failure, batch.records.len().min(attempts.most_records)) {
+                        continue;
                     }
-                    tokio::time::sleep(wait).await;
-                    // An entry of the batch may have been withdrawn meanwhile.
-                    if self.store.summary().seq > batch.read_at {
-                        batch = self.read_batch(delivered.cursor, most_records)?;
-                    }
+                    let now = self.clock.now();
+                    let error = failure.error.clone();
+                    delivered.note_failure(&self.url, failure, now, self.clock.wall());
+                    let until = now + attempts.backoff().max(delivered.asked_wait(&self.url, now));
+                    log::warn!(host, until:%, error; "the webhook failed");
                 }
             }
+            self.save(delivered.clone()).await?;
         }
-        Ok(batch.cursor.seq)
+    }
+
+    /// Only the last message of a batch moves the cursor.
+    async fn post_batch(&self, batch: &Batch, most_records: usize) -> std::result::Result<(), Undelivered> {
+        if batch.records.len() <= most_records {
+            return self.post(webhook::body(&batch.records, batch.end, batch.is_first)).await;
+        }
+        let (first, rest) = batch.records.split_at(most_records);
+        self.post(webhook::body(first, batch.start, batch.is_first)).await?;
+        self.post(webhook::body(rest, batch.end, false)).await
     }
 
     async fn save(&self, delivered: Delivered) -> Result<()> {
@@ -121,13 +124,13 @@ impl Sender {
     }
 
     fn read_since(&self, since: Option<Cursor>, most_records: usize) -> Result<Batch> {
-        let read_at = self.store.summary().seq;
         let mut export = Export::new(self.store.clone(), since, Some(most_records))?;
-        let mut batch = Batch { records: Vec::new(), cursor: Cursor::default(), is_first: since.is_none(), read_at };
+        let start = export.cursor();
+        let mut batch = Batch { records: Vec::new(), start, end: start, is_first: since.is_none() };
         let mut bytes = 0;
         while let Some(line) = export.next().transpose()? {
             if let Record::Cursor { cursor } = line.record {
-                batch.cursor = cursor;
+                batch.end = cursor;
                 break;
             }
             let record = serde_json::to_string(&line).map_err(std::io::Error::from)?;
@@ -140,9 +143,9 @@ impl Sender {
         Ok(batch)
     }
 
-    async fn post(&self, batch: &Batch) -> std::result::Result<(), Undelivered> {
+    async fn post(&self, body: String) -> std::result::Result<(), Undelivered> {
         let config = &self.settings.config();
-        let body = webhook::body(&batch.records, batch.cursor, batch.is_first);
+
         let mut headers = vec![
             ("User-Agent".into(), config.bot.user_agent().into_bytes()),
             ("Content-Type".into(), b"application/json".into()),
@@ -153,13 +156,17 @@ impl Sender {
         let timeout = config.network.timeout;
         let answer =
             async { self.share.while_valid(self.transport.send(request)).await.unwrap_or(Err(Failure::LeaseEnded)) };
-        let (error, is_too_large) = match tokio::time::timeout(timeout.0, answer).await {
-            Ok(Ok((head, _))) if head.is_success() => return Ok(()),
-            Ok(Ok((head, _))) => (format!("HTTP {}", head.status), head.status == 413),
-            Ok(Err(failure)) => (failure.to_string(), false),
-            Err(_) => (format!("no answer within {timeout} (network.timeout)"), false),
-        };
-        Err(Undelivered { error, is_too_large })
+        let unanswered = |error| Err(Undelivered { error, status: None, retry_after: None });
+        match tokio::time::timeout(timeout.0, answer).await {
+            Ok(Ok((head, _))) if head.is_success() => Ok(()),
+            Ok(Ok((head, _))) => Err(Undelivered {
+                error: format!("HTTP {}", head.status),
+                status: Some(head.status),
+                retry_after: head.retry_after(self.clock.wall()),
+            }),
+            Ok(Err(failure)) => unanswered(failure.to_string()),
+            Err(_) => unanswered(format!("no answer within {timeout} (network.timeout)")),
+        }
     }
 }
 
@@ -174,7 +181,7 @@ impl Actor for Webhook {
         let shutdown = self.shutdown.clone();
         let follow_changes = async move || {
             let mut summary = sender.store.watch();
-            while let Some(seq) = shutdown.on_error(sender.catch_up(u32::MAX).await)
+            while let Some(seq) = shutdown.on_error(sender.catch_up(Duration::MAX).await)
                 && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
             {
                 tokio::time::sleep(GATHER_FOR).await;
@@ -190,6 +197,6 @@ impl Handler<Deliver> for Webhook {
 
     fn handle(&mut self, _: Deliver, _: &mut Context<Self>) -> Self::Result {
         let sender = self.sender.clone();
-        Box::pin(async move { sender.catch_up(ATTEMPTS_IN_A_ROUND).await.map(drop) })
+        Box::pin(async move { sender.catch_up(ROUND_WAITS).await.map(drop) })
     }
 }

@@ -5,6 +5,8 @@ pub(crate) const BASE_BYTES: usize = 512;
 /// How many times its own size a feed may become, beyond two megabytes, when its links and entities are spelled out.
 pub(crate) const FEED_GROWTH: usize = 6;
 pub(crate) const REDIRECTS: u8 = 5;
+/// How many URLs that redirect to a source still find it.
+pub(crate) const FORMER_URLS: usize = 20;
 pub const HEAD_BYTES: usize = 64 * 1024;
 pub(crate) const HEADERS: usize = 512;
 pub(crate) const VALIDATOR_BYTES: usize = 1024;
@@ -46,5 +48,11 @@ pub(crate) const ENCLOSURES: usize = 20;
 pub(crate) const STORY_ENTRIES: usize = 1000;
 
 pub const LIST_BYTES: u64 = 500_000_000;
+pub(crate) const LIST_SOURCES: usize = 10_000_000;
+/// The cells of a table, for each source that its list may have.
+pub(crate) const CELLS_PER_SOURCE: usize = 200;
+pub(crate) const COLUMNS: usize = 1024;
+pub const UPLOADED_SOURCES: usize = 10_000;
+pub const REJECTED_LINES_SHOWN: usize = 1000;
 pub const API_BODY_BYTES: usize = 16_000_000;
 pub const API_PAGE: usize = 10_000;

@@ -56,6 +56,17 @@ pub fn origin(url: &Url) -> String {
     [url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]].concat()
 }
 
+/// Whether two URLs differ in no more than their scheme and `www.`.
+pub(crate) fn is_same_place(a: &Url, b: &Url) -> bool {
+    host_name(a) == host_name(b) && a[Position::AfterHost..] == b[Position::AfterHost..]
+}
+
+/// Whether the credentials for one URL may go to another: within their origin, or from http to https on their host.
+pub fn keeps_credentials(from: &Url, to: &Url) -> bool {
+    let is_upgrade = from.scheme() == "http" && to.scheme() == "https" && host_name(from) == host_name(to);
+    is_upgrade || from.origin() == to.origin()
+}
+
 /// The URL with this path on the same origin.
 pub fn on_origin(url: &Url, path: &str) -> Url {
     let mut url = bare(url.clone());

@@ -7,7 +7,7 @@ use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, Payload};
 use kibar_core::config::Size;
 use kibar_core::limits::API_BODY_BYTES;
-use serde::de::DeserializeOwned;
+
 use tokio::sync::Semaphore;
 
 use super::problem::Problem;
@@ -46,16 +46,6 @@ impl Bodies {
             let detail = format!("the body has not arrived within {} s", ARRIVES_WITHIN.as_secs());
             return Err(Problem::new(StatusCode::REQUEST_TIMEOUT, detail));
         };
-        read.map_err(|_| too_large())?.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error))
+        read.map_err(|_| too_large())?.map_err(|_| Problem::new(StatusCode::BAD_REQUEST, "the body breaks off"))
     }
-}
-
-/// Windows programs begin a file of JSON with a byte order mark.
-pub fn without_mark(body: &[u8]) -> &[u8] {
-    body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)
-}
-
-pub fn from_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
-    serde_json::from_slice(without_mark(body))
-        .map_err(|error| Problem::new(StatusCode::BAD_REQUEST, format!("the body cannot be read: {error}")))
 }

@@ -11,6 +11,7 @@ use super::problem::Problem;
 /// Download an icon's bytes
 #[derive(Deserialize, JsonSchema)]
 pub struct GetIconImage {
+    /// The icon's id
     id: String,
 }
 

@@ -1,5 +1,6 @@
 //! The HTTP API. Commands use the same operations, with a running node or without.
 
+pub mod audit;
 pub mod bodies;
 mod icons;
 pub mod import;
@@ -7,6 +8,8 @@ mod metrics;
 mod openapi;
 pub mod operation;
 pub mod operations;
+mod parameters;
 pub mod problem;
 pub mod routes;
 pub mod streams;
+pub mod tokens;

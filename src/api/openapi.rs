@@ -27,7 +27,7 @@ fn parameters(schema: &Value, path: &str) -> Value {
     let describe = |(name, field): (&String, &Value)| {
         let place = if path.contains(&format!("{{{name}}}")) { "path" } else { "query" };
         let is_required = schema["required"].as_array().is_some_and(|names| names.contains(&name.as_str().into()));
-        json!({"name": name, "in": place, "required": is_required, "schema": field})
+        json!({"name": name, "in": place, "required": is_required, "description": field["description"], "schema": field})
     };
     schema["properties"].as_object().into_iter().flatten().map(describe).collect()
 }
@@ -74,6 +74,19 @@ impl Visitor for Description {
     }
 }
 
+/// serde makes these fields from the variants of enums, so there is no place in the code for their descriptions.
+fn describe_generated_fields(schemas: &mut Map<String, Value>) {
+    for record in schemas["Line"]["oneOf"].as_array_mut().into_iter().flatten() {
+        record["properties"]["type"]["description"] = "What kind of record this is.".into();
+    }
+    for (counts, verb) in [("sources", "are"), ("warnings", "have the warning")] {
+        for (name, count) in schemas["Status"]["properties"][counts]["properties"].as_object_mut().into_iter().flatten()
+        {
+            count["description"] = format!("How many sources {verb} `{name}`.").into();
+        }
+    }
+}
+
 pub fn describe() -> Value {
     let settings =
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
@@ -84,13 +97,15 @@ pub fn describe() -> Value {
     description.add::<Backup>(Method::Get, "/v1/backup", BYTES_TYPE, bytes());
     description.add::<GetIconImage>(Method::Get, "/v1/icons/{id}/image", BYTES_TYPE, bytes());
     description.add_import();
+    let mut schemas = description.schemas.take_definitions(true);
+    describe_generated_fields(&mut schemas);
     json!({
         "openapi": "3.1.0",
         "info": {"title": "Kibar", "version": env!("CARGO_PKG_VERSION")},
         "security": [{"token": []}],
         "paths": description.paths,
         "components": {
-            "schemas": description.schemas.take_definitions(true),
+            "schemas": schemas,
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     })

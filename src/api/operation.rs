@@ -1,6 +1,7 @@
 //! What an operation is, and the macro that defines one.
 
 use kibar_actors::{Engine, Result};
+use kibar_core::config::Role;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,6 +16,8 @@ pub enum Method {
 pub trait Operation: Serialize + DeserializeOwned + JsonSchema + 'static {
     const METHOD: Method;
     const PATH: &str;
+    /// The least role that may ask for it. Without a ref, what `subscribe` may do takes `admin`.
+    const ROLE: Role;
     type Reply: Serialize + DeserializeOwned + JsonSchema;
 
     async fn run(self, engine: &Engine) -> Result<Self::Reply>;
@@ -28,7 +31,7 @@ pub trait Visitor {
 macro_rules! operations {
     ($(
         $(#[$doc:meta])*
-        $method:ident $path:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }
+        $role:ident $method:ident $path:literal $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* }
         -> $reply:ty = |$engine:ident| $work:expr;
     )+) => {
         $(
@@ -41,6 +44,7 @@ macro_rules! operations {
             impl Operation for $name {
                 const METHOD: Method = Method::$method;
                 const PATH: &str = $path;
+                const ROLE: Role = Role::$role;
                 type Reply = $reply;
 
                 async fn run(self, $engine: &Engine) -> Result<$reply> {

@@ -7,10 +7,11 @@ use kibar_actors::views::*;
 use kibar_actors::{
     Engine, EntryFilter, EntryOrder, Error, RefreshOptions, Result, SourceFilter, StoryFilter, StoryOrder, wall_clock,
 };
-use kibar_core::config::{Period, Span};
+use kibar_core::config::{Period, Role, Span};
 use kibar_core::limits::API_PAGE;
 use kibar_core::model::job::Sent;
 use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
+use kibar_core::outcome::commands::Leaver;
 use kibar_core::outcome::edit;
 use kibar_core::outcome::input::credential_lines;
 use kibar_core::politeness::publisher::PublisherRequest;
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::operation::{Method, Operation, Visitor, operations};
+use super::parameters::given_ref;
 use crate::web::bot::{self, Language};
 
 pub fn page_size(limit: Option<usize>, default: usize) -> Result<usize> {
@@ -38,9 +40,10 @@ fn variant<T: DeserializeOwned>(name: &str) -> std::result::Result<T, serde_json
 fn interval_or_auto(text: &str) -> Result<Option<Duration>> {
     match text {
         "auto" => Ok(None),
-        _ => {
-            text.parse().map(|Span(interval)| Some(interval)).map_err(|why| Error::Invalid(format!("interval: {why}")))
-        }
+        _ => text
+            .parse()
+            .map(|Span(interval)| Some(interval))
+            .map_err(|why| Error::Invalid(format!("`interval`: {why}"))),
     }
 }
 
@@ -51,20 +54,34 @@ fn is_paused(pause: bool, resume: bool) -> Result<Option<bool>> {
     Ok((pause || resume).then_some(pause))
 }
 
+fn leaver(reference: Option<String>, everyone: bool) -> Result<Leaver> {
+    match (reference, everyone) {
+        (Some(_), true) => Err(Error::Invalid("give either `ref` or `everyone`".into())),
+        (Some(reference), false) => Ok(Leaver::Ref(reference)),
+        (None, true) => Ok(Leaver::Everyone),
+        (None, false) => Ok(Leaver::Operator),
+    }
+}
+
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Tracing {
+    /// The name of the host's actor.
     pub host: String,
+    /// Whether its decisions are now logged.
     pub tracing: bool,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Verified {
+    /// Whether the store is sound.
     pub ok: bool,
+    /// What is wrong, 100 things at most.
     pub problems: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct BotPage {
+    /// The page, in English.
     pub html: String,
     /// The text of ips.json.
     pub addresses: String,
@@ -72,10 +89,10 @@ pub struct BotPage {
 
 operations! {
     /// Show the node's counts and health
-    Get "/v1/status" ShowStatus {} -> Status = |engine| engine.health.status().await;
+    Monitor Get "/v1/status" ShowStatus {} -> Status = |engine| engine.health.status().await;
 
     /// List the sources
-    Get "/v1/sources" ListSources {
+    Read Get "/v1/sources" ListSources {
         /// Only those in this state: new, active, failing, blocked, held, gone or paused
         #[arg(long, value_parser = variant::<SourceState>)]
         state: Option<SourceState>,
@@ -85,14 +102,16 @@ operations! {
         /// Only those of this host; *.HOST takes in its subdomains
         #[arg(long)]
         host: Option<String>,
-        /// Only those with this tag
+        /// Only those with this tag: the ref's own, or else the operator's
         #[arg(long)]
         tag: Option<String>,
         /// Only those whose URL or title holds this text
         #[arg(long)]
         search: Option<String>,
         /// Only this ref's, each with its subscription
-        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        #[arg(long = "ref", value_name = "KEY")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
         by: Option<String>,
         /// At most this many
         #[arg(long)]
@@ -106,7 +125,7 @@ operations! {
     };
 
     /// List the hosts, with their pauses, pace and robots.txt
-    Get "/v1/hosts" ListHosts {
+    Admin Get "/v1/hosts" ListHosts {
         /// Only this host
         host: Option<String>,
         /// Only those that are paused or slowed
@@ -124,13 +143,16 @@ operations! {
     };
 
     /// Lift a host's pause and slowdown, and its sources' Retry-After
-    Post "/v1/hosts/reset" ResetHost { host: String, } -> HostView = |engine| engine.hosts.reset(&host).await;
+    Admin Post "/v1/hosts/reset" ResetHost {
+        /// A host's name
+        host: String,
+    } -> HostView = |engine| engine.hosts.reset(&host).await;
 
     /// List entries: one source's with the newest first, or all with the latest change first
-    Get "/v1/entries" ListEntries {
+    Read Get "/v1/entries" ListEntries {
         /// Only those of this source, by its URL or id
         source: Option<String>,
-        /// Only those of sources with this tag
+        /// Only those of sources to which the operator has given this tag
         #[arg(long)]
         tag: Option<String>,
         /// Only those whose link or source is at this host; *.HOST takes in its subdomains
@@ -156,12 +178,12 @@ operations! {
         after: Option<String>,
     } -> Paged<Entry> = |engine| {
         let within = since.map(|since| since.0);
-        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct, most_scanned: None };
+        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct, ..EntryFilter::default() };
         engine.listings.entries(filter, after, page_size(limit, PAGE)?).await
     };
 
     /// List the stories with their briefs, newest first
-    Get "/v1/stories" ListStories {
+    Read Get "/v1/stories" ListStories {
         /// Only those that this many sites cover
         #[arg(long)]
         min_sites: Option<usize>,
@@ -184,7 +206,7 @@ operations! {
     };
 
     /// Show what was sent to a host lately
-    Get "/v1/requests" ListRequests {
+    Admin Get "/v1/requests" ListRequests {
         /// A host; *.HOST takes in its subdomains
         host: String,
         /// Only as far back as this, like 2h or 7d
@@ -193,13 +215,14 @@ operations! {
     } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).await.map(Paged::whole);
 
     /// Say whether a source or page will be fetched, when, and which rule decides it
-    Get "/v1/why" Explain {
+    Admin Get "/v1/why" Explain {
         /// A source's URL or id, or a page's URL
         url: String,
     } -> Why = |engine| engine.explainer.why(&url);
 
     /// Give the verdict of a site's robots.txt on a URL
-    Get "/v1/robots" Robots {
+    Admin Get "/v1/robots" Robots {
+        /// The URL to judge
         url: String,
         /// Another token than the bot's name
         agent: Option<String>,
@@ -209,7 +232,8 @@ operations! {
     } -> RobotsVerdict = |engine| engine.inquiries.robots(&url, agent.as_deref(), fresh).await;
 
     /// Log every decision of one host's actor, on the running node
-    Post "/v1/trace" Trace {
+    Admin Post "/v1/trace" Trace {
+        /// A host's name
         host: String,
         /// Stop tracing it
         #[arg(long)] #[serde(default)]
@@ -217,10 +241,13 @@ operations! {
     } -> Tracing = |engine| Ok(Tracing { host: engine.hosts.trace(&host, !off)?, tracing: !off });
 
     /// Fetch a feed now and subscribe to it; given a web page, find its feed
-    Post "/v1/add" Add {
+    Subscribe Post "/v1/add" Add {
+        /// The URL of a feed, a sitemap or a web page
         url: String,
-        /// On whose behalf: a source goes when its last ref does
-        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        /// On whose behalf. A source is removed when its last subscriber leaves
+        #[arg(long = "ref", value_name = "KEY")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
         by: Option<String>,
         /// Your own title for it
         #[arg(long)]
@@ -240,14 +267,19 @@ operations! {
     };
 
     /// List the sources that a web page offers, best first, without subscribing
-    Post "/v1/discover" Discover { url: String, } -> Paged<Offered> = |engine| engine.inquiries.discover(&url).await.map(Paged::whole);
+    Admin Post "/v1/discover" Discover {
+        /// The URL of a feed or a web page
+        url: String,
+    } -> Paged<Offered> = |engine| engine.inquiries.discover(&url).await.map(Paged::whole);
 
     /// Change a source or a subscription; the source and its entries keep their ids
-    Post "/v1/edit" Edit {
+    Subscribe Post "/v1/edit" Edit {
         /// Its URL or id
         source: String,
         /// Change the title and tags of this ref's subscription
-        #[arg(long = "ref", value_name = "KEY")] #[serde(rename = "ref")]
+        #[arg(long = "ref", value_name = "KEY")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
         by: Option<String>,
         /// Its new URL
         #[arg(long)]
@@ -273,6 +305,9 @@ operations! {
         /// Poll it again
         #[arg(long)] #[serde(default)]
         resume: bool,
+        /// Keep its URL out of logs and exports from now on; it may have one subscriber at most
+        #[arg(long)] #[serde(default)]
+        private: bool,
     } -> SourceView = |engine| {
         let edit = edit::Edit {
             reference: by,
@@ -281,27 +316,33 @@ operations! {
             auth,
             interval: interval.as_deref().map(interval_or_auto).transpose()?,
             is_paused: is_paused(pause, resume)?,
+            makes_private: private,
         };
         engine.subscriptions.edit(source, edit).await
     };
 
     /// Unsubscribe from a source and delete its entries
-    Post "/v1/remove" Remove {
+    Subscribe Post "/v1/remove" Remove {
         /// Its URL or id
         source: String,
         /// Drop only this ref; the source stays while it has another
-        #[serde(rename = "ref")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
         by: Option<String>,
-    } -> Removed = |engine| engine.subscriptions.remove(source, by).await;
+        /// Remove it although refs subscribe to it, and end their subscriptions
+        #[serde(default)]
+        everyone: bool,
+    } -> Removed = |engine| engine.subscriptions.remove(source, leaver(by, everyone)?).await;
 
     /// End all of one ref's subscriptions
-    Post "/v1/remove-all" RemoveAll {
+    Subscribe Post "/v1/remove-all" RemoveAll {
+        /// Whose subscriptions
         #[serde(rename = "ref")]
         by: String,
     } -> Paged<Removed> = |engine| engine.subscriptions.remove_all(by).await.map(Paged::whole);
 
     /// Poll a source ahead of its host's other work, even if it is backed off or gone
-    Post "/v1/refresh" Refresh {
+    Admin Post "/v1/refresh" Refresh {
         /// Its URL or id
         source: String,
         /// Fetch it without validators, and read every item anew
@@ -313,7 +354,8 @@ operations! {
     } -> SourceView = |engine| engine.refresher.refresh(source, RefreshOptions { is_full: full, waits: wait }).await;
 
     /// Vet a feed without subscribing to it
-    Post "/v1/check" Check {
+    Admin Post "/v1/check" Check {
+        /// The feed's URL
         url: String,
         /// Keep its URL and credentials out of logs; implied by credentials given apart
         #[arg(long)] #[serde(default)]
@@ -324,28 +366,47 @@ operations! {
     } -> Checked = |engine| engine.inquiries.check(&url, credential_lines(private || auth.is_some(), auth.as_deref())?).await;
 
     /// Show a feed's newest entries without subscribing to it
-    Post "/v1/preview" Preview { url: String, } -> Previewed = |engine| engine.inquiries.preview(&url).await;
+    Admin Post "/v1/preview" Preview {
+        /// The URL of a feed or a web page
+        url: String,
+    } -> Previewed = |engine| engine.inquiries.preview(&url).await;
 
     /// Show one source
-    Get "/v1/sources/{id}" GetSource { id: String, } -> SourceView = |engine| engine.records.source(&id);
+    Read Get "/v1/sources/{id}" GetSource {
+        /// Its id
+        id: String,
+    } -> SourceView = |engine| engine.records.source(&id);
 
     /// Show one subscription
-    Get "/v1/subscriptions/{id}" GetSubscription { id: String, } -> Subscription = |engine| engine.records.subscription(&id);
+    Read Get "/v1/subscriptions/{id}" GetSubscription {
+        /// Its id
+        id: String,
+    } -> Subscription = |engine| engine.records.subscription(&id);
 
     /// Show one entry
-    Get "/v1/entries/{id}" GetEntry { id: String, } -> Entry = |engine| engine.records.entry(&id);
+    Read Get "/v1/entries/{id}" GetEntry {
+        /// Its id
+        id: String,
+    } -> Entry = |engine| engine.records.entry(&id);
 
     /// Show one icon
-    Get "/v1/icons/{id}" GetIcon { id: String, } -> Icon = |engine| Ok(engine.records.icon(&id)?.into_record());
+    Read Get "/v1/icons/{id}" GetIcon {
+        /// Its id
+        id: String,
+    } -> Icon = |engine| Ok(engine.records.icon(&id)?.into_record());
 
     /// Show one story
-    Get "/v1/stories/{id}" GetStory { id: String, } -> Story = |engine| engine.records.story(&id);
+    Read Get "/v1/stories/{id}" GetStory {
+        /// Its id
+        id: String,
+    } -> Story = |engine| engine.records.story(&id);
 
     /// List the publishers' requests
-    Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()?));
+    Admin Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()?));
 
     /// Never read this site
-    Post "/v1/publishers/block" Block {
+    Admin Post "/v1/publishers/block" Block {
+        /// The site's name, which takes in its subdomains
         host: String,
         /// Also delete the site's entries, wherever they are listed
         #[arg(long)] #[serde(default)]
@@ -356,7 +417,8 @@ operations! {
     } -> Paged<SourceView> = |engine| engine.publishers.apply(&host, PublisherRequest::Block, note, purge).await.map(Paged::whole);
 
     /// Come to this site less often
-    Post "/v1/publishers/slow" Slow {
+    Admin Post "/v1/publishers/slow" Slow {
+        /// The site's name, which takes in its subdomains
         host: String,
         /// The shortest time between polls of a source
         #[arg(long, value_name = "DURATION")] #[schemars(with = "String")]
@@ -372,8 +434,10 @@ operations! {
     };
 
     /// Use only this feed of the site, and hold its other sources
-    Post "/v1/publishers/prefer" Prefer {
+    Admin Post "/v1/publishers/prefer" Prefer {
+        /// The site's name, which takes in its subdomains
         host: String,
+        /// The feed that its publisher prefers
         url: String,
         /// Who asked, and how
         #[arg(long)]
@@ -384,7 +448,8 @@ operations! {
     };
 
     /// Lift all of a site's requests
-    Post "/v1/publishers/clear" Clear {
+    Admin Post "/v1/publishers/clear" Clear {
+        /// The site's name, which takes in its subdomains
         host: String,
         /// Why, for the log
         #[arg(long)]
@@ -392,7 +457,7 @@ operations! {
     } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(Paged::whole);
 
     /// Take down one article, from every source and story
-    Post "/v1/withdraw" Withdraw {
+    Admin Post "/v1/withdraw" Withdraw {
         /// Its URL, or the id of one of its entries
         article: String,
         /// Who asked, and how
@@ -406,22 +471,22 @@ operations! {
     };
 
     /// Check the store's invariants
-    Post "/v1/verify" Verify {} -> Verified = |engine| {
+    Admin Post "/v1/verify" Verify {} -> Verified = |engine| {
         engine.maintenance.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
     };
 
     /// Have the running node read its settings again
-    Post "/v1/reload" Reload {} -> Reloaded = |engine| engine.reloader.reload().await;
+    Admin Post "/v1/reload" Reload {} -> Reloaded = |engine| engine.reloader.reload().await;
 
     /// Show the bot page's HTML, as `publish` writes it
-    Get "/v1/bot-page" ShowBotPage {} -> BotPage = |engine| {
+    Admin Get "/v1/bot-page" ShowBotPage {} -> BotPage = |engine| {
         let config = engine.config();
         let html = bot::page(&config, engine.stored_text.remains().await?, "ips.json", Language::English);
         Ok(BotPage { html, addresses: bot::addresses(&config, wall_clock()) })
     };
 
     /// Show the node's effective settings, secrets hidden
-    Get "/v1/config" ShowConfig {} -> serde_json::Map<String, serde_json::Value> = |engine| {
+    Admin Get "/v1/config" ShowConfig {} -> serde_json::Map<String, serde_json::Value> = |engine| {
         serde_json::to_value(engine.config().without_secrets()).and_then(serde_json::from_value).map_err(|error| Error::Invalid(error.to_string()))
     };
 }

@@ -12,8 +12,11 @@ pub const PROBLEM_TYPE: &str = "application/problem+json";
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Problem {
+    /// The HTTP status.
     pub status: u16,
+    /// That status in words.
     pub title: String,
+    /// The cause, for a person.
     pub detail: String,
     /// A stable name for the cause: a source's `error_code` if a site stands in the way.
     #[serde(default)]
@@ -30,6 +33,7 @@ pub struct Problem {
 fn own_code(status: StatusCode) -> &'static str {
     match status {
         StatusCode::UNAUTHORIZED => "needs-token",
+        StatusCode::FORBIDDEN => "needs-role",
         StatusCode::NOT_FOUND => "not-found",
         StatusCode::GONE => "stale-cursor",
         StatusCode::PAYLOAD_TOO_LARGE => "too-large",

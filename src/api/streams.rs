@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix_web::http::StatusCode;
-use actix_web::web::{Bytes, Data, Query};
+use actix_web::web::{Bytes, Data, ReqData};
 use actix_web::{HttpRequest, HttpResponse};
 use kibar_actors::{Engine, Error, Export};
 use kibar_core::config::Span;
@@ -14,8 +14,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
+use super::audit::{self, Change};
 use super::operations::page_size;
+use super::parameters::from_query;
 use super::problem::Problem;
+use super::tokens::Caller;
 use crate::export::write_line;
 
 pub const LINES_TYPE: &str = "application/x-ndjson";
@@ -50,11 +53,8 @@ pub struct WholeExport {
 #[derive(JsonSchema)]
 pub struct Backup {}
 
-pub async fn changes(
-    request: HttpRequest,
-    engine: Data<Engine>,
-    Query(query): Query<Changes>,
-) -> Result<HttpResponse, Problem> {
+pub async fn changes(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
+    let query: Changes = from_query(&request)?;
     let limit = page_size(query.limit, 1000)?;
     if let Some(Span(wait)) = query.wait {
         let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.exports.changed(query.since)).await;
@@ -62,11 +62,8 @@ pub async fn changes(
     Ok(lines(&request, engine.exports.export(query.since, Some(limit)).await?))
 }
 
-pub async fn export(
-    request: HttpRequest,
-    engine: Data<Engine>,
-    Query(query): Query<WholeExport>,
-) -> Result<HttpResponse, Problem> {
+pub async fn export(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
+    let query: WholeExport = from_query(&request)?;
     Ok(lines(&request, engine.exports.export(query.since, None).await?))
 }
 
@@ -80,7 +77,12 @@ impl Default for Backups {
 }
 
 /// It goes through a file, which has no name, so that a slow client does not keep the store's snapshot open.
-pub async fn backup(engine: Data<Engine>, backups: Data<Backups>) -> Result<HttpResponse, Problem> {
+pub async fn backup(
+    engine: Data<Engine>,
+    backups: Data<Backups>,
+    caller: ReqData<Caller>,
+) -> Result<HttpResponse, Problem> {
+    audit::record(&caller.name, "/v1/backup", &Change::default());
     let Ok(place) = backups.0.clone().try_acquire_owned() else {
         let detail = format!("{BACKUPS_AT_ONCE} backups are being sent already; try again when one has ended");
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));

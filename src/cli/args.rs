@@ -77,9 +77,12 @@ pub enum StoreCommand {
         /// A file, or - for standard input
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        /// On whose behalf: a source goes when its last ref does
+        /// On whose behalf. A source is removed when its last subscriber leaves
         #[arg(long = "ref", value_name = "KEY")]
         by: Option<String>,
+        /// Make the new sources private: keep their URLs out of logs and exports
+        #[arg(long)]
+        private: bool,
     },
     /// Fetch a feed now and subscribe to it; given a web page, find its feed
     Add {
@@ -109,6 +112,9 @@ pub enum StoreCommand {
         /// Drop the ref from all of its sources
         #[arg(long, requires = "by", conflicts_with = "source")]
         all: bool,
+        /// Remove it although refs subscribe to it, and end their subscriptions
+        #[arg(long, conflicts_with = "by")]
+        everyone: bool,
     },
     Refresh(api::Refresh),
     /// Vet a feed without subscribing to it

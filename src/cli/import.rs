@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use kibar_actors::ImportOptions;
 use kibar_actors::views::{ImportStatus, Imported};
-use kibar_core::limits::LIST_BYTES;
-use kibar_core::parse::list::{self, Listed};
+use kibar_core::limits::{LIST_BYTES, REJECTED_LINES_SHOWN};
+use kibar_core::parse::list::{self, ListLimit, Listed};
 use kibar_core::urls;
 
 use crate::api::import::Import;
@@ -13,8 +14,8 @@ use crate::connection::Connection;
 use crate::failure::usage;
 use crate::files;
 
-/// Small enough that even the longest URLs fit in one API request.
-const PER_REQUEST: usize = 1000;
+/// Few enough that the longest URLs fit in one API request, and that its answer lists every rejected line.
+const PER_REQUEST: usize = REJECTED_LINES_SHOWN;
 
 /// The subscriptions of one file or argument, each with its line.
 pub struct List {
@@ -26,7 +27,8 @@ pub struct List {
 impl List {
     pub fn of_file(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let read = list::read(&files::read(path, LIST_BYTES)?).map_err(|why| anyhow!("{name}: {why}"))?;
+        let read =
+            list::read(&files::read(path, LIST_BYTES)?, ListLimit::FILE).map_err(|why| anyhow!("{name}: {why}"))?;
         Ok(Self { name, lines: read.lines, notes: read.notes })
     }
 
@@ -62,11 +64,11 @@ pub struct Tally {
     pub rejected: usize,
 }
 
-/// Subscribes to all the lists. `each` hears of every answer, and `rejected` of each line that could not be used.
+/// Subscribes to all the lists. `each` hears of every answer, and `rejected` of the first lines that could not be used.
 pub async fn subscribe(
     node: &Connection,
     lists: Vec<List>,
-    by: Option<String>,
+    options: ImportOptions,
     mut each: impl FnMut(&[Imported]) -> Result<()>,
     rejected: impl Fn(String, &Imported),
 ) -> Result<Tally> {
@@ -74,14 +76,20 @@ pub async fn subscribe(
     for List { name, lines, .. } in lists {
         for chunk in lines.chunks(PER_REQUEST) {
             let sources = chunk.iter().map(|(_, listed)| listed.clone()).collect();
-            let answers = node.call(Import { sources, by: by.clone() }).await?.answers.items;
+            let answers = node
+                .call(Import { sources, by: options.reference.clone(), private: options.is_private })
+                .await?
+                .answers
+                .items;
             for ((line, _), answer) in chunk.iter().zip(&answers) {
                 match answer.status {
                     ImportStatus::Added => tally.added += 1,
                     ImportStatus::Known => tally.known += 1,
                     ImportStatus::Rejected => {
                         tally.rejected += 1;
-                        rejected(format!("{name}:{line}"), answer);
+                        if tally.rejected <= REJECTED_LINES_SHOWN {
+                            rejected(format!("{name}:{line}"), answer);
+                        }
                     }
                 }
             }

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use kibar_actors::ImportOptions;
 use kibar_actors::views::{HostView, Imported, Previewed};
 use kibar_core::config::Span;
+use kibar_core::limits::REJECTED_LINES_SHOWN;
 use kibar_core::urls;
 use serde_json::json;
 
@@ -15,7 +17,7 @@ use super::paging::pages;
 use super::rows::LinkedStatus;
 use crate::api::operations as api;
 use crate::connection::Connection;
-use crate::console::Keys;
+use crate::console::read_only_key;
 use crate::draft::Draft;
 use crate::files;
 use crate::output::{Output, remark};
@@ -27,14 +29,19 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
     let read = |file: Option<PathBuf>| file.as_deref().map(files::read_text).transpose();
     let default_rows = if out.json { usize::MAX } else { DEFAULT_ROWS };
     match command {
-        StoreCommand::Import { files, by } => {
+        StoreCommand::Import { files, by, private } => {
             let lists: Vec<List> = files.iter().map(|file| List::of_file(file)).collect::<Result<_>>()?;
             lists.iter().flat_map(List::notes).for_each(|note| remark(&note));
             let print = |answers: &[Imported]| if out.json { out.objects(answers) } else { Ok(()) };
             let tell = |place, line: &Imported| {
                 remark(&format!("{place}: {}: {}", line.url, line.error.as_deref().unwrap_or_default()))
             };
-            let Tally { added, known, rejected } = import::subscribe(node, lists, by, print, tell).await?;
+            let Tally { added, known, rejected } =
+                import::subscribe(node, lists, ImportOptions { reference: by, is_private: private }, print, tell)
+                    .await?;
+            if rejected > REJECTED_LINES_SHOWN {
+                remark(&format!("{} more lines are rejected; --json names each.", rejected - REJECTED_LINES_SHOWN));
+            }
             out.say((!out.json).then(|| format!("{added} added, {known} known, {rejected} rejected.")))?;
             ensure!(added + known > 0 || rejected == 0, "no line could be imported");
             Ok(())
@@ -57,8 +64,8 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
             }
             out.report(&edited)
         }
-        StoreCommand::Remove { source: Some(source), by, .. } => {
-            out.report(&node.call(api::Remove { source, by }).await?)
+        StoreCommand::Remove { source: Some(source), by, everyone, .. } => {
+            out.report(&node.call(api::Remove { source, by, everyone }).await?)
         }
         StoreCommand::Remove { source: None, by, .. } => {
             let removed = node.call(api::RemoveAll { by: by.unwrap_or_default() }).await?.items;
@@ -82,7 +89,7 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
         StoreCommand::Status(show) => {
             let page = match node {
                 Connection::Remote(node) => {
-                    Some(format!("http://{}/?key={}", node.address, Keys::new(node.token.clone()).read_only_key()))
+                    Some(format!("http://{}/?key={}", node.address, read_only_key(&node.token)))
                 }
                 Connection::Local(_) => None,
             };

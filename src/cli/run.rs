@@ -1,6 +1,7 @@
 //! The command `run`: its lists, and its summary.
 
 use anyhow::Result;
+use kibar_actors::ImportOptions;
 use kibar_actors::views::Imported;
 use kibar_core::config::Config;
 use kibar_core::time::SECOND;
@@ -24,7 +25,8 @@ pub async fn run(args: Run, config: Config, source: SettingsSource, out: Output)
         if !lists.is_empty() {
             let warn =
                 |place: String, line: &Imported| log::warn!(place, url = line.url, error = line.error; "not imported");
-            let Tally { added, known, rejected } = import::subscribe(node, lists, None, |_| Ok(()), warn).await?;
+            let Tally { added, known, rejected } =
+                import::subscribe(node, lists, ImportOptions::default(), |_| Ok(()), warn).await?;
             log::info!(added, known, rejected; "imported");
         }
         Ok(())

@@ -1,8 +1,10 @@
 //! What the console's forms do. Each is one of the API's operations.
 
+use kibar_actors::ImportOptions;
 use kibar_actors::views::ImportStatus;
 use kibar_actors::{Error, Result};
 use kibar_core::parse::list;
+use kibar_core::parse::list::ListLimit;
 use kibar_core::text::counted;
 use kibar_core::urls;
 use maud::html;
@@ -35,7 +37,7 @@ pub async fn act(visit: &Visit, form: &Form) -> Result<Page> {
             edit(visit, form)?.run(engine).await?;
             to_source(&source, action)
         }
-        "remove" if api::Remove { source: source.clone(), by: None }.run(engine).await?.removed => {
+        "remove" if api::Remove { source: source.clone(), by: None, everyone: true }.run(engine).await?.removed => {
             Page::redirect(visit.link("sources", &[("done", "removed")]))
         }
         "remove" => to_source(&source, "kept"),
@@ -126,12 +128,12 @@ async fn add(visit: &Visit, form: &Form) -> Result<Page> {
 
 async fn import(visit: &Visit, form: &Form) -> Result<Page> {
     let bytes = form.bytes("file");
-    let file = actix_web::web::block(move || list::read(&bytes))
+    let file = actix_web::web::block(move || list::read(&bytes, ListLimit::UPLOAD))
         .await
         .map_err(|_| Error::Stopping)?
         .map_err(Error::Invalid)?;
     let (lines, listed): (Vec<usize>, Vec<_>) = file.lines.into_iter().unzip();
-    let answers = visit.engine.subscriptions.import(listed, None).await?;
+    let answers = visit.engine.subscriptions.import(listed, ImportOptions::default()).await?;
     let count = |status| answers.iter().filter(|answer| answer.status == status).count();
     let rejected =
         Vec::from_iter(lines.iter().zip(&answers).filter(|(_, answer)| answer.status == ImportStatus::Rejected));
@@ -143,7 +145,7 @@ async fn import(visit: &Visit, form: &Form) -> Result<Page> {
                 [html! { (line) }, html! { span.long { (answer.url) } }, optional(&answer.error)]
             }))
         }
-        @if rejected.len() > ROWS { p { "These are the first " (ROWS) ". " code { "kibar import" } " names them all." } }
+        @if rejected.len() > ROWS { p { "These are the first " (ROWS) ". " code { "kibar import --json" } " names them all." } }
         p { a href=(visit.link("sources", &[])) { "See the sources" } }
     };
     Ok(Page::new("sources", "Imported", body))
@@ -162,6 +164,7 @@ fn edit(visit: &Visit, form: &Form) -> Result<api::Edit> {
         interval: None,
         pause: action == "pause",
         resume: action == "resume",
+        private: false,
     };
     if action == "edit" {
         let before = visit.engine.records.source(&edit.source)?;

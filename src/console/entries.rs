@@ -44,7 +44,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
         most_scanned: Some(MOST_SCANNED),
         ..EntryFilter::default()
     };
-    let entries = visit.engine.listings.entries(filter, visit.owned("after"), ROWS).await?;
+    let entries = visit.entries(filter, visit.owned("after"), ROWS).await?;
     let body = html! {
         (visit.filter("entries", html! {
             (field("Words", "search", visit.text("search")))
@@ -61,7 +61,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 }
 
 pub fn one(visit: &Visit, id: &str) -> Result<Page> {
-    let entry = visit.engine.records.entry(id)?;
+    let entry = visit.entry(id)?;
     let story = visit.engine.records.story_of(entry.id)?;
     let media = media_wanted(visit);
     let withdraw = html! { (field("Who asked, and how", "note", "")) button { "Withdraw…" } };

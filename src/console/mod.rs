@@ -18,7 +18,8 @@ mod stories;
 mod visit;
 mod widgets;
 
-pub use access::Keys;
+use access::Access;
+pub use access::read_only_key;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
@@ -27,7 +28,9 @@ use frame::Page;
 use kibar_actors::{Engine, Error, Result};
 use visit::Visit;
 
+use crate::api::audit::{self, Change};
 use crate::api::bodies::Bodies;
+use crate::api::tokens::Tokens;
 
 const FOLDER: &str = "/console/";
 
@@ -42,9 +45,12 @@ pub fn routes(config: &mut ServiceConfig) {
     config.route("/console/{page:.*}", web::get().to(show));
 }
 
-async fn show(request: HttpRequest, engine: Data<Engine>, keys: Data<Keys>) -> HttpResponse {
+async fn show(request: HttpRequest, engine: Data<Engine>, tokens: Data<Tokens>) -> HttpResponse {
     let name = request.path().strip_prefix(FOLDER).unwrap_or_default();
-    let Some(access) = keys.access(&request).filter(|_| name != "sign-in") else { return sign_in::ask(&request) };
+    if name == "sign-in" {
+        return sign_in::ask(&request);
+    }
+    let Some(access) = Access::of(&request, &tokens) else { return sign_in::ask(&request) };
     let visit = Visit::new(engine, access, &request);
     frame::respond(&visit, page(&visit, name).await)
 }
@@ -77,22 +83,23 @@ async fn act(
     body: Payload,
     bodies: Data<Bodies>,
     engine: Data<Engine>,
-    keys: Data<Keys>,
+    tokens: Data<Tokens>,
 ) -> HttpResponse {
-    let Some(access) = keys.access(&request).filter(|access| access.form_token().is_some()) else {
-        return sign_in::ask(&request);
-    };
+    let Some(access) = Access::of(&request, &tokens) else { return sign_in::ask(&request) };
+    let Access::Operator { token_name, .. } = access.clone() else { return sign_in::ask(&request) };
     let visit = Visit::new(engine, access, &request);
     let form = match Form::read(&request, body, &bodies).await {
         Ok(form) => form,
         Err(error) => return frame::respond(&visit, Err(error)),
     };
-    if !keys.is_own_form(&request, &visit.access, form.text("form-token")) {
+    if !visit.access.is_own_form(&request, form.text("form-token")) {
         let page = Page::problem(StatusCode::FORBIDDEN, "This form is not from your sign-in. Open its page again.");
         return frame::respond(&visit, Ok(page));
     }
     if form.text("action") == "sign-out" {
         return sign_in::sign_out(&request);
     }
+    let change = Change { reference: None, source: form.get("source"), url: form.get("url"), host: form.get("host") };
+    audit::record(&token_name, &format!("{FOLDER}{}", form.text("action")), &change);
     frame::respond(&visit, actions::act(&visit, &form).await)
 }

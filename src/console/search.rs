@@ -14,7 +14,7 @@ const ROWS: usize = 10;
 pub async fn results(visit: &Visit) -> Result<Page> {
     let words = visit.text("q");
     let records = &visit.engine.records;
-    let record = (records.entry(words).map(|entry| visit.link_to("entry", entry.id)))
+    let record = (visit.entry(words).map(|entry| visit.link_to("entry", entry.id)))
         .or_else(|_| records.story(words).map(|story| visit.link_to("story", story.id)))
         .or_else(|_| records.subscription(words).map(|subscription| visit.link_to("source", subscription.source)));
     // A host's name alone means the host, even if it is also a source's URL.
@@ -60,7 +60,7 @@ async fn lists(visit: &Visit, name: &str, value: &str) -> Result<Markup> {
     let entry_filter =
         EntryFilter { host: given("host"), search: given("search"), most_scanned, ..EntryFilter::default() };
     let (sources, entries) =
-        tokio::try_join!(listings.sources(source_filter, None, ROWS), listings.entries(entry_filter, None, ROWS))?;
+        tokio::try_join!(listings.sources(source_filter, None, ROWS), visit.entries(entry_filter, None, ROWS))?;
     let label = |found: usize| if found == ROWS { "More" } else { "Not all has been searched yet. Go on" };
     Ok(html! {
         h2 { "Sources" }

@@ -6,7 +6,8 @@ use actix_web::{HttpRequest, HttpResponse};
 use maud::html;
 use serde::Deserialize;
 
-use super::access::{Keys, SIGN_IN_LASTS, cookie_name};
+use super::access::{self, SIGN_IN_LASTS, cookie_name};
+use crate::api::tokens::Tokens;
 use crate::web::layout::{self, Media};
 
 #[derive(Deserialize)]
@@ -51,9 +52,9 @@ fn page(status: StatusCode, problem: Option<&str>, next: &str) -> HttpResponse {
     layout::respond(status, layout::document("Sign in · Kibar", "en", body), Media::Inline)
 }
 
-pub async fn sign_in(request: HttpRequest, keys: Data<Keys>, Form(form): Form<SignIn>) -> HttpResponse {
-    let Some(session) = keys.sign_in(&form.token) else {
-        return page(StatusCode::UNAUTHORIZED, Some("This is not the node's token."), &form.next);
+pub async fn sign_in(request: HttpRequest, tokens: Data<Tokens>, Form(form): Form<SignIn>) -> HttpResponse {
+    let Some(session) = access::sign_in(&tokens, &form.token) else {
+        return page(StatusCode::UNAUTHORIZED, Some("This is not an admin's token of this node."), &form.next);
     };
     let is_own_page = form.next.starts_with("/console/") && form.next.bytes().all(|byte| byte.is_ascii_graphic());
     set_cookie(&request, &session, SIGN_IN_LASTS.as_secs(), if is_own_page { &form.next } else { "/" })

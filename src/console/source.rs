@@ -24,7 +24,7 @@ pub async fn one(visit: &Visit, id: &str) -> Result<Page> {
     polls.retain(|sent| sent.url == source.url && sent.kind.is_source());
     let polls = Vec::from_iter(polls.into_iter().rev().take(ROWS));
     let filter = EntryFilter { source: Some(id.into()), ..EntryFilter::default() };
-    let entries = engine.listings.entries(filter, None, ROWS).await?;
+    let entries = visit.entries(filter, None, ROWS).await?;
     let body = html! {
         p.card.verdict { (sources::state(&view)) " " (in_words(visit, &view)) }
         @for warning in &source.warnings { p.card.warn { "Warning " (warning.described()) "." } }
@@ -49,6 +49,7 @@ pub async fn one(visit: &Visit, id: &str) -> Result<Page> {
         @if source.private { p.faint { "The journal does not tell apart the private sources of one host." } }
         (hosts::request_table(&polls))
         h2 { "Entries" }
+        @if source.private && !visit.may_act() { p.faint { "Sign in to see the entries of a private source." } }
         (entries::table(visit, &entries.items))
         (more(visit.link("entries", &[("source", id)]), "All its entries", &entries.next))
     };

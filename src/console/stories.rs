@@ -52,7 +52,7 @@ pub fn one(visit: &Visit, id: &str) -> Result<Page> {
     let ids = &story.entries[start..];
     let next = (ids.len() > ROWS).then(|| ids[ROWS - 1].to_string());
     // An entry may have gone since the story was read.
-    let shown = Vec::from_iter(ids.iter().take(ROWS).filter_map(|id| records.entry(&id.to_string()).ok()));
+    let shown = Vec::from_iter(ids.iter().take(ROWS).filter_map(|id| visit.entry(&id.to_string()).ok()));
     let media = entries::media_wanted(visit);
     let body = html! {
         .card { (brief(&story)) }

@@ -2,7 +2,9 @@
 
 use actix_web::HttpRequest;
 use actix_web::web::Data;
-use kibar_actors::Engine;
+use kibar_actors::views::Paged;
+use kibar_actors::{Engine, EntryFilter, Error, Result};
+use kibar_core::model::records::Entry;
 use maud::{Markup, html};
 use url::form_urlencoded;
 
@@ -93,6 +95,20 @@ impl Visit {
                 (fields)
             }
         }
+    }
+
+    /// Whoever may only look is shown no private entry.
+    pub async fn entries(&self, filter: EntryFilter, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
+        self.engine.listings.entries(EntryFilter { hides_private: !self.may_act(), ..filter }, after, limit).await
+    }
+
+    /// As [`Self::entries`], for one.
+    pub fn entry(&self, id: &str) -> Result<Entry> {
+        let entry = self.engine.records.entry(id)?;
+        if !self.may_act() && self.engine.records.source_record(entry.source)?.private {
+            return Err(Error::NotFound("there is no such entry".into()));
+        }
+        Ok(entry)
     }
 
     pub fn may_act(&self) -> bool {

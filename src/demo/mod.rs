@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use actix_web::{App, HttpServer, web};
 use anyhow::{Context, Result, anyhow};
+use kibar_actors::ImportOptions;
 use kibar_actors::{Engine, EntryFilter, Folder, Mode, StoryFilter};
 use kibar_core::config::Config;
 use kibar_core::parse::list::Listed;
@@ -31,7 +32,10 @@ pub async fn run(out: Output) -> Result<()> {
     let urls = SITES.map(|(host, path, _)| format!("http://{host}:{port}{path}"));
     engine
         .subscriptions
-        .import(urls.iter().map(|url| Listed { url: url.clone(), ..Listed::default() }).collect(), None)
+        .import(
+            urls.iter().map(|url| Listed { url: url.clone(), ..Listed::default() }).collect(),
+            ImportOptions::default(),
+        )
         .await?;
     engine.lifecycle.crawl(false).await?;
     engine.lifecycle.quiet().await?;

@@ -1,13 +1,16 @@
 //! The node's two listeners, and the file that tells commands where to find it.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use actix_web::dev::ServerHandle;
+use actix_web::web::Data;
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use kibar_actors::{Engine, random_bytes};
+use kibar_core::config::Config;
 
+use crate::api::tokens::Tokens;
 use crate::connection::Address;
 use crate::{draft, server, web};
 
@@ -26,7 +29,7 @@ impl Listeners {
     pub fn start(engine: &Engine, is_single_round: bool) -> Result<Self> {
         let config = engine.config();
         let folder = engine.data_folder().to_owned();
-        let token = token(engine)?;
+
         let listener =
             bind(if is_single_round { (Ipv4Addr::LOCALHOST, 0).into() } else { config.api.listen }, "api.listen")?;
         let public = config
@@ -40,11 +43,18 @@ impl Listeners {
         if api.ip().is_unspecified() {
             api.set_ip(if api.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
-        let mut servers = vec![server::start(engine.clone(), listener, token.clone())?];
+        let tokens = Data::new(Tokens::default());
+        let mut servers = vec![server::start(engine.clone(), listener, tokens.clone())?];
         servers.extend(public.map(|listener| web::public::start(engine.clone(), listener)).transpose()?);
         let handles = servers.iter().map(|server| server.handle()).collect();
+        apply_tokens(&config, &tokens, api, &folder)?;
         servers.into_iter().for_each(|server| drop(actix_rt::spawn(server)));
-        Address { address: api, token }.publish(&folder)?;
+        let data_folder = folder.clone();
+        engine.reloader.notify(move |config| {
+            if let Err(error) = apply_tokens(config, &tokens, api, &data_folder) {
+                log::error!(error = format!("{error:#}"); "the new tokens could not be written to the data folder");
+            }
+        });
         Ok(Self { api, public: public_address, servers: handles, folder })
     }
 
@@ -66,11 +76,18 @@ fn bind(address: SocketAddr, key: &str) -> Result<TcpListener> {
     Ok(listener)
 }
 
-fn token(engine: &Engine) -> Result<String> {
-    if let Some(token) = &engine.config().api.token {
+/// Puts the tokens of these settings in force, and tells commands where the node listens and which token it takes.
+fn apply_tokens(config: &Config, tokens: &Tokens, address: SocketAddr, folder: &Path) -> Result<()> {
+    let token = main_token(config, folder)?;
+    tokens.replace(token.clone(), config);
+    Address { address, token }.publish(folder)
+}
+
+fn main_token(config: &Config, folder: &Path) -> Result<String> {
+    if let Some(token) = &config.api.token {
         return Ok(token.to_string());
     }
-    let path = engine.data_folder().join("token");
+    let path = folder.join("token");
     if let Some(token) = std::fs::read_to_string(&path).ok().filter(|token| !token.trim().is_empty()) {
         return Ok(token.trim().into());
     }

@@ -7,7 +7,7 @@ pub enum Error {
     /// A read or a write did not work, as on a full disk.
     #[error("{0}")]
     Failed(String),
-    #[error("it is damaged ({0}); fill an empty data folder from a backup with `kibar --data DIR restore FILE`")]
+    #[error("it is damaged ({0}); restore a backup into an empty data folder")]
     Damaged(String),
     /// A folder or a backup cannot be used, and has been left as it was.
     #[error("{0}")]

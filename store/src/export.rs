@@ -69,6 +69,11 @@ impl Export {
         Ok(export)
     }
 
+    /// The place after the last change that it has read.
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
     /// Has it end as soon as it can, as if its limit had been reached.
     pub fn cut_short(&mut self) {
         self.lines_left = 0;

@@ -119,8 +119,11 @@ pub struct Summary {
 pub struct Counts {
     /// By state.
     pub sources: BTreeMap<SourceState, u64>,
+    /// How many entries are stored.
     pub entries: u64,
+    /// How many icons are stored.
     pub icons: u64,
+    /// How many stories are stored.
     pub stories: u64,
     /// Pages, icons, sitemaps and hub requests that wait on disk for their turn.
     pub waiting: u64,

@@ -35,8 +35,17 @@ fn a_wrong_request_gets_a_problem_that_names_the_cause() {
         ("GET /v1/changes?since=nonsense", "", 400, "not a cursor"),
         ("GET /v1/changes?since=c1-0-0&wait=1m", "", 410, "start again"),
         ("GET /v1/sources?limit=0", "", 400, "limit"),
-        ("GET /v1/sources?stat=gone", "", 400, "unknown field"),
-        ("POST /v1/add", "{", 400, "EOF"),
+        ("GET /v1/sources?stat=gone", "", 400, "there is no parameter `stat`"),
+        ("GET /v1/sources?limit=few", "", 400, "`limit` must be a whole number"),
+        ("GET /v1/sources?state=well", "", 400, "`state` must be one of `new`"),
+        ("GET /v1/sources?ref=", "", 400, "`ref`: it must not be null or empty"),
+        ("POST /v1/add", "{", 400, "not valid JSON at line 1"),
+        ("POST /v1/add", "{}", 400, "`url` is missing"),
+        ("POST /v1/add", r#"{"url": "a.test", "tags": "News"}"#, 400, "`tags` must be a list"),
+        ("POST /v1/add", r#"{"url": "http://a:b@a.test"}"#, 400, "only a private source"),
+        ("POST /v1/add?ref=ada", r#"{"url": "a.test"}"#, 400, "`ref` belongs in the body"),
+        ("POST /v1/import", r#"{"sources": [{"url": 1}]}"#, 400, "`sources[0].url` must be text"),
+        ("POST /v1/remove", r#"{"source": "s9", "ref": null}"#, 400, "`ref`: it must not be null"),
         ("POST /v1/remove", r#"{"source": "s9"}"#, 404, "no such source"),
         ("GET /v1/add", "", 405, "method"),
     ] {
@@ -205,4 +214,56 @@ fn the_console_acts_only_for_a_sign_in_and_on_its_own_forms() {
     assert_eq!(node.rows("sources").len(), 1);
     assert_eq!(post("/console/act", &cookie, &format!("{remove}{token}")).0, 303);
     assert_eq!(node.rows("sources").len(), 0);
+}
+
+#[test]
+fn an_import_lists_a_thousand_rejected_lines_and_counts_the_rest() {
+    let node = Node::new("");
+    let report = json(node.start("").ask("POST /v1/import", &("x\n".repeat(1500) + "http://127.0.0.1:9/feed")));
+    let answers = report["items"].as_array().unwrap();
+    assert_eq!((answers.len(), &report["rejected"]), (1001, &1500.into()));
+    assert_eq!(answers[1000]["status"], "added");
+}
+
+/// Collects the names of the fields and parameters that have no description.
+fn find_undescribed(value: &Value, place: &str, found: &mut Vec<String>) {
+    let fields = value["properties"].as_object().into_iter().flatten().map(|(name, field)| (name.as_str(), field));
+    let parameters = value["parameters"].as_array().into_iter().flatten().map(|it| (it["name"].as_str().unwrap(), it));
+    for (name, field) in fields.chain(parameters) {
+        if field["description"].as_str().is_none_or(str::is_empty) {
+            found.push(format!("{place}.{name}"));
+        }
+    }
+    for (name, inner) in value.as_object().into_iter().flatten() {
+        find_undescribed(inner, if place.len() > 1 { place } else { name }, found);
+    }
+    for inner in value.as_array().into_iter().flatten() {
+        find_undescribed(inner, place, found);
+    }
+}
+
+#[test]
+fn every_field_of_the_openapi_file_has_a_description() {
+    let node = Node::new("");
+    let description = json(node.start("").ask("GET /v1/openapi.json", ""));
+    let mut undescribed = Vec::new();
+    find_undescribed(&description["paths"], "", &mut undescribed);
+    find_undescribed(&description["components"]["schemas"], "", &mut undescribed);
+    assert_eq!(undescribed, [""; 0]);
+}
+
+#[test]
+fn the_look_only_link_shows_no_private_entry() {
+    let site = Site::new();
+    let node = Node::new("");
+    let source = node.column(&format!("add --private {}", site.feed("/paid", &["Paywalled"])), "id").remove(0);
+    let entry = node.column(&format!("entries {source}"), "id").remove(0);
+    let running = node.start("");
+    let link = node.column("status", "page").remove(0);
+    let key = link.split_once("/?").unwrap().1;
+    let pages = ["entries?", "search?q=paywalled", &format!("entries?source={source}")].map(String::from);
+    for page in pages.into_iter().chain([format!("entry?id={entry}"), format!("source?id={source}")]) {
+        assert!(running.ask(&format!("GET /console/{page}"), "").1.contains("Paywalled"), "{page}");
+        assert!(!http(&running.api, &format!("GET /console/{page}&{key}"), "", "").1.contains("Paywalled"), "{page}");
+    }
 }

@@ -160,3 +160,22 @@ fn connection_is_not_used_again_after_a_page_that_was_left_halfway() {
     assert_eq!(requests.len(), 4);
     assert_ne!(requests[2][..1], requests[3][..1]);
 }
+
+#[test]
+fn connection_that_repeats_an_answer_is_asked_again_on_a_new_one() {
+    let site = OpenSite::new(|connection, path| Some(usual(if connection == 0 && path == "/b" { "/a" } else { path })));
+    let node = Node::new("");
+    node.run(&format!("run --once {0}/a {0}/b", site.url));
+    assert_eq!(site.requests(), ["0 /robots.txt", "0 /a", "0 /b", "1 /b"]);
+    assert_eq!(node.titles(), ["/a", "/b"]);
+}
+
+#[test]
+fn connection_is_shared_with_no_private_request() {
+    let site = OpenSite::new(|_, path| Some(usual(path)));
+    let node = Node::new("");
+    node.write("list.txt", format!("{0}/a\n{0}/b", site.url));
+    node.run("import --private list.txt");
+    node.run(&format!("run --once {}/c", site.url));
+    assert_eq!(site.requests(), ["0 /robots.txt", "1 /a", "2 /b", "3 /c"]);
+}

@@ -10,3 +10,4 @@ mod node;
 mod site;
 mod stalls;
 mod store;
+mod tokens;

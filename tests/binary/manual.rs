@@ -56,7 +56,8 @@ fn every_command_flag_setting_and_route_is_in_the_manual() {
     for (section, keys) in node.rows("config")[0].as_object().unwrap() {
         for key in keys.as_object().unwrap().keys() {
             assert!(
-                settings.contains(&format!("{key} = ")) && (section != "policy" || policy.contains(&format!("`{key}"))),
+                (settings.contains(&format!("{key} = ")) || settings.contains(&format!("[{section}.{key}.")))
+                    && (section != "policy" || policy.contains(&format!("`{key}"))),
                 "{section}.{key}"
             );
         }

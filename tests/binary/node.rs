@@ -134,10 +134,11 @@ impl Drop for Running {
 /// The status, and the whole response. HTTP/1.0 keeps the body unchunked.
 pub fn http(address: &str, request: &str, headers: &str, body: &str) -> (u16, String) {
     let mut stream = TcpStream::connect(address).unwrap();
-    let mut response = String::new();
+    let mut response = Vec::new();
     let length =
         if headers.contains("Content-Length") { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
     write!(stream, "{request} HTTP/1.0\r\nHost: {address}\r\n{headers}{length}\r\n{body}").unwrap();
-    let _ = stream.read_to_string(&mut response);
+    let _ = stream.read_to_end(&mut response);
+    let response = String::from_utf8_lossy(&response).into_owned();
     (response[9..12].parse().unwrap(), response)
 }

@@ -1,6 +1,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::node::{BINARY, Node, until};
 use crate::site::Site;
 
@@ -78,19 +80,48 @@ fn a_store_and_a_backup_of_every_released_format_open_whole() {
             if format == 1 {
                 assert_eq!(found.extract_if(.., |record| record["type"] == "subscription").count(), 1);
             }
-            assert_has_every_field(&found, &fs::read_to_string(fixture.join("export.jsonl")).unwrap());
+            assert_has_every_field(&found, &fs::read_to_string(fixture.join("export.jsonl")).unwrap(), format);
             assert!(node.run(&format!("--data {data} publisher list")).contains("asked by mail"));
             assert!(node.run(&format!("--data {data} requests busy.test")).contains("429"));
         }
     }
 }
 
-fn assert_has_every_field(records: &[serde_json::Value], export: &str) {
+fn assert_has_every_field(records: &[Value], export: &str, format: u32) {
     assert_eq!(records.len(), export.lines().count());
-    for (found, expected) in records.iter().zip(export.lines()).filter(|(found, _)| found["type"] != "cursor") {
-        let expected: serde_json::Map<_, _> = serde_json::from_str(expected).unwrap();
+    for line in export.lines() {
+        let mut expected: serde_json::Map<_, _> = serde_json::from_str(line).unwrap();
+        if expected["type"] == "cursor" {
+            continue;
+        }
+        let found = records.iter().find(|found| found["id"] == expected["id"]).unwrap();
+        // Format 2 gave a source the tags of its subscribers. It is exported again without them.
+        if format == 2 && expected["type"] == "source" && expected["tags"] == serde_json::json!(["news"]) {
+            expected.insert("tags".into(), Value::Array(Vec::new()));
+            assert!(found["seq"].as_u64() > expected.remove("seq").unwrap().as_u64());
+        }
         assert!(expected.iter().all(|(field, value)| found[field] == *value), "{found} is not {expected:?}");
     }
+}
+
+/// In this backup, the private feeds of ada and bob have both lapsed to one URL, which eve has then added.
+#[test]
+fn private_sources_that_format_2_has_merged_come_apart() {
+    let node = Node::new("");
+    node.run(&format!("restore {}/tests/fixtures/format-2/merged-backup", env!("CARGO_MANIFEST_DIR")));
+    node.run("verify");
+    let titles_of = |user: &str| {
+        let source = node.rows(&format!("sources --ref {user}")).remove(0);
+        assert_eq!(source["same_as"], Value::Null);
+        node.column(&format!("entries {}", source["id"].as_str().unwrap()), "title")
+    };
+    assert_eq!(titles_of("ada"), ["free", "ada"]);
+    assert_eq!(titles_of("bob"), ["free", "bob"]);
+    assert_eq!(titles_of("eve"), [""; 0]);
+    assert_eq!(node.rows("sources --ref eve")[0]["subscription"]["tags"][0], "Mine");
+
+    node.write("list.txt", node.column("sources --ref mal", "url").remove(0));
+    assert_eq!(node.column("import list.txt --ref newcomer", "status"), ["added"]);
 }
 
 #[test]
@@ -149,7 +180,7 @@ fn a_migration_on_a_full_disk_leaves_format_1_whole_and_works_once_there_is_room
     assert_eq!(node.read("data/FORMAT"), "kibar store format 1\n");
     assert!(!node.path("data/sled.partial").exists());
     assert_eq!(node.titles().len(), 5);
-    assert_eq!(node.read("data/FORMAT"), "kibar store format 2\n");
+    assert_eq!(node.read("data/FORMAT"), "kibar store format 3\n");
 }
 
 #[test]

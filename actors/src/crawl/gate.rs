@@ -148,7 +148,7 @@ impl Gate {
             _ => throttle.ended(self.permits.total()),
         }
         // It is sent again as after a fault of ours, but the operator has nothing to mend, and so is not warned.
-        if own_fault == Some(&Failure::KeptConnectionClosed) {
+        if own_fault.is_some_and(Failure::is_of_kept_connection) {
             return Some(Rule::OwnFault);
         }
         self.monitor.stats().own_fault = own_fault.filter(|_| throttle.is_stuck()).map(ToString::to_string);

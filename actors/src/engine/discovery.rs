@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use kibar_core::model::fault::Fault;
+use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::Urgency;
 use kibar_core::model::records::SourceKind;
+use kibar_core::outcome::commands::Fetched;
 use kibar_core::outcome::{JobResult, Parsed, denial_of_sitemap, lookup};
 use kibar_core::parse::page::Offer;
 use kibar_core::parse::{Document, NotASource};
@@ -25,9 +27,12 @@ use crate::stored_hosts;
 const CANDIDATES: usize = 3;
 
 pub struct Found {
+    /// The URL that was typed, or that a page has named.
     pub url: Url,
-    /// The URL that led to it by permanent redirects.
-    pub moved_from: Option<Url>,
+    /// Where permanent redirects have led from there.
+    pub moved_to: Option<Url>,
+    /// The source that `url` has found until now, if it no longer leads there.
+    pub has_left: Option<SourceId>,
     /// `None` if it is a source already, and was not worth a request.
     pub result: Option<Box<JobResult>>,
     /// The other sources of the page that named it.
@@ -36,7 +41,15 @@ pub struct Found {
 
 impl Found {
     fn at(url: &Url, result: Option<Box<JobResult>>) -> Self {
-        Self { url: url.clone(), moved_from: None, result, others: Vec::new() }
+        Self { url: url.clone(), moved_to: None, has_left: None, result, others: Vec::new() }
+    }
+
+    pub fn final_url(&self) -> &Url {
+        self.moved_to.as_ref().unwrap_or(&self.url)
+    }
+
+    pub fn fetched(&self) -> Fetched<'_> {
+        Fetched { moved_to: self.moved_to.as_ref(), has_left: self.has_left, result: self.result.as_deref() }
     }
 
     pub fn document(&self) -> Option<&Document> {
@@ -46,7 +59,7 @@ impl Found {
     fn offer(&self) -> Offer {
         let document = self.document();
         Offer {
-            url: self.url.clone(),
+            url: self.final_url().clone(),
             title: document.and_then(|document| document.title.clone()),
             kind: document.map_or(SourceKind::Feed, |document| document.kind),
         }
@@ -94,7 +107,7 @@ impl Discovery {
             found = self.try_offers(url, &sitemaps, options, &mut fault).await?;
         }
         let found = found.ok_or(fault)?;
-        let is_other = |offer: &Offer| offer.url != found.url && Some(&offer.url) != found.moved_from.as_ref();
+        let is_other = |offer: &Offer| offer.url != found.url && offer.url != *found.final_url();
         let others = page.feeds.into_iter().chain(sitemaps).filter(is_other).collect();
         Ok(Found { others, ..found })
     }
@@ -173,20 +186,29 @@ impl Discovery {
         })
     }
 
-    /// For `add`, the source that has this URL.
+    /// For `add`, the source that subscribing to this URL would give.
     fn known_source(&self, url: &Url, options: &RequestOptions) -> Result<Option<Source>> {
         if options.urgency != Urgency::FirstAdd {
             return Ok(None);
         }
-        Ok(self.store.read(|state| lookup::source_at(state, url, options.credentials.as_ref()).cloned())?)
+        let RequestOptions { credentials, reference, .. } = options;
+        Ok(self.store.read(|state| lookup::source_to_join(state, url, credentials.as_ref(), reference.as_deref()))?)
     }
 
     /// As [`Self::fetch`], but a known source is fetched only if the **first-add** rule says so, and is found even if
     /// it fails again.
     async fn try_url(&self, url: &Url, options: &RequestOptions) -> Result<Attempt> {
         let Some(known) = self.known_source(url, options)? else { return self.fetch(url, options).await };
+        if known.may_have_been_replaced_at(url, self.clock.now())
+            && let Attempt::Found(found) = self.fetch(url, options).await?
+        {
+            let leads_there = found.result.as_ref().is_some_and(|result| result.job.hop.url == known.url);
+            let found =
+                if leads_there { Found::at(url, found.result) } else { Found { has_left: Some(known.id), ..found } };
+            return Ok(Attempt::Found(found));
+        }
         if !known.is_worth_fetching(&self.store.publishers(), self.clock.now()) {
-            return Ok(Attempt::Found(Found::at(&known.url, None)));
+            return Ok(Attempt::Found(Found::at(url, None)));
         }
         // Validators that came with an import cover no stored entries, and whoever adds a feed wants to see some.
         let options = RequestOptions { known_source: known.kind.map(|_| known.id), ..options.clone() };
@@ -194,7 +216,7 @@ impl Discovery {
         Ok(match self.web_page(&result)? {
             // It was imported as a feed, and has never been one.
             Some(page) if known.kind.is_none() => Attempt::Page(page),
-            _ => Attempt::Found(Found::at(&known.url, Some(result))),
+            _ => Attempt::Found(Found::at(url, Some(result))),
         })
     }
 
@@ -206,10 +228,8 @@ impl Discovery {
         if let Some(fault) = self.objection(&result)? {
             return Ok(Attempt::Failed(fault));
         }
-        Ok(Attempt::Found(match result.job.hop.move_from(url, options.credentials.is_some()).cloned() {
-            Some(new_url) => Found { moved_from: Some(url.clone()), ..Found::at(&new_url, Some(result)) },
-            None => Found::at(url, Some(result)),
-        }))
+        let moved_to = result.job.hop.move_from(url, options.credentials.is_some()).cloned();
+        Ok(Attempt::Found(Found { moved_to, ..Found::at(url, Some(result)) }))
     }
 
     fn web_page(&self, result: &JobResult) -> Result<Option<WebPage>> {

@@ -41,7 +41,7 @@ pub enum EntryOrder {
 pub struct EntryFilter {
     /// A source's URL or id. Its entries always come with the newest first.
     pub source: Option<String>,
-    /// A tag of the entry's source.
+    /// A tag that the operator has given the entry's source.
     pub tag: Option<String>,
     /// The host of the entry's link or of its source. `*.site` takes in subdomains.
     pub host: Option<String>,
@@ -51,6 +51,7 @@ pub struct EntryFilter {
     pub order: EntryOrder,
     /// Only the fullest entry of each article.
     pub is_distinct: bool,
+    pub hides_private: bool,
     /// Ends the page after this many entries have been looked at, even if it is not full. Only for `Changed`.
     pub most_scanned: Option<usize>,
 }
@@ -97,7 +98,8 @@ pub(super) struct EntrySearch<'a> {
 /// How a source fits the filter.
 #[derive(Clone, Copy, Default)]
 struct SourceMatch {
-    has_tag: bool,
+    /// By its tags, and by whether it is private.
+    is_admitted: bool,
     is_at_host: bool,
 }
 
@@ -203,9 +205,9 @@ impl<'a> EntrySearch<'a> {
         if self.oldest.is_some_and(|oldest| entry.date() < oldest) {
             return Ok(false);
         }
-        if self.filter.tag.is_some() || self.filter.host.is_some() {
-            let SourceMatch { has_tag, is_at_host } = self.look_at_source(entry.id.source_id())?;
-            if !has_tag || !is_at_host && !entry.link().is_some_and(|link| self.is_at_host(&link)) {
+        if self.filter.tag.is_some() || self.filter.host.is_some() || self.filter.hides_private {
+            let SourceMatch { is_admitted, is_at_host } = self.look_at_source(entry.id.source_id())?;
+            if !is_admitted || !is_at_host && !entry.link().is_some_and(|link| self.is_at_host(&link)) {
                 return Ok(false);
             }
         }
@@ -231,8 +233,9 @@ impl<'a> EntrySearch<'a> {
             return Ok(*known);
         }
         let Some(source) = self.store.source(id)? else { return Ok(SourceMatch::default()) };
-        let has_tag = self.filter.tag.as_ref().is_none_or(|tag| source.all_tags().any(|own| own == tag));
-        let found = SourceMatch { has_tag, is_at_host: self.is_at_host(&source.url) };
+        let has_tag = self.filter.tag.as_ref().is_none_or(|tag| source.tags.contains(tag));
+        let is_hidden = self.filter.hides_private && source.is_private();
+        let found = SourceMatch { is_admitted: has_tag && !is_hidden, is_at_host: self.is_at_host(&source.url) };
         self.sources.insert(id, found);
         Ok(found)
     }

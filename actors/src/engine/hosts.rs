@@ -145,9 +145,7 @@ impl Hosts {
         }
         // It has gone to another node, which may first have to take over from a dead one.
         let is_stored = until(|| Ok(last_reset()?.unwrap_or_default() != before));
-        let too_late = || {
-            Error::Away(format!("no node has reset {name} yet, though one may within ten minutes; see `kibar status`"))
-        };
+        let too_late = || Error::Away(format!("no node has reset {name} yet, though one may within ten minutes"));
         tokio::time::timeout(3 * self.settings.config().storage.lease.0, is_stored).await.map_err(|_| too_late())?
     }
 

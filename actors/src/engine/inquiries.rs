@@ -11,11 +11,11 @@ use kibar_core::model::mode::Mode;
 use kibar_core::outcome::Parsed;
 use kibar_core::outcome::commands::{self, NewSource};
 use kibar_core::outcome::input::check_ref;
-use kibar_core::outcome::input::{public_url, source_url};
+use kibar_core::outcome::input::{public_url, source_url, subscribers_url};
 use kibar_core::outcome::lookup;
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::politeness::robots::Robots;
-use kibar_core::sources::source::Source;
+
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::state::rows::{CachedPreview, HostOrigin};
 use kibar_core::text::digest;
@@ -24,7 +24,7 @@ use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
 
-use super::discovery::{Discovery, Found};
+use super::discovery::Discovery;
 use super::entry_search::EntryFilter;
 use super::lifecycle::Lifecycle;
 use super::listings::Listings;
@@ -59,15 +59,19 @@ impl Inquiries {
         naming: Naming,
         reference: Option<String>,
     ) -> Result<Added> {
-        let (typed, credentials) = source_url(url, private, &self.settings.config())?;
         check_ref(reference.as_deref())?;
-        let options = RequestOptions::new(Urgency::FirstAdd, credentials.clone());
-        let Found { url, moved_from, result, others } = self.discovery.find(&typed, &options).await?;
-        let new = NewSource { naming, reference, ..NewSource::new(url, credentials) };
-        let subscribed = self
-            .writer
-            .write(move |state, context| commands::add(state, context, &new, moved_from.as_ref(), result.as_deref()))
-            .await?;
+        let config = self.settings.config();
+        let (typed, credentials) =
+            self.store.read(|state| subscribers_url(state, url, private, reference.as_deref(), &config))??;
+        let options = RequestOptions {
+            reference: reference.clone(),
+            ..RequestOptions::new(Urgency::FirstAdd, credentials.clone())
+        };
+        let mut found = self.discovery.find(&typed, &options).await?;
+        let others = std::mem::take(&mut found.others);
+        let new = NewSource { naming, reference, ..NewSource::new(found.url.clone(), credentials) };
+        let subscribed =
+            self.writer.write(move |state, context| commands::add(state, context, &new, found.fetched())).await?;
         if self.settings.mode == Mode::Command {
             // No node is running that would fetch the icon later.
             self.lifecycle.quiet().await?;
@@ -116,8 +120,7 @@ impl Inquiries {
 
     /// A source's newest entries, from the store if it has any. Nothing is subscribed.
     pub async fn preview(&self, url: &str) -> Result<Previewed> {
-        let is_shown = |source: &Source| !source.is_private() && source.last_good_poll.is_some();
-        if let Some(source) = self.store.read(|state| lookup::find(state, url))??.filter(is_shown) {
+        if let Some(source) = self.store.read(|state| lookup::source_to_preview(state, url))?? {
             let filter = EntryFilter { source: Some(source.id.to_string()), ..EntryFilter::default() };
             let items = self.listings.entries(filter, None, PREVIEW_ENTRIES).await?.items;
             if !items.is_empty() {
@@ -164,7 +167,7 @@ impl Inquiries {
                     result: Ok(entries.unwrap_or_default()),
                     fault: None,
                     title,
-                    url: Some(found.url.into()),
+                    url: Some(found.final_url().to_string()),
                 })
             }
             // A refusal is worth remembering only if it cost a request.

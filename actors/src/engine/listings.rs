@@ -65,7 +65,7 @@ impl SourceFilter {
         };
         let has_tag = |tag: &String| match subscription {
             Some(subscription) => subscription.tags.contains(tag),
-            None => source.all_tags().any(|own| own == tag),
+            None => source.tags.contains(tag),
         };
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)

@@ -35,3 +35,4 @@ pub use handle::Engine;
 pub use listings::{SourceFilter, StoryFilter, StoryOrder};
 pub use maintenance::{has_store, restore};
 pub use refresh::RefreshOptions;
+pub use subscriptions::ImportOptions;

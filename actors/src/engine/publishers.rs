@@ -88,7 +88,7 @@ impl Publishers {
         if has_path && self.store.read(|state| lookup::find(state, typed))??.is_none() {
             let site = typed_site(typed)?;
             return Err(Error::Invalid(format!(
-                "this would delete all of {site}; use `kibar withdraw URL` for one article, or name the site alone"
+                "this would delete all of {site}; withdraw the one article instead, or name the site alone"
             )));
         }
         Ok(())

@@ -22,6 +22,8 @@ use crate::stored_hosts;
 
 type ReadSettings = Box<dyn Fn() -> std::result::Result<Config, String> + Send + Sync>;
 
+type FollowSettings = Box<dyn Fn(&Config) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Reloader {
     pub(super) store: Arc<dyn Store>,
@@ -30,6 +32,7 @@ pub struct Reloader {
     pub(super) clock: Clock,
     pub(super) scheduler: Addr<Scheduler>,
     pub(super) read_settings: Arc<OnceLock<ReadSettings>>,
+    pub(super) follower: Arc<OnceLock<FollowSettings>>,
     pub(super) is_busy: Arc<Mutex<()>>,
 }
 
@@ -37,6 +40,11 @@ impl Reloader {
     /// Says where the settings come from. Only a running node has that.
     pub fn read_with(&self, read: impl Fn() -> std::result::Result<Config, String> + Send + Sync + 'static) {
         let _ = self.read_settings.set(Box::new(read));
+    }
+
+    /// Has a part outside the engine told of new settings, before the reload answers.
+    pub fn notify(&self, follow: impl Fn(&Config) + Send + Sync + 'static) {
+        let _ = self.follower.set(Box::new(follow));
     }
 
     /// Reads the settings again. Bad ones change nothing.
@@ -75,6 +83,9 @@ impl Reloader {
             applied.push("bot.signing_keys".into());
         }
         self.settings.set(new);
+        if let Some(follow) = self.follower.get() {
+            follow(&config);
+        }
         self.writer.apply(reload::announce).await?;
         if config.policy != old.config.policy
             || config.hosts != old.config.hosts

@@ -14,6 +14,7 @@ use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::{JobResult, run};
 use kibar_core::politeness::host::PERSON_WAITS;
 use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::urls;
 use tokio::sync::oneshot;
 use url::Url;
 
@@ -32,18 +33,20 @@ use crate::shutdown::Shutdown;
 pub struct RequestOptions {
     pub urgency: Urgency,
     pub credentials: Option<Credentials>,
+    /// The ref that is to subscribe.
+    pub reference: Option<String>,
     /// The source whose validators go with the request.
     pub known_source: Option<SourceId>,
 }
 
 impl RequestOptions {
     pub fn new(urgency: Urgency, credentials: Option<Credentials>) -> Self {
-        Self { urgency, credentials, known_source: None }
+        Self { urgency, credentials, reference: None, known_source: None }
     }
 
     /// Credentials stay at the origin that they were given for.
     pub fn may_go_to(&self, typed: &Url, other: &Url) -> bool {
-        self.credentials.is_none() || other.origin() == typed.origin()
+        self.credentials.is_none() || urls::keeps_credentials(typed, other)
     }
 }
 

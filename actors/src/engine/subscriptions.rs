@@ -5,10 +5,11 @@ use std::sync::Arc;
 use kibar_core::http::Validators;
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::Context;
-use kibar_core::outcome::commands::{self, NewSource};
+use kibar_core::outcome::commands::{self, Leaver, NewSource};
 use kibar_core::outcome::edit::{self, Edit};
 use kibar_core::outcome::input::check_ref;
-use kibar_core::outcome::input::{credential_lines, source_url};
+use kibar_core::outcome::input::{credential_lines, public_url, subscribers_url};
+use kibar_core::outcome::lookup;
 use kibar_core::outcome::rejection::Rejection;
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::subscribers::Naming;
@@ -28,28 +29,42 @@ pub struct Subscriptions {
     pub(super) viewer: SourceViewer,
 }
 
+/// On whose behalf a list is imported, and how.
+#[derive(Clone, Default)]
+pub struct ImportOptions {
+    pub reference: Option<String>,
+    /// Whether its new sources are private, whatever each line says.
+    pub is_private: bool,
+}
+
 fn new_source(
-    listed: &Listed,
+    state: &mut State,
     context: &Context,
-    reference: Option<&String>,
+    listed: &Listed,
+    options: &ImportOptions,
 ) -> std::result::Result<NewSource, Rejection> {
-    let private = credential_lines(listed.private, listed.auth.as_deref())?;
-    let (url, credentials) = source_url(&listed.url, private, context.config)?;
+    let reference = options.reference.as_deref();
+    let is_known_publicly = |state: &mut State| {
+        public_url(&listed.url).is_ok_and(|url| lookup::subscribed_source(state, &url, None, reference).is_some())
+    };
+    let is_private = listed.private || options.is_private && (listed.auth.is_some() || !is_known_publicly(state));
+    let private = credential_lines(is_private, listed.auth.as_deref())?;
+    let (url, credentials) = subscribers_url(state, &listed.url, private, reference, context.config)?;
     let validators = Validators::taken_over(listed.etag.as_deref(), listed.last_modified.as_deref());
     Ok(NewSource {
         naming: Naming { title: listed.title.clone(), tags: listed.tags.clone(), dropped_tags: Vec::new() },
-        reference: reference.cloned(),
+        reference: options.reference.clone(),
         validators: validators.map_err(Rejection::Invalid)?,
         ..NewSource::new(url, credentials)
     })
 }
 
-fn import_line(state: &mut State, context: &Context, listed: &Listed, reference: Option<&String>) -> Imported {
-    match new_source(listed, context, reference) {
+fn import_line(state: &mut State, context: &Context, listed: &Listed, options: &ImportOptions) -> Imported {
+    match new_source(state, context, listed, options) {
         Ok(new) => {
             let subscribed = commands::subscribe(state, context, &new);
             Imported {
-                url: urls::shown(&new.url, listed.private),
+                url: urls::shown(&new.url, new.credentials.is_some()),
                 id: Some(subscribed.source.id),
                 status: ImportStatus::of(&subscribed),
                 error: None,
@@ -58,8 +73,8 @@ fn import_line(state: &mut State, context: &Context, listed: &Listed, reference:
         }
         Err(rejection) => {
             // What precedes an @ may be a password.
-            let shown =
-                if listed.private || listed.auth.is_some() { Some("[private]") } else { listed.url.rsplit('@').next() };
+            let is_private = options.is_private || listed.private || listed.auth.is_some();
+            let shown = if is_private { Some("[private]") } else { listed.url.rsplit('@').next() };
             Imported {
                 url: shown.and_then(|url| text::line(url, limits::NAME_CHARS)).unwrap_or_default(),
                 id: None,
@@ -73,13 +88,13 @@ fn import_line(state: &mut State, context: &Context, listed: &Listed, reference:
 
 impl Subscriptions {
     /// Subscribes without fetching. There is one answer for each URL, in order.
-    pub async fn import(&self, list: Vec<Listed>, reference: Option<String>) -> Result<Vec<Imported>> {
-        check_ref(reference.as_deref())?;
+    pub async fn import(&self, list: Vec<Listed>, options: ImportOptions) -> Result<Vec<Imported>> {
+        check_ref(options.reference.as_deref())?;
         let mut imported = Vec::with_capacity(list.len());
         for part in list.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
-            let reference = reference.clone();
+            let options = options.clone();
             let answers = self.writer.apply(move |state, context| {
-                Vec::from_iter(part.iter().map(|listed| import_line(state, context, listed, reference.as_ref())))
+                Vec::from_iter(part.iter().map(|listed| import_line(state, context, listed, &options)))
             });
             imported.extend(answers.await?);
         }
@@ -95,10 +110,12 @@ impl Subscriptions {
         self.viewer.view_by_id(id, reference.as_deref())
     }
 
-    /// Drops one ref, or with `None` all of them. A source goes when its last ref does.
-    pub async fn remove(&self, id_or_url: String, reference: Option<String>) -> Result<Removed> {
-        check_ref(reference.as_deref())?;
-        let removed = self.unsubscribe(id_or_url, reference).await?;
+    /// A source is removed when its last subscriber leaves.
+    pub async fn remove(&self, id_or_url: String, leaver: Leaver) -> Result<Removed> {
+        if let Leaver::Ref(reference) = &leaver {
+            check_ref(Some(reference))?;
+        }
+        let removed = self.unsubscribe(id_or_url, leaver).await?;
         self.writer.sync().await?;
         Ok(removed)
     }
@@ -108,7 +125,7 @@ impl Subscriptions {
         check_ref(Some(&reference))?;
         let mut removed = Vec::new();
         for id in self.store.read(|state| state.sources_of_ref(&reference, SourceId::default(), usize::MAX))? {
-            match self.unsubscribe(id.to_string(), Some(reference.clone())).await {
+            match self.unsubscribe(id.to_string(), Leaver::Ref(reference.clone())).await {
                 // Another call has ended it meanwhile.
                 Err(Error::NotFound(_)) => {}
                 answer => removed.push(answer?),
@@ -118,11 +135,9 @@ impl Subscriptions {
         Ok(removed)
     }
 
-    async fn unsubscribe(&self, id_or_url: String, reference: Option<String>) -> Result<Removed> {
-        let first = self
-            .writer
-            .write(move |state, context| commands::unsubscribe(state, context, &id_or_url, reference.as_ref()))
-            .await?;
+    async fn unsubscribe(&self, id_or_url: String, leaver: Leaver) -> Result<Removed> {
+        let first =
+            self.writer.write(move |state, context| commands::unsubscribe(state, context, &id_or_url, &leaver)).await?;
         let id = first.id;
         let mut is_unfinished = first.is_unfinished;
         while is_unfinished {

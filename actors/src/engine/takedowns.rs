@@ -35,9 +35,7 @@ fn typed_article(text: &str) -> Result<Url> {
     let mut url = urls::bare(urls::typed(text).map_err(Error::Invalid)?);
     url.set_fragment(text.trim().split_once('#').map(|(_, fragment)| fragment));
     if urls::is_home_page(&url) && url.fragment().is_none() {
-        return Err(Error::Invalid(
-            "this is a home page; `kibar publisher block --purge` takes down a whole site".into(),
-        ));
+        return Err(Error::Invalid("this is a home page; to take down a whole site, block it with `purge`".into()));
     }
     Ok(url)
 }
@@ -62,7 +60,7 @@ impl Takedowns {
         let like = self.typed(url_or_entry, None)?;
         let url = like.url.clone().map(String::from);
         if !self.writer.apply(move |state, _| takedowns::lift(state, &like)).await? {
-            return Err(Error::NotFound("this has not been withdrawn; see `kibar publisher list`".into()));
+            return Err(Error::NotFound("this has not been withdrawn".into()));
         }
         self.writer.sync().await?;
         Ok(Withdrawn { url, withdrawn: false, entries: Vec::new() })

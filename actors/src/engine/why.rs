@@ -95,6 +95,10 @@ impl Explainer {
         };
         let mut why = self.judge(&source.job(due))?;
         why.url = source.shown_url();
+        if let Some(held) = source.stopped() {
+            why.reason = format!("{}, and its own URL is only tried once a week; {}", held.reason, why.reason);
+            return Ok(why);
+        }
         if let Some(error) = source.error().filter(|_| why.allowed) {
             // It was stopped at a redirect, which its own URL knows nothing of.
             why.allowed = source.state() != SourceState::Blocked;

@@ -94,7 +94,7 @@ fn distinct_gives_a_corrected_copy_although_it_is_shorter() {
 fn entries_are_found_by_date_tag_host_age_and_words() {
     let world = World::new("");
     let tagged = Listed { url: "http://a.test/feed".into(), tags: vec!["Ekonomi".into()], ..Listed::default() };
-    world.command(async |engine| engine.subscriptions.import(vec![tagged], None).await.unwrap());
+    world.command(async |engine| engine.subscriptions.import(vec![tagged], Default::default()).await.unwrap());
     publish(&world, "http://a.test/feed", &dated(&world, "IĞDIR’da FAİZ", "/1", 2 * HOUR));
     publish(&world, "http://b.test/feed", &dated(&world, "Vapur", "http://spor.a.test/2", HOUR));
     publish(&world, "http://c.test/feed", &dated(&world, "Eski faiz", "/3", 9 * DAY));

@@ -43,7 +43,7 @@ async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     let url = format!("http://{}.test/feed", random.u8(..6));
     let reference = random.bool().then(|| format!("user-{}", random.u8(..3)));
     if random.u8(..6) == 0 {
-        return drop(engine.subscriptions.remove(url, reference).await);
+        return drop(engine.subscriptions.remove(url, reference.map_or(Leaver::Everyone, Leaver::Ref)).await);
     }
     let items: String = (0..random.u8(..90))
         .map(|_| item(&format!("Storm {0} ferry {0}", 10 + random.u8(..30)), &format!("/{}", random.u8(..))))
@@ -51,7 +51,7 @@ async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     world.web.serve(&url, feed(&format!("<title>{}</title>{items}", random.u8(..3))));
     world.web.serve(&url.replace("feed", "favicon.ico"), Reply::ok([b"GIF89a", &[random.u8(..2)][..]].concat()));
     let listed = Listed { url: url.clone(), tags: vec![format!("tag {}", random.u8(..3))], ..Listed::default() };
-    engine.subscriptions.import(vec![listed], reference).await.unwrap();
+    engine.subscriptions.import(vec![listed], ImportOptions { reference, is_private: false }).await.unwrap();
     engine.refresher.refresh(url, Default::default()).await.unwrap();
     sleep(Duration::from_secs(random.u64(..40_000))).await;
 }
@@ -95,7 +95,7 @@ fn a_cursor_older_than_the_kept_deletions_is_refused_but_a_fresh_start_in_pages_
     world.serve(async |engine| {
         sleep(MINUTE).await;
         old.catch_up(engine).await;
-        engine.subscriptions.remove("s3".into(), None).await.unwrap();
+        engine.subscriptions.remove("s3".into(), Leaver::Everyone).await.unwrap();
         sleep(29 * DAY).await;
         assert!(engine.exports.export(old.cursor, None).await.is_ok());
         sleep(2 * DAY).await;

@@ -17,8 +17,10 @@ mod robots;
 mod simulation;
 mod sitemaps;
 mod stories;
+mod strangers;
 mod subscriptions;
 mod takedowns;
+mod users;
 mod web;
 mod webhook;
 mod websub;
@@ -28,11 +30,13 @@ use std::time::Duration;
 
 use kibar_core::model::records::SourceState;
 use kibar_core::model::rule::Rule;
+use kibar_core::outcome::commands::Leaver;
 use kibar_core::time::{DAY, HOUR, MINUTE, SECOND};
 use tokio::time::sleep;
 use web::{Reply, feed, item, page};
 use world::World;
 
+use crate::ImportOptions;
 use crate::Mode;
 
 /// Asserts that each wait is at least the one wanted, and at most a tenth and a few gaps more.
@@ -40,4 +44,8 @@ use crate::Mode;
 fn assert_waits(waits: &[Duration], wanted: &[Duration]) {
     let fits = |(wait, wanted): (&Duration, &Duration)| (*wanted..=wanted.mul_f64(1.1) + 3 * SECOND).contains(wait);
     assert!(waits.len() >= wanted.len() && waits.iter().zip(wanted).all(fits), "{waits:?} are not {wanted:?}");
+}
+
+fn by_ref(reference: &str) -> ImportOptions {
+    ImportOptions { reference: Some(reference.into()), is_private: false }
 }

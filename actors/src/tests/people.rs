@@ -238,7 +238,7 @@ fn publisher_prefer_says_so_when_the_preferred_url_is_no_feed() {
     let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/page", page("")).parse().unwrap() };
     world.command(async |engine| engine.publishers.apply("a.test", prefer, None, false).await.unwrap());
     world.round(false);
-    assert!(world.sources()[1].error().unwrap().contains("run `kibar publisher clear a.test`"));
+    assert!(world.sources()[1].error().unwrap().contains("clear the requests of a.test"));
     let why = world.command(async |engine| engine.explainer.why("http://a.test/feed0").unwrap());
     assert!(why.reason.contains("that source is failing: it is a web page"), "{}", why.reason);
     world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());

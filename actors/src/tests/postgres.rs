@@ -45,7 +45,7 @@ fn a_busy_node_hands_back_the_shard_of_a_running_host() {
         let cluster = real.share.cluster().unwrap().clone();
         let environment = Environment { transport: world.transport.clone(), network: None, ..real };
         let engine = Engine::start(config, Mode::Serve, environment).unwrap();
-        engine.subscriptions.import(vec![source], None).await.unwrap();
+        engine.subscriptions.import(vec![source], Default::default()).await.unwrap();
         engine.lifecycle.crawl(false).await.unwrap();
         while world.web.paths("robots.txt").is_empty() {
             sleep(Duration::from_millis(10)).await;

@@ -167,7 +167,7 @@ fn no_full_text_is_claimed_only_when_the_last_stored_text_has_gone() {
     world.config.policy.store_content = false;
     let remains = |world: &World| world.command(async |engine| engine.stored_text.remains().await.unwrap());
     assert!(remains(&world));
-    world.command(async |engine| engine.subscriptions.remove(FEED.into(), None).await.unwrap());
+    world.command(async |engine| engine.subscriptions.remove(FEED.into(), Leaver::Everyone).await.unwrap());
     assert!(!remains(&world));
 }
 

@@ -93,7 +93,7 @@ fn why_explains_the_children_of_an_index() {
     assert_eq!((whys[0].rule, whys[0].next_at), (Rule::Sitemaps, Some(world.sources()[0].next.until)));
     assert!(whys[1].next_at > Some(world.now() + HOUR) && whys[1].reason.contains("HTTP 503"));
     assert_eq!((whys[2].allowed, whys[2].rule), (false, Rule::RobotsPages));
-    world.command(async |engine| engine.subscriptions.remove("s1".into(), None).await.unwrap());
+    world.command(async |engine| engine.subscriptions.remove("s1".into(), Leaver::Everyone).await.unwrap());
     assert_eq!(world.command(async |engine| engine.explainer.why(rows[0].0).unwrap().rule), Rule::Scope);
 }
 

@@ -14,11 +14,13 @@ const FEED: &str = "http://a.test/feed";
 fn subscribe(world: &World, user: &str, url: &str, tag: &str) {
     let title = Some(format!("{user}'s title"));
     let listed = Listed { url: url.into(), title, tags: vec![tag.into()], ..Listed::default() };
-    world.command(async |engine| engine.subscriptions.import(vec![listed], Some(user.into())).await.unwrap());
+    world.command(async |engine| engine.subscriptions.import(vec![listed], by_ref(user)).await.unwrap());
 }
 
 fn unsubscribe(world: &World, user: &str, url: &str) -> bool {
-    world.command(async |engine| engine.subscriptions.remove(url.into(), Some(user.into())).await.unwrap().removed)
+    world.command(async |engine| {
+        engine.subscriptions.remove(url.into(), Leaver::Ref(user.into())).await.unwrap().removed
+    })
 }
 
 fn sources_of(world: &World, user: &str) -> Vec<SourceView> {
@@ -52,7 +54,7 @@ fn a_refs_title_and_tags_are_its_own_and_go_with_it() {
     assert_eq!(view.refs, ["bob"]);
 
     assert!(!unsubscribe(&world, "ada", FEED));
-    assert_eq!(world.sources()[0].record().tags, ["News"]);
+    assert_eq!(world.sources()[0].record().tags, [""; 0]);
     assert_eq!(deletions(&world, RecordType::Subscription), [DeleteReason::Removed]);
 }
 
@@ -253,7 +255,8 @@ fn conditional_begins_with_the_validators_that_an_import_brings() {
         auth: Some("Bearer hush".into()),
         ..Listed::default()
     };
-    let imported = world.command(async |engine| engine.subscriptions.import(vec![listed], None).await.unwrap());
+    let imported =
+        world.command(async |engine| engine.subscriptions.import(vec![listed], Default::default()).await.unwrap());
     assert_eq!(imported[0].url, "http://a.test/[private]");
     world.round(false);
     let sent = world.web.select(FEED, |seen| ["if-none-match", "authorization"].map(|name| seen.header(name).unwrap()));

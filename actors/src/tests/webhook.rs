@@ -1,3 +1,5 @@
+use kibar_core::outcome::edit::Edit;
+use kibar_core::sources::subscribers::Naming;
 use serde_json::Value;
 
 use super::*;
@@ -63,4 +65,30 @@ fn the_webhook_sends_less_at_once_after_a_413() {
     world.round(false);
     world.web.seen.borrow_mut().retain(|seen| seen.request.body.is_some() && fits(&seen.request.body));
     assert_eq!(entry_ids(&messages(&world)), stored_ids(&world));
+}
+
+#[test]
+fn the_webhook_goes_down_to_one_record_even_for_an_entry_whose_source_comes_first() {
+    let world = world();
+    // The source changes after its entries, so an export sends it out of order.
+    world.web.serve(ENDPOINT, Reply::status(500));
+    world.round(false);
+    let naming = Naming { title: Some("Renamed".into()), ..Naming::default() };
+    world.command(async |engine| {
+        engine.subscriptions.edit("s1".into(), Edit { naming, ..Edit::default() }).await.unwrap()
+    });
+    let fits = |body: &Option<String>| body.as_ref().is_some_and(|body| body.matches("\"seq\"").count() == 1);
+    world.web.route(ENDPOINT, move |request| Reply::status(if fits(&request.body) { 200 } else { 413 }));
+    world.round(false);
+    world.web.seen.borrow_mut().retain(|seen| fits(&seen.request.body));
+    assert_eq!(entry_ids(&messages(&world)), stored_ids(&world));
+}
+
+#[test]
+fn the_webhook_waits_out_retry_after_across_a_restart() {
+    let world = world();
+    world.web.serve(ENDPOINT, Reply::status(429).with("retry-after", 3600));
+    world.round(false);
+    world.run_for(150 * MINUTE);
+    assert_waits(&world.web.waits(ENDPOINT), &[HOUR; 2]);
 }

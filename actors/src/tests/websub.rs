@@ -75,7 +75,7 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
         assert_waits(&world.web.waits(HUB), &[4 * DAY]);
         assert_waits(&world.web.waits(FEED)[1..], &[12 * HOUR; 6]);
         assert_eq!(asked(&world).0["hub.verify"], "async");
-        engine.subscriptions.remove(FEED.into(), None).await.unwrap();
+        engine.subscriptions.remove(FEED.into(), Leaver::Everyone).await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(asked(&world).0["hub.mode"], "unsubscribe");
         assert!(

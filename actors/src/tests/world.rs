@@ -1,12 +1,15 @@
 //! One store, and the lives of the nodes that run on it.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use kibar_core::config::Config;
+use kibar_core::model::ids::SourceId;
 use kibar_core::model::records::Entry;
+use kibar_core::model::records::Subscription;
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
@@ -112,7 +115,7 @@ impl World {
 
     pub fn subscribe(&self, urls: impl IntoIterator<Item = String>) {
         let list = urls.into_iter().map(|url| Listed { url, ..Listed::default() }).collect();
-        self.command(async |engine| engine.subscriptions.import(list, None).await.unwrap());
+        self.command(async |engine| engine.subscriptions.import(list, Default::default()).await.unwrap());
     }
 
     /// A running node, during which `life` happens.
@@ -159,6 +162,35 @@ impl World {
             .collect();
         entries.sort_by_key(|entry| entry.id);
         entries
+    }
+
+    pub fn subscriptions_of(&self, reference: &str) -> Vec<Subscription> {
+        let mut subscriptions = Vec::new();
+        for change in self.changes() {
+            if let Change::Subscription(subscription) = change
+                && subscription.reference == reference
+            {
+                subscriptions.push(subscription);
+            }
+        }
+        subscriptions
+    }
+
+    /// The titles that a consumer of the exports shows for a source, with `same_as` followed.
+    pub fn titles_through(&self, source: SourceId) -> BTreeSet<String> {
+        let mut sources = vec![source];
+        while let Some(next) = self.store.source(sources[sources.len() - 1]).unwrap().unwrap().same_as() {
+            assert!(!sources.contains(&next), "{sources:?} are held in a circle");
+            sources.push(next);
+        }
+        let entries = self.entries().into_iter().filter(|entry| sources.contains(&entry.source));
+        entries.map(|entry| entry.title.unwrap_or_default()).collect()
+    }
+
+    pub fn timeline(&self, reference: &str) -> Vec<String> {
+        let subscriptions = self.subscriptions_of(reference);
+        let titles: BTreeSet<String> = subscriptions.iter().flat_map(|it| self.titles_through(it.source)).collect();
+        titles.into_iter().collect()
     }
 
     pub fn titles(&self) -> Vec<String> {

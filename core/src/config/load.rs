@@ -1,5 +1,6 @@
 //! From the text of `config.toml` and the environment to checked settings.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -67,6 +68,11 @@ impl Config {
             && [self.network.bind, self.network.interactive_bind].iter().flatten().any(|a| a.is_ipv6())
         {
             return Err("policy.ipv4_only is on, so network.bind and network.interactive_bind must be IPv4 addresses");
+        }
+        let mut tokens = HashSet::new();
+        let named_tokens = self.api.tokens.values().map(|named| &named.token);
+        if !named_tokens.chain(&self.api.token).all(|token| tokens.insert(token.as_str())) {
+            return Err("api.token and each of api.tokens must differ, since a token has one name and one role");
         }
         if self.storage.lease.0 < SECOND {
             return Err("storage.lease must be at least 1s");

@@ -7,5 +7,5 @@ mod sections;
 mod values;
 
 pub use policy::{Pages, Policy, RobotsForFeeds, RobotsUnreachable};
-pub use sections::{Config, Network, SignatureAgent};
+pub use sections::{Config, Network, Role, SignatureAgent};
 pub use values::{Charset, Period, Size, Span, Zone};

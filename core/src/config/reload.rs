@@ -14,6 +14,8 @@ impl Config {
         config.hosts.clone_from(&written.hosts);
         config.public.url.clone_from(&written.public.url);
         config.storage.keep = written.storage.keep;
+        config.api.token.clone_from(&written.api.token);
+        config.api.tokens.clone_from(&written.api.tokens);
         config.check().map_err(|why| format!("these settings can only be applied by a restart: {why}"))?;
         Ok(config)
     }

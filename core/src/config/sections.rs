@@ -110,7 +110,31 @@ section!(Websub { enabled: bool });
 section!(Api {
     listen: SocketAddr = (Ipv4Addr::LOCALHOST, 7878).into(),
     token: Option<Token>,
+    tokens: BTreeMap<String, NamedToken>,
 });
+
+/// A token of the API, whose name the log gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedToken {
+    pub token: Token,
+    pub role: Role,
+}
+
+/// What a token may do. Each role includes the ones before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// Status and metrics.
+    Monitor,
+    /// Records, the change stream and searches.
+    Read,
+    /// Adding, editing and removing, with a ref.
+    Subscribe,
+    Admin,
+}
+
+crate::display::display_as_name!(Role);
 
 section!(Public {
     listen: Option<SocketAddr>,
@@ -190,7 +214,7 @@ impl Config {
         self.tables(urls::host_name(url)).into_iter().rev().find_map(|(_, table)| table.charset)
     }
 
-    /// The same settings without the API token, the webhook's secret and the passwords in URLs.
+    /// The same settings without the API tokens, the webhook's secret and the passwords in URLs.
     pub fn without_secrets(&self) -> Self {
         fn hide<T: std::str::FromStr>(url: &Url) -> Option<T> {
             let mut url = url.clone();
@@ -201,8 +225,10 @@ impl Config {
             url.as_str().parse().ok()
         }
         let mut shown = self.clone();
-        shown.api.token = shown.api.token.and_then(|_| "(hidden)".parse().ok());
-        shown.webhook.secret = shown.webhook.secret.and_then(|_| "(hidden)".parse().ok());
+        let named_tokens = shown.api.tokens.values_mut().map(|named| &mut named.token);
+        for secret in named_tokens.chain(&mut shown.api.token).chain(&mut shown.webhook.secret) {
+            *secret = "(hidden)".parse().expect("a valid token");
+        }
         shown.webhook.url = shown.webhook.url.and_then(|url| hide(&url));
         shown.storage.url = shown.storage.url.and_then(|url| hide(&url));
         shown.network.proxy = shown.network.proxy.and_then(|url| hide(&url));

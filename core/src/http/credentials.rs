@@ -49,6 +49,11 @@ impl Credentials {
         Ok(Self(headers))
     }
 
+    /// Whether there are none, as when the URL itself is the secret.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn headers(&self) -> impl Iterator<Item = Header> {
         self.0.iter().map(|(name, value)| (name.clone(), value.clone().into_bytes()))
     }

@@ -31,6 +31,9 @@ pub enum Failure {
     /// By the **connection** rule this is no one's fault, and the request is sent again.
     #[error("the site had closed the connection that was kept, so this is sent again")]
     KeptConnectionClosed,
+    /// By the same rule, this is asked again on a new connection.
+    #[error("the connection that was kept gave the same body for another URL, so this is sent again")]
+    KeptConnectionRepeated,
     #[error("this node could not renew its lease in time, and so gave the request up")]
     LeaseEnded,
     #[error("a fault in Kibar itself, which the log describes")]
@@ -45,7 +48,12 @@ impl Failure {
 
     /// Whether it is ours, and so never counts against a source: the **own-fault** rule.
     pub fn is_own(&self) -> bool {
-        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::KeptConnectionClosed | Self::LeaseEnded)
+        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::LeaseEnded) || self.is_of_kept_connection()
+    }
+
+    /// Whether a new connection will mend it, so that nobody need hear of it.
+    pub fn is_of_kept_connection(&self) -> bool {
+        matches!(self, Self::KeptConnectionClosed | Self::KeptConnectionRepeated)
     }
 
     /// Whether it shows that the node has more under way than it can manage.

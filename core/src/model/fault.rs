@@ -57,6 +57,7 @@ impl ErrorCode {
             Failure::Own(_)
             | Failure::KeptWaiting
             | Failure::KeptConnectionClosed
+            | Failure::KeptConnectionRepeated
             | Failure::LeaseEnded
             | Failure::Panic => Self::NodeFault,
         }

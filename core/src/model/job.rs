@@ -110,7 +110,7 @@ pub struct Hop {
     pub count: u8,
     /// Whether every redirect so far was a 301 or 308.
     pub permanent: bool,
-    /// Whether it has never left its first origin, so that credentials may go along.
+    /// Whether credentials may still go along.
     pub at_home: bool,
     /// Whether a redirect so far has come with a cookie.
     #[serde(default)]
@@ -124,7 +124,7 @@ impl Hop {
 
     /// The URL that a source at `first` may move to, if permanent redirects alone have led away from there.
     pub fn move_from(&self, first: &Url, is_private: bool) -> Option<&Url> {
-        // Credentials would follow a move, so a private source moves only within its origin.
+        // Credentials would follow a move, so a private source moves only where they may go.
         (self.url != *first && self.permanent && (self.at_home || !is_private)).then_some(&self.url)
     }
 
@@ -142,7 +142,7 @@ impl Hop {
         Ok(Self {
             count: self.count + 1,
             permanent: self.permanent && matches!(head.status, 301 | 308),
-            at_home: self.at_home && url.origin() == self.url.origin(),
+            at_home: self.at_home && urls::keeps_credentials(&self.url, &url),
             url: urls::bare(url),
             was_given_cookie,
         })
@@ -271,12 +271,19 @@ impl Outcome {
 /// One line of a host's journal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sent {
+    /// When the request began.
     pub at: Time,
+    /// Redacted if it is private.
     pub url: String,
+    /// What was asked for.
     pub kind: Kind,
+    /// The answer's HTTP status.
     pub status: Option<u16>,
+    /// Why there was no answer.
     pub error: Option<String>,
+    /// The size of the body, as it was sent.
     pub bytes: u64,
+    /// How long it took, in milliseconds.
     pub millis: u64,
     /// The rule whose wait ended last before the request.
     pub rule: Rule,

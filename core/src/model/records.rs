@@ -29,34 +29,52 @@ pub enum Record {
     Icon(Icon),
     Story(Story),
     Delete(Delete),
-    Cursor { cursor: Cursor },
+    Cursor {
+        /// Pass it as the next `since`.
+        cursor: Cursor,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceRecord {
+    /// It never changes.
     pub id: SourceId,
+    /// Where it is polled. Only the origin is shown if it is private.
     pub url: String,
+    /// Whether it is a feed or a sitemap.
     pub kind: SourceKind,
+    /// The title that it gives itself.
     pub title: Option<String>,
+    /// The web page that it belongs to.
     pub site_url: Option<String>,
+    /// The id of its icon.
     pub icon: Option<IconId>,
+    /// Tags set by the operator. Subscribers' tags are in their subscriptions.
     pub tags: Vec<String>,
+    /// Whether it is being polled well.
     pub state: SourceState,
+    /// Why it fails or is stopped.
     pub error: Option<String>,
+    /// While it is held, the source whose entries its subscribers are to read too.
     pub same_as: Option<SourceId>,
+    /// Whether its entries are for its own subscribers alone.
     pub private: bool,
     /// The title that the operator gave it.
     #[serde(default)]
     pub label: Option<String>,
+    /// As plain text.
     #[serde(default)]
     pub description: Option<String>,
+    /// A BCP 47 tag.
     #[serde(default)]
     pub language: Option<String>,
     /// Its logo or cover.
     #[serde(default)]
     pub image: Option<String>,
+    /// What may be wrong although it answers well.
     #[serde(default)]
     pub warnings: Vec<Warning>,
+    /// The cause of `error`, for a program.
     #[serde(default)]
     pub error_code: Option<ErrorCode>,
 }
@@ -64,11 +82,16 @@ pub struct SourceRecord {
 /// One ref's subscription to one source. It is stored as it is exported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Subscription {
+    /// It never changes.
     pub id: SubscriptionId,
+    /// The id of its source.
     pub source: SourceId,
+    /// The subscriber.
     #[serde(rename = "ref")]
     pub reference: String,
+    /// This subscriber's own title for the source.
     pub title: Option<String>,
+    /// This subscriber's own tags.
     pub tags: Vec<String>,
 }
 
@@ -102,29 +125,46 @@ impl SourceState {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
+    /// It never changes.
     pub id: EntryId,
+    /// The id of its source.
     pub source: SourceId,
+    /// The id that its publisher gave it.
     pub guid: Option<String>,
+    /// Its link, as published.
     pub url: Option<String>,
+    /// As plain text.
     pub title: Option<String>,
+    /// As plain text.
     pub summary: Option<String>,
     /// Sanitised HTML with absolute URLs.
     pub content: Option<String>,
+    /// The names of its authors, as one line.
     pub author: Option<String>,
+    /// The URL of its best picture.
     pub image: Option<String>,
+    /// As its publisher names them.
     pub categories: Vec<String>,
+    /// Its files, such as a podcast's sound.
     pub enclosures: Vec<Enclosure>,
+    /// A BCP 47 tag.
     pub language: Option<String>,
+    /// When its publisher says it appeared.
     pub published: Option<Time>,
+    /// When its publisher says it last changed.
     pub updated: Option<Time>,
+    /// When it was first stored.
     pub first_seen: Time,
+    /// Each author apart.
     #[serde(default)]
     pub authors: Vec<Author>,
+    /// The page with its comments.
     #[serde(default)]
     pub comments_url: Option<String>,
     /// The page elsewhere that a link post is about.
     #[serde(default)]
     pub external_url: Option<String>,
+    /// Present if it is an episode.
     #[serde(default)]
     pub podcast: Option<Podcast>,
     /// When we last saw the publisher change its title or text.
@@ -137,7 +177,9 @@ pub struct Entry {
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Author {
+    /// As plain text.
     pub name: String,
+    /// The author's page.
     pub url: Option<String>,
 }
 
@@ -151,10 +193,15 @@ impl Author {
 
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Podcast {
+    /// The number of its season.
     pub season: Option<u32>,
+    /// Its number within the season.
     pub episode: Option<u32>,
+    /// Whether its publisher marks it as explicit.
     pub explicit: Option<bool>,
+    /// Where its transcript is.
     pub transcript_url: Option<String>,
+    /// Where its list of chapters is.
     pub chapters_url: Option<String>,
 }
 
@@ -167,9 +214,13 @@ impl Entry {
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Enclosure {
+    /// Where the file is.
     pub url: String,
+    /// As its publisher states it.
     pub media_type: Option<String>,
+    /// Its size, as its publisher states it.
     pub bytes: Option<u64>,
+    /// How long it plays.
     pub seconds: Option<u64>,
 }
 
@@ -190,8 +241,11 @@ impl Enclosure {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Icon {
+    /// Equal for equal images.
     pub id: IconId,
+    /// Where it was first found.
     pub url: String,
+    /// As its bytes show it.
     pub media_type: String,
     /// The image in base64.
     pub data: String,
@@ -199,15 +253,20 @@ pub struct Icon {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Story {
+    /// It never changes.
     pub id: StoryId,
+    /// The ids of its entries.
     pub entries: Vec<EntryId>,
     /// One for each site that covers the story.
     pub sources: Vec<Outlet>,
+    /// Three bullets, once three sites cover it.
     pub brief: Option<Brief>,
+    /// When it last changed.
     pub updated: Time,
     /// That of its most typical entry.
     #[serde(default)]
     pub title: Option<String>,
+    /// The URL of a picture from one of its entries.
     #[serde(default)]
     pub image: Option<String>,
     /// How many sites cover it.
@@ -217,8 +276,11 @@ pub struct Story {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Outlet {
+    /// The site's domain.
     pub name: String,
+    /// The title of its latest entry in the story.
     pub title: String,
+    /// That entry's link.
     pub url: String,
 }
 
@@ -234,7 +296,9 @@ impl Outlet {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Brief {
+    /// Three sentences.
     pub bullets: [String; 3],
+    /// Whether a model wrote them, or they are extracts.
     pub method: BriefMethod,
 }
 
@@ -247,8 +311,11 @@ pub enum BriefMethod {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Delete {
+    /// The id of the deleted record.
     pub id: String,
+    /// That record's type.
     pub of: RecordType,
+    /// A reader keeps a starred entry unless it was withdrawn.
     pub reason: DeleteReason,
 }
 

@@ -30,6 +30,10 @@ impl Tombstones {
         self.0.drain(..self.0.len().saturating_sub(TOMBSTONES));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn cover(&self, guid: u64, changed: Option<Time>) -> bool {
         self.0.iter().any(|tombstone| tombstone.guid == guid && tombstone.covers(changed))
     }

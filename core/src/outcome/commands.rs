@@ -7,7 +7,7 @@ use super::lookup;
 use super::queue::set_timer;
 use super::rejection::Rejection;
 use super::result::JobResult;
-use super::{polls, removal, sitemaps, sources, subscriptions};
+use super::{history, polls, removal, sitemaps, sources, subscriptions};
 use crate::http::{Credentials, Validators};
 use crate::model::fault::Fault;
 use crate::model::ids::SourceId;
@@ -53,78 +53,109 @@ pub struct Unsubscribed {
     pub is_unfinished: bool,
 }
 
+/// What `add` has learnt from its request.
+#[derive(Clone, Copy, Default)]
+pub struct Fetched<'a> {
+    /// Where permanent redirects have led from the URL that was given.
+    pub moved_to: Option<&'a Url>,
+    /// The source that the URL has found until now, if the URL no longer leads there.
+    pub has_left: Option<SourceId>,
+    pub result: Option<&'a JobResult>,
+}
+
+/// Whose subscriptions `remove` ends.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Leaver {
+    Ref(String),
+    /// This is refused if the source has other subscribers.
+    Operator,
+    Everyone,
+}
+
 /// Finds or makes the source, and subscribes to it.
 pub fn subscribe(state: &mut State, context: &Context, new: &NewSource) -> Subscribed {
-    let known = lookup::source_at(state, &new.url, new.credentials.as_ref()).cloned();
+    let reference = new.reference.as_deref();
+    let known = lookup::source_to_join(state, &new.url, new.credentials.as_ref(), reference);
     let is_new = known.is_none();
-    let mut source = known.unwrap_or_else(|| create_source(state, context, new));
-    let subscription = subscriptions::subscribe(state, &mut source, new.reference.as_ref(), &new.naming);
-    if source.is_timed_by_ref && source.subscribers.count() > 1 {
-        source.drop_timing_of_ref(&context.config.policy_for(&source.url), context.now);
-        let due = source.due(&state.publishers());
-        state.effects.followups.extend(due.map(|due| Followup::SourceDue(source.id, due.until)));
-    }
+    let mut source = known.unwrap_or_else(|| history::begin_anew(state, context, &new.url, new.credentials.as_ref()));
+    let subscribers_before = source.subscribers.count();
+    let subscription = subscriptions::subscribe(state, &mut source, reference, &new.naming);
     if is_new {
+        source.validators = new.validators.clone();
         // The operator's title stands in until the feed has given its own.
         source.title.clone_from(&source.label);
-        state.sources.put(source.id, source.clone());
-    } else {
-        sources::save(state, source.clone());
+    } else if source.subscribers.count() > subscribers_before {
+        sources::share(state, context, &mut source, &new.validators);
     }
+    sources::save(state, source.clone());
     Subscribed { source, is_new, subscription }
 }
 
-fn create_source(state: &mut State, context: &Context, new: &NewSource) -> Source {
-    let mut numbering = state.numbering();
-    let mut source = Source::new(numbering.next_source(), new.url.clone(), new.credentials.clone(), context.now);
-    source.validators = new.validators.clone();
-    source.apply_publisher_requests(&state.publishers());
-    state.numbering.put((), numbering);
-    state.addresses.put(source.address_at(&source.url), source.id);
-    state.effects.followups.push(Followup::SourceDue(source.id, context.now));
-    source
-}
-
-/// Subscribes, and takes the answer that `add` has fetched as a poll of the source. The URL that led to it by
-/// permanent redirects, if any did, finds it from now on.
-pub fn add(
-    state: &mut State,
-    context: &Context,
-    new: &NewSource,
-    moved_from: Option<&Url>,
-    poll: Option<&JobResult>,
-) -> Result<Subscribed, Rejection> {
-    let subscribed = subscribe(state, context, new);
+/// Subscribes, and takes the answer that `add` has fetched as a poll of the source.
+pub fn add(state: &mut State, context: &Context, new: &NewSource, fetched: Fetched) -> Result<Subscribed, Rejection> {
+    let subscribed = match new.credentials {
+        Some(_) => add_private(state, context, new, fetched),
+        None => add_public(state, context, new, fetched),
+    };
     let id = subscribed.source.id;
     if let Some(denial) = subscribed.source.stopped().filter(|denial| denial.rule == Rule::Publisher) {
         return Err(Fault::from(denial).into());
     }
-    sources::update(state, id, |state, source| {
+    sources::update(state, id, |_, source| {
         if source.state() == SourceState::Gone {
             source.refresh(context.now);
         }
-        if let Some(url) = moved_from.filter(|url| state.addresses.get(&source.address_at(url)).is_none()) {
-            state.addresses.put(source.address_at(url), id);
-            source.former_urls.push(url.clone());
-        }
     });
-    if let Some(result) = poll {
+    if let Some(result) = fetched.result {
         let next = polls::conclude_poll(state, context, id, result);
         state.effects.followups.extend(next.map(|at| Followup::SourceDue(id, at)));
     }
     Ok(subscribed)
 }
 
-/// Ends one ref's subscription, or with `None` all of them. A source goes with its last subscriber, unless the
-/// subscribers of another source read its entries.
+/// Subscribes to where permanent redirects have led, and has the URL that was given find that source too.
+fn add_public(state: &mut State, context: &Context, new: &NewSource, fetched: Fetched) -> Subscribed {
+    if let Some(left) = fetched.has_left {
+        sources::drop_former_url(state, left, &new.url);
+    }
+    let Some(moved_to) = fetched.moved_to else { return subscribe(state, context, new) };
+    let subscribed = subscribe(state, context, &NewSource { url: moved_to.clone(), ..new.clone() });
+    if lookup::source_at(state, &new.url, None).is_none() {
+        sources::update(state, subscribed.source.id, |state, source| {
+            sources::add_former_url(state, context, source, new.url.clone());
+        });
+    }
+    subscribed
+}
+
+/// A private source is the URL that was given, wherever that leads.
+fn add_private(state: &mut State, context: &Context, new: &NewSource, fetched: Fetched) -> Subscribed {
+    let subscribed = subscribe(state, context, new);
+    if fetched.moved_to.is_some() || fetched.has_left.is_some() {
+        sources::update(state, subscribed.source.id, |_, source| {
+            source.move_privately(fetched.moved_to.unwrap_or(&new.url).clone(), context.now);
+            source.start_afresh(context.now);
+        });
+    }
+    subscribed
+}
+
+/// Ends subscriptions. A source is removed when its last subscriber leaves, unless the subscribers of another source
+/// read its entries.
 pub fn unsubscribe(
     state: &mut State,
     context: &Context,
     id_or_url: &str,
-    reference: Option<&String>,
+    leaver: &Leaver,
 ) -> Result<Unsubscribed, Rejection> {
+    let reference = if let Leaver::Ref(reference) = leaver { Some(reference.as_str()) } else { None };
     let mut source = lookup::require_for(state, id_or_url, reference)?;
     let id = source.id;
+    if *leaver == Leaver::Operator && source.subscribers.subscriptions > 0 {
+        return Err(Rejection::Refused(format!(
+            "source {id} has subscribers; give `ref` to remove it for one of them, or `everyone` to remove it for all"
+        )));
+    }
     let subscription = reference.and_then(|reference| lookup::subscription_of(state, id, reference)).cloned();
     if let Some(subscription) = &subscription {
         subscriptions::end(state, context, &mut source, subscription);
@@ -135,7 +166,7 @@ pub fn unsubscribe(
         return Ok(Unsubscribed { id, subscription, refs_left, is_removed: true, is_unfinished });
     }
     if reference.is_none() {
-        source.subscribers.has_operator = false;
+        subscriptions::end_operators(state, &mut source);
         subscriptions::end_some(state, context, &mut source);
     }
     let is_unfinished = source.subscribers.count() > refs_left;
@@ -171,6 +202,7 @@ pub fn refresh(state: &mut State, context: &Context, id_or_url: &str, is_full: b
     });
     let source = source.ok_or_else(lookup::no_such_source)?;
     match source.stopped() {
+        _ if source.is_on_trial() => Ok(source),
         Some(denial) if denial.rule == Rule::Publisher => Err(Fault::from(denial).into()),
         Some(denial) => Err(Rejection::Refused(denial.to_string())),
         None => Ok(source),

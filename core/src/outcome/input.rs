@@ -2,17 +2,19 @@
 
 use url::Url;
 
+use super::lookup;
 use super::rejection::Rejection;
 use crate::config::Config;
 use crate::http::{Credentials, basic_of};
 use crate::limits::NAME_CHARS;
+use crate::state::State;
 use crate::urls;
 
 /// Reads a URL as a person typed it. It may not hold credentials.
 pub fn public_url(text: &str) -> Result<Url, Rejection> {
     match urls::typed(text).map_err(Rejection::Invalid)? {
         url if basic_of(&url).is_none() => Ok(url),
-        _ => Err(Rejection::Invalid("the URL holds credentials; subscribe to it with `add --private`".into())),
+        _ => Err(Rejection::Invalid("the URL holds credentials, so only a private source may have it".into())),
     }
 }
 
@@ -35,9 +37,29 @@ pub fn source_url(text: &str, private: Option<&str>, config: &Config) -> Result<
     Ok((urls::bare(url), Some(credentials)))
 }
 
+/// As [`source_url`], for a subscriber. By the **private** rule, the URL of one of its own private sources means that
+/// source, even if it is not marked as private or comes without its credentials.
+pub fn subscribers_url(
+    state: &State,
+    text: &str,
+    private: Option<&str>,
+    reference: Option<&str>,
+    config: &Config,
+) -> Result<(Url, Option<Credentials>), Rejection> {
+    let typed = urls::typed(text).map_err(Rejection::Invalid)?;
+    let given = Credentials::read(&typed, private.unwrap_or_default()).map_err(Rejection::Invalid)?;
+    let url = urls::bare(typed);
+    if let Some(own) = lookup::private_source_of(state, &url, reference)
+        && (given.is_empty() || own.credentials.as_ref() == Some(&given))
+    {
+        return Ok((url, own.credentials.clone()));
+    }
+    source_url(text, private, config)
+}
+
 pub fn check_ref(reference: Option<&str>) -> Result<(), Rejection> {
     if reference.is_some_and(|reference| reference.is_empty() || reference.len() > NAME_CHARS) {
-        return Err(Rejection::Invalid(format!("a ref has 1 to {NAME_CHARS} bytes")));
+        return Err(Rejection::Invalid(format!("`ref` must have 1 to {NAME_CHARS} bytes")));
     }
     Ok(())
 }

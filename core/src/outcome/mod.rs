@@ -8,6 +8,7 @@ mod context;
 mod deletion;
 pub mod edit;
 mod entries;
+mod history;
 pub mod hosts;
 mod icons;
 pub mod input;
@@ -17,6 +18,7 @@ pub mod lookup;
 mod moves;
 mod pages;
 mod polls;
+mod privacy;
 pub mod publishers;
 mod queue;
 pub mod reading;
@@ -39,6 +41,7 @@ pub mod takedowns;
 #[cfg(test)]
 mod tests;
 mod tombstones;
+pub mod upgrade;
 pub mod websub;
 
 pub use context::Context;

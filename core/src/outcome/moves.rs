@@ -5,27 +5,102 @@ use url::Url;
 use super::context::Context;
 use super::queue::enqueue;
 use super::result::JobResult;
-use super::sources;
+use super::{history, lookup, sources, websub};
+use crate::http::Validators;
 use crate::model::ids::SourceId;
-use crate::model::job::{Job, Kind, Task};
+use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
 use crate::sources::source::Source;
 use crate::state::State;
 use crate::state::effects::LogLine;
 use crate::time::Time;
+use crate::urls;
+
+/// What has told a source to move.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum MovedBy {
+    /// Its server, with permanent redirects. The source has been read at the new URL.
+    Redirect,
+    /// Its own text. The new URL has only been seen to be a feed.
+    Feed,
+}
 
 /// Gives the source the URL, or holds it if another source has that URL.
-pub(super) fn move_to(state: &mut State, source: &mut Source, url: Url) {
-    let address = source.address_at(&url);
-    if let Some(other) = state.addresses.get(&address).filter(|other| **other != source.id) {
-        // It gives way only to a source that is polled itself.
-        source.moved_onto = state.sources.get(other).filter(|other| other.stopped().is_none()).map(|other| other.id);
+pub(super) fn move_to(state: &mut State, context: &Context, source: &mut Source, url: Url, by: MovedBy) {
+    if source.is_private() {
+        return source.move_privately(url, context.now);
+    }
+    match lookup::source_at(state, &url, None).cloned() {
+        Some(other) if other.id == source.id => source.former_urls.retain(|former| *former != url),
+        Some(other) if other.url == url => return give_way(state, context, source, &other),
+        // The other source has left this URL, which now serves a feed again.
+        Some(other) => sources::drop_former_url(state, other.id, &url),
+        None => {}
+    }
+    if !urls::is_same_place(&url, &source.url) {
+        source.note_departure();
+        history::drop_icon(state, context, source);
+    }
+    if by == MovedBy::Feed {
+        source.is_read_anew = true;
+        websub::leave_hub(state, context, source);
+    }
+    let former = std::mem::replace(&mut source.url, url);
+    sources::add_former_url(state, context, source, former);
+    state.addresses.put(source.address(), source.id);
+}
+
+/// Holds a source in favour of the one at its new URL, if that one is polled itself.
+fn give_way(state: &mut State, context: &Context, source: &mut Source, other: &Source) {
+    if other.stopped().is_some() {
         return;
     }
-    source.former_urls.retain(|former| *former != url);
-    source.former_urls.push(std::mem::replace(&mut source.url, url));
-    state.addresses.put(address, source.id);
+    let original = if history::is_open_to_newcomers(state, other, &other.url) {
+        other.id
+    } else {
+        history::begin_anew(state, context, &other.url, None).id
+    };
+    sources::update(state, original, |state, original| {
+        sources::share(state, context, original, &Validators::default())
+    });
+    source.hold_for(original, context.now);
+}
+
+/// Takes in the poll of a held source's own URL. It stays held unless that shows a feed of its own, or the source that
+/// it reads is gone.
+pub(super) fn conclude_trial(state: &State, context: &Context, source: &mut Source, result: &JobResult) {
+    if let Outcome::Postponed(wait) = result.outcome {
+        if result.trip.is_some() {
+            source.postpone(wait);
+        }
+        return;
+    }
+    let Some(original) = source.moved_onto.and_then(|id| state.sources.get(&id)).filter(|it| !it.is_gone()) else {
+        source.moved_onto = None;
+        return;
+    };
+    let is_original = |url: &Url| {
+        lookup::source_at(state, url, None).is_some_and(|it| it.id == original.id || Some(it.id) == original.moved_onto)
+    };
+    if let Some(document) = result.parsed.document()
+        && !is_original(&result.job.hop.url)
+        && !document.new_address.as_ref().is_some_and(is_original)
+    {
+        source.moved_onto = None;
+        return;
+    }
+    source.note_retry_after(result.retry_after(), context.now, context.jitter);
+    source.await_next_trial(context.now);
+}
+
+/// Has the sources that are held in favour of one that is gone tried at their own URLs.
+pub(super) fn try_duplicates(state: &mut State, context: &Context, gone: SourceId) {
+    for duplicate in lookup::duplicates_of(state, gone) {
+        if duplicate.is_on_trial() {
+            sources::update(state, duplicate.id, |_, duplicate| duplicate.refresh(context.now));
+        }
+    }
 }
 
 /// After a poll: has the address tried that the feed says it has moved to.
@@ -39,6 +114,9 @@ pub(super) fn try_new_address(state: &mut State, context: &Context, source: &Sou
 
 pub(super) fn conclude_new_address(state: &mut State, context: &Context, id: SourceId, result: &JobResult) {
     sources::update(state, id, |state, source| {
+        if source.stopped().is_some() {
+            return;
+        }
         let Some(mut address) = source.new_address.take() else { return };
         if let Some(objection) = objection(source, result) {
             address.failed(result.retry_after(), context.now, context.jitter);
@@ -56,7 +134,7 @@ pub(super) fn conclude_new_address(state: &mut State, context: &Context, id: Sou
         } else if address.succeeded() {
             // The old address's validators mean nothing at the new one.
             source.validators = Default::default();
-            return move_to(state, source, address.url);
+            return move_to(state, context, source, address.url, MovedBy::Feed);
         }
         source.new_address = Some(address);
     });

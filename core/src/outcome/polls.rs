@@ -4,8 +4,9 @@ use url::Url;
 
 use super::context::Context;
 use super::intake::{self, Listing};
+use super::moves::{self, MovedBy};
 use super::result::{JobResult, Parsed};
-use super::{entries, icons, moves, sitemaps, sources, tombstones, websub};
+use super::{entries, icons, removal, sitemaps, sources, tombstones, websub};
 use crate::config::{Config, Pages};
 use crate::http::{Head, Taken};
 use crate::model::fault::Fault;
@@ -31,6 +32,10 @@ pub(super) fn conclude_poll(state: &mut State, context: &Context, id: SourceId, 
     let mut source = state.sources.get(&id)?.clone();
     source.apply_publisher_requests(&publishers);
     let is_outdated = matches!(result.job.task, Task::Poll(_)) && result.job.revision != source.revision;
+    let original = source.moved_onto;
+    if source.is_on_trial() && !is_outdated {
+        moves::conclude_trial(state, context, &mut source, result);
+    }
     if source.stopped().is_none() && !is_outdated {
         apply_result(state, context, &mut source, result);
     }
@@ -45,9 +50,13 @@ pub(super) fn conclude_poll(state: &mut State, context: &Context, id: SourceId, 
     }
     if result.status() == Some(410) && source.is_gone() {
         unlist_everything(state, context, &mut source);
+        moves::try_duplicates(state, context, id);
     }
     let next = source.due(&publishers).map(|due| due.until);
     sources::save(state, source);
+    if let Some(original) = original {
+        removal::remove_if_unwanted(state, context, original);
+    }
     next
 }
 
@@ -88,7 +97,7 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
             source.hub_trust = source.hub_trust.after_poll(source.last_entry_number > last_entry_before);
             let fresh_for = head.freshness(context.wall).unwrap_or_default();
             if let Some(url) = source.succeeded(&result.job.hop, head.status, fresh_for, polled) {
-                moves::move_to(state, source, url);
+                moves::move_to(state, context, source, url, MovedBy::Redirect);
             }
             source.apply_publisher_requests(&state.publishers());
             if source.stopped().is_none() {

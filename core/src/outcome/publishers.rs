@@ -40,7 +40,7 @@ pub fn record_request(
 pub fn clear_requests(state: &mut State, site: &str) -> Result<(), Rejection> {
     let mut publishers = Publishers::clone(&state.publishers());
     if !publishers.clear(site) {
-        let problem = format!("the publisher of {site} has asked for nothing; see `kibar publisher list`");
+        let problem = format!("the publisher of {site} has asked for nothing");
         return Err(Rejection::NotFound(problem));
     }
     save(state, publishers);

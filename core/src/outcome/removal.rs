@@ -3,26 +3,16 @@
 use super::context::Context;
 use super::deletion::record_deletion;
 use super::queue::set_continuation;
-use super::{entries, icons, remembered, sitemaps, sources, subscriptions, websub};
+use super::{entries, icons, lookup, remembered, sitemaps, sources, subscriptions, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::{DeleteReason, RecordType};
 use crate::sources::source::Source;
 use crate::state::rows::Timer;
 use crate::state::{Selection, State};
 
-/// The held sources whose subscribers read this one's entries.
-pub(super) fn duplicates_of(state: &mut State, original: SourceId) -> Vec<SourceId> {
-    state.select(Selection::Duplicates(original));
-    let in_memory = state.sources.in_memory(..).into_iter();
-    in_memory
-        .filter(|(_, source)| source.same_as() == Some(original) && !source.is_removed)
-        .map(|(id, _)| *id)
-        .collect()
-}
-
 /// Whether a source stays for the sake of others, whatever becomes of its own subscribers.
 pub(super) fn is_needed_by_others(state: &mut State, source: &Source) -> bool {
-    !duplicates_of(state, source.id).is_empty() || source.preferred_by.is_some()
+    !lookup::duplicates_of(state, source.id).is_empty() || source.preferred_by.is_some()
 }
 
 /// Removes a source that has no subscriber and that nothing else needs.
@@ -45,7 +35,7 @@ pub(super) fn begin_removal(state: &mut State, context: &Context, mut source: So
     let original = source.same_as();
     sources::free_addresses(state, &mut source);
     websub::leave_hub(state, context, &mut source);
-    source.subscribers.has_operator = false;
+    subscriptions::end_operators(state, &mut source);
     source.is_removed = true;
     state.sources.put(id, source);
     if let Some(original) = original {

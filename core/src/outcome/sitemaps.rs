@@ -167,7 +167,7 @@ pub(super) fn queue_children(state: &mut State, context: &Context, source: &mut 
         let key = digest(child.url.as_str());
         let due = Wait::new(context.now, Rule::Sitemaps);
         let mut job = Job::new(Task::Child(source.id, key), Kind::Sitemap, child.url.clone(), due);
-        job.hop.at_home = child.url.origin() == source.url.origin();
+        job.hop.at_home = urls::keeps_credentials(&source.url, &child.url);
         job.dated = context.now + Duration::from_micros(place);
         job.credentials.clone_from(&source.credentials);
         enqueue(state, context, job);

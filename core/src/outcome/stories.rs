@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::context::Context;
 use super::deletion::record_deletion;
 use crate::limits::STORY_ENTRIES;
+use crate::model::article::Article;
 use crate::model::ids::{EntryId, StoryId};
 use crate::model::records::{Brief, BriefMethod, DeleteReason, Outlet, RecordType};
 use crate::state::State;
@@ -56,8 +57,9 @@ pub fn add_copies(state: &mut State, context: &Context, copies: &[(EntryId, Entr
 
 fn join(state: &mut State, context: &Context, mut story: StoredStory, mut candidates: Vec<EntryId>) {
     let mut seen = HashSet::new();
-    // An entry may have been deleted since it was grouped.
-    candidates.retain(|id| seen.insert(*id) && state.story_of.get(id).is_none() && state.entries.get(id).is_some());
+    // An entry may have been deleted, or have become private, since it was grouped.
+    let is_public = |id: &EntryId| state.entries.get(id).is_some_and(|entry| entry.article != Article::Private);
+    candidates.retain(|id| seen.insert(*id) && state.story_of.get(id).is_none() && is_public(id));
     candidates.truncate(STORY_ENTRIES.saturating_sub(story.entries.len()));
     if candidates.is_empty() {
         return;

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::deletion::DELETIONS_KEPT;
-use super::{entries, hosts, icons, pages, publishers, queue, removal, websub};
+use super::{entries, hosts, icons, pages, privacy, publishers, queue, removal, websub};
 use crate::state::rows::{QueuePlace, Timer, TimerId};
 use crate::state::{Selection, State};
 use crate::time::{SECOND, Time};
@@ -25,8 +25,8 @@ pub fn sweep(state: &mut State, context: &Context) {
     let due = state.timers.in_memory(..=TimerId { at: context.now, digest: u64::MAX });
     let due: Vec<(TimerId, Timer)> = due.into_iter().map(|(id, timer)| (*id, timer.clone())).collect();
     for (id, timer) in due {
-        // One step of a removal or a purge is enough for one commit. The other timers stay due.
-        let is_long = matches!(timer, Timer::ContinueRemoval(_) | Timer::ContinuePurge(_));
+        // One step of long work is enough for one commit. The other timers stay due.
+        let is_long = matches!(timer, Timer::ContinueRemoval(_) | Timer::ContinuePurge(_) | Timer::ContinueHiding(_));
         state.timers.delete(id);
         fire(state, context, timer);
         if is_long {
@@ -50,6 +50,7 @@ fn fire(state: &mut State, context: &Context, timer: Timer) {
                 state.previews.delete(key);
             }
         }
+        Timer::ContinueHiding(last) => privacy::hide_entries(state, context, last),
         Timer::ContinuePurge(source) => {
             publishers::continue_purge(state, context, source);
         }

@@ -1,8 +1,5 @@
 //! What a source knows of its subscribers. Their subscriptions are rows of their own, since there may be very many.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{CATEGORIES, NAME_CHARS};
@@ -14,38 +11,11 @@ pub struct Subscribers {
     pub has_operator: bool,
     pub subscriptions: usize,
     pub last_number: u64,
-    /// The commonest tags of its subscriptions.
-    pub tags: Vec<String>,
 }
 
 impl Subscribers {
     pub fn count(&self) -> usize {
         self.subscriptions + usize::from(self.has_operator)
-    }
-}
-
-/// How many of one source's subscriptions have each tag.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TagCounts(BTreeMap<String, usize>);
-
-impl TagCounts {
-    pub fn replace(&mut self, old: &[String], new: &[String]) {
-        for tag in new {
-            *self.0.entry(tag.clone()).or_default() += 1;
-        }
-        for tag in old {
-            self.0.entry(tag.clone()).and_modify(|count| *count -= 1);
-        }
-        self.0.retain(|_, count| *count > 0);
-    }
-
-    /// In alphabetical order, so that a change of the counts alone changes no record.
-    pub fn commonest(&self) -> Vec<String> {
-        let mut tags = Vec::from_iter(&self.0);
-        tags.sort_by_key(|(_, count)| Reverse(**count));
-        let mut commonest: Vec<String> = tags.into_iter().take(CATEGORIES).map(|(tag, _)| tag.clone()).collect();
-        commonest.sort();
-        commonest
     }
 }
 

@@ -22,6 +22,7 @@ use rows::{
 pub use selection::Selection;
 use table::AnyTable;
 pub use table::{RowChange, Table};
+use url::Url;
 
 use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
@@ -35,7 +36,7 @@ use crate::sources::fingerprint::Fingerprint;
 use crate::sources::icon::StoredIcon;
 use crate::sources::sitemap::Child;
 use crate::sources::source::Source;
-use crate::sources::subscribers::TagCounts;
+
 use crate::sources::websub::HubSubscription;
 use crate::stories::budget::Budget;
 use crate::time::Time;
@@ -53,7 +54,7 @@ pub struct State {
     pub subscriptions: Table<SubscriptionId, Subscription>,
     /// Finds a subscription by its ref and its source.
     pub subscribers: Table<(String, SourceId), SubscriptionId>,
-    pub tag_counts: Table<SourceId, TagCounts>,
+
     /// An entry and its fingerprint are made together, and deleted together.
     pub entries: Table<EntryId, StoredEntry>,
     pub fingerprints: Table<EntryId, Fingerprint>,
@@ -99,6 +100,8 @@ pub struct State {
 pub struct History {
     /// Requests for the journals of hosts whose state is written with them.
     pub requests: Vec<(String, Sent)>,
+    /// The URLs that have become private, each under its host's name. The journal is to show them no longer.
+    pub hidden_urls: Vec<(String, Url)>,
     /// The deletions that exports are to tell of, each with its time.
     pub deletions: Vec<(StoredDeletion, Time)>,
     /// The `seq` of each kept deletion that one of those takes the place of.
@@ -165,6 +168,15 @@ impl State {
         self.fingerprints.in_memory(source.entry(0)..=source.entry(u64::MAX))
     }
 
+    /// Returns a source's newest entries up to a number, newest first, or `None` while they are not loaded.
+    pub fn entries_up_to(&mut self, last: EntryId, count: usize) -> Option<Vec<(EntryId, Fingerprint)>> {
+        if !self.select(Selection::EntriesUpTo { last, count }) {
+            return None;
+        }
+        let in_memory = self.fingerprints.in_memory(last.source_id().entry(0)..=last);
+        Some(in_memory.into_iter().rev().take(count).map(|(id, known)| (*id, *known)).collect())
+    }
+
     /// Returns a source's first subscriptions, oldest first.
     pub fn subscriptions_of(&mut self, source: SourceId, limit: usize) -> Vec<&Subscription> {
         self.select(Selection::SubscriptionsOf { source, limit });
@@ -196,7 +208,7 @@ impl State {
         self.discard_changes();
     }
 
-    fn tables(&mut self) -> [&mut dyn AnyTable; 29] {
+    fn tables(&mut self) -> [&mut dyn AnyTable; 28] {
         [
             &mut self.run,
             &mut self.numbering,
@@ -205,7 +217,6 @@ impl State {
             &mut self.addresses,
             &mut self.subscriptions,
             &mut self.subscribers,
-            &mut self.tag_counts,
             &mut self.webhook,
             &mut self.minutes,
             &mut self.entries,

@@ -109,6 +109,8 @@ pub enum Timer {
         rank: u64,
         page: u64,
     },
+    /// The entries of a source that has become private are to follow, from this one back.
+    ContinueHiding(EntryId),
 }
 
 impl Timer {

@@ -1,6 +1,6 @@
 //! The sets of rows that a decision asks for when it does not know their keys.
 
-use crate::model::ids::SourceId;
+use crate::model::ids::{EntryId, SourceId};
 use crate::parse::ParsedItem;
 use crate::time::Time;
 
@@ -13,6 +13,8 @@ pub enum Selection {
     EntriesWithKeys { source: SourceId, keys: Vec<u64> },
     /// A source's fingerprints with the highest numbers.
     NewestEntries { source: SourceId, count: usize },
+    /// A source's fingerprints with the highest numbers up to that of `last`.
+    EntriesUpTo { last: EntryId, count: usize },
     /// The fingerprints, of any source, that no document lists and that are kept from that time or an earlier one.
     UnlistedEntries { kept_from_by: Time, limit: usize },
     /// The children of a sitemap index.

@@ -73,7 +73,7 @@ pub fn add_source(state: &mut State, url: &str) -> SourceId {
     source.last_entry_number = u64::MAX;
     let id = source.id;
     state.numbering.put((), numbering);
-    state.addresses.put(source.address_at(&source.url), id);
+    state.addresses.put(source.address(), id);
     state.sources.put(id, source);
     id
 }

@@ -11,7 +11,6 @@ use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::sitemap::Child;
-use kibar_core::sources::subscribers::TagCounts;
 use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::rows::{
     Bookmark, CachedPreview, HostOrigin, Minute, Page, QueuePlace, RunState, SiteIcon, Timer, TimerId,
@@ -81,9 +80,8 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     assert_round_trip(backend, |state| &mut state.pages, 5, Page::Failed { until: NOW });
     let preview = CachedPreview { until: NOW, result: Err("no".into()), fault: None, title: None, url: None };
     assert_round_trip(backend, |state| &mut state.previews, 5, preview);
-    assert_round_trip(backend, |state| &mut state.tag_counts, SOURCE, TagCounts::default());
-    let failing = Delivered { cursor: None, failing: Some((NOW, "HTTP 500".into())) };
-    assert_round_trip(backend, |state| &mut state.webhook, (), failing);
+    let delivered = Delivered::up_to(Default::default());
+    assert_round_trip(backend, |state| &mut state.webhook, (), delivered);
     let looking = SiteIcon::Looking { untried: vec![url()], sources: vec![SOURCE] };
     assert_round_trip(backend, |state| &mut state.site_icons, "http://a.test".into(), looking);
     assert_round_trip(backend, |state| &mut state.icon_holders, IconId { hash: u128::MAX }, 2);

@@ -132,6 +132,20 @@ impl<'a> ChunkReader<'a> {
         Ok(found)
     }
 
+    pub fn up_to(&self, last: EntryId, count: usize) -> Result<Found> {
+        let source = last.source_id();
+        let end = keys::chunks(source).number(chunk_number(last)).end();
+        let mut found = Found::new();
+        for row in scan_backwards(self.tree, keys::chunks(source), end) {
+            let slots = row?.1.slots.into_iter().filter(|slot| slot.number <= last.number);
+            found.extend(slots.map(|slot| (source.entry(slot.number), slot.fingerprint)));
+            if found.len() >= count {
+                break;
+            }
+        }
+        Ok(found)
+    }
+
     pub fn unlisted(&mut self, kept_from_by: Time, limit: usize) -> Result<Found> {
         let mut found = Found::new();
         for row in self.tree.scan(&keys::chunks_with_unlisted()) {

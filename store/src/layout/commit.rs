@@ -1,6 +1,6 @@
 //! Turning a state's changes into one batch of keys: the rows, their indexes, the counts and the sequence.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
@@ -132,8 +132,7 @@ impl Commit<'_> {
             let id = *change.key;
             self.exported_row(keys::subscription(&id), change.after, StoredChange::Subscription(id), true)?;
         }
-        self.rows(&state.subscribers, keys::subscriber)?;
-        self.rows(&state.tag_counts, keys::tag_counts)
+        self.rows(&state.subscribers, keys::subscriber)
     }
 
     fn index_source(&mut self, id: SourceId, before: Option<&Source>, after: Option<&Source>) -> Result<()> {
@@ -237,6 +236,10 @@ impl Commit<'_> {
                 Some(host) => hosts::write(&mut self.batch, name, host, &requests.remove(name).unwrap_or_default())?,
                 None => hosts::delete(&mut self.batch, name)?,
             }
+        }
+        let hidden = &state.history.hidden_urls;
+        for host in BTreeSet::from_iter(hidden.iter().map(|(host, _)| host)) {
+            hosts::hide_urls(&mut self.batch, host, &Vec::from_iter(hidden.iter().map(|(_, url)| url)))?;
         }
         self.rows(&state.robots, keys::robots)?;
         for change in state.robots_files.changes() {

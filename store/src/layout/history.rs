@@ -35,10 +35,13 @@ pub fn begin_new_history(batch: &mut Batch, meta: &mut Meta) -> Result<()> {
 }
 
 pub fn skip_numbers(batch: &mut Batch) -> Result<()> {
-    let wall = Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     let mut numbering = batch.tree.get(&keys::numbering())?.unwrap_or_default();
-    numbering.skip_ahead(wall, random_number() as u32);
+    numbering.skip_ahead(wall_clock(), random_number() as u32);
     batch.put(keys::numbering(), &numbering)
+}
+
+pub fn wall_clock() -> Time {
+    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
 }
 
 fn new_epoch() -> u64 {

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use kibar_core::model::job::Sent;
 use kibar_core::politeness::host::HostState;
 use kibar_core::time::Time;
+use kibar_core::urls;
+use url::Url;
 
 use super::tree::Tree;
 use super::view::{Batch, View};
@@ -31,6 +33,27 @@ pub fn write(batch: &mut Batch, name: &str, state: &HostState, requests: &[&Sent
             row.journal_pages += 1;
         }
     }
+    batch.put(keys::host(name), &row)
+}
+
+/// Has the journal show these URLs as it shows a private source's.
+pub fn hide_urls(batch: &mut Batch, name: &str, hidden: &[&Url]) -> Result<()> {
+    let hide = |requests: &mut Vec<Sent>| {
+        for sent in requests {
+            if let Some(url) = hidden.iter().find(|url| url.as_str() == sent.url) {
+                sent.url = urls::shown(url, true);
+            }
+        }
+    };
+    for page in batch.tree.scan(&keys::journal(name)) {
+        let (key, mut requests) = page?;
+        hide(&mut requests);
+        batch.put(key, &requests)?;
+    }
+    let Some(mut row) = batch.tree.get(&keys::host(name))? else { return Ok(()) };
+    let mut latest = codec::decode_each(&std::mem::take(&mut row.latest))?;
+    hide(&mut latest);
+    latest.iter().try_for_each(|sent| codec::append(&mut row.latest, sent))?;
     batch.put(keys::host(name), &row)
 }
 

@@ -9,7 +9,7 @@ use kibar_core::sources::address::SourceAddress;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::sitemap::Child;
 use kibar_core::sources::source::Source;
-use kibar_core::sources::subscribers::TagCounts;
+
 use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{
@@ -78,10 +78,6 @@ pub fn subscriptions_by(reference: &str) -> Key<SubscriptionId> {
 
 pub fn subscriber((reference, source): &(String, SourceId)) -> Key<SubscriptionId> {
     subscriptions_by(reference).number(source.number)
-}
-
-pub fn tag_counts(source: &SourceId) -> Key<TagCounts> {
-    Key::table(b'T').number(source.number)
 }
 
 pub fn webhook() -> Key<Delivered> {

@@ -23,6 +23,12 @@ pub trait HasTree {
     fn tree(&self) -> Arc<dyn Tree>;
 }
 
+impl HasTree for Arc<dyn Tree> {
+    fn tree(&self) -> Arc<dyn Tree> {
+        self.clone()
+    }
+}
+
 impl<T: HasTree> Listing for T {
     fn deadlines(&self) -> Result<Deadlines> {
         let tree = &self.tree();

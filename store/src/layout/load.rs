@@ -24,7 +24,7 @@ pub fn load(tree: &Arc<dyn Tree>, state: &mut State) -> Result<()> {
     load_rows(tree, &mut state.addresses, keys::address)?;
     load_as(tree, &mut state.subscriptions, keys::subscription, |stored| stored.row)?;
     load_rows(tree, &mut state.subscribers, keys::subscriber)?;
-    load_rows(tree, &mut state.tag_counts, keys::tag_counts)?;
+
     load_rows(tree, &mut state.webhook, |()| keys::webhook())?;
     load_rows(tree, &mut state.minutes, |()| keys::minutes())?;
     load_rows(tree, &mut state.children, keys::child)?;
@@ -110,6 +110,7 @@ fn load_selection(
         Selection::ListedEntries { source, document } => fingerprints = chunks.listed_in(source, document)?,
         Selection::EntriesWithKeys { source, keys } => fingerprints = chunks.with_keys(source, &keys)?,
         Selection::NewestEntries { source, count } => fingerprints = chunks.newest(source, count)?,
+        Selection::EntriesUpTo { last, count } => fingerprints = chunks.up_to(last, count)?,
         Selection::UnlistedEntries { kept_from_by, limit } => fingerprints = chunks.unlisted(kept_from_by, limit)?,
         Selection::Children(index) => {
             for row in tree.scan(&keys::children(index)) {

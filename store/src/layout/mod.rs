@@ -19,4 +19,4 @@ pub mod verify;
 pub mod view;
 
 /// The version of the layout, which data folders, schemas and backups state.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;

@@ -122,7 +122,7 @@ impl<S: View> Verifier<'_, S> {
         self.counts.count_source(source, true);
         self.subscriptions += source.subscribers.subscriptions;
         self.check(id.number <= numbering.last_source, || format!("source {id} would be numbered again"));
-        let found = self.view.get(&keys::address(&source.address_at(&source.url)))?;
+        let found = self.view.get(&keys::address(&source.address()))?;
         self.check(found == Some(id) || source.is_removed, || format!("source {id} is not found by its URL"));
         let is_troubled = self.view.contains(&keys::troubled_source(id))?;
         self.check(is_troubled == source.is_in_trouble(), || format!("source {id} is listed under a wrong state"));
@@ -193,7 +193,7 @@ impl<S: View> Verifier<'_, S> {
         self.count_rows(keys::robots(&origin))?;
         self.count_rows(keys::robots_file(&origin))?;
         self.count_rows(keys::timers())?;
-        self.count_rows(keys::tag_counts(&SourceId::default()))?;
+
         self.count_rows(keys::webhook())?;
         self.count_rows(keys::minutes())?;
         self.count_rows(keys::deletions())?;

@@ -19,12 +19,13 @@ use super::store::{PostgresStore, Writer, last_commit};
 use super::{messages, pairs};
 use crate::error::{Error, Result};
 use crate::interface::Rows;
+use crate::layout::FORMAT;
 
 /// After a restart of the server, every node has a whole lease in which to store what it has fetched.
 const IS_LOST: &str =
     "greatest(renewed_at, pg_postmaster_start_time()) + lease_seconds * interval '1 s' < clock_timestamp()";
-const JOIN: &str = "INSERT INTO kibar.nodes (id, profile, lease_seconds, renewed_at, clock_ahead) \
-                    VALUES ($1, $2, $3, clock_timestamp(), 0)";
+const JOIN: &str = "INSERT INTO kibar.nodes (id, profile, lease_seconds, renewed_at, clock_ahead, store_format) \
+                    VALUES ($1, $2, $3, clock_timestamp(), 0, $4)";
 const RENEW: &str = "UPDATE kibar.nodes SET profile = $2, renewed_at = clock_timestamp(), \
                          clock_ahead = $3 - extract(epoch FROM clock_timestamp())::float8 \
                      WHERE id = $1 RETURNING id";
@@ -61,7 +62,7 @@ impl Membership {
 
     /// Becomes a member that holds no lease.
     pub fn join(&self, profile: &Profile, lease: Duration) -> Result<()> {
-        let join = self.own(JOIN).with(to_json(profile)?).with(lease.as_secs_f64());
+        let join = self.own(JOIN).with(to_json(profile)?).with(lease.as_secs_f64()).with(FORMAT as i32);
         self.store.pool.run(&[self.own(LEAVE), join]).map(drop)
     }
 

@@ -21,7 +21,7 @@ use super::tables::Tables;
 use super::{messages, schema};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
-use crate::interface::{Listing, Store, Summary};
+use crate::interface::{Store, Summary};
 use crate::layout::listing::HasTree;
 use crate::layout::rows::Meta;
 use crate::layout::tree::Tree;
@@ -33,7 +33,6 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 const LAST_COMMIT: &str = "SELECT last_commit FROM kibar.nodes WHERE id = $1";
 const NOTE_COMMIT: &str = "UPDATE kibar.nodes SET last_commit = $2 WHERE id = $1";
-const LIVE_NODES: &str = "SELECT FROM kibar.nodes WHERE renewed_at + lease_seconds * interval '1 s' > now()";
 const BYTES_USED: &str = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class \
                           WHERE relnamespace = 'kibar'::regnamespace AND relkind = 'r'";
 
@@ -94,11 +93,11 @@ impl PostgresStore {
         backup::check(backup)?;
         let store = Self::open(url, folder)?;
         let (transaction, _) = store.pool.write(NodeId::default(), Vec::new())?;
-        let restored = Restored(Pairs::tree(transaction.clone()));
-        if history::has_data(&restored.0)? {
+        let restored = Pairs::tree(transaction.clone());
+        if history::has_data(&restored)? {
             return Err(Error::Refused("the store at storage.url has data; restore into an empty database".into()));
         }
-        if !transaction.query(Query::new(LIVE_NODES))?.is_empty() {
+        if schema::has_live_nodes(&*transaction)? {
             return Err(Error::Refused("a node is using the database at storage.url; stop it first".into()));
         }
         // The store that the backup is of may have been sending, so no lease counts as handed back.
@@ -106,10 +105,10 @@ impl PostgresStore {
             "DELETE FROM kibar.pairs; DELETE FROM kibar.nodes; DELETE FROM kibar.messages; \
              UPDATE kibar.leases SET was_handed_back = false",
         )?;
-        let mut batch = Batch::new(&restored.0);
+        let mut batch = Batch::new(&restored);
         backup::restore(backup, &mut batch)?;
         batch.apply()?;
-        store.tables.fill(&*transaction, &restored.0, restored.changes_after(0))?;
+        store.tables.catch_up(&*transaction, &restored, 0)?;
         transaction.commit(Vec::new()).map(drop)
     }
 
@@ -176,15 +175,6 @@ impl PostgresStore {
         let value = read(snapshot.clone())?;
         snapshot.commit(Vec::new())?;
         Ok(value)
-    }
-}
-
-/// A store that is being restored, as its transaction sees it.
-struct Restored(Arc<dyn Tree>);
-
-impl HasTree for Restored {
-    fn tree(&self) -> Arc<dyn Tree> {
-        self.0.clone()
     }
 }
 

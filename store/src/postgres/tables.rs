@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use kibar_core::model::records::{Line, Record};
+use kibar_core::model::records::{Line, Record, RecordType};
 use kibar_core::state::{State, Table};
 use kibar_core::time::Time;
 use serde::Serialize;
@@ -14,7 +14,7 @@ use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 use super::connection::Query;
 use super::session::Session;
 use crate::error::{Error, Result};
-use crate::interface::{Change, Counts, Rows};
+use crate::interface::{Change, Counts, Listing};
 use crate::layout::keys;
 use crate::layout::rows::{Block, StoredChange};
 use crate::layout::tree::Tree;
@@ -69,10 +69,11 @@ impl Tables {
         Ok(queries)
     }
 
-    /// Fills the empty tables with all of a store's changes.
-    pub fn fill(&self, session: &dyn Session, tree: &Arc<dyn Tree>, changes: Rows<(u64, Change)>) -> Result<()> {
+    /// Brings the tables up to all of a store's changes after `seq`.
+    pub fn catch_up(&self, session: &dyn Session, tree: &Arc<dyn Tree>, seq: u64) -> Result<()> {
+        let has_rows = seq > 0;
         let mut records = Vec::new();
-        for change in changes {
+        for change in tree.changes_after(seq) {
             let (seq, change) = change?;
             let record = match change {
                 Change::Source(id) => tree.get(&keys::source(&id))?.map(|stored| Record::Source(stored.row.record())),
@@ -80,6 +81,10 @@ impl Tables {
                 Change::Entry(entry) => Some(Record::Entry(entry.into_record())),
                 Change::Story(story) => Some(Record::Story(story.record())),
                 Change::Icon(icon) => Some(Record::Icon(icon.into_record())),
+                Change::Delete(deleted) if has_rows => {
+                    session.query(delete_ids(table_of(deleted.of), vec![deleted.id]))?;
+                    None
+                }
                 Change::Delete(_) => None,
             };
             records.extend(record.map(|record| (seq, record)));
@@ -128,7 +133,21 @@ impl Tables {
 
 fn delete<K: Ord + Clone + ToString, V>(table: &str, rows: &Table<K, V>) -> Option<Query> {
     let ids = Vec::from_iter(rows.changes().filter(|row| row.after.is_none()).map(|row| row.key.to_string()));
-    (!ids.is_empty()).then(|| Query::new(format!("DELETE FROM kibar.{table} WHERE id = ANY($1)")).with(ids))
+    (!ids.is_empty()).then(|| delete_ids(table, ids))
+}
+
+fn delete_ids(table: &str, ids: Vec<String>) -> Query {
+    Query::new(format!("DELETE FROM kibar.{table} WHERE id = ANY($1)")).with(ids)
+}
+
+fn table_of(record: RecordType) -> &'static str {
+    match record {
+        RecordType::Source => "sources",
+        RecordType::Subscription => "subscriptions",
+        RecordType::Entry => "entries",
+        RecordType::Story => "stories",
+        RecordType::Icon => "icons",
+    }
 }
 
 fn to_json(lines: &[Line]) -> Result<String> {

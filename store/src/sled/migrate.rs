@@ -1,5 +1,6 @@
 //! Carrying a data folder of an older format forward. The old data is only read.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::database::Database;
@@ -10,6 +11,7 @@ use crate::layout::FORMAT;
 use crate::layout::history::skip_numbers;
 use crate::layout::migrate::{STEPS, copy, step_of};
 use crate::layout::tree::Pair;
+use crate::layout::view::View;
 
 const REPORT_EVERY: Duration = Duration::from_secs(2);
 const CACHE_FOR_READING: u64 = 16 << 20;
@@ -17,19 +19,21 @@ const CACHE_FOR_READING: u64 = 16 << 20;
 /// Brings the folder to the current format, if it is not there yet.
 pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
     let from = folder.format();
+    // With `storage.url`, a folder has had no database.
+    if from < FORMAT && !folder.has_database() {
+        return folder.replace_database(|path| Database::create(path, |_| Ok(())));
+    }
     if from == FORMAT {
         return Ok(());
     }
     log::warn!(from, to = FORMAT; "migrating the store; this happens once, and it is safe to stop");
     let old_path = folder.database();
     let migrated = folder.replace_database(|path| {
-        let old = tree::open_sled(&old_path, CACHE_FOR_READING)?;
-        Database::create(path, |batch| {
-            copy(from, with_progress(tree::plain_pairs(&old)), batch)?;
-            // Format 1 cannot tell whether it has ever lost a record whose id someone has seen.
-            skip_numbers(batch)
-        })?;
-        drop(old);
+        if from == 1 {
+            copy_format_1(&old_path, path)?
+        } else {
+            copy_format_2(&old_path, path)?
+        }
         tree::wait_until_closed(&old_path)
     });
     migrated.map_err(|error| match error {
@@ -40,6 +44,20 @@ pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
     })?;
     log::warn!(from, to = FORMAT; "the store is migrated");
     Ok(())
+}
+
+fn copy_format_1(old_path: &Path, new_path: &Path) -> Result<()> {
+    let old = tree::open_sled(old_path, CACHE_FOR_READING)?;
+    Database::create(new_path, |batch| {
+        copy(1, with_progress(tree::plain_pairs(&old)), batch)?;
+        // Format 1 cannot tell whether it has ever lost a record whose id someone has seen.
+        skip_numbers(batch)
+    })
+}
+
+fn copy_format_2(old_path: &Path, new_path: &Path) -> Result<()> {
+    let (old, _) = Database::open(old_path, false, CACHE_FOR_READING)?;
+    Database::create(new_path, |batch| copy(2, with_progress(old.tree().all()), batch))
 }
 
 /// Whether a folder of format 1 has ever had a record or a publisher's request.

@@ -87,6 +87,7 @@ impl Assembly {
                 clock: clock.clone(),
                 scheduler: scheduler.clone(),
                 read_settings: Arc::default(),
+                follower: Arc::default(),
                 is_busy: Arc::default(),
             },
             stored_text: StoredText {

@@ -26,6 +26,7 @@ use url::Url;
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "PageOf{T}")]
 pub struct Paged<T> {
+    /// The rows of this page.
     pub items: Vec<T>,
     /// Pass it as `after` for the next page. The last page has none.
     pub next: Option<String>,
@@ -42,11 +43,17 @@ impl<T> Paged<T> {
 pub struct SourceView {
     #[serde(flatten)]
     pub record: SourceRecord,
+    /// Its subscribers. If a ref was given, only that one.
     pub refs: Vec<String>,
+    /// How many polls in a row have failed.
     pub failures: u32,
+    /// When its last poll ended.
     pub last_poll: Option<Time>,
+    /// The HTTP status of that poll.
     pub last_status: Option<u16>,
+    /// Why it fails or is stopped.
     pub last_error: Option<String>,
+    /// The earliest time of its next poll.
     pub next_at: Option<Time>,
     /// The date of its newest entry.
     pub last_entry_at: Option<Time>,
@@ -65,26 +72,37 @@ pub struct SourceView {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct HostView {
+    /// The name of its actor.
     pub host: String,
+    /// Present while nothing is sent to it.
     pub paused_until: Option<Time>,
     /// The rule behind the pause.
     pub rule: Option<Rule>,
+    /// Present while none of its pages is read.
     pub pages_paused_until: Option<Time>,
     /// A factor on its gaps and intervals; 1 is none.
     pub slowdown: u32,
     /// In seconds.
     pub crawl_delay: Option<f64>,
+    /// How many requests wait for it.
     pub queued: usize,
+    /// When its last request ended.
     pub last_request: Option<Time>,
+    /// Its robots.txt, for each origin.
     pub robots: Vec<RobotsView>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RobotsView {
+    /// The scheme, name and port that it speaks for.
     pub origin: String,
+    /// Which of its groups applies to the bot.
     pub group: Group,
+    /// In seconds.
     pub crawl_delay: Option<f64>,
+    /// When it was read.
     pub read_at: Time,
+    /// When it is to be read again.
     pub expires_at: Time,
     /// Why it could not be read.
     pub error: Option<String>,
@@ -105,12 +123,17 @@ impl RobotsView {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RobotsVerdict {
+    /// The URL that was judged.
     pub url: String,
+    /// Whether robots.txt allows it.
     pub allowed: bool,
+    /// Which of its groups applies.
     pub group: Group,
     /// The number of the line that decides.
     pub line: Option<u32>,
+    /// In seconds.
     pub crawl_delay: Option<f64>,
+    /// The line that decides, in words.
     pub reason: String,
 }
 
@@ -130,10 +153,15 @@ impl RobotsVerdict {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Why {
+    /// The URL, redacted if it is private.
     pub url: String,
+    /// Whether the rules let it be fetched.
     pub allowed: bool,
+    /// The earliest time of its next request.
     pub next_at: Option<Time>,
+    /// The rule that decides.
     pub rule: Rule,
+    /// The explanation, in words.
     pub reason: String,
     /// The source's warnings.
     #[serde(default)]
@@ -143,9 +171,13 @@ pub struct Why {
 /// What became of one URL of an import.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
+    /// As it was given, but redacted if it is private.
     pub url: String,
+    /// Its source, unless it was rejected.
     pub id: Option<SourceId>,
+    /// Whether the source is new to the node.
     pub status: ImportStatus,
+    /// Why it was rejected.
     pub error: Option<String>,
     /// The subscription of the ref that was given.
     #[serde(default)]
@@ -170,7 +202,9 @@ impl ImportStatus {
 pub struct Added {
     #[serde(flatten)]
     pub source: SourceRecord,
+    /// Whether the source is new to the node.
     pub status: ImportStatus,
+    /// How many entries the source has.
     pub entries: usize,
     /// The subscription of the ref that was given.
     #[serde(default)]
@@ -183,8 +217,11 @@ pub struct Added {
 /// A source that a web page offers.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Offered {
+    /// The source's URL.
     pub url: String,
+    /// The title that the page or the feed gives it.
     pub title: Option<String>,
+    /// Whether it is a feed or a sitemap.
     pub kind: SourceKind,
 }
 
@@ -199,6 +236,7 @@ pub struct Previewed {
     /// The feed's own URL, which may be another than the one that was given.
     #[serde(default)]
     pub url: Option<String>,
+    /// The feed's own title.
     #[serde(default)]
     pub title: Option<String>,
     #[serde(flatten)]
@@ -207,9 +245,11 @@ pub struct Previewed {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Removed {
+    /// The source's id.
     pub id: SourceId,
     /// False while other refs, or the subscribers of a source that is held in its favour, keep the source.
     pub removed: bool,
+    /// How many subscribers it still has.
     pub refs_left: usize,
     /// The subscription that has ended.
     #[serde(default)]
@@ -219,27 +259,42 @@ pub struct Removed {
 /// What a catalogue's editor wants to know about a feed.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Checked {
+    /// Redacted if it is private.
     pub url: String,
+    /// Whether it can be subscribed to.
     pub usable: bool,
+    /// Why it cannot.
     pub error: Option<String>,
+    /// The same cause, for a program.
     #[serde(default)]
     pub error_code: Option<ErrorCode>,
     /// The status of the site's answer, if that is of no use.
     #[serde(default)]
     pub upstream_status: Option<u16>,
+    /// When it is worth trying again.
     #[serde(default)]
     pub retry_at: Option<Time>,
     /// Where redirects led.
     pub final_url: Option<String>,
+    /// The name of its format.
     pub format: Option<String>,
+    /// The feed's own title.
     pub title: Option<String>,
+    /// How many items it lists.
     pub entries: usize,
+    /// The date of its newest item.
     pub newest: Option<Time>,
+    /// By the dates of its items.
     pub posts_per_day: Option<f64>,
+    /// The ETag of its answer.
     pub etag: Option<String>,
+    /// The Last-Modified of its answer.
     pub last_modified: Option<String>,
+    /// The WebSub hub that it names.
     pub hub: Option<String>,
+    /// What robots.txt says of it.
     pub robots: Option<RobotsVerdict>,
+    /// What had to be mended to read it.
     pub repairs: Vec<String>,
     /// Those that it would have as a source.
     #[serde(default)]
@@ -278,13 +333,19 @@ impl Checked {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct PublisherView {
+    /// The site.
     pub host: String,
     /// `block`, `slow`, `prefer` or `withdraw`.
     pub request: String,
+    /// For `slow`, the shortest time between polls of a source.
     pub interval: Option<String>,
+    /// For `slow`, the shortest time between requests.
     pub gap: Option<String>,
+    /// The preferred feed, or the withdrawn article.
     pub url: Option<String>,
+    /// When it was applied.
     pub at: Time,
+    /// Who asked, and how.
     pub note: Option<String>,
     /// The entry that `withdraw` was given.
     #[serde(default)]
@@ -294,6 +355,7 @@ pub struct PublisherView {
 /// What `withdraw` has done.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Withdrawn {
+    /// The article's URL.
     pub url: Option<String>,
     /// False after `undo`.
     pub withdrawn: bool,
@@ -341,6 +403,7 @@ impl PublisherView {
 /// The changed settings, by their names.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Reloaded {
+    /// These are in force now.
     pub applied: Vec<String>,
     /// The node goes on with the old values of these.
     pub needs_restart: Vec<String>,

@@ -12,15 +12,21 @@ pub struct Status {
     pub running: bool,
     #[serde(flatten)]
     pub counts: Counts,
+    /// How many hosts are paused.
     pub paused_hosts: usize,
+    /// The store's size on disk.
     pub store_bytes: u64,
     /// The number of the latest change.
     pub seq: u64,
     /// Why the node sends nothing, if it cannot.
     pub problem: Option<String>,
+    /// When the node started.
     pub started: Option<Time>,
+    /// How many requests it has sent since then.
     pub requests: u64,
+    /// How many requests are under way.
     pub in_flight: usize,
+    /// How many polls wait at their hosts.
     pub queued: usize,
     /// The longest that a poll started late in the latest busy minute.
     pub lag_seconds: f64,
@@ -43,8 +49,11 @@ pub struct Status {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Concern {
+    /// What it is about.
     pub topic: Topic,
+    /// Whether it needs the operator now.
     pub urgent: bool,
+    /// What is wrong, in words.
     pub text: String,
 }
 
@@ -64,7 +73,9 @@ pub enum Topic {
 pub struct WebhookView {
     /// At most this many changes have not been delivered yet.
     pub behind: u64,
+    /// Present while the endpoint fails.
     pub failing_since: Option<Time>,
+    /// How it last failed.
     pub error: Option<String>,
 }
 
@@ -80,12 +91,15 @@ impl std::fmt::Display for WebhookView {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct NodeView {
+    /// It changes with each start.
     pub id: String,
     /// Its machine's name and its process id.
     pub name: String,
     /// Whether it is the node that answers.
     pub this: bool,
+    /// Whether it serves, does one round, or carries out a command.
     pub role: Role,
+    /// Its version of Kibar.
     pub version: String,
     /// How many of the 256 shards of the hosts it holds.
     pub shards: usize,

@@ -1,4 +1,5 @@
 use super::*;
+use crate::outcome::commands::Leaver;
 use crate::outcome::commands::{continue_unsubscribing, unsubscribe};
 use crate::outcome::lookup::find;
 use crate::outcome::rejection::Rejection;
@@ -13,9 +14,9 @@ fn a_source_goes_with_its_last_ref_and_after_its_entries() {
     assert_eq!(case.subscribe(FEED, "bob"), id);
     case.poll(id, 200, &[("One", "/1")]);
     let mut drop_ref = |name: &str| {
-        case.apply(|state, context| unsubscribe(state, context, FEED, Some(&name.into()))).map(|it| it.refs_left)
+        case.apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Ref(name.into()))).map(|it| it.refs_left)
     };
-    assert_eq!(drop_ref("eve"), Err(Rejection::NotFound("source s1 has no such ref".into())));
+    assert_eq!(drop_ref("eve"), Err(Rejection::NotFound("this ref has no such source".into())));
     assert_eq!(drop_ref("ada"), Ok(1));
     assert_eq!(drop_ref("bob"), Ok(0));
     assert_eq!(case.deleted(), ["u1-2", "e1-1", "s1"]);
@@ -25,7 +26,7 @@ fn a_source_goes_with_its_last_ref_and_after_its_entries() {
 fn a_large_source_is_removed_in_bounded_steps_that_a_sweep_can_finish() {
     let mut case = Case::new("policy.pages = 'never'");
     let id = source_with_2400_entries(&mut case);
-    assert!(case.apply(|state, context| unsubscribe(state, context, FEED, None)).unwrap().is_unfinished);
+    assert!(case.apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Operator)).unwrap().is_unfinished);
     assert_eq!(case.deleted().len(), 1000);
     assert_eq!(case.apply(|state, _| find(state, "s1")), Ok(None));
     assert!(case.apply(|state, context| continue_unsubscribing(state, context, id)));

@@ -3,6 +3,7 @@
 use csv::StringRecord;
 
 use super::listed::Listed;
+use crate::limits::{CATEGORIES, COLUMNS};
 use crate::{text, urls};
 
 pub struct Columns {
@@ -53,12 +54,12 @@ pub fn is_header_of_urls(cell: &str) -> bool {
 impl Columns {
     /// Returns `None` if no column holds URLs, and an error if several do and the header prefers none.
     pub fn of(header: Option<&StringRecord>, rows: &[&StringRecord]) -> Result<Option<Self>, String> {
-        let names: Vec<String> = header.into_iter().flatten().map(name_of).collect();
+        let names: Vec<String> = header.into_iter().flatten().take(COLUMNS).map(name_of).collect();
         let mostly = |column: usize, test: fn(&str) -> bool| {
             let cells = || rows.iter().filter_map(|row| row.get(column)).map(trim).filter(|cell| !cell.is_empty());
             2 * cells().filter(|cell| test(cell)).count() > cells().count()
         };
-        let width = rows.iter().map(|row| row.len()).max().unwrap_or_default();
+        let width = rows.iter().map(|row| row.len()).max().unwrap_or_default().min(COLUMNS);
         let with_urls: Vec<usize> = (0..width).filter(|column| mostly(*column, is_url)).collect();
         let ranked = || names.iter().enumerate().filter_map(|(column, name)| Some((url_rank(name)?, column)));
         let named = (ranked().filter(|(_, column)| with_urls.contains(column)).min())
@@ -99,7 +100,8 @@ impl Columns {
         let mut tags = Vec::new();
         for &(column, lists_several) in &self.tags {
             let parts = cell(column).unwrap_or_default().split(|c| lists_several && matches!(c, ',' | ';' | '|'));
-            tags.extend(parts.map(trim).filter(|tag| !tag.is_empty()).map(String::from));
+            let room = CATEGORIES - tags.len();
+            tags.extend(parts.map(trim).filter(|tag| !tag.is_empty()).take(room).map(String::from));
         }
         Listed { url, title: self.title.and_then(cell).map(String::from), tags, ..Listed::default() }
     }

@@ -1,10 +1,11 @@
 //! A list with one URL a line. Tags may follow the URL, as in newsboat's `urls` file.
 
 use super::columns::{is_header_of_urls, trim};
-use super::listed::{List, Listed};
+use super::listed::{List, ListLimit, Listed};
+use crate::limits::CATEGORIES;
 
-pub fn read(text: &str) -> List {
-    let mut list = List::default();
+pub fn read(text: &str, limit: ListLimit) -> Result<List, String> {
+    let mut list = List::new(limit);
     for (number, line) in (1..).zip(text.lines()) {
         let line = without_comment(trim(line));
         // A spreadsheet of one column is saved without any separator.
@@ -12,13 +13,15 @@ pub fn read(text: &str) -> List {
             continue;
         }
         // A line that was pasted from a spreadsheet has its URL in one of its cells.
-        let mut cells: Vec<&str> = line.split('\t').filter(|cell| cell.contains("://")).collect();
-        if cells.is_empty() && !line.is_empty() {
-            cells.push(line);
+        if line.contains("://") {
+            for cell in line.split('\t').filter(|cell| cell.contains("://")) {
+                list.push(number, read_line(trim(cell)))?;
+            }
+        } else if !line.is_empty() {
+            list.push(number, read_line(line))?;
         }
-        list.lines.extend(cells.into_iter().map(|cell| (number, read_line(trim(cell)))));
     }
-    list
+    Ok(list)
 }
 
 fn without_comment(line: &str) -> &str {
@@ -53,7 +56,8 @@ fn read_line(line: &str) -> Listed {
             Some(title) => listed.title = Some(title.into()),
             // This is how newsboat hides a feed from its own list.
             None if word.starts_with('!') => {}
-            None => listed.tags.push(word.into()),
+            None if listed.tags.len() < CATEGORIES => listed.tags.push(word.into()),
+            None => {}
         }
     }
     listed

@@ -6,7 +6,7 @@ mod listed;
 mod opml;
 mod table;
 
-pub use listed::{List, Listed};
+pub use listed::{List, ListLimit, Listed};
 pub use opml::Opml;
 use table::Reading;
 
@@ -14,7 +14,7 @@ use super::charset::{self, Decoded};
 use super::markup::{Token, Tokens};
 use crate::http::Head;
 
-pub fn read(file: &[u8]) -> Result<List, String> {
+pub fn read(file: &[u8], limit: ListLimit) -> Result<List, String> {
     let Decoded { text, has_bad_bytes, .. } = charset::decode(None, &Head::default(), file);
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let first_tag = Tokens::new(&text).find(|token| !matches!(token, Token::Other(_) | Token::Text(_)));
@@ -22,15 +22,19 @@ pub fn read(file: &[u8]) -> Result<List, String> {
     let mut list = match first_tag {
         _ if text.contains('\0') => return Err("it is not a text file; save a spreadsheet as CSV UTF-8".into()),
         Some(Token::Open(tag)) if tag.is("opml") || is_markup && (tag.is("body") || tag.is("outline")) => {
-            opml::read(&text)
+            opml::read(&text, limit)?
         }
         Some(Token::Open(tag)) if is_markup => {
             return Err(format!("it is a <{}> document, not OPML, a table or a list of URLs", tag.name));
         }
         _ => {
-            return refuse_garbled(match table::read(&text)? {
+            return refuse_garbled(match table::read(&text, limit)? {
                 Reading::Table(list) => list,
-                Reading::NoTable(notes) => List { notes, ..lines::read(&text) },
+                Reading::NoTable(notes) => {
+                    let mut list = lines::read(&text, limit)?;
+                    list.notes = notes;
+                    list
+                }
             });
         }
     };

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::listed::{List, Listed};
+use super::listed::{List, ListLimit, Listed};
 use crate::limits::{CATEGORIES, NAME_CHARS, TITLE_CHARS};
 use crate::model::records::SourceRecord;
 use crate::parse::markup::{Tag, Token, Tokens, escape_into};
 use crate::text;
 
-pub fn read(text: &str) -> List {
-    let mut list = List::default();
+pub fn read(text: &str, limit: ListLimit) -> Result<List, String> {
+    let mut list = List::new(limit);
     let name = |tag: &Tag, limit| text::line(&tag.get("text").or_else(|| tag.get("title"))?, limit);
     let mut tokens = Tokens::new(text);
     let mut line = 1;
@@ -26,16 +26,9 @@ pub fn read(text: &str) -> List {
                 let url = tag.get("xmlUrl").or_else(|| is_feed.then(|| tag.get("url").unwrap_or_default()));
                 if let Some(url) = &url {
                     let folders = open.iter().take(CATEGORIES).flatten().cloned();
-                    let tags = folders.chain(categories(&tag)).collect();
-                    list.lines.push((
-                        line,
-                        Listed {
-                            url: url.replace(' ', "%20"),
-                            title: name(&tag, TITLE_CHARS),
-                            tags,
-                            ..Listed::default()
-                        },
-                    ));
+                    let tags = folders.chain(categories(&tag)).take(CATEGORIES).collect();
+                    let title = name(&tag, TITLE_CHARS);
+                    list.push(line, Listed { url: url.replace(' ', "%20"), title, tags, ..Listed::default() })?;
                 }
                 if !tag.is_empty {
                     open.push(name(&tag, NAME_CHARS).filter(|_| url.is_none()));
@@ -45,7 +38,7 @@ pub fn read(text: &str) -> List {
             Token::Text(cut) if cut.starts_with("<outline") => {
                 line += text[counted..start].matches('\n').count();
                 counted = start;
-                list.lines.push((line, Listed { url: cut.into(), ..Listed::default() }));
+                list.push(line, Listed { url: cut.into(), ..Listed::default() })?;
             }
             Token::Close(name) if name.eq_ignore_ascii_case("outline") => {
                 open.pop();
@@ -53,7 +46,7 @@ pub fn read(text: &str) -> List {
             _ => {}
         }
     }
-    list
+    Ok(list)
 }
 
 /// The `category` attribute lists paths like `/News/Local,Science`, of which each part is a tag.

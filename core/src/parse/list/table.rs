@@ -3,7 +3,8 @@
 use csv::{ReaderBuilder, StringRecord};
 
 use super::columns::{Columns, is_url, names_urls, trim};
-use super::listed::List;
+use super::listed::{List, ListLimit};
+use crate::limits::CELLS_PER_SOURCE;
 use crate::urls;
 
 const SEPARATORS: [(u8, &str); 3] = [(b'\t', "tab"), (b';', "semicolon"), (b',', "comma")];
@@ -31,11 +32,11 @@ struct Table {
     columns: Columns,
 }
 
-pub fn read(text: &str) -> Result<Reading, String> {
+pub fn read(text: &str, limit: ListLimit) -> Result<Reading, String> {
     let mut notes = Vec::new();
     let mut tables = Vec::new();
     for (separator, name) in SEPARATORS.into_iter().filter(|(separator, _)| text.as_bytes().contains(separator)) {
-        tables.extend(Table::split(text, separator)?.map(|table| (table, name)));
+        tables.extend(Table::split(text, separator, limit)?.map(|table| (table, name)));
     }
     // A header is the surest sign, and after that the separator that leaves the least attached to the URLs.
     tables.sort_by_cached_key(|(table, _)| (!table.columns.is_url_named, table.urls().map(str::len).sum::<usize>()));
@@ -52,7 +53,7 @@ pub fn read(text: &str) -> Result<Reading, String> {
             }
             continue;
         }
-        let mut list = table.to_list(text)?;
+        let mut list = table.to_list(text, limit)?;
         if could_be_list && table.is_in_doubt() {
             list.notes.push(format!(
                 "read as a table, in which a {name} ends the URL; if it belongs to the URL, put the URL in quotes"
@@ -66,7 +67,12 @@ pub fn read(text: &str) -> Result<Reading, String> {
     Ok(Reading::NoTable(notes))
 }
 
-fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
+fn rows(text: &str, separator: u8, limit: ListLimit) -> Result<Vec<Row>, String> {
+    // The reader holds a whole row, however wide, so the cells are counted first.
+    let most_cells = limit.sources * CELLS_PER_SOURCE;
+    if text.bytes().filter(|byte| *byte == separator).count() > most_cells {
+        return Err(format!("the table has more than {most_cells} cells; import it in parts"));
+    }
     let mut builder = ReaderBuilder::new();
     builder.delimiter(separator).has_headers(false).flexible(true);
     let mut rows = Vec::new();
@@ -84,6 +90,7 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
         let is_comment = text[start..].starts_with('#') && !has_data();
         if !is_comment && cells.iter().any(|cell| !trim(cell).is_empty()) {
             rows.push(Row { line, cells });
+            limit.check_sources(rows.len().saturating_sub(HEADING_ROWS))?;
         }
     }
     Ok(rows)
@@ -91,8 +98,8 @@ fn rows(text: &str, separator: u8) -> Result<Vec<Row>, String> {
 
 impl Table {
     /// Returns `None` if this separator gives no column of URLs.
-    fn split(text: &str, separator: u8) -> Result<Option<Self>, String> {
-        let mut rows = rows(text, separator)?;
+    fn split(text: &str, separator: u8, limit: ListLimit) -> Result<Option<Self>, String> {
+        let mut rows = rows(text, separator, limit)?;
         let heading = || rows.iter().take(HEADING_ROWS);
         let first_url = heading().position(|row| row.cells.iter().any(is_url));
         let before_urls = || heading().take(first_url.unwrap_or(HEADING_ROWS));
@@ -161,11 +168,11 @@ impl Table {
         self.rows.len() == 1 || self.is_ragged() || self.urls().all(|url| url.contains('?'))
     }
 
-    fn to_list(&self, text: &str) -> Result<List, String> {
+    fn to_list(&self, text: &str, limit: ListLimit) -> Result<List, String> {
         let width = self.header.as_ref().map_or(usize::MAX, StringRecord::len);
         let separator = char::from(self.separator);
         let has_odd_quote = text.matches('"').count() % 2 == 1;
-        let mut list = List::default();
+        let mut list = List::new(limit);
         for Row { line, cells } in &self.rows {
             if cells.iter().skip(width).any(|cell| !trim(cell).is_empty()) {
                 return Err(format!(
@@ -179,7 +186,7 @@ impl Table {
             if cells.iter().any(|cell| cell.lines().skip(1).any(is_row)) {
                 return Err(format!("line {line} opens a quote that swallows the lines after it"));
             }
-            list.lines.push((*line, self.columns.read(cells)));
+            list.push(*line, self.columns.read(cells))?;
         }
         Ok(list)
     }

@@ -139,7 +139,7 @@ fn the_hosts_charset_settles_what_a_feeds_labels_leave_in_doubt() {
 
 #[test]
 fn opml_categories_become_tags() {
-    let list = list::read(
+    let list = read_list(
         b"<opml><outline text='Folder'><outline xmlUrl='a.test' category='/News/Local, Sea'/></outline></opml>",
     );
     assert_eq!(list.unwrap().lines[0].1.tags, ["Folder", "News", "Local", "Sea"]);

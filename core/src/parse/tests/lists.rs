@@ -1,15 +1,16 @@
+use super::read_list;
 use crate::model::ids::SourceId;
-use crate::parse::list::{self, Opml};
+use crate::parse::list::Opml;
 use crate::sources::source::Source;
 
 fn listed(file: impl AsRef<[u8]>) -> Vec<(usize, String, String)> {
-    let lines = list::read(file.as_ref()).unwrap().lines;
+    let lines = read_list(file.as_ref()).unwrap().lines;
     lines.into_iter().map(|(line, listed)| (line, listed.url, listed.tags.join("/"))).collect()
 }
 
 /// Each source as `URL|title|tags`, and then the notes.
 fn shown(file: &str) -> Vec<String> {
-    let list = list::read(file.as_bytes()).unwrap();
+    let list = read_list(file.as_bytes()).unwrap();
     let lines = list
         .lines
         .into_iter()
@@ -41,8 +42,8 @@ fn lists_read_the_same_however_they_were_saved() {
 
 #[test]
 fn a_file_that_is_no_list_is_refused_whole() {
-    assert!(list::read(b"<rss><channel/></rss>").unwrap_err().contains("<rss>"));
-    assert!(list::read(b"PK\x03\x04\0\0").unwrap_err().contains("not a text file"));
+    assert!(read_list(b"<rss><channel/></rss>").unwrap_err().contains("<rss>"));
+    assert!(read_list(b"PK\x03\x04\0\0").unwrap_err().contains("not a text file"));
 }
 
 #[test]
@@ -160,7 +161,31 @@ fn a_table_that_cannot_be_read_for_sure_is_refused_with_the_cause() {
         (b"url,title\nhttp://a.test/,\"A\nhttp://b.test/,B", "line 2 opens a quote"),
         (b"url;folder\nhttp://a.test/;\xdeans", "line 2 is not in UTF-8"),
     ] {
-        let error = list::read(file).unwrap_err();
+        let error = read_list(file).unwrap_err();
         assert!(error.contains(words), "{error}");
     }
+}
+
+#[test]
+fn one_limit_holds_for_a_list_in_any_format() {
+    let formats = [
+        ("", "http://a.test/\n"),
+        ("title;url\n", "A title;http://a.test/\n"),
+        ("<opml><body>", "<outline xmlUrl='http://a.test/'/>"),
+    ];
+    for (start, source) in formats {
+        let file = |count: usize| read_list((start.to_owned() + &source.repeat(count)).as_bytes());
+        assert_eq!(file(10_000).unwrap().lines.len(), 10_000);
+        assert!(file(10_001).unwrap_err().contains("more than 10000 sources"));
+    }
+}
+
+#[test]
+fn a_list_cannot_grow_past_its_limit_through_folders_tags_or_cells() {
+    let folders = format!("<outline text='{}'>", "a".repeat(190)).repeat(50);
+    let opml = format!("<opml><body>{folders}{}", "<outline xmlUrl='x'/>".repeat(9000));
+    assert!(read_list(opml.as_bytes()).unwrap_err().contains("more than 16MB"));
+    assert!(read_list(",".repeat(3_000_000).as_bytes()).unwrap_err().contains("cells"));
+    let tagged = format!("http://a.test/ {}", "tag ".repeat(1000));
+    assert_eq!(read_list(tagged.as_bytes()).unwrap().lines[0].1.tags.len(), 50);
 }

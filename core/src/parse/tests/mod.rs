@@ -52,3 +52,7 @@ fn titles(body: impl AsRef<[u8]>) -> Vec<String> {
 fn rss(items: &str) -> String {
     format!("<rss version=\"2.0\"><channel><title>Sample</title>{items}</channel></rss>")
 }
+
+fn read_list(file: &[u8]) -> Result<list::List, String> {
+    list::read(file, list::ListLimit::UPLOAD)
+}

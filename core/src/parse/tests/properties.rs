@@ -52,7 +52,7 @@ proptest! {
         dates::parse(&soup, Zone::UTC);
         Robots::parse(soup.as_bytes(), "Kibar").deciding(&url());
         page::Page::whole(&soup, &url()).facts(Zone::UTC);
-        let _ = (list::read(format!("<opml>{soup}").as_bytes()), list::read(soup.as_bytes()), crate::http::wire::tidy(soup.as_bytes(), crate::http::wire::Bodies::OfErrorsToo));
+        let _ = (read_list(format!("<opml>{soup}").as_bytes()), read_list(soup.as_bytes()), crate::http::wire::tidy(soup.as_bytes(), crate::http::wire::Bodies::OfErrorsToo));
     }
 
     #[test]

@@ -258,7 +258,7 @@ impl Host {
     fn standing_denial(&self, job: &Job, context: &HostContext) -> Option<Denial> {
         let is_stale_page = job.given_up_at().is_some_and(|at| at < context.now);
         let floor = self.state.backoff.floor(job).and_then(|until| until.if_after(context.now));
-        let has_credentials = job.credentials.as_ref().is_some_and(|credentials| *credentials != Default::default());
+        let has_credentials = job.credentials.as_ref().is_some_and(|credentials| !credentials.is_empty());
         let may_not_log_in = has_credentials && !context.config.policy.private_sources;
         (context.publishers.block(urls::host_name(&job.hop.url)))
             .or_else(|| {

@@ -1,15 +1,16 @@
 //! A subscribed source, and the state that it shows.
 
+mod moves;
 mod publisher;
 mod schedule;
 
+pub use moves::Past;
 pub use schedule::Polled;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::address::SourceAddress;
 use super::new_address::NewAddress;
 use super::subscribers::Subscribers;
 use super::warnings::Warnings;
@@ -33,7 +34,7 @@ pub struct Source {
     pub former_urls: Vec<Url>,
     /// Present, though perhaps empty, if the source is private.
     pub credentials: Option<Credentials>,
-    /// Those that were given without a ref.
+    /// Tags set by the operator. Subscribers' tags are in their subscriptions.
     pub tags: Vec<String>,
 
     /// Unknown until it has been read.
@@ -141,6 +142,18 @@ pub struct Source {
     /// Before this, its publisher's hints and its host's slowdown allow no scheduled poll.
     #[serde(default)]
     hinted_until: Time,
+    /// Present if it has been read at another place than its present one.
+    #[serde(default)]
+    pub past: Option<Past>,
+    /// The URL that a private source's subscribers gave, if redirects have since moved it. Only that URL finds it.
+    #[serde(default)]
+    pub given_url: Option<Url>,
+    /// Whether its URL has gone to a newer source, so that only its own subscribers find it there.
+    #[serde(default)]
+    pub is_detached: bool,
+    /// When a URL that it has left was last seen to lead to it.
+    #[serde(default)]
+    pub redirect_seen_at: Time,
 }
 
 /// The site that a source says it belongs to.
@@ -209,16 +222,15 @@ impl Source {
             interval: None,
             is_timed_by_ref: false,
             hinted_until: Time::default(),
+            past: None,
+            given_url: None,
+            is_detached: false,
+            redirect_seen_at: Time::default(),
         }
     }
 
     pub fn is_private(&self) -> bool {
         self.credentials.is_some()
-    }
-
-    /// What finds this source at its own URL or another.
-    pub fn address_at(&self, url: &Url) -> SourceAddress {
-        SourceAddress::new(url, self.credentials.as_ref())
     }
 
     pub fn shown_url(&self) -> String {
@@ -260,7 +272,7 @@ impl Source {
         let Some(site) = &self.preferred_by else { return Some(error) };
         Some(format!(
             "{error}; the other sources of {site} are held in favour of this one, so nothing arrives from the site: \
-             prefer another URL, or run `kibar publisher clear {site}`"
+             prefer another URL, or clear the requests of {site}"
         ))
     }
 
@@ -280,15 +292,11 @@ impl Source {
         self.replaced_by.or(self.moved_onto)
     }
 
-    /// Its own tags, and then those of its subscriptions.
-    pub fn all_tags(&self) -> impl Iterator<Item = &String> {
-        self.tags.iter().chain(self.subscribers.tags.iter().filter(|tag| !self.tags.contains(tag)))
-    }
-
     /// Takes note of the address that its feed says it has moved to, or that it names none.
     pub fn set_new_address(&mut self, url: Option<&Url>) {
-        // Credentials would follow a move, so a private source moves only within its origin.
-        let url = url.filter(|url| **url != self.url && (!self.is_private() || url.origin() == self.url.origin()));
+        // Credentials would follow a move.
+        let url =
+            url.filter(|url| **url != self.url && (!self.is_private() || urls::keeps_credentials(&self.url, url)));
         if url != self.new_address.as_ref().map(|address| &address.url) {
             self.new_address = url.cloned().map(NewAddress::new);
         }
@@ -300,12 +308,12 @@ impl Source {
         self.stopped().or_else(|| self.denied.clone()).map_or(next.rule, |denial| denial.rule)
     }
 
-    /// Why it is not polled at all until someone acts.
+    /// Why it gives no entries. It is not polled either, unless it [is on trial](Self::is_on_trial).
     pub fn stopped(&self) -> Option<Denial> {
         let (rule, reason) = match (&self.publisher_stop, self.moved_onto) {
             _ if self.is_removed => (Rule::Scope, "it is being removed".into()),
             (Some((_, reason)), _) => (Rule::Publisher, reason.clone()),
-            _ if self.is_paused => (Rule::Paused, "it is paused; `kibar edit --resume` has it polled again".into()),
+            _ if self.is_paused => (Rule::Paused, "it is paused until it is resumed".into()),
             _ if self.gone => (Rule::Redirect, "the site says that it is gone for good (HTTP 410)".into()),
             (_, Some(other)) => (Rule::Redirect, format!("it has moved to the URL of source {other}")),
             _ => return None,
@@ -321,7 +329,7 @@ impl Source {
             title: self.title.clone(),
             site_url: self.site.as_ref().map(|site| site.url.clone()),
             icon: self.icon,
-            tags: self.all_tags().cloned().collect(),
+            tags: self.tags.clone(),
             state: self.state(),
             error: self.error(),
             same_as: self.same_as(),

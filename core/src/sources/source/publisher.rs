@@ -36,7 +36,7 @@ impl Source {
     pub fn may_be_polled(&self, publishers: &Publishers) -> bool {
         !self.is_removed
             && !self.gone
-            && self.moved_onto.is_none()
+            && (self.moved_onto.is_none() || !self.is_detached)
             && !self.is_paused
             && self.stop_requested(publishers).is_none()
     }

@@ -41,7 +41,10 @@ impl Source {
 
     /// When it is polled next, if at all.
     pub fn due(&self, publishers: &Publishers) -> Option<Wait> {
-        self.stopped().is_none().then(|| self.next.or_longer(self.floor(publishers)))
+        if self.stopped().is_some() && !self.is_on_trial() {
+            return None;
+        }
+        Some(self.next.or_longer(self.floor(publishers)))
     }
 
     /// Whether it is polled ahead of its time: by `--now` if `forced`, or by a single round that comes a little early.
@@ -110,6 +113,10 @@ impl Source {
 
         let before = self.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
         self.moving = hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before + 1));
+        // A 304 to another URL's validators does not show what this URL lists.
+        if status == 304 && self.moving.is_some() && before == 0 {
+            self.validators.clear();
+        }
         self.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
     }
 
@@ -148,12 +155,16 @@ impl Source {
         // A temporary redirect may lead anywhere, so what is found there says nothing lasting about the source.
         self.gone = fault.upstream_status == Some(410) && hop.permanent;
         self.failures = self.failures.saturating_add(1);
-        if let Some(asked) = retry_after {
-            self.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
-        }
+        self.note_retry_after(retry_after, now, jitter);
         // Failing must never bring the next poll sooner than the shortest interval would.
         let wait = SOURCE_BACKOFF.step(self.failures).max(polled.policy.interval.0);
         self.schedule(Wait::new(now + jitter.stretch(wait), Rule::SourceBackoff));
+    }
+
+    pub fn note_retry_after(&mut self, asked: Option<Duration>, now: Time, jitter: Jitter) {
+        if let Some(asked) = asked {
+            self.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
+        }
     }
 
     /// A poll that a rule stopped. It is no failure, and the source resumes by itself.
@@ -207,7 +218,10 @@ impl Source {
         }
         self.url = url;
         self.validators = Default::default();
+
         self.site = None;
+        self.hub = None;
+        self.tombstones = Default::default();
         self.redirected_to = None;
         self.last_good_poll = None;
     }
@@ -266,8 +280,8 @@ impl Source {
     /// Whether `add` fetches it again, by the **first-add** rule.
     pub fn is_worth_fetching(&self, publishers: &Publishers, now: Time) -> bool {
         let is_healthy = self.state() == SourceState::Active && self.kind.is_some();
-        let may_be_fetched =
-            (self.stopped().is_none() || self.state() == SourceState::Gone) && self.floor(publishers).until <= now;
+        let can_recover = self.stopped().is_none() || self.state() == SourceState::Gone || self.is_on_trial();
+        let may_be_fetched = can_recover && self.floor(publishers).until <= now;
         // A web page that was imported as a feed is fetched for the feeds that it names, as any page is.
         let is_page = self.kind.is_none() && self.error_code() == Some(ErrorCode::NotASource);
         let was_just_tried = self.last_poll.is_some_and(|at| now.since(at) < MINUTE) && !is_page;

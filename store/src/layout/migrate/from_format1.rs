@@ -78,7 +78,8 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
     chunks.map_or(Ok(()), |edit| edit.write(batch))?;
     refs.write_sequence(batch)?;
     super::articles::mark_articles(batch)?;
-    super::subscriptions::name_preferred_sources(batch.tree)
+    super::subscriptions::name_preferred_sources(batch.tree)?;
+    super::from_format2::set_users_apart(batch.tree)
 }
 
 fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {

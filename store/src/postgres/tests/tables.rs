@@ -105,9 +105,31 @@ fn a_database_of_schema_1_opens_whole() {
     let found = exported(&store);
     let released = records_by_id(read("export.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()));
     assert!(found.keys().eq(released.keys()));
-    for (id, record) in released {
+    for (id, mut record) in released {
+        // Schema 1 gave a source the tags of its subscribers. It is exported again without them.
+        if id.starts_with('s') && record["tags"] == serde_json::json!(["news"]) {
+            record["tags"] = Value::Array(Vec::new());
+            record["seq"] = found[&id]["seq"].clone();
+        }
         assert!(record.as_object().unwrap().iter().all(|(field, value)| found[&id][field] == *value), "{id}");
     }
     write(&store, |state| _ = add_source(state, "http://new.test/"));
     assert_tables_match_export(&database);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_migration_waits_for_older_nodes_to_stop_and_then_keeps_them_out() {
+    let database = TempDatabase::default();
+    let dump = std::fs::read_to_string(fixture("format-2/postgres-schema-1.sql")).unwrap();
+    connect(&database.url).run_script(&dump, MINUTE).unwrap();
+    let join =
+        "INSERT INTO kibar.nodes (id, profile, lease_seconds, renewed_at, clock_ahead) VALUES (7, '', 30, now(), 0)";
+    database.sql(join);
+    assert!(matches!(database.try_open(), Err(Error::Refused(why)) if why.contains("stop all older nodes")));
+    assert_eq!(database.sql("SELECT version::text FROM kibar.version"), ["1"]);
+
+    database.sql("UPDATE kibar.nodes SET renewed_at = now() - interval '1 min'");
+    database.open();
+    assert!(connect(&database.url).run_script(join, MINUTE).is_err());
 }

@@ -11,6 +11,7 @@ use kibar_core::time::Time;
 
 use super::*;
 use crate::interface::Change;
+use crate::interface::SourceScope;
 use crate::layout::backup::Reader;
 use crate::layout::keys;
 use crate::layout::migrate::{articles, format1};
@@ -51,6 +52,12 @@ fn every_row_of_format_1_is_carried_over() {
         old.extend(waiting.map(|_| b't'));
         // Subscriptions come in a block of their own.
         old.extend(new.contains(&b'S').then_some(b'c'));
+        // Each subscriber of a private source has gained an address of its own.
+        for source in store.sources(SourceScope::All, Default::default()).map(Result::unwrap) {
+            if source.is_private() {
+                old.extend(vec![b'u'; source.subscribers.count()]);
+            }
+        }
         for table in &old {
             let count = |tables: &[u8]| tables.iter().filter(|other| *other == table).count();
             assert_eq!(count(&new), count(&old), "table {} of {backup}", *table as char);
@@ -95,7 +102,7 @@ fn work_that_was_under_way_in_format_1_goes_on() {
 #[test]
 fn a_migration_that_was_stopped_at_any_step_is_finished_by_the_next_start() {
     // Each step is the name that the new database has, the folder's format, and whether the old database is whole.
-    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 2, true), ("sled.next", 2, false)];
+    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 3, true), ("sled.next", 3, false)];
     for (name, format, has_old_database) in steps {
         let done = folder_with("backup");
         let summary = done.open().summary();

@@ -43,7 +43,12 @@ impl HostActor {
         if matches!(job.task, Task::Poll(_)) && job.hop.count == 0 {
             monitor.stats().count_lag(lag, now);
         }
-        let kept = self.machine.may_keep_connection(now).then(|| self.connection.lend(ctx));
+        let kept = if self.machine.may_share_connection(&job, now) {
+            Some(self.connection.lend(ctx))
+        } else {
+            self.connection.close(ctx);
+            None
+        };
         let exchange = Exchange {
             request: request::build(&job, extras, kept, settings, clock.wall()),
             body_limit: BodyLimit::of(&job, &settings.config),
@@ -61,13 +66,14 @@ impl HostActor {
     pub(super) fn end_sent(
         &mut self,
         InFlight { job, began, timed_by }: InFlight,
-        mut outcome: Outcome,
+        outcome: Outcome,
         permit: Permit,
     ) -> Result<()> {
+        let mut outcome = self.connection.examine(&job.hop.url, outcome);
         let HostServices { clock, monitor, gate, jitter, .. } = &*self.services;
         let settings = &self.settings;
-        // A person who waits is told of our own faults at once. A kept connection that has closed is no fault.
-        let may_be_retried = !job.has_person_waiting() || outcome.failure() == Some(&Failure::KeptConnectionClosed);
+        // A person who waits is told of our own faults at once. The failure of a kept connection is no fault.
+        let may_be_retried = !job.has_person_waiting() || outcome.failure().is_some_and(Failure::is_of_kept_connection);
         let excused_by = gate.ended(&self.name, self.machine.state.contact, &outcome).filter(|_| may_be_retried);
         let now = clock.now();
         let took = now.since(began);
