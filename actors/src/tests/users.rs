@@ -196,7 +196,7 @@ fn redirect_that_has_ended_frees_a_held_source_on_add_on_refresh_and_within_a_we
         world.pass(5 * MINUTE);
         trigger(&world);
         assert_eq!(world.sources()[0].state(), SourceState::Active);
-        assert!(world.timeline("ada").contains(&"back".to_owned()));
+        assert_eq!(world.timeline("ada"), ["back", "own"]);
     }
 }
 

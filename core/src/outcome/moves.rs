@@ -8,7 +8,7 @@ use super::result::JobResult;
 use super::{history, lookup, sources, websub};
 use crate::http::Validators;
 use crate::model::ids::SourceId;
-use crate::model::job::{Job, Kind, Outcome, Task};
+use crate::model::job::{Hop, Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
 use crate::sources::source::Source;
@@ -49,6 +49,15 @@ pub(super) fn move_to(state: &mut State, context: &Context, source: &mut Source,
     let former = std::mem::replace(&mut source.url, url);
     sources::add_former_url(state, context, source, former);
     state.addresses.put(source.address(), source.id);
+}
+
+/// Whether permanent redirects have led a poll to the URL of another source, which is polled itself.
+pub(super) fn leads_to_other_source(state: &State, source: &Source, hop: &Hop) -> bool {
+    if source.is_private() {
+        return false;
+    }
+    let Some(url) = hop.move_from(&source.url, false) else { return false };
+    lookup::source_at(state, url, None).is_some_and(|other| other.url == *url && other.stopped().is_none())
 }
 
 /// Holds a source in favour of the one at its new URL, if that one is polled itself.

@@ -92,12 +92,21 @@ fn apply_result(state: &mut State, context: &Context, source: &mut Source, resul
             let head = &response.head;
             let last_entry_before = source.last_entry_number;
             source.warnings.set(Warning::PossibleGap, false);
-            read_answer(state, context, source, head, &result.parsed);
+            // Its subscribers will get these entries through `same_as`, if the redirect lasts.
+            let is_about_to_be_held =
+                source.kind.is_some() && moves::leads_to_other_source(state, source, &result.job.hop);
+            if is_about_to_be_held {
+                source.validators.clear();
+            } else {
+                read_answer(state, context, source, head, &result.parsed);
+            }
             review_warnings(context, source);
             source.hub_trust = source.hub_trust.after_poll(source.last_entry_number > last_entry_before);
             let fresh_for = head.freshness(context.wall).unwrap_or_default();
             if let Some(url) = source.succeeded(&result.job.hop, head.status, fresh_for, polled) {
                 moves::move_to(state, context, source, url, MovedBy::Redirect);
+            } else if is_about_to_be_held {
+                source.confirm_redirect_soon();
             }
             source.apply_publisher_requests(&state.publishers());
             if source.stopped().is_none() {

@@ -69,6 +69,11 @@ impl Source {
         *typed != self.url && now.since(self.redirect_seen_at) >= MINUTE
     }
 
+    /// Brings its next poll as near as its publisher's hints allow, since it gives no entries until it is held.
+    pub fn confirm_redirect_soon(&mut self) {
+        self.postpone(Wait::new(self.next.until.min(self.hinted_until), Rule::Redirect));
+    }
+
     /// Has its subscribers read another source's entries.
     pub fn hold_for(&mut self, other: SourceId, now: Time) {
         self.moved_onto = Some(other);
