@@ -156,7 +156,7 @@ impl Connection {
             each(line)
         };
         match self {
-            Self::Local(engine) => engine.exports.export(since, None).await?.try_for_each(|line| each(line?))?,
+            Self::Local(engine) => engine.reads.export(since, None).await?.try_for_each(|line| each(line?))?,
             Self::Remote(node) => {
                 let path = format!("/v1/export{}", since.map(|since| format!("?since={since}")).unwrap_or_default());
                 let mut pending = Vec::new();
@@ -177,7 +177,7 @@ impl Connection {
 
     pub async fn backup(&self, mut file: &File) -> Result<()> {
         match self {
-            Self::Local(engine) => Ok(engine.maintenance.backup(file.try_clone()?).await?),
+            Self::Local(engine) => Ok(engine.reads.backup(file.try_clone()?).await?),
             Self::Remote(node) => {
                 node.read(node.request(awc::http::Method::GET, "/v1/backup").send(), |chunk| Ok(file.write_all(chunk)?))
                     .await

@@ -35,7 +35,9 @@ fn main() {
     actix_rt::System::new().block_on(async {
         let failure = cli::execute(cli).await.err();
         let code = failure.as_ref().map_or(0, failure::exit_code);
-        if let Some(error) = failure.filter(|_| code != 0) {
+        if let Some(error) = failure
+            && code != 0
+        {
             stderr::write(format!("kibar: {}\n", logging::escaped(&format!("{error:#}"))).into());
         }
         stderr::flush_unless_stalled();

@@ -80,9 +80,9 @@ async fn refuse_without_database(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let problem = request.app_data::<Data<Engine>>().and_then(|engine| engine.health.database_problem());
-    match problem.filter(|_| !["/healthz", "/v1/config"].contains(&request.path())) {
-        Some(problem) => Err(Problem::from(problem).into()),
-        None => next.call(request).await,
+    let problem = request.app_data::<Data<Engine>>().and_then(|engine| engine.reads.database_problem());
+    match problem {
+        Some(problem) if !["/healthz", "/v1/config"].contains(&request.path()) => Err(Problem::from(problem).into()),
+        _ => next.call(request).await,
     }
 }

@@ -1,9 +1,9 @@
 //! What can go wrong with a command.
 
 use kibar_core::model::fault::Fault;
-use kibar_core::outcome::rejection::Rejection;
+use kibar_core::outcome::Rejection;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {

@@ -8,17 +8,20 @@
 
 mod clock;
 mod cluster;
+mod copies;
 mod crawl;
 mod engine;
+mod environment;
 mod error;
+mod leases;
 mod lock;
 mod net;
+mod node;
 mod observe;
 mod random;
 mod settings;
-mod share;
 mod shutdown;
-mod stored_hosts;
+
 mod stories;
 #[cfg(test)]
 mod tests;
@@ -26,9 +29,9 @@ mod webhook;
 
 pub use clock::wall_clock;
 pub use engine::{
-    Engine, EntryFilter, EntryOrder, ImportOptions, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, has_store,
-    restore, views,
+    Engine, EntryFilter, EntryOrder, ImportOptions, RefreshOptions, SourceFilter, StoryFilter, StoryOrder, views,
 };
+pub use environment::{has_store, restore};
 pub use error::{Error, Result};
 pub use kibar_core::model::mode::Mode;
 pub use kibar_store::{Export, Folder, is_backup, sync_all_within};

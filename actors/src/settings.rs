@@ -10,6 +10,7 @@ use kibar_core::politeness::host::FormerOwners;
 use kibar_core::politeness::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
 use kibar_core::urls;
+use kibar_store::Store;
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
@@ -96,6 +97,18 @@ pub fn load_signer(config: &Config) -> Result<Option<Signer>> {
             .ok_or_else(|| problem("not an Ed25519 private key in PEM".into()))
     };
     let keys = config.bot.signing_keys.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let agent = config.public.url.as_deref().filter(|_| !keys.is_empty()).cloned();
-    Ok(agent.map(|agent| Signer { keys, agent, form: config.bot.signature_agent }))
+    if keys.is_empty() {
+        return Ok(None);
+    }
+    Ok(config.public.url.as_deref().cloned().map(|agent| Signer { keys, agent, form: config.bot.signature_agent }))
+}
+
+/// Finds the paused and slowed actors that these settings leave without a host.
+pub fn read_former_owners(store: &dyn Store, config: &Config, now: Time) -> Result<FormerOwners> {
+    let mut former_owners = FormerOwners::default();
+    for host in store.hosts("", Some(now)) {
+        let (name, state) = host?;
+        former_owners.note(config, name, state);
+    }
+    Ok(former_owners)
 }

@@ -3,20 +3,20 @@
 use kibar_core::model::mode::Mode;
 use tokio::sync::watch;
 
-use crate::error::Error;
-use crate::share::Share;
+use crate::error::{Error, Result};
+use crate::leases::Leases;
 
 #[derive(Clone)]
 pub struct Shutdown {
     is_requested: watch::Sender<bool>,
     /// The first error that the run cannot go on after.
     failure: watch::Sender<Option<Error>>,
-    share: Share,
+    leases: Leases,
 }
 
 impl Shutdown {
-    pub fn new(share: Share) -> Self {
-        Self { is_requested: watch::Sender::default(), failure: watch::Sender::default(), share }
+    pub fn new(leases: Leases) -> Self {
+        Self { is_requested: watch::Sender::default(), failure: watch::Sender::default(), leases }
     }
 
     pub fn request(&self) {
@@ -35,7 +35,7 @@ impl Shutdown {
 
     /// A serving node outlasts the loss of its database or its leases.
     pub fn fail(&self, error: Error) {
-        if let Some(cluster) = self.share.cluster().filter(|cluster| cluster.mode == Mode::Serve)
+        if let Some(cluster) = self.leases.cluster().filter(|cluster| cluster.mode == Mode::Serve)
             && matches!(error, Error::Away(_) | Error::Expelled)
         {
             return cluster.note_outage(error);

@@ -4,44 +4,36 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
+use actix::Context;
+use actix::{Actor, AsyncContext, Handler, Message, ResponseFuture, WrapFuture};
 use kibar_core::cluster::lease::Lease;
 use kibar_core::http::{Failure, basic_of};
 use kibar_core::model::ids::Cursor;
-use kibar_core::model::mode::Mode;
 use kibar_core::model::records::Record;
+use kibar_core::state::WritesNode;
 use kibar_core::urls;
 use kibar_core::webhook::{self, Attempts, Delivered, MESSAGE_BYTES, Undelivered};
-use kibar_store::{Export, Store};
+use kibar_store::Export;
 use url::Url;
 
-use crate::clock::Clock;
 use crate::crawl::writer::Writer;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::error::Result;
 use crate::net::{Request, Transport};
-use crate::settings::LiveSettings;
-use crate::share::Share;
-use crate::shutdown::Shutdown;
+use crate::node::Node;
 
 /// Changes that come together go in one message.
 const GATHER_FOR: Duration = Duration::from_millis(250);
 /// A single round leaves an endpoint to the next run when it would have to wait longer than this.
 const ROUND_WAITS: Duration = Duration::from_secs(3);
 
+#[derive(Clone)]
 pub struct Webhook {
-    pub sender: Rc<Sender>,
-    pub shutdown: Shutdown,
-}
-
-pub struct Sender {
     pub url: Url,
     pub key: Vec<u8>,
     pub transport: Rc<dyn Transport>,
-    pub store: Arc<dyn Store>,
+    pub node: Arc<Node>,
     pub writer: Writer,
-    pub settings: LiveSettings,
-    pub clock: Clock,
-    pub share: Share,
 }
 
 /// Answers when all that is stored has been delivered, or the endpoint has failed a few times.
@@ -58,15 +50,15 @@ struct Batch {
     is_first: bool,
 }
 
-impl Sender {
+impl Webhook {
     /// Delivers until nothing is left, or it would have to wait longer than `patience`. Returns the `seq` that has been
     /// delivered.
     async fn catch_up(&self, patience: Duration) -> Result<u64> {
         let host = urls::host_name(&self.url);
-        let mut delivered = self.store.read(|state| state.webhook.get(&()).cloned())?.unwrap_or_default();
+        let mut delivered = self.node.store.read(|state| state.webhook.value())?;
         let mut attempts = Attempts::default();
         loop {
-            let wait = attempts.backoff().max(delivered.asked_wait(&self.url, self.clock.now()));
+            let wait = attempts.backoff().max(delivered.asked_wait(&self.url, self.node.clock.now()));
             if wait > patience {
                 return Ok(delivered.cursor.map_or(0, |cursor| cursor.seq));
             }
@@ -90,9 +82,9 @@ impl Sender {
                     if attempts.failed(&failure, batch.records.len().min(attempts.most_records)) {
                         continue;
                     }
-                    let now = self.clock.now();
+                    let now = self.node.clock.now();
                     let error = failure.error.clone();
-                    delivered.note_failure(&self.url, failure, now, self.clock.wall());
+                    delivered.note_failure(&self.url, failure, now, self.node.clock.wall());
                     let until = now + attempts.backoff().max(delivered.asked_wait(&self.url, now));
                     log::warn!(host, until:%, error; "the webhook failed");
                 }
@@ -112,7 +104,7 @@ impl Sender {
     }
 
     async fn save(&self, delivered: Delivered) -> Result<()> {
-        self.writer.apply(move |state, _| state.webhook.put((), delivered.clone())).await
+        self.writer.change(move |state, _| state.webhook_mut().put((), delivered.clone())).await
     }
 
     /// A cursor that is no longer valid starts the stream again.
@@ -124,7 +116,7 @@ impl Sender {
     }
 
     fn read_since(&self, since: Option<Cursor>, most_records: usize) -> Result<Batch> {
-        let mut export = Export::new(self.store.clone(), since, Some(most_records))?;
+        let mut export = Export::new(self.node.store.clone(), since, Some(most_records))?;
         let start = export.cursor();
         let mut batch = Batch { records: Vec::new(), start, end: start, is_first: since.is_none() };
         let mut bytes = 0;
@@ -144,25 +136,26 @@ impl Sender {
     }
 
     async fn post(&self, body: String) -> std::result::Result<(), Undelivered> {
-        let config = &self.settings.config();
+        let config = &self.node.config();
 
         let mut headers = vec![
             ("User-Agent".into(), config.bot.user_agent().into_bytes()),
             ("Content-Type".into(), b"application/json".into()),
         ];
         headers.extend(basic_of(&self.url).map(|value| ("Authorization".into(), value.into_bytes())));
-        headers.extend(webhook::headers(&self.key, &body, self.clock.wall()));
+        headers.extend(webhook::headers(&self.key, &body, self.node.clock.wall()));
         let request = Request::post(self.url.clone(), headers, body);
         let timeout = config.network.timeout;
-        let answer =
-            async { self.share.while_valid(self.transport.send(request)).await.unwrap_or(Err(Failure::LeaseEnded)) };
+        let answer = async {
+            self.node.leases.while_valid(self.transport.send(request)).await.unwrap_or(Err(Failure::LeaseEnded))
+        };
         let unanswered = |error| Err(Undelivered { error, status: None, retry_after: None });
         match tokio::time::timeout(timeout.0, answer).await {
             Ok(Ok((head, _))) if head.is_success() => Ok(()),
             Ok(Ok((head, _))) => Err(Undelivered {
                 error: format!("HTTP {}", head.status),
                 status: Some(head.status),
-                retry_after: head.retry_after(self.clock.wall()),
+                retry_after: head.retry_after(self.node.clock.wall()),
             }),
             Ok(Err(failure)) => unanswered(failure.to_string()),
             Err(_) => unanswered(format!("no answer within {timeout} (network.timeout)")),
@@ -174,21 +167,21 @@ impl Actor for Webhook {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        if self.sender.settings.mode != Mode::Serve {
+        if !self.node.is_serving() {
             return;
         }
-        let sender = self.sender.clone();
-        let shutdown = self.shutdown.clone();
+        let sender = self.clone();
+
         let follow_changes = async move || {
-            let mut summary = sender.store.watch();
-            while let Some(seq) = shutdown.on_error(sender.catch_up(Duration::MAX).await)
+            let mut summary = sender.node.store.watch();
+            while let Some(seq) = sender.node.shutdown.on_error(sender.catch_up(Duration::MAX).await)
                 && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
             {
                 tokio::time::sleep(GATHER_FOR).await;
             }
         };
-        let share = self.sender.share.clone();
-        ctx.spawn(async move { share.perform(Lease::WEBHOOK, follow_changes).await }.into_actor(self));
+        let leases = self.node.leases.clone();
+        ctx.spawn(async move { leases.perform(Lease::WEBHOOK, follow_changes).await }.into_actor(self));
     }
 }
 
@@ -196,7 +189,7 @@ impl Handler<Deliver> for Webhook {
     type Result = ResponseFuture<Result<()>>;
 
     fn handle(&mut self, _: Deliver, _: &mut Context<Self>) -> Self::Result {
-        let sender = self.sender.clone();
+        let sender = self.clone();
         Box::pin(async move { sender.catch_up(ROUND_WAITS).await.map(drop) })
     }
 }

@@ -1,8 +1,9 @@
 //! The log line for each change that a token asks for.
 
 use kibar_core::config::Role;
+use kibar_core::limits::NAME_CHARS;
 use kibar_core::model::ids::SourceId;
-use kibar_core::urls;
+use kibar_core::{text, urls};
 use serde::Deserialize;
 
 use super::problem::Problem;
@@ -33,5 +34,7 @@ pub fn record(token: &str, route: &str, change: &Change) {
     let source = change.source.as_ref().and_then(|source| source.parse::<SourceId>().ok());
     let url = if source.is_some() { &change.url } else { &change.source };
     let host = [&change.host, url, &change.url].into_iter().flatten().find_map(|text| urls::typed_host(text).ok());
-    log::info!(token, route, "ref" = change.reference.as_deref(), source = source.map(|id| id.to_string()), host; "asked by a token");
+    let shorten = |text: &String| text::line(text, NAME_CHARS);
+    let (reference, host) = (change.reference.as_ref().and_then(shorten), host.as_ref().and_then(shorten));
+    log::info!(token, route, "ref" = reference, source = source.map(|id| id.to_string()), host; "asked by a token");
 }

@@ -17,7 +17,7 @@ pub struct GetIconImage {
 
 /// A site chose these bytes, so a browser must take them for an image and run nothing in them.
 pub async fn image(engine: Data<Engine>, path: Path<GetIconImage>) -> Result<HttpResponse, Problem> {
-    let icon = engine.records.icon(&path.id)?;
+    let icon = engine.reads.icon(&path.id)?;
     Ok(HttpResponse::Ok()
         .content_type(icon.media_type)
         .insert_header(("X-Content-Type-Options", "nosniff"))

@@ -66,7 +66,7 @@ impl Operation for Import {
 
     async fn run(self, engine: &Engine) -> kibar_actors::Result<ImportReport> {
         let options = ImportOptions { reference: self.by, is_private: self.private };
-        let mut answers = engine.subscriptions.import(self.sources, options).await?;
+        let mut answers = engine.commands.import(self.sources, options).await?;
         let mut rejected = 0;
         answers.retain(|answer| {
             if answer.status != ImportStatus::Rejected {

@@ -9,7 +9,7 @@ use kibar_actors::{
 };
 use kibar_core::config::{Period, Role, Span};
 use kibar_core::limits::API_PAGE;
-use kibar_core::model::job::Sent;
+use kibar_core::model::journal::DayTotals;
 use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
 use kibar_core::outcome::commands::Leaver;
 use kibar_core::outcome::edit;
@@ -89,7 +89,7 @@ pub struct BotPage {
 
 operations! {
     /// Show the node's counts and health
-    Monitor Get "/v1/status" ShowStatus {} -> Status = |engine| engine.health.status().await;
+    Monitor Get "/v1/status" ShowStatus {} -> Status = |engine| engine.reads.status().await;
 
     /// List the sources
     Read Get "/v1/sources" ListSources {
@@ -121,7 +121,7 @@ operations! {
         after: Option<String>,
     } -> Paged<SourceView> = |engine| {
         let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by, most_scanned: None };
-        engine.listings.sources(filter, after, page_size(limit, PAGE)?).await
+        engine.reads.sources(filter, after, page_size(limit, PAGE)?).await
     };
 
     /// List the hosts, with their pauses, pace and robots.txt
@@ -138,15 +138,15 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<HostView> = |engine| match host {
-        Some(host) => Ok(Paged::whole(vec![engine.hosts.get(&host).await?])),
-        None => engine.hosts.list(trouble, after, page_size(limit, PAGE)?).await,
+        Some(host) => Ok(Paged::whole(vec![engine.reads.host(&host).await?])),
+        None => engine.reads.hosts(trouble, after, page_size(limit, PAGE)?).await,
     };
 
     /// Lift a host's pause and slowdown, and its sources' Retry-After
     Admin Post "/v1/hosts/reset" ResetHost {
         /// A host's name
         host: String,
-    } -> HostView = |engine| engine.hosts.reset(&host).await;
+    } -> HostView = |engine| engine.commands.reset_host(&host).await;
 
     /// List entries: one source's with the newest first, or all with the latest change first
     Read Get "/v1/entries" ListEntries {
@@ -179,7 +179,7 @@ operations! {
     } -> Paged<Entry> = |engine| {
         let within = since.map(|since| since.0);
         let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct, ..EntryFilter::default() };
-        engine.listings.entries(filter, after, page_size(limit, PAGE)?).await
+        engine.reads.entries(filter, after, page_size(limit, PAGE)?).await
     };
 
     /// List the stories with their briefs, newest first
@@ -202,7 +202,7 @@ operations! {
     } -> Paged<Story> = |engine| {
         let within = since.map(|since| since.0);
         let filter = StoryFilter { min_sites: min_sites.unwrap_or(0), within, order: order.unwrap_or_default() };
-        engine.listings.stories(filter, after, page_size(limit, PAGE)?).await
+        engine.reads.stories(filter, after, page_size(limit, PAGE)?).await
     };
 
     /// Show what was sent to a host lately
@@ -212,13 +212,24 @@ operations! {
         /// Only as far back as this, like 2h or 7d
         #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
         since: Option<Span>,
-    } -> Paged<Sent> = |engine| engine.hosts.requests(&host, since.map(|since| since.0)).await.map(Paged::whole);
+    } -> Requests = |engine| engine.reads.requests(&host, since.map(|since| since.0)).await;
+
+    /// What was sent to a host on each of the last 90 days
+    Admin Get "/v1/requests/daily" ListDailyRequests {
+        /// The host's name; `*.example.org` takes in all its subdomains
+        host: String,
+        /// Only as far back as this, like 30d
+        #[schemars(with = "Option<String>")]
+        since: Option<Span>,
+    } -> Paged<DayTotals> = |engine| {
+        engine.reads.daily_requests(&host, since.map(|since| since.0)).await.map(Paged::whole)
+    };
 
     /// Say whether a source or page will be fetched, when, and which rule decides it
     Admin Get "/v1/why" Explain {
         /// A source's URL or id, or a page's URL
         url: String,
-    } -> Why = |engine| engine.explainer.why(&url);
+    } -> Why = |engine| engine.reads.why(&url);
 
     /// Give the verdict of a site's robots.txt on a URL
     Admin Get "/v1/robots" Robots {
@@ -229,7 +240,7 @@ operations! {
         /// Read robots.txt again, and obey the new copy from now on
         #[serde(default)]
         fresh: bool,
-    } -> RobotsVerdict = |engine| engine.inquiries.robots(&url, agent.as_deref(), fresh).await;
+    } -> RobotsVerdict = |engine| engine.commands.robots(&url, agent.as_deref(), fresh).await;
 
     /// Log every decision of one host's actor, on the running node
     Admin Post "/v1/trace" Trace {
@@ -238,7 +249,7 @@ operations! {
         /// Stop tracing it
         #[arg(long)] #[serde(default)]
         off: bool,
-    } -> Tracing = |engine| Ok(Tracing { host: engine.hosts.trace(&host, !off)?, tracing: !off });
+    } -> Tracing = |engine| Ok(Tracing { host: engine.commands.trace(&host, !off)?, tracing: !off });
 
     /// Fetch a feed now and subscribe to it; given a web page, find its feed
     Subscribe Post "/v1/add" Add {
@@ -263,14 +274,14 @@ operations! {
         auth: Option<String>,
     } -> Added = |engine| {
         let naming = Naming { title, tags, dropped_tags: Vec::new() };
-        engine.inquiries.add(&url, credential_lines(private, auth.as_deref())?, naming, by).await
+        engine.commands.add(&url, credential_lines(private, auth.as_deref())?, naming, by).await
     };
 
     /// List the sources that a web page offers, best first, without subscribing
     Admin Post "/v1/discover" Discover {
         /// The URL of a feed or a web page
         url: String,
-    } -> Paged<Offered> = |engine| engine.inquiries.discover(&url).await.map(Paged::whole);
+    } -> Paged<Offered> = |engine| engine.commands.discover(&url).await.map(Paged::whole);
 
     /// Change a source or a subscription; the source and its entries keep their ids
     Subscribe Post "/v1/edit" Edit {
@@ -318,7 +329,7 @@ operations! {
             is_paused: is_paused(pause, resume)?,
             makes_private: private,
         };
-        engine.subscriptions.edit(source, edit).await
+        engine.commands.edit(source, edit).await
     };
 
     /// Unsubscribe from a source and delete its entries
@@ -332,14 +343,14 @@ operations! {
         /// Remove it although refs subscribe to it, and end their subscriptions
         #[serde(default)]
         everyone: bool,
-    } -> Removed = |engine| engine.subscriptions.remove(source, leaver(by, everyone)?).await;
+    } -> Removed = |engine| engine.commands.remove(source, leaver(by, everyone)?).await;
 
     /// End all of one ref's subscriptions
     Subscribe Post "/v1/remove-all" RemoveAll {
         /// Whose subscriptions
         #[serde(rename = "ref")]
         by: String,
-    } -> Paged<Removed> = |engine| engine.subscriptions.remove_all(by).await.map(Paged::whole);
+    } -> Paged<Removed> = |engine| engine.commands.remove_all(by).await.map(Paged::whole);
 
     /// Poll a source ahead of its host's other work, even if it is backed off or gone
     Admin Post "/v1/refresh" Refresh {
@@ -351,7 +362,7 @@ operations! {
         /// Answer when the poll is stored
         #[arg(long)] #[serde(default)]
         wait: bool,
-    } -> SourceView = |engine| engine.refresher.refresh(source, RefreshOptions { is_full: full, waits: wait }).await;
+    } -> SourceView = |engine| engine.commands.refresh(source, RefreshOptions { is_full: full, waits: wait }).await;
 
     /// Vet a feed without subscribing to it
     Admin Post "/v1/check" Check {
@@ -363,46 +374,46 @@ operations! {
         /// Lines of `Name: value`, `Bearer TOKEN` or `user:password`
         #[arg(skip)]
         auth: Option<String>,
-    } -> Checked = |engine| engine.inquiries.check(&url, credential_lines(private || auth.is_some(), auth.as_deref())?).await;
+    } -> Checked = |engine| engine.commands.check(&url, credential_lines(private || auth.is_some(), auth.as_deref())?).await;
 
     /// Show a feed's newest entries without subscribing to it
     Admin Post "/v1/preview" Preview {
         /// The URL of a feed or a web page
         url: String,
-    } -> Previewed = |engine| engine.inquiries.preview(&url).await;
+    } -> Previewed = |engine| engine.commands.preview(&url).await;
 
     /// Show one source
     Read Get "/v1/sources/{id}" GetSource {
         /// Its id
         id: String,
-    } -> SourceView = |engine| engine.records.source(&id);
+    } -> SourceView = |engine| engine.reads.source(&id);
 
     /// Show one subscription
     Read Get "/v1/subscriptions/{id}" GetSubscription {
         /// Its id
         id: String,
-    } -> Subscription = |engine| engine.records.subscription(&id);
+    } -> Subscription = |engine| engine.reads.subscription(&id);
 
     /// Show one entry
     Read Get "/v1/entries/{id}" GetEntry {
         /// Its id
         id: String,
-    } -> Entry = |engine| engine.records.entry(&id);
+    } -> Entry = |engine| engine.reads.entry(&id);
 
     /// Show one icon
     Read Get "/v1/icons/{id}" GetIcon {
         /// Its id
         id: String,
-    } -> Icon = |engine| Ok(engine.records.icon(&id)?.into_record());
+    } -> Icon = |engine| Ok(engine.reads.icon(&id)?.into_record());
 
     /// Show one story
     Read Get "/v1/stories/{id}" GetStory {
         /// Its id
         id: String,
-    } -> Story = |engine| engine.records.story(&id);
+    } -> Story = |engine| engine.reads.story(&id);
 
     /// List the publishers' requests
-    Admin Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.publishers.list()?));
+    Admin Get "/v1/publishers" ListPublishers {} -> Paged<PublisherView> = |engine| Ok(Paged::whole(engine.reads.publishers()?));
 
     /// Never read this site
     Admin Post "/v1/publishers/block" Block {
@@ -414,7 +425,7 @@ operations! {
         /// Who asked, and how
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publishers.apply(&host, PublisherRequest::Block, note, purge).await.map(Paged::whole);
+    } -> Paged<SourceView> = |engine| engine.commands.apply_request(&host, PublisherRequest::Block, note, purge).await.map(Paged::whole);
 
     /// Come to this site less often
     Admin Post "/v1/publishers/slow" Slow {
@@ -430,7 +441,7 @@ operations! {
         #[arg(long)]
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        engine.publishers.apply(&host, PublisherRequest::Slow { interval: Span(interval.0), gap }, note, false).await.map(Paged::whole)
+        engine.commands.apply_request(&host, PublisherRequest::Slow { interval: Span(interval.0), gap }, note, false).await.map(Paged::whole)
     };
 
     /// Use only this feed of the site, and hold its other sources
@@ -444,7 +455,7 @@ operations! {
         note: Option<String>,
     } -> Paged<SourceView> = |engine| {
         let url = urls::typed(&url).map_err(Error::Invalid)?;
-        engine.publishers.apply(&host, PublisherRequest::Prefer { url }, note, false).await.map(Paged::whole)
+        engine.commands.apply_request(&host, PublisherRequest::Prefer { url }, note, false).await.map(Paged::whole)
     };
 
     /// Lift all of a site's requests
@@ -454,7 +465,7 @@ operations! {
         /// Why, for the log
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.publishers.clear(&host, note).await.map(Paged::whole);
+    } -> Paged<SourceView> = |engine| engine.commands.clear_requests(&host, note).await.map(Paged::whole);
 
     /// Take down one article, from every source and story
     Admin Post "/v1/withdraw" Withdraw {
@@ -467,21 +478,24 @@ operations! {
         #[arg(long)] #[serde(default)]
         undo: bool,
     } -> Withdrawn = |engine| {
-        if undo { engine.takedowns.undo(&article).await } else { engine.takedowns.withdraw(&article, note).await }
+        if undo { engine.commands.undo_withdrawal(&article).await } else { engine.commands.withdraw(&article, note).await }
     };
 
     /// Check the store's invariants
     Admin Post "/v1/verify" Verify {} -> Verified = |engine| {
-        engine.maintenance.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
+        engine.reads.verify().await.map(|problems| Verified { ok: problems.is_empty(), problems })
     };
 
+    /// Rewrite the store, to return its space and leave no trace of what was deleted
+    Admin Post "/v1/compact" Compact {} -> Compacted = |engine| engine.commands.compact().await;
+
     /// Have the running node read its settings again
-    Admin Post "/v1/reload" Reload {} -> Reloaded = |engine| engine.reloader.reload().await;
+    Admin Post "/v1/reload" Reload {} -> Reloaded = |engine| engine.lifecycle.reload().await;
 
     /// Show the bot page's HTML, as `publish` writes it
     Admin Get "/v1/bot-page" ShowBotPage {} -> BotPage = |engine| {
         let config = engine.config();
-        let html = bot::page(&config, engine.stored_text.remains().await?, "ips.json", Language::English);
+        let html = bot::page(&config, engine.commands.text_remains().await?, "ips.json", Language::English);
         Ok(BotPage { html, addresses: bot::addresses(&config, wall_clock()) })
     };
 

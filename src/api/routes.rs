@@ -96,7 +96,7 @@ pub fn routes(config: &mut ServiceConfig) {
 }
 
 async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
-    match engine.health.problem().await {
+    match engine.lifecycle.problem().await {
         Some(problem) => Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, problem)),
         None => Ok("ok\n"),
     }
@@ -104,6 +104,6 @@ async fn health(engine: Data<Engine>) -> Result<&'static str, Problem> {
 
 async fn show_metrics(engine: Data<Engine>) -> Result<HttpResponse, Problem> {
     let text =
-        metrics::render(&engine.health.status().await?, &engine.health.stats(), engine.config().storage.min_free.0);
+        metrics::render(&engine.reads.status().await?, &engine.reads.stats(), engine.config().storage.min_free.0);
     Ok(HttpResponse::Ok().content_type("text/plain; version=0.0.4; charset=utf-8").body(text))
 }

@@ -57,14 +57,14 @@ pub async fn changes(request: HttpRequest, engine: Data<Engine>) -> Result<HttpR
     let query: Changes = from_query(&request)?;
     let limit = page_size(query.limit, 1000)?;
     if let Some(Span(wait)) = query.wait {
-        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.exports.changed(query.since)).await;
+        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.reads.changed(query.since)).await;
     }
-    Ok(lines(&request, engine.exports.export(query.since, Some(limit)).await?))
+    Ok(lines(&request, engine.reads.export(query.since, Some(limit)).await?))
 }
 
 pub async fn export(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
     let query: WholeExport = from_query(&request)?;
-    Ok(lines(&request, engine.exports.export(query.since, None).await?))
+    Ok(lines(&request, engine.reads.export(query.since, None).await?))
 }
 
 /// Each backup that is being made or sent takes as much disk as a copy of the store, so there are few places.
@@ -90,7 +90,7 @@ pub async fn backup(
     // As a task of its own, it keeps its place until the file is written, even if the client hangs up.
     let written = actix_rt::spawn(async move {
         let mut file = tempfile::tempfile_in(engine.data_folder())?;
-        engine.maintenance.backup(file.try_clone()?).await?;
+        engine.reads.backup(file.try_clone()?).await?;
         file.rewind()?;
         Ok::<_, Error>((file, place))
     });

@@ -138,7 +138,14 @@ pub enum StoreCommand {
     },
     Entries(api::ListEntries),
     Stories(api::ListStories),
-    Requests(api::ListRequests),
+    /// What was sent to a host lately
+    Requests {
+        #[command(flatten)]
+        list: api::ListRequests,
+        /// Give each day's totals for the last 90 days instead
+        #[arg(long)]
+        daily: bool,
+    },
     Why(api::Explain),
     Trace(api::Trace),
     /// Apply what a publisher asks for
@@ -152,6 +159,7 @@ pub enum StoreCommand {
         file: PathBuf,
     },
     Verify(api::Verify),
+    Compact(api::Compact),
 }
 
 #[derive(Subcommand)]

@@ -65,7 +65,7 @@ fn notice_missing_store(command: &StoreCommand, config: &Config) -> Result<()> {
     match command {
         Import { .. } | Add { .. } | Discover(_) | Check { .. } | Preview(_) => {}
         _ if kibar_actors::has_store(config)? => {}
-        Backup { .. } | Verify(_) => bail!("there is no store at {place}"),
+        Backup { .. } | Verify(_) | Compact(_) => bail!("there is no store at {place}"),
         _ => remark(&format!("warning: there is no store at {place} yet, so this begins an empty one")),
     }
     Ok(())

@@ -20,7 +20,7 @@ use crate::connection::Connection;
 use crate::console::read_only_key;
 use crate::draft::Draft;
 use crate::files;
-use crate::output::{Output, remark};
+use crate::output::{Output, Row, remark};
 
 /// How many entries or stories a person is shown unless they ask for more.
 const DEFAULT_ROWS: usize = 30;
@@ -104,12 +104,17 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
         StoreCommand::Stories(list) => {
             pages(node, list, default_rows, |stories| stories.iter().try_for_each(|story| out.report(story))).await
         }
-        StoreCommand::Requests(list) => {
-            let sent = node.call(list).await?.items;
-            if sent.is_empty() && !out.json {
-                remark("No request is on record. Each subdomain is a host of its own; '*.NAME' takes them all in.");
+        StoreCommand::Requests { list: api::ListRequests { host, since }, daily: true } => {
+            requests(&node.call(api::ListDailyRequests { host, since }).await?.items, out)
+        }
+        StoreCommand::Requests { list, daily: false } => {
+            let journal = node.call(list).await?;
+            if let Some(since) = journal.whole_since {
+                remark(&format!(
+                    "The journal does not reach back that far: lines before {since} are missing. See --daily."
+                ));
             }
-            out.table(&sent)
+            requests(&journal.items, out)
         }
         StoreCommand::Why(why) => out.report(&node.call(why).await?),
         StoreCommand::Trace(trace) => {
@@ -132,6 +137,7 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
             draft.finish()?;
             out.done(json!({"file": path}), format!("Wrote {}.", path.display()))
         }
+        StoreCommand::Compact(compact) => out.report(&node.call(compact).await?),
         StoreCommand::Verify(verify) => {
             let verified = node.call(verify).await?;
             out.report(&verified)?;
@@ -139,6 +145,13 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
             Ok(())
         }
     }
+}
+
+fn requests(rows: &[impl Row], out: Output) -> Result<()> {
+    if rows.is_empty() && !out.json {
+        remark("No request is on record. Each subdomain is a host of its own; '*.NAME' takes them all in.");
+    }
+    out.table(rows)
 }
 
 fn hosts(hosts: &[HostView], out: Output) -> Result<()> {

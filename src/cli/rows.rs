@@ -2,7 +2,7 @@
 
 use indicatif::DecimalBytes;
 use kibar_actors::views::*;
-use kibar_core::model::job::Sent;
+use kibar_core::model::journal::{DayTotals, Sent};
 use kibar_core::model::records::{Entry, Story};
 use kibar_core::text::counted;
 
@@ -114,9 +114,9 @@ impl Row for Entry {
 }
 
 impl Row for Sent {
-    const COLUMNS: &[&str] = &["at", "kind", "status", "bytes", "rule", "url", "error"];
+    const COLUMNS: &[&str] = &["at", "kind", "status", "bytes", "rule", "url", "note"];
     fn cells(&self) -> Vec<String> {
-        let Self { at, kind, status, bytes, rule, url, error, .. } = self;
+        let Self { at, kind, status, bytes, rule, url, .. } = self;
         vec![
             at.to_string(),
             kind.to_string(),
@@ -124,8 +124,24 @@ impl Row for Sent {
             bytes.to_string(),
             rule.to_string(),
             url.clone(),
-            text(error),
+            text(&self.note()),
         ]
+    }
+}
+
+impl Row for DayTotals {
+    const COLUMNS: &[&str] = &["day", "requests", "not modified", "refusals", "bytes"];
+    fn cells(&self) -> Vec<String> {
+        let Self { day, requests, not_modified, refusals, bytes } = self;
+        let date = day.to_string().chars().take_while(|c| *c != 'T').collect();
+        vec![date, requests.to_string(), not_modified.to_string(), refusals.to_string(), bytes.to_string()]
+    }
+}
+
+impl Report for Compacted {
+    fn lines(&self) -> Vec<String> {
+        let [before, after] = [self.bytes_before, self.bytes_after].map(|bytes| bytes as f64 / 1e6);
+        vec![format!("The store took {before:.1} MB, and now takes {after:.1} MB.")]
     }
 }
 

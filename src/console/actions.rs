@@ -20,7 +20,9 @@ use crate::api::operations as api;
 pub async fn act(visit: &Visit, form: &Form) -> Result<Page> {
     let engine = &visit.engine;
     let action = form.text("action");
-    if let Some(question) = question(visit, form)?.filter(|_| !form.has("confirmed")) {
+    if let Some(question) = question(visit, form)?
+        && !form.has("confirmed")
+    {
         return Ok(ask(visit, form, question));
     }
     let source = form.text("source").to_owned();
@@ -62,7 +64,7 @@ pub async fn act(visit: &Visit, form: &Form) -> Result<Page> {
 /// What to ask before an action that deletes, or that lifts what a site has asked for.
 fn question(visit: &Visit, form: &Form) -> Result<Option<String>> {
     let site = || urls::typed_host(form.text("host")).map_err(Error::Invalid);
-    let records = &visit.engine.records;
+    let records = &visit.engine.reads;
     let article = form.text("article");
     Ok(Some(match form.text("action") {
         "remove" => {
@@ -133,7 +135,7 @@ async fn import(visit: &Visit, form: &Form) -> Result<Page> {
         .map_err(|_| Error::Stopping)?
         .map_err(Error::Invalid)?;
     let (lines, listed): (Vec<usize>, Vec<_>) = file.lines.into_iter().unzip();
-    let answers = visit.engine.subscriptions.import(listed, ImportOptions::default()).await?;
+    let answers = visit.engine.commands.import(listed, ImportOptions::default()).await?;
     let count = |status| answers.iter().filter(|answer| answer.status == status).count();
     let rejected =
         Vec::from_iter(lines.iter().zip(&answers).filter(|(_, answer)| answer.status == ImportStatus::Rejected));
@@ -167,7 +169,7 @@ fn edit(visit: &Visit, form: &Form) -> Result<api::Edit> {
         private: false,
     };
     if action == "edit" {
-        let before = visit.engine.records.source(&edit.source)?;
+        let before = visit.engine.reads.source(&edit.source)?;
         let tags = form.lines("tags");
         let interval = form.get("interval").unwrap_or("auto".into());
         edit.title = Some(form.text("title").into());

@@ -1,6 +1,6 @@
 //! The console's charts, as inline SVG.
 
-use kibar_core::model::job::Sent;
+use kibar_core::model::journal::Sent;
 use kibar_core::state::rows::Minute;
 use kibar_core::time::{MINUTE, Time};
 use maud::{Markup, html};

@@ -21,7 +21,7 @@ pub fn title(entry: &Entry) -> String {
 }
 
 fn source_link(visit: &Visit, entry: &Entry) -> Markup {
-    let name = visit.engine.records.source_record(entry.source).map(|source| sources::title(&source).to_owned());
+    let name = visit.engine.reads.source_record(entry.source).map(|source| sources::title(&source).to_owned());
     html! { a.long href=(visit.link_to("source", entry.source)) { (name.unwrap_or_else(|_| entry.source.to_string())) } }
 }
 
@@ -62,7 +62,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 
 pub fn one(visit: &Visit, id: &str) -> Result<Page> {
     let entry = visit.entry(id)?;
-    let story = visit.engine.records.story_of(entry.id)?;
+    let story = visit.engine.reads.story_of(entry.id)?;
     let media = media_wanted(visit);
     let withdraw = html! { (field("Who asked, and how", "note", "")) button { "Withdraw…" } };
     let body = html! {
@@ -99,7 +99,7 @@ pub fn media_switch(visit: &Visit) -> Markup {
 }
 
 pub fn picture(url: &Option<String>, media: Media) -> Markup {
-    html! { @if let Some(url) = url.as_ref().filter(|_| media == Media::Anywhere) { img.picture src=(url) alt=""; } }
+    html! { @if let (Some(url), Media::Anywhere) = (url, media) { img.picture src=(url) alt=""; } }
 }
 
 /// The content is sanitised already. The sandbox would keep a script from running all the same, and the frame is under

@@ -2,7 +2,7 @@
 
 use kibar_actors::views::HostView;
 use kibar_actors::{Error, Result, SourceFilter, wall_clock};
-use kibar_core::model::job::Sent;
+use kibar_core::model::journal::Sent;
 use kibar_core::urls;
 use maud::{Markup, html};
 
@@ -38,14 +38,14 @@ pub fn table(visit: &Visit, hosts: &[HostView]) -> Markup {
 pub fn request_table(requests: &[Sent]) -> Markup {
     widgets::table(["When", "Kind", "Answer", "Bytes", "Timed by", "URL"], requests, |sent| {
         let answer = html! { span.(charts::verdict_class(sent)) { (sent.status.map_or("none".into(), |status| status.to_string())) } };
-        let url = html! { .long { (sent.url) } @if let Some(error) = &sent.error { .bad.long { (error) } } };
+        let url = html! { .long { (sent.url) } @if let Some(error) = &sent.error { .bad.long { (error) } } @else if let Some(run) = sent.note() { .long { (run) } } };
         [when(sent.at), html! { (sent.kind) }, answer, html! { (sent.bytes) }, html! { (sent.rule) }, url]
     })
 }
 
 pub async fn list(visit: &Visit) -> Result<Page> {
     let in_trouble = visit.get("trouble").is_some();
-    let hosts = visit.engine.hosts.list(in_trouble, visit.owned("after"), ROWS).await?;
+    let hosts = visit.engine.reads.hosts(in_trouble, visit.owned("after"), ROWS).await?;
     let body = html! {
         (visit.filter("hosts", html! { (checkbox("Only paused or slowed", "trouble", in_trouble)) button { "Filter" } }))
         (table(visit, &hosts.items))
@@ -56,19 +56,19 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 
 pub async fn one(visit: &Visit, typed: &str) -> Result<Page> {
     let engine = &visit.engine;
-    let host = engine.hosts.get(typed).await?;
+    let host = engine.reads.host(typed).await?;
     let name = host.host.as_str();
     let site = urls::without_wildcard(name);
-    let requests = engine.hosts.requests(site, None).await?;
+    let requests = engine.reads.requests(site, None).await?.items;
     let skipped: usize =
         visit.get("after").map_or(Ok(0), str::parse).map_err(|_| Error::Invalid("there is no such page".into()))?;
     let shown = Vec::from_iter(requests.iter().rev().skip(skipped).take(ROWS).cloned());
     let next = (requests.len().saturating_sub(skipped) > ROWS).then(|| (skipped + ROWS).to_string());
     let filter = SourceFilter { host: Some(name.into()), ..SourceFilter::default() };
-    let sources = engine.listings.sources(filter, None, SOURCES_SHOWN).await?;
-    let verdicts = sources.items.iter().filter_map(|view| engine.explainer.robots_verdict(view.record.id).transpose());
+    let sources = engine.reads.sources(filter, None, SOURCES_SHOWN).await?;
+    let verdicts = sources.items.iter().filter_map(|view| engine.reads.robots_verdict(view.record.id).transpose());
     let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
-    let mut standing = engine.publishers.list()?;
+    let mut standing = engine.reads.publishers()?;
     standing.retain(|request| urls::is_within(site, &request.host) || urls::fits(&request.host, name));
     let is_held_back = host.paused_until.or(host.pages_paused_until).is_some() || host.slowdown > 1;
     let body = html! {

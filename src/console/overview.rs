@@ -14,12 +14,12 @@ const ROWS: usize = 10;
 
 pub async fn overview(visit: &Visit) -> Result<Page> {
     let engine = &visit.engine;
-    let status = engine.health.status().await?;
-    let minutes = engine.health.stats().all_minutes();
+    let status = engine.reads.status().await?;
+    let minutes = engine.reads.stats().all_minutes();
     let now = wall_clock();
     let in_trouble = SourceFilter { in_trouble: true, ..SourceFilter::default() };
-    let sources = engine.listings.sources(in_trouble, None, ROWS).await?;
-    let hosts = engine.hosts.list(true, None, ROWS).await?;
+    let sources = engine.reads.sources(in_trouble, None, ROWS).await?;
+    let hosts = engine.reads.hosts(true, None, ROWS).await?;
     let counts = &status.counts;
     let body = html! {
         (verdict(visit, &status))

@@ -56,7 +56,7 @@ pub fn request_form(visit: &Visit, site: &str) -> Markup {
 }
 
 pub fn list(visit: &Visit) -> Result<Page> {
-    let requests = visit.engine.publishers.list()?;
+    let requests = visit.engine.reads.publishers()?;
     let rest = &requests[visit.text("after").parse().unwrap_or(0).min(requests.len())..];
     let next = (rest.len() > ROWS).then(|| (requests.len() - rest.len() + ROWS).to_string());
     let withdraw = html! {

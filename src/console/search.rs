@@ -13,20 +13,20 @@ const ROWS: usize = 10;
 
 pub async fn results(visit: &Visit) -> Result<Page> {
     let words = visit.text("q");
-    let records = &visit.engine.records;
+    let records = &visit.engine.reads;
     let record = (visit.entry(words).map(|entry| visit.link_to("entry", entry.id)))
         .or_else(|_| records.story(words).map(|story| visit.link_to("story", story.id)))
         .or_else(|_| records.subscription(words).map(|subscription| visit.link_to("source", subscription.source)));
     // A host's name alone means the host, even if it is also a source's URL.
     let site = urls::typed_host(words).ok().filter(|name| name.contains(['.', ':']));
-    let source = records.source_at(words).ok().filter(|_| site.is_none() || words.contains('/'));
+    let source = if site.is_none() || words.contains('/') { records.source_at(words).ok() } else { None };
     if let Some(link) = record.ok().or(source.map(|source| visit.link_to("source", source.record.id))) {
         return Ok(Page::redirect(link));
     }
     let is_article = words.contains("://") && urls::typed(words).is_ok_and(|url| !urls::is_home_page(&url));
-    let at_site = match &site.filter(|_| !is_article) {
-        Some(site) => site_results(visit, site).await?,
-        None => None,
+    let at_site = match &site {
+        Some(site) if !is_article => site_results(visit, site).await?,
+        _ => None,
     };
     let body = match at_site {
         Some(found) => found,
@@ -38,10 +38,10 @@ pub async fn results(visit: &Visit) -> Result<Page> {
 /// `None` if nothing is known of such a host, for then the words may be anything else.
 async fn site_results(visit: &Visit, site: &str) -> Result<Option<Markup>> {
     let engine = &visit.engine;
-    let host = engine.hosts.get(urls::without_wildcard(site)).await?;
+    let host = engine.reads.host(urls::without_wildcard(site)).await?;
     let filter = SourceFilter { host: Some(site.into()), ..SourceFilter::default() };
     if host.last_request.is_none()
-        && engine.listings.sources(filter, None, 1).await?.items.is_empty()
+        && engine.reads.sources(filter, None, 1).await?.items.is_empty()
         && !site.starts_with('*')
     {
         return Ok(None);
@@ -53,7 +53,7 @@ async fn site_results(visit: &Visit, site: &str) -> Result<Option<Markup>> {
 /// The first sources and entries that one filter, `host` or `search`, finds.
 async fn lists(visit: &Visit, name: &str, value: &str) -> Result<Markup> {
     let given = |filter: &str| (filter == name).then(|| value.to_owned());
-    let listings = &visit.engine.listings;
+    let listings = &visit.engine.reads;
     let most_scanned = Some(MOST_SCANNED);
     let source_filter =
         SourceFilter { host: given("host"), search: given("search"), most_scanned, ..SourceFilter::default() };

@@ -15,12 +15,12 @@ const ROWS: usize = 10;
 
 pub async fn one(visit: &Visit, id: &str) -> Result<Page> {
     let engine = &visit.engine;
-    let view = engine.records.source(id)?;
+    let view = engine.reads.source(id)?;
     let source = &view.record;
-    let why = engine.explainer.why(id)?;
-    let robots = engine.explainer.robots_verdict(source.id)?;
+    let why = engine.reads.why(id)?;
+    let robots = engine.reads.robots_verdict(source.id)?;
     let host = urls::typed_host(&source.url).unwrap_or_default();
-    let mut polls = engine.hosts.requests(&host, None).await?;
+    let mut polls = engine.reads.requests(&host, None).await?.items;
     polls.retain(|sent| sent.url == source.url && sent.kind.is_source());
     let polls = Vec::from_iter(polls.into_iter().rev().take(ROWS));
     let filter = EntryFilter { source: Some(id.into()), ..EntryFilter::default() };

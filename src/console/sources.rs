@@ -55,7 +55,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
         reference: visit.owned("ref"),
         most_scanned: Some(MOST_SCANNED),
     };
-    let sources = visit.engine.listings.sources(filter, visit.owned("after"), ROWS).await?;
+    let sources = visit.engine.reads.sources(filter, visit.owned("after"), ROWS).await?;
     let body = html! {
         p { a.button href=(visit.link("add", &[])) { "Add or import" } }
         (visit.filter("sources", html! {

@@ -29,11 +29,8 @@ fn brief(story: &Story) -> Markup {
 pub async fn list(visit: &Visit) -> Result<Page> {
     let by_coverage = visit.get("coverage").is_some();
     let order = if by_coverage { StoryOrder::Coverage } else { StoryOrder::Newest };
-    let stories = visit
-        .engine
-        .listings
-        .stories(StoryFilter { order, ..StoryFilter::default() }, visit.owned("after"), ROWS)
-        .await?;
+    let stories =
+        visit.engine.reads.stories(StoryFilter { order, ..StoryFilter::default() }, visit.owned("after"), ROWS).await?;
     let body = html! {
         (visit.filter("stories", html! { (checkbox("Most sites first", "coverage", by_coverage)) button { "Order" } }))
         @if stories.items.is_empty() { p.faint { "No two articles are about one event yet." } }
@@ -46,7 +43,7 @@ pub async fn list(visit: &Visit) -> Result<Page> {
 }
 
 pub fn one(visit: &Visit, id: &str) -> Result<Page> {
-    let records = &visit.engine.records;
+    let records = &visit.engine.reads;
     let story = records.story(id)?;
     let start = story.entries.iter().position(|id| id.to_string() == visit.text("after")).map_or(0, |place| place + 1);
     let ids = &story.entries[start..];

@@ -99,13 +99,13 @@ impl Visit {
 
     /// Whoever may only look is shown no private entry.
     pub async fn entries(&self, filter: EntryFilter, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
-        self.engine.listings.entries(EntryFilter { hides_private: !self.may_act(), ..filter }, after, limit).await
+        self.engine.reads.entries(EntryFilter { hides_private: !self.may_act(), ..filter }, after, limit).await
     }
 
     /// As [`Self::entries`], for one.
     pub fn entry(&self, id: &str) -> Result<Entry> {
-        let entry = self.engine.records.entry(id)?;
-        if !self.may_act() && self.engine.records.source_record(entry.source)?.private {
+        let entry = self.engine.reads.entry(id)?;
+        if !self.may_act() && self.engine.reads.source_record(entry.source)?.private {
             return Err(Error::NotFound("there is no such entry".into()));
         }
         Ok(entry)

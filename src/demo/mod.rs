@@ -31,7 +31,7 @@ pub async fn run(out: Output) -> Result<()> {
     remark("Crawling sample sites on loopback, at the real pace. This takes about ten seconds.");
     let urls = SITES.map(|(host, path, _)| format!("http://{host}:{port}{path}"));
     engine
-        .subscriptions
+        .commands
         .import(
             urls.iter().map(|url| Listed { url: url.clone(), ..Listed::default() }).collect(),
             ImportOptions::default(),
@@ -39,11 +39,11 @@ pub async fn run(out: Output) -> Result<()> {
         .await?;
     engine.lifecycle.crawl(false).await?;
     engine.lifecycle.quiet().await?;
-    engine.refresher.refresh(urls[3].clone(), Default::default()).await?;
+    engine.commands.refresh(urls[3].clone(), Default::default()).await?;
     engine.lifecycle.finish_round().await?;
 
     if out.json {
-        out.objects(&engine.exports.export(None, None).await?.collect::<Result<Vec<_>, _>>()?)?;
+        out.objects(&engine.reads.export(None, None).await?.collect::<Result<Vec<_>, _>>()?)?;
     } else {
         show(&engine, &urls, port, out).await?;
     }
@@ -54,7 +54,7 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
     let mut lines = Vec::new();
     for ((host, _, about), url) in SITES.iter().zip(urls) {
         lines.extend([String::new(), format!("{host}: {about}")]);
-        let requests = engine.hosts.requests(host, None).await?;
+        let requests = engine.reads.requests(host, None).await?.items;
         for sent in &requests {
             let after = sent.at.since(requests[0].at).as_secs_f64();
             let path = sent.url.splitn(4, '/').last().unwrap_or_default();
@@ -64,9 +64,9 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
                 sent.rule
             ));
         }
-        let why = engine.explainer.why(url)?;
+        let why = engine.reads.why(url)?;
         let filter = EntryFilter { source: Some(url.clone()), ..EntryFilter::default() };
-        let entries = engine.listings.entries(filter, None, 10).await?.items;
+        let entries = engine.reads.entries(filter, None, 10).await?.items;
         lines.extend(
             entries
                 .is_empty()
@@ -78,13 +78,12 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
             lines.push(format!("  => {}{image}", entry.title.unwrap_or_default()));
         }
     }
-    for story in engine.listings.stories(StoryFilter { min_sites: 3, ..StoryFilter::default() }, None, 10).await?.items
-    {
+    for story in engine.reads.stories(StoryFilter { min_sites: 3, ..StoryFilter::default() }, None, 10).await?.items {
         let outlets: Vec<_> = story.sources.iter().map(|outlet| outlet.name.as_str()).collect();
         lines.extend([String::new(), format!("One story from {}:", outlets.join(", "))]);
         lines.extend(story.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));
     }
-    let counts = engine.health.status().await?.counts;
+    let counts = engine.reads.status().await?.counts;
     lines.push(String::new());
     lines.push(format!(
         "Entries: {}. Icons: {}. Stories: {}. Next, try: kibar run --once URL",

@@ -38,9 +38,10 @@ fn reveal(path: &Path) -> Result<()> {
 
 /// Writes the next export, unless nothing has changed or it is not for this node to do, and deletes the old ones.
 pub async fn write_next(engine: &Engine) -> Result<()> {
-    let Some(dir) = engine.config().export.dir.clone().filter(|_| engine.lifecycle.holds(Lease::EXPORTS)) else {
+    let Some(dir) = engine.config().export.dir.clone() else { return Ok(()) };
+    if !engine.lifecycle.holds(Lease::EXPORTS) {
         return Ok(());
-    };
+    }
     let dir = fs::create_dir_all(&dir)
         .and_then(|()| dir.canonicalize())
         .with_context(|| format!("export.dir {}", dir.display()))?;
@@ -52,10 +53,10 @@ pub async fn write_next(engine: &Engine) -> Result<()> {
     }
     let at = wall_clock().max(last.as_ref().map_or(Time::default(), |last| last.at + SECOND));
     let mut since = last.map(|last| last.cursor);
-    let export = match engine.exports.export(since, None).await {
+    let export = match engine.reads.export(since, None).await {
         Err(Error::StaleCursor(_)) => {
             since = None;
-            engine.exports.export(None, None).await?
+            engine.reads.export(None, None).await?
         }
         export => export?,
     };

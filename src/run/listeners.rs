@@ -32,12 +32,10 @@ impl Listeners {
 
         let listener =
             bind(if is_single_round { (Ipv4Addr::LOCALHOST, 0).into() } else { config.api.listen }, "api.listen")?;
-        let public = config
-            .public
-            .listen
-            .filter(|_| !is_single_round)
-            .map(|address| bind(address, "public.listen"))
-            .transpose()?;
+        let public = match config.public.listen {
+            Some(address) if !is_single_round => Some(bind(address, "public.listen")?),
+            _ => None,
+        };
         let mut api = listener.local_addr()?;
         let public_address = public.as_ref().map(TcpListener::local_addr).transpose()?;
         if api.ip().is_unspecified() {
@@ -50,7 +48,7 @@ impl Listeners {
         apply_tokens(&config, &tokens, api, &folder)?;
         servers.into_iter().for_each(|server| drop(actix_rt::spawn(server)));
         let data_folder = folder.clone();
-        engine.reloader.notify(move |config| {
+        engine.lifecycle.on_reload(move |config| {
             if let Err(error) = apply_tokens(config, &tokens, api, &data_folder) {
                 log::error!(error = format!("{error:#}"); "the new tokens could not be written to the data folder");
             }

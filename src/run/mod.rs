@@ -60,7 +60,7 @@ impl Run {
             engine = Engine::open(config, folder, mode) => engine?,
             () = stop_signal() => return Ok(Summary::default()),
         };
-        engine.reloader.read_with(read_settings);
+        engine.lifecycle.read_settings_with(read_settings);
         let listeners = match Listeners::start(&engine, self.once) {
             Ok(listeners) => listeners,
             Err(error) => {
@@ -96,7 +96,7 @@ impl Run {
     ) -> Result<()> {
         let config = engine.config();
         import(&Connection::Local(Box::new(engine.clone()))).await?;
-        let sources: u64 = engine.health.status().await?.counts.sources.values().sum();
+        let sources: u64 = engine.reads.status().await?.counts.sources.values().sum();
         let user_agent = config.bot.user_agent();
         let api = listeners.api;
         let public = listeners.public.map(|at| at.to_string());
@@ -107,7 +107,7 @@ impl Run {
         if engine.signer().is_none() {
             info!("requests are not signed; set bot.signing_keys to let sites verify the bot");
         }
-        self.trace_host.iter().try_for_each(|host| engine.hosts.trace_here(host, true).map(drop))?;
+        self.trace_host.iter().try_for_each(|host| engine.commands.trace_here(host, true).map(drop))?;
         let due = engine.lifecycle.crawl(self.now).await?;
         if self.once {
             progress.expect(due);

@@ -79,7 +79,7 @@ impl Progress {
             let mut next_summary = SUMMARY_EVERY;
             loop {
                 tokio::time::sleep(if has_bar { REDRAW_EVERY } else { SUMMARY_EVERY }).await;
-                let stats = watched.health.stats();
+                let stats = watched.reads.stats();
                 let polls = stats.polls;
                 let message =
                     format!("entries {}, requests {}, hosts {}", stats.new_entries, stats.request_count(), stats.hosts);
@@ -107,7 +107,7 @@ impl Progress {
     pub fn finish(self) -> Summary {
         self.reporter.abort();
         stderr::change_bar(|bar| bar.take().iter().for_each(ProgressBar::finish_and_clear));
-        let stats = self.engine.health.stats();
+        let stats = self.engine.reads.stats();
         let summary = Summary::of(&stats, self.began);
         summary.log(&stats, "stopped");
         summary

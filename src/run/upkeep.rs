@@ -10,7 +10,7 @@ use tokio::signal::unix::Signal;
 pub async fn reload_on(mut signal: Signal, engine: &Engine) {
     while signal.recv().await.is_some() {
         // The outcome is in the log.
-        let _ = engine.reloader.reload().await;
+        let _ = engine.lifecycle.reload().await;
     }
     std::future::pending().await
 }
@@ -22,7 +22,7 @@ pub async fn every_minute(engine: &Engine) {
         tokio::time::sleep(MINUTE).await;
         // If the store fails, the run ends by itself.
         let _ = engine.lifecycle.save_minutes().await;
-        let Ok(status) = engine.health.status().await else { continue };
+        let Ok(status) = engine.reads.status().await else { continue };
         warned_at.retain(|_, at: &mut Instant| at.elapsed() < HOUR);
         let mut urgent = status.concerns;
         urgent.retain(|concern| concern.urgent && !warned_at.contains_key(&concern.topic));

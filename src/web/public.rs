@@ -41,7 +41,7 @@ async fn bot_page(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
     let wishes = AcceptLanguage::parse(&request).map(|header| header.ranked()).unwrap_or_default();
     let language =
         wishes.iter().find_map(|wish| Language::of(wish.item()?.primary_language())).unwrap_or(Language::English);
-    let text_remains = engine.stored_text.remains().await.unwrap_or(true);
+    let text_remains = engine.commands.text_remains().await.unwrap_or(true);
     let page = bot::page(&engine.config(), text_remains, "/bot/ips.json", language);
     let mut response = layout::respond(StatusCode::OK, page, Media::Inline);
     response.headers_mut().insert(VARY, HeaderValue::from_static("Accept-Language"));
@@ -69,7 +69,7 @@ async fn directory(engine: Data<Engine>, request: HttpRequest) -> HttpResponse {
 }
 
 fn subscription(engine: &Engine, token: &str) -> Option<u128> {
-    u128::from_str_radix(token, 16).ok().filter(|token| engine.callbacks.has_subscription(*token).unwrap_or(false))
+    u128::from_str_radix(token, 16).ok().filter(|token| engine.commands.has_hub_subscription(*token).unwrap_or(false))
 }
 
 async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<Intent>>) -> HttpResponse {
@@ -77,7 +77,7 @@ async fn verify(engine: Data<Engine>, token: Path<String>, intent: Option<Query<
         return HttpResponse::NotFound().finish();
     };
     let challenge = intent.challenge.clone();
-    match engine.callbacks.verify_intent(token, intent).await {
+    match engine.commands.verify_intent(token, intent).await {
         Ok(true) => HttpResponse::Ok()
             .content_type("application/octet-stream")
             .insert_header(("X-Content-Type-Options", "nosniff"))
@@ -93,12 +93,12 @@ async fn deliver(engine: Data<Engine>, token: Path<String>, request: HttpRequest
     let headers = request.headers().iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec()));
     let head = Head { status: 200, headers: headers.collect() };
     let body = body.map_err(|error| Failure::Broken(error.to_string())).boxed_local();
-    let delivery = match engine.callbacks.receive(head, body).await {
+    let delivery = match engine.commands.receive_delivery(head, body).await {
         Ok(delivery) => delivery,
         Err(Failure::TooLarge(_)) => return HttpResponse::PayloadTooLarge().finish(),
         Err(_) => return HttpResponse::BadRequest().finish(),
     };
-    match engine.callbacks.deliver(token, delivery).await {
+    match engine.commands.deliver(token, delivery).await {
         Ok(()) => HttpResponse::Accepted().finish(),
         Err(_) => HttpResponse::ServiceUnavailable().finish(),
     }

@@ -99,11 +99,11 @@ impl Export {
         if self.known_sources.contains(id) {
             return Ok(true);
         }
-        let Some((seq, source)) = self.store.source_with_seq(id)? else { return Ok(false) };
+        let Some((seq, source)) = self.store.source_record(id)? else { return Ok(false) };
         self.known_sources.insert(id);
         if seq >= self.cursor.seq {
             self.sync_through(seq)?;
-            self.ready.push_back(Line { seq: Some(seq), record: Record::Source(source.record()) });
+            self.ready.push_back(Line { seq: Some(seq), record: Record::Source(source) });
         }
         Ok(true)
     }

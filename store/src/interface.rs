@@ -6,17 +6,19 @@ use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{SourceId, StoryId};
-use kibar_core::model::job::{Job, Lane, Sent};
-use kibar_core::model::records::{Delete, SourceState, Subscription};
+use kibar_core::model::job::Job;
+use kibar_core::model::journal::Sent;
+use kibar_core::model::records::{Delete, SourceRecord, SourceState, Subscription};
 use kibar_core::model::warning::Warning;
 use kibar_core::outcome::sweep::Deadlines;
+use kibar_core::outcome::{Rejection, Stop};
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::source::Source;
-use kibar_core::state::State;
 use kibar_core::state::rows::{StoredDeletion, StoredStory};
+use kibar_core::state::{Loaded, State, Tables};
 use kibar_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -29,15 +31,15 @@ pub type Rows<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
 
 /// Any thread may read. Only one thread of a process may write.
 pub trait Store: Listing + Send + Sync {
-    /// Loads all the rows and selections that the state is missing.
-    fn load(&self, state: &mut State) -> Result<()>;
+    /// Loads all the rows and selections that the tables are missing.
+    fn load(&self, tables: &mut Tables) -> Result<()>;
 
     /// Runs a decision on all that it needs, with no other write in between. If that returns true, all of its changes
     /// are written, or with an error none. With `effects.must_sync` they are on the disk when this returns.
     ///
     /// Each record that a reader of exports would see changed gets the next `seq`: icons first, then sources,
     /// subscriptions, entries, deletions and stories.
-    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State>;
+    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> Loaded<bool>) -> Result<State>;
 
     /// Brings the summary and the publishers' requests up to what other nodes have committed.
     fn catch_up(&self) -> Result<()>;
@@ -57,9 +59,57 @@ pub trait Store: Listing + Send + Sync {
     /// Returns what is wrong with the store as it is now, if anything. Commits go on meanwhile.
     fn verify(&self) -> Result<Vec<String>>;
 
+    /// Rewrites the store, so that what was deleted takes no space and leaves no trace.
+    fn compact(&self) -> Result<()>;
+
     fn bytes_used(&self) -> u64;
 
     fn bytes_free(&self) -> u64;
+}
+
+impl dyn Store + '_ {
+    /// Commits a decision, and returns its value with the state that it left. One that says no writes nothing.
+    pub fn write<T>(
+        &self,
+        mut decision: impl FnMut(&mut State) -> Result<T, Stop>,
+    ) -> Result<Result<(T, State), Rejection>> {
+        let mut decided = None;
+        let state = self.transact(&mut |state| Ok(decided.insert(Stop::split(decision(state))?).is_ok()))?;
+        Ok(decided.expect("a transaction ends with a decision that lacked no row").map(|value| (value, state)))
+    }
+
+    /// Answers a question about the data.
+    pub fn read<T>(&self, mut question: impl FnMut(&Tables) -> Loaded<T>) -> Result<T> {
+        State::new(self.publishers()).decide(|tables| self.load(tables), |state| question(state))
+    }
+
+    /// As [`Self::read`], for a question that may be rejected.
+    pub fn try_read<T>(&self, mut question: impl FnMut(&Tables) -> Result<T, Stop>) -> Result<Result<T, Rejection>> {
+        self.read(|tables| Stop::split(question(tables)))
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.watch().borrow().clone()
+    }
+
+    /// Returns those of the sources that exist, in one trip.
+    pub fn sources_by_id(&self, ids: &[SourceId]) -> Result<Vec<Source>> {
+        let mut state = State::new(self.publishers());
+        state.decide(|tables| self.load(tables), |state| state.sources.prefetch(ids))?;
+        Ok(state.tables.sources.into_loaded().collect())
+    }
+
+    pub fn source(&self, id: SourceId) -> Result<Option<Source>> {
+        self.read(|tables| tables.sources.cloned(&id))
+    }
+}
+
+/// What was sent to a host lately.
+pub struct Journal {
+    /// The present run of each source, and at least the latest 512 other lines. The oldest comes first.
+    pub lines: Vec<Sent>,
+    /// Present if older lines have been dropped: from this time on, none has.
+    pub whole_since: Option<Time>,
 }
 
 /// The reads that need no [`State`].
@@ -75,8 +125,8 @@ pub trait Listing {
     /// The deletions that are still kept, each with its `seq`.
     fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)>;
 
-    /// A source with the `seq` of its latest change.
-    fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>>;
+    /// A source as it is exported, with the `seq` of its latest change.
+    fn source_record(&self, id: SourceId) -> Result<Option<(u64, SourceRecord)>>;
 
     /// The sources from `first` on, in the order of their ids.
     fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source>;
@@ -90,13 +140,10 @@ pub trait Listing {
     /// The hosts from `first` on, by name. With `troubled_at`, only those that are paused or slowed at that time.
     fn hosts(&self, first: &str, troubled_at: Option<Time>) -> Rows<(String, HostState)>;
 
-    /// At least a host's latest 512 requests, oldest first.
-    fn journal(&self, host: &str) -> Result<Vec<Sent>>;
+    fn journal(&self, host: &str) -> Result<Journal>;
 
     /// A host's robots.txt copies, by origin.
     fn robots_copies(&self, host: &str) -> Result<Vec<(String, RobotsCopy)>>;
-
-    fn first_queued(&self, host: &str, lane: Lane) -> Result<Option<Job>>;
 
     /// The first job of every lane that has one, with its host.
     fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>>;

@@ -2,7 +2,6 @@
 //!
 //! This crate is the inside of the `kibar` program and is not published.
 
-mod access;
 #[cfg(test)]
 mod contract;
 mod error;
@@ -18,5 +17,5 @@ pub use error::{Error, Result};
 pub use export::Export;
 pub use folder::Folder;
 pub use folder::disk::sync_all_within;
-pub use interface::{Change, Counts, Listing, Rows, SourceScope, Store, Summary};
+pub use interface::{Change, Counts, Journal, Listing, Rows, SourceScope, Store, Summary};
 pub use layout::backup::is_backup;

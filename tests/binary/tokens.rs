@@ -12,7 +12,7 @@ const ROUTES: [&str; 4] = [
     "/v1/add /v1/import /v1/edit /v1/remove /v1/remove-all",
     "/v1/backup /v1/config /v1/reload /v1/verify /v1/hosts /v1/hosts/reset /v1/requests /v1/why /v1/robots /v1/trace \
      /v1/discover /v1/refresh /v1/check /v1/preview /v1/withdraw /v1/bot-page /v1/publishers /v1/publishers/block \
-     /v1/publishers/slow /v1/publishers/prefer /v1/publishers/clear",
+     /v1/publishers/slow /v1/publishers/prefer /v1/publishers/clear /v1/compact /v1/requests/daily",
 ];
 
 fn node_with_a_token_for_each_role() -> Node {

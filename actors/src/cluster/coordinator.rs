@@ -5,24 +5,24 @@ use std::time::{Duration, Instant};
 
 use actix::{Addr, Recipient};
 use kibar_core::cluster::lease::{Lease, SILENT_AFTER};
+use kibar_core::cluster::message::NodeMessage;
 use kibar_core::cluster::roster::{Member, Plan, Role, Roster};
 use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::politeness::publisher::Publishers;
-use kibar_store::Store;
 
 use super::renewal::Renewal;
 use crate::crawl::scheduler::{Order, Scheduler};
 use crate::crawl::storage::Write;
 use crate::error::Result;
-use crate::share::{Cluster, HeldLease};
-use crate::shutdown::Shutdown;
-use crate::stored_hosts;
+use crate::leases::{Cluster, HeldLease};
+use crate::node::Node;
+use crate::settings::read_former_owners;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Coordinator {
     pub renewal: Renewal,
-    pub store: Arc<dyn Store>,
+    pub node: Arc<Node>,
     pub scheduler: Addr<Scheduler>,
     pub storage: Recipient<Write>,
 }
@@ -36,9 +36,9 @@ struct Seen {
 }
 
 impl Coordinator {
-    pub fn start(self, shutdown: Shutdown) {
+    pub fn start(self) {
         let mut seen = Seen {
-            publishers: self.store.publishers(),
+            publishers: self.node.store.publishers(),
             roster: Arc::default(),
             role: Role::Idle,
             has_told_of_wait: false,
@@ -51,7 +51,7 @@ impl Coordinator {
                 if self.cluster().state().has_left {
                     return;
                 }
-                shutdown.on_error(done);
+                self.node.shutdown.on_error(done);
                 self.cluster().announce_change();
                 self.cluster().sleep(LOOK_EVERY, &mut seen_wakes);
             }
@@ -94,7 +94,7 @@ impl Coordinator {
             return Ok(());
         }
         let held = self.cluster().state().held();
-        let plan = roster.plan(membership.node(), role, &held, &self.renewal.settings.config());
+        let plan = roster.plan(membership.node(), role, &held, &self.node.config());
         let state = self.cluster().state();
         plan.give_up.iter().filter_map(|lease| state.leases.get(lease)).for_each(HeldLease::begin_leaving);
         drop(state);
@@ -102,10 +102,10 @@ impl Coordinator {
     }
 
     fn take(&self, plan: &Plan) -> Result<()> {
-        let taken = self.cluster().membership.take(plan, self.renewal.clock.now())?;
+        let taken = self.cluster().membership.take(plan, self.node.clock.now())?;
         // The last holder may have had other `shared` tables, and so have stored a pause under another name.
-        let settings = &self.renewal.settings;
-        let former_owners = stored_hosts::former_owners(&*self.store, &settings.config(), self.renewal.clock.now())?;
+        let settings = &self.node.settings;
+        let former_owners = read_former_owners(&*self.node.store, &settings.config(), self.node.clock.now())?;
         settings.set_former_owners(former_owners);
         let mut state = self.cluster().state();
         for &holding in &taken {
@@ -150,17 +150,20 @@ impl Coordinator {
 
     fn listen(&self, seen: &mut Seen) -> Result<()> {
         let asked_at = Instant::now();
-        self.store.catch_up()?;
-        let publishers = self.store.publishers();
+        self.node.store.catch_up()?;
+        let publishers = self.node.store.publishers();
         if !Arc::ptr_eq(&publishers, &seen.publishers) {
             seen.publishers = publishers;
             self.scheduler.do_send(Order::TellAll(HostMessage::Reconsider));
         }
-        let mut state = self.cluster().state();
-        state.requests_seen_at = asked_at;
-        let held = state.held();
-        drop(state);
+        let held = self.cluster().state().held();
         let messages = self.cluster().membership.receive(&held)?;
+        for message in &messages {
+            if let NodeMessage::SourceChanged(id) = message {
+                self.node.copies.forget(*id);
+            }
+        }
+        self.cluster().state().requests_seen_at = asked_at;
         if !messages.is_empty() {
             self.scheduler.do_send(Order::Receive(messages));
         }
@@ -172,7 +175,7 @@ impl Coordinator {
         let is_waiting = matches!(role, Role::Round | Role::Fetching) && !seen.has_told_of_wait;
         let holds_up =
             |member: &&Member| member.silent_for > SILENT_AFTER && roster.held_by(Some(member.id)).count() > 0;
-        if let Some(member) = roster.members.iter().find(holds_up).filter(|_| is_waiting) {
+        if is_waiting && let Some(member) = roster.members.iter().find(holds_up) {
             let seconds = member.lease.saturating_sub(member.silent_for).as_secs();
             log::warn!(name = member.profile.name, seconds; "a node is silent, so its hosts wait until its lease has run out");
             seen.has_told_of_wait = true;
@@ -180,7 +183,7 @@ impl Coordinator {
     }
 
     fn warn_of_other_policies(&self, roster: &Roster, earlier: &Roster) {
-        let own = self.renewal.settings.config().policy_digest();
+        let own = self.node.config().policy_digest();
         let node = self.cluster().membership.node();
         let known: Vec<_> = earlier.with_other_policy(node).map(|member| member.id).collect();
         for member in roster.with_other_policy(node).filter(|member| !known.contains(&member.id)) {

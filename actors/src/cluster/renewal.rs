@@ -8,38 +8,35 @@ use kibar_core::cluster::lease::{renew_every, valid_for};
 use kibar_core::cluster::roster::Profile;
 use kibar_core::time::SECOND;
 
-use crate::clock::Clock;
 use crate::error::Result;
-use crate::settings::LiveSettings;
-use crate::share::Cluster;
-use crate::shutdown::Shutdown;
+use crate::leases::Cluster;
+use crate::node::Node;
 
 #[derive(Clone)]
 pub struct Renewal {
     pub cluster: Arc<Cluster>,
-    pub settings: LiveSettings,
-    pub clock: Clock,
+    pub node: Arc<Node>,
 }
 
 impl Renewal {
     /// Becomes a member that holds no lease.
     pub fn join(&self) -> Result<()> {
-        self.cluster.membership.join(&self.profile(), self.settings.config().storage.lease.0)?;
+        self.cluster.membership.join(&self.profile(), self.node.config().storage.lease.0)?;
         self.renew()
     }
 
-    pub fn start(self, shutdown: Shutdown) {
+    pub fn start(self) {
         let watched = self.cluster.clone();
         std::thread::spawn(move || log_silences(&watched));
         std::thread::spawn(move || {
             let mut seen_wakes = 0;
             loop {
-                self.cluster.sleep(renew_every(self.settings.config().storage.lease.0), &mut seen_wakes);
+                self.cluster.sleep(renew_every(self.node.config().storage.lease.0), &mut seen_wakes);
                 let renewed = self.renew();
                 if self.cluster.state().has_left {
                     return;
                 }
-                shutdown.on_error(renewed);
+                self.node.shutdown.on_error(renewed);
             }
         });
     }
@@ -49,15 +46,15 @@ impl Renewal {
             name: format!("{}:{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id()),
             role: self.cluster.state().role,
             version: env!("CARGO_PKG_VERSION").into(),
-            policy: self.settings.config().policy_digest(),
+            policy: self.node.config().policy_digest(),
         }
     }
 
     fn renew(&self) -> Result<()> {
         let asked_at = Instant::now();
-        let roster = Arc::new(self.cluster.membership.renew(&self.profile(), self.clock.now())?);
+        let roster = Arc::new(self.cluster.membership.renew(&self.profile(), self.node.clock.now())?);
         let mut state = self.cluster.state();
-        state.valid_until = state.valid_until.max(asked_at + valid_for(self.settings.config().storage.lease.0));
+        state.valid_until = state.valid_until.max(asked_at + valid_for(self.node.config().storage.lease.0));
         state.renewed_at = state.renewed_at.max(asked_at);
         state.roster = roster.clone();
         drop(state);

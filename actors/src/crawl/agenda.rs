@@ -14,8 +14,8 @@ use kibar_core::{text, urls};
 use kibar_store::{Rows, SourceScope, Store};
 
 use crate::error::Result;
+use crate::leases::Cluster;
 use crate::settings::Settings;
-use crate::share::Cluster;
 
 /// The hosts that an agenda is for.
 pub enum Scope {

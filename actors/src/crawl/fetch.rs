@@ -4,7 +4,8 @@ use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
 
-use actix::{Actor, AsyncContext, Context, Message, Recipient, WrapFuture};
+use actix::Context;
+use actix::{Actor, AsyncContext, Message, Recipient, WrapFuture};
 use futures_util::FutureExt;
 use kibar_core::config::Period;
 use kibar_core::http::{Failure, Response};
@@ -14,9 +15,10 @@ use kibar_core::urls;
 use super::memory::{Memory, Reservation};
 use super::permits::{Permit, SLOW_AFTER};
 use super::receive::{BodyLimit, Deadline, receive};
+use crate::error::Result;
+use crate::leases::Leases;
 use crate::net::{Request, Transport};
 use crate::observe::panics;
-use crate::share::Share;
 
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -28,7 +30,7 @@ pub struct Exchange {
     pub body_limit: BodyLimit,
     pub timeout: Period,
     pub memory: Memory,
-    pub share: Share,
+    pub leases: Leases,
 }
 
 pub struct Fetch {
@@ -57,9 +59,9 @@ impl Actor for Fetch {
 
 async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit) -> Done {
     let name = urls::host_name(&exchange.request.url).to_owned();
-    let share = exchange.share.clone();
+    let leases = exchange.leases.clone();
     // The request is boxed because a future that passes it on holds a copy for each step.
-    let answer = share.while_valid(Box::pin(exchange.run(transport)));
+    let answer = leases.while_valid(Box::pin(exchange.run(transport)));
     let answer = answer.map(|answer| answer.unwrap_or(Err(Failure::LeaseEnded)));
     let mut answer = pin!(AssertUnwindSafe(answer).catch_unwind());
     let move_if_slow = async {

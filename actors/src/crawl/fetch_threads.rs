@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use actix::{Actor, Addr, Context, Handler, Message, Recipient};
+use actix::Context;
+use actix::{Actor, Addr, Handler, Message, Recipient};
 use kibar_core::text::digest;
 
 use super::fetch::{Done, Exchange, Fetch};
@@ -48,7 +49,7 @@ impl Handler<Ping> for FetchThread {
 }
 
 pub struct FetchThreads {
-    /// The thread of the host actors takes its share.
+    /// The thread of the host actors takes its leases.
     pub own: FetchThread,
     pub others: Vec<Addr<FetchThread>>,
 }

@@ -19,8 +19,7 @@ pub struct ToHost {
 
 /// From the scheduler to a host whose shard is leaving: give up all jobs, and say when you are idle.
 ///
-/// It is repeated until the host has retired, and so is not counted in [`ToScheduler::Idle`]. If it were, each answer of a
-/// busy node's host would be out of date when it arrived.
+/// It is repeated until the host has retired, so it does not count as work that keeps the host alive.
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct LetGo;
@@ -33,8 +32,8 @@ pub enum ToScheduler {
     Followups(Vec<Followup>),
     /// A sweep is committed. With the time of the next, if one is needed.
     Swept(Option<Time>),
-    /// A host has nothing left to do, after this many [`ToHost`] messages.
-    Idle { host: String, handled: u64 },
+    /// A host has run out of work, and all that it has handed on is committed.
+    Idle(String),
 }
 
 /// From the scheduler to storage: do what the stored timers and `storage.keep` ask for by now.
@@ -57,3 +56,9 @@ pub struct Finished {
 #[derive(Message)]
 #[rtype(result = "()")]
 pub struct Ping;
+
+impl From<HostMessage> for ToHost {
+    fn from(message: HostMessage) -> Self {
+        Self { message, handled: None }
+    }
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
+use actix::Context;
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Handler, WrapFuture};
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::limits::ICON_BYTES;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
@@ -11,22 +12,19 @@ use kibar_core::outcome::reading::{KnownDigests, PreviousReading, prepare_items}
 use kibar_core::outcome::{JobResult, Parsed};
 use kibar_core::parse::{self, Document, Provenance, page};
 use kibar_core::sources::icon;
-use kibar_core::state::State;
+use kibar_core::state::{Loaded, Tables};
 use kibar_core::urls;
-use kibar_store::Store;
 
 use super::inbox::Inbox;
 use super::memory::{Memory, Reservation};
 use super::messages::{Finished, Ping};
 use super::permits::Permit;
+
+use crate::node::Node;
 use crate::observe::panics;
-use crate::settings::LiveSettings;
-use crate::shutdown::Shutdown;
 
 pub struct Parser {
-    pub store: Arc<dyn Store>,
-    pub settings: LiveSettings,
-    pub shutdown: Shutdown,
+    pub node: Arc<Node>,
     pub storage: Inbox,
     /// The bodies that it has been given and not finished.
     pub load: Arc<AtomicUsize>,
@@ -110,7 +108,7 @@ impl Parser {
             Kind::Feed | Kind::Sitemap => {
                 return Ok(self.parse_source(job, head, raw));
             }
-            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.settings.config())?),
+            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.node.config())?),
             Kind::Icon => {
                 icon::recognise(url, &body::whole(head, raw, ICON_BYTES)?).map_or(Parsed::Nothing, Parsed::Icon)
             }
@@ -120,12 +118,15 @@ impl Parser {
     }
 
     fn parse_source(&self, job: &Job, head: &Head, raw: &[u8]) -> Option<Parsed> {
-        let config = &self.settings.config();
+        let config = &self.node.config();
         // Relative links must not carry a private URL's secret into the exports.
         let url = if job.credentials.is_some() { &urls::on_origin(&job.hop.url, "/") } else { &job.hop.url };
         let from = Provenance::new(url, config);
         let digest = from.digest(head, raw);
-        let previous = self.look_up(|state| PreviousReading::of(state, &job.task)).unwrap_or_default();
+        let previous = match self.node.copies.of_poll(job) {
+            Some(source) => PreviousReading::of_poll(&source),
+            None => self.look_up(|state| PreviousReading::of(state, &job.task)),
+        };
         if previous.body_digest == Some(digest) {
             return Some(Parsed::Unchanged);
         }
@@ -147,7 +148,7 @@ impl Parser {
     }
 
     /// What the parser reads from the store only saves work, so it goes on without that if the read fails.
-    fn look_up<T: Default>(&self, question: impl FnMut(&mut State) -> T) -> T {
-        self.shutdown.on_error(self.store.read(question)).unwrap_or_default()
+    fn look_up<T: Default>(&self, question: impl FnMut(&Tables) -> Loaded<T>) -> T {
+        self.node.shutdown.on_error(self.node.store.read(question)).unwrap_or_default()
     }
 }

@@ -1,4 +1,4 @@
-//! Receiving a body: under one deadline, within its size limit, and within the memory that all bodies share.
+//! Receiving a body: under one deadline, within its size limit, and within the memory that all bodies leases.
 
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use kibar_core::parse::page::{Extent, Watch};
 use tokio::time::{Instant, timeout_at};
 
 use super::memory::{Memory, Reservation};
+use crate::error::Result;
 use crate::net::Body;
 
 /// A site that hangs up after we have not read for this long may only have lost patience.

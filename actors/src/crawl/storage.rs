@@ -7,38 +7,25 @@ use std::time::Duration;
 use actix::{Actor, AsyncContext, Handler, Message, Recipient};
 use kibar_core::http::Failure;
 use kibar_core::model::job::{Outcome, Task};
-use kibar_core::model::mode::Mode;
-use kibar_core::outcome::rejection::Rejection;
-use kibar_core::outcome::{Context, Parsed, hosts, jobs, routing, sweep};
-use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::state::State;
+use kibar_core::outcome::Context;
+use kibar_core::outcome::{Parsed, Stop, hosts, jobs, routing, sweep};
 use kibar_core::state::effects::Followup;
+use kibar_core::state::{State, all};
 use kibar_core::time::{Jitter, Time};
-use kibar_store::Store;
 
 use super::inbox::{Batch, Collect, Gathered};
 use super::messages::{Finished, Ping, Sweep, ToScheduler};
 use super::waiting_commands::WaitingCommands;
-use crate::clock::Clock;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::error::Result;
 use crate::lock::locked;
-use crate::observe::monitor::Monitor;
+use crate::node::Node;
 use crate::observe::{outcome_log, panics};
-use crate::random::JitterSource;
-use crate::settings::LiveSettings;
-use crate::share::Share;
-use crate::shutdown::Shutdown;
 
 const TRY_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 pub struct Storage {
-    pub store: Arc<dyn Store>,
-    pub settings: LiveSettings,
-    pub clock: Clock,
-    pub jitter: JitterSource,
-    pub monitor: Arc<Monitor>,
-    pub shutdown: Shutdown,
-    pub share: Share,
+    pub node: Arc<Node>,
     pub scheduler: Recipient<ToScheduler>,
     pub gathered: Arc<Mutex<Gathered>>,
     pub waiting_commands: Arc<WaitingCommands>,
@@ -55,34 +42,31 @@ impl Actor for Storage {
 
 impl Storage {
     /// Decides and commits. A rejection writes nothing. If the store fails, or the decision panics, the run ends.
-    pub fn write<T>(
-        &self,
-        decision: impl FnMut(&mut State, &Context) -> std::result::Result<T, Rejection>,
-    ) -> Result<T> {
+    pub fn write<T>(&self, decision: impl FnMut(&mut State, &Context) -> Result<T, Stop>) -> Result<T> {
         let written = panics::contained("storage", "", || self.decide_and_commit(decision)).unwrap_or_else(panicked);
         if let Err(error @ Error::Store(_)) = &written {
-            self.shutdown.fail(error.clone());
+            self.node.shutdown.fail(error.clone());
         }
         written
     }
 
-    fn decide_and_commit<T>(
-        &self,
-        mut decision: impl FnMut(&mut State, &Context) -> std::result::Result<T, Rejection>,
-    ) -> Result<T> {
-        if let Some(failure) = self.shutdown.failure() {
+    fn decide_and_commit<T>(&self, mut decision: impl FnMut(&mut State, &Context) -> Result<T, Stop>) -> Result<T> {
+        if let Some(failure) = self.node.shutdown.failure() {
             return Err(failure);
         }
-        let settings = self.settings.get();
-        let context = settings.context(&self.clock, self.jitter.draw());
-        let (value, state) = self.store.write(|state| {
+        let settings = self.node.settings.get();
+        let context = settings.context(&self.node.clock, self.node.jitter.draw());
+        let (value, state) = self.node.store.write(|state| {
             let value = decision(state, &context)?;
             if settings.config.is_clustered() {
-                routing::route(state, &context, |lease| self.share.holds(lease));
+                routing::route(state, &context, |lease| self.node.leases.holds(lease))?;
             }
-            Ok::<_, Error>(value)
-        })?;
-        outcome_log::report(&state, &settings.config, &self.monitor);
+            Ok(value)
+        })??;
+        for change in state.sources.changes() {
+            self.node.copies.forget(*change.key);
+        }
+        outcome_log::report(&state, &settings.config, &self.node.monitor);
         if !state.effects.followups.is_empty() {
             self.scheduler.do_send(ToScheduler::Followups(state.effects.followups));
         }
@@ -95,7 +79,7 @@ impl Storage {
             match self.commit_patiently(&mut batch) {
                 Ok(answered) => batch.results.into_iter().for_each(|finished| self.release(finished, &answered)),
                 Err(Error::Expelled) => self.discard(batch),
-                Err(error) => self.shutdown.fail(error),
+                Err(error) => self.node.shutdown.fail(error),
             }
         }
     }
@@ -104,7 +88,7 @@ impl Storage {
     fn commit_patiently(&self, batch: &mut Batch) -> Result<Vec<u64>> {
         loop {
             match self.commit_batch(batch) {
-                Err(error @ Error::Away(_)) if self.settings.mode == Mode::Serve => self.shutdown.fail(error),
+                Err(error @ Error::Away(_)) if self.node.is_serving() => self.node.shutdown.fail(error),
                 committed => return committed,
             }
             std::thread::sleep(TRY_AGAIN_AFTER);
@@ -113,32 +97,39 @@ impl Storage {
 
     /// The nodes that have taken over will fetch these again. Here, the hosts need wait for them no longer.
     fn discard(&self, batch: Batch) {
-        self.shutdown.fail(Error::Expelled);
+        self.node.shutdown.fail(Error::Expelled);
         let reporters = batch.reports.into_iter().filter(|report| report.is_awaited).map(|report| report.host);
         let hosts = reporters.chain(batch.results.into_iter().filter_map(|finished| finished.result.host));
-        let followups = hosts.map(|host| Followup::Tell(host, HostMessage::Committed(None)));
-        self.scheduler.do_send(ToScheduler::Followups(followups.collect()));
+        self.scheduler.do_send(ToScheduler::Followups(hosts.map(Followup::Committed).collect()));
     }
 
     /// Returns the numbers of the inquiries that have ended. A result that causes a panic counts as a failed request.
     fn commit_batch(&self, batch: &mut Batch) -> Result<Vec<u64>> {
-        let jitters: Vec<Jitter> = batch.results.iter().map(|_| self.jitter.draw()).collect();
+        let jitters: Vec<Jitter> = batch.results.iter().map(|_| self.node.jitter.draw()).collect();
+        let polled = Vec::from_iter(batch.results.iter().filter_map(|finished| match finished.result.job.task {
+            Task::Poll(id) => Some(id),
+            _ => None,
+        }));
+        let mut copies = Vec::from_iter(batch.results.iter().filter_map(|it| self.node.copies.take(&it.result.job)));
+        // Another node's change reaches a copy a moment late, which a commit must not undo.
+        if self.node.config().is_clustered() {
+            copies.clear();
+        }
         loop {
             let mut working_on = None;
             let decision = |state: &mut State, context: &Context| {
-                // Asking for this at once spares most batches a further trip to the store.
-                state.numbering();
-                for report in &batch.reports {
-                    hosts::record(state, context, report);
-                }
-                for (place, finished) in batch.results.iter().enumerate() {
+                copies.drain(..).for_each(|source| state.tables.sources.load(source.id, source));
+                all([state.sources.prefetch(&polled), state.numbering.prefetch([&()])])?;
+                let recorded = all(batch.reports.iter().map(|report| hosts::record(state, context, report)));
+                let concluded = all(batch.results.iter().enumerate().map(|(place, Finished { result, .. })| {
                     working_on = Some(place);
-                    if finished.result.status().is_some() {
-                        panics::trip("storage", &finished.result.job.hop.url);
+                    if result.status().is_some() {
+                        panics::trip("storage", &result.job.hop.url);
                     }
-                    jobs::conclude(state, &Context { jitter: jitters[place], ..*context }, &finished.result);
-                }
+                    jobs::conclude(state, &Context { jitter: jitters[place], ..*context }, result)
+                }));
                 working_on = None;
+                recorded.and(concluded)?;
                 Ok(state.effects.answered.clone())
             };
             if let Some(committed) = panics::contained("storage", "", || self.decide_and_commit(decision)) {
@@ -164,19 +155,16 @@ impl Storage {
         if let Task::Inquiry(number) | Task::Verdict(number) = finished.result.job.task
             && answered.contains(&number)
         {
-            self.shutdown.on_error(self.waiting_commands.answer(number, finished.result));
+            self.node.shutdown.on_error(self.waiting_commands.answer(number, finished.result));
         }
     }
 
     /// Returns when to sweep next.
     fn sweep(&self) -> Result<Option<Time>> {
-        self.write(|state, context| {
-            sweep::sweep(state, context);
-            Ok(())
-        })?;
-        let settings = self.settings.get();
-        let context = settings.context(&self.clock, Jitter::default());
-        Ok(sweep::next_sweep(&self.store.deadlines()?, &context))
+        self.write(|state, context| Ok(sweep::sweep(state, context)?))?;
+        let settings = self.node.settings.get();
+        let context = settings.context(&self.node.clock, Jitter::default());
+        Ok(sweep::next_sweep(&self.node.store.deadlines()?, &context))
     }
 }
 
@@ -200,7 +188,7 @@ impl Handler<Sweep> for Storage {
     type Result = ();
 
     fn handle(&mut self, _: Sweep, _: &mut Self::Context) {
-        let next = self.shutdown.on_error(self.sweep()).flatten();
+        let next = self.node.shutdown.on_error(self.sweep()).flatten();
         self.scheduler.do_send(ToScheduler::Swept(next));
     }
 }

@@ -10,23 +10,23 @@ use kibar_core::outcome::JobResult;
 use tokio::sync::oneshot;
 
 use crate::error::Result;
+use crate::leases::Leases;
 use crate::lock::locked;
-use crate::share::Share;
 
 pub struct WaitingCommands {
-    share: Share,
+    leases: Leases,
     count: AtomicU32,
     by_number: Mutex<HashMap<u64, oneshot::Sender<JobResult>>>,
 }
 
 impl WaitingCommands {
-    pub fn new(share: Share) -> Self {
-        Self { share, count: AtomicU32::default(), by_number: Mutex::default() }
+    pub fn new(leases: Leases) -> Self {
+        Self { leases, count: AtomicU32::default(), by_number: Mutex::default() }
     }
 
     /// Returns the number for a new job, and where its result will arrive.
     pub fn register(&self) -> (u64, oneshot::Receiver<JobResult>) {
-        let number = self.share.node().inquiry(self.count.fetch_add(1, Ordering::Relaxed));
+        let number = self.leases.node().inquiry(self.count.fetch_add(1, Ordering::Relaxed));
         let (sender, receiver) = oneshot::channel();
         locked(&self.by_number).insert(number, sender);
         (number, receiver)
@@ -34,9 +34,9 @@ impl WaitingCommands {
 
     pub fn answer(&self, number: u64, result: JobResult) -> Result<()> {
         let node = NodeId::of_inquiry(number);
-        if node != self.share.node() {
+        if node != self.leases.node() {
             let JobResult { job, outcome, trip, .. } = result;
-            return self.share.send(Addressee::Node(node), NodeMessage::Answer { job: Box::new(job), outcome, trip });
+            return self.leases.send(Addressee::Node(node), NodeMessage::Answer { job: Box::new(job), outcome, trip });
         }
         if let Some(command) = locked(&self.by_number).remove(&number) {
             // The command may have given up waiting.

@@ -81,7 +81,10 @@ impl AsyncRead for Adapter {
                 read => read?,
             }
             let arrived = &buffer.filled()[start..];
-            let Some(head) = this.head.as_mut().filter(|_| !arrived.is_empty()) else { return Poll::Ready(Ok(())) };
+            if arrived.is_empty() {
+                return Poll::Ready(Ok(()));
+            }
+            let Some(head) = &mut this.head else { return Poll::Ready(Ok(())) };
             head.extend(arrived);
             this.lent.has_answer_begun.set(head.starts_with(b"HTTP/"));
             // A head can end only with a line, so one that drips in is not parsed for every byte.

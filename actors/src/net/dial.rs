@@ -48,13 +48,16 @@ impl Dialer {
 
     /// The proxy that takes this URL's request as it is, without a tunnel.
     pub fn plain_proxy(&self, url: &Url) -> Option<&Url> {
-        self.settings.proxy.as_deref().filter(|_| url.scheme() == "http")
+        if url.scheme() == "http" { self.settings.proxy.as_deref() } else { None }
     }
 
     /// A connection for a site's URL.
     pub async fn open(&self, request: &Request) -> Result<Box<dyn Connection>, Failure> {
         let url = &request.url;
-        let from = self.settings.interactive_bind.filter(|_| request.is_interactive).or(self.settings.bind);
+        let from = match self.settings.interactive_bind {
+            Some(address) if request.is_interactive => Some(address),
+            _ => self.settings.bind,
+        };
         let family = |from: Option<IpAddr>| match from {
             Some(IpAddr::V6(_)) => Family::V6,
             None if !request.is_ipv4_only => Family::Any,
@@ -88,7 +91,9 @@ impl Dialer {
         let refused = addresses.iter().find(|address| !is_allowed(address)).map(SocketAddr::ip);
         addresses.retain(is_allowed);
         // A plain proxy picks its own address, so all must pass.
-        if let Some(ip) = refused.filter(|_| addresses.is_empty() || self.plain_proxy(url).is_some()) {
+        if let Some(ip) = refused
+            && (addresses.is_empty() || self.plain_proxy(url).is_some())
+        {
             return Err(Failure::Forbidden(format!(
                 "{ip} is not a public address, and network.allow_private does not list it"
             )));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use kibar_core::model::job::{Job, Outcome, Sent};
+use kibar_core::model::job::{Job, Outcome};
+use kibar_core::model::journal::Sent;
 use kibar_core::model::rule::{Denial, Rule, Wait};
 use kibar_core::politeness::host::Host;
 use kibar_core::politeness::host::backoff::Backoff;

@@ -13,10 +13,10 @@ pub fn report(state: &State, config: &Config, monitor: &Monitor) {
     for line in &state.effects.log {
         log_line(line, monitor);
     }
-    let publishers = state.publishers();
+
     for change in state.sources.changes() {
         if let Some((before, after)) = change.before.zip(change.after.filter(|source| !source.is_removed)) {
-            log_source(before, after, &publishers, config, monitor);
+            log_source(before, after, &state.publishers, config, monitor);
             log_warnings(before, after, config);
         }
     }
@@ -55,17 +55,18 @@ fn log_warnings(before: &Source, source: &Source, config: &Config) {
 fn log_source(before: &Source, source: &Source, publishers: &Publishers, config: &Config, monitor: &Monitor) {
     let state = source.state();
     let host = config.owner_of(&source.url);
-    let has_new_trouble = state.is_trouble() && (state != before.state() || source.failures > before.failures);
+    let has_new_trouble =
+        state.is_trouble() && (state != before.state() || source.health.failures > before.health.failures);
     let (level, event) = if source.url != before.url {
         (Level::Info, "moved".into())
-    } else if source.is_paused != before.is_paused {
-        (Level::Info, if source.is_paused { "paused".into() } else { "resumed".into() })
+    } else if source.choices.is_paused != before.choices.is_paused {
+        (Level::Info, if source.choices.is_paused { "paused".into() } else { "resumed".into() })
     } else if has_new_trouble {
         // While a preferred source fails, nothing at all arrives from its site.
-        (if source.preferred_by.is_some() { Level::Warn } else { Level::Info }, state.to_string())
+        (if source.standing.preferred_by.is_some() { Level::Warn } else { Level::Info }, state.to_string())
     } else if before.state().is_trouble() && !state.is_trouble() {
         (Level::Info, "recovered".into())
-    } else if source.next != before.next {
+    } else if source.schedule.next != before.schedule.next {
         (monitor.trace_level(&host), "scheduled".into())
     } else {
         return;
@@ -73,7 +74,7 @@ fn log_source(before: &Source, source: &Source, publishers: &Publishers, config:
     if log_enabled!(level) {
         let url = source.shown_url();
         let until = source.due(publishers).map(|due| due.until.to_string());
-        let failures = Some(source.failures).filter(|&count| count > 0);
+        let failures = Some(source.health.failures).filter(|&count| count > 0);
         let error = source.error();
         log!(level, host, source:% = source.id, url, rule:% = source.rule(), until, failures, error; "source {event}");
     }

@@ -22,7 +22,7 @@ struct Trouble {
 pub fn report(store: &dyn Store, config: &Config, clock: &Clock, monitor: &Monitor) -> Result<()> {
     let now = clock.now();
     for (host, Trouble { sources, cause }) in troubles(store, config, now)? {
-        let last_answer = store.read(|state| state.hosts.get(&host).map(|host| host.pace.any))?.unwrap_or_default();
+        let last_answer = store.read(|state| state.hosts.cloned(&host))?.unwrap_or_default().pace.any;
         let is_silent = now.since(last_answer) >= HOUR || last_answer < clock.began();
         let speaks_for_itself = monitor.queued(&host) > 0;
         if is_silent && !speaks_for_itself && cause.until.is_none_or(|until| until > now) {

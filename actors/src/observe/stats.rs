@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use kibar_core::model::job::{Kind, Sent};
+use kibar_core::model::job::Kind;
+use kibar_core::model::journal::Sent;
 use kibar_core::state::rows::Minute;
 use kibar_core::time::Time;
 

@@ -11,6 +11,7 @@ use kibar_core::stories::model;
 use kibar_core::time::Time;
 use url::Url;
 
+use crate::error::Result;
 use crate::net::{Request, Transport};
 
 const ANSWER_BYTES: usize = 1_000_000;

@@ -2,31 +2,31 @@
 
 mod endpoint;
 mod model;
-mod services;
+
 mod worker;
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
+use actix::Context;
+use actix::{Actor, AsyncContext, Handler, Message, ResponseFuture, WrapFuture};
 use kibar_core::cluster::lease::Lease;
-use kibar_core::model::mode::Mode;
 use model::Model;
-pub use services::StoryServices;
 use tokio::sync::Mutex;
 use worker::StoryWorker;
 
+use crate::crawl::writer::Writer;
 use crate::error::Result;
 use crate::net::Transport;
-use crate::shutdown::Shutdown;
+use crate::node::Node;
 
 /// Entries that arrive together are grouped together, which is cheaper and groups them better.
 const GATHER_FOR: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
 pub struct Stories {
-    services: StoryServices,
-    shutdown: Shutdown,
+    node: Arc<Node>,
     worker: Rc<Mutex<StoryWorker>>,
     model: Option<Rc<Model>>,
 }
@@ -37,10 +37,10 @@ pub struct Stories {
 pub struct Finish;
 
 impl Stories {
-    pub fn new(services: StoryServices, shutdown: Shutdown, transport: Rc<dyn Transport>) -> Self {
-        let model = Model::new(services.clone(), transport).map(Rc::new);
-        let worker = Rc::new(Mutex::new(StoryWorker::new(services.clone(), model.clone())));
-        Self { services, shutdown, worker, model }
+    pub fn new(node: Arc<Node>, writer: Writer, transport: Rc<dyn Transport>) -> Self {
+        let model = Model::new(node.clone(), writer.clone(), transport).map(Rc::new);
+        let worker = Rc::new(Mutex::new(StoryWorker::new(node.clone(), writer, model.clone())));
+        Self { node, worker, model }
     }
 }
 
@@ -48,16 +48,16 @@ impl Actor for Stories {
     type Context = Context<Self>;
 
     fn started(&mut self, ctx: &mut Context<Self>) {
-        if self.services.settings.mode != Mode::Serve {
+        if !self.node.is_serving() {
             return;
         }
-        let Self { services, shutdown, worker, model } = self.clone();
+        let Self { node, worker, model } = self.clone();
         let work = async move || {
             let group = async {
-                let mut summary = services.store.watch();
+                let mut summary = node.store.watch();
                 // Another node may have made stories since this one last did.
                 worker.lock().await.forget();
-                while let Some(seq) = shutdown.on_error(worker.lock().await.catch_up().await)
+                while let Some(seq) = node.shutdown.on_error(worker.lock().await.catch_up().await)
                     && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
                 {
                     tokio::time::sleep(GATHER_FOR).await;
@@ -65,13 +65,13 @@ impl Actor for Stories {
             };
             let ask_model = async {
                 if let Some(model) = &model {
-                    shutdown.on_error(model.serve().await);
+                    node.shutdown.on_error(model.serve().await);
                 }
             };
             tokio::join!(group, ask_model);
         };
-        let share = self.services.share.clone();
-        ctx.spawn(async move { share.perform(Lease::STORIES, work).await }.into_actor(self));
+        let leases = self.node.leases.clone();
+        ctx.spawn(async move { leases.perform(Lease::STORIES, work).await }.into_actor(self));
     }
 }
 

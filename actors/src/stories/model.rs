@@ -3,11 +3,14 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use kibar_core::model::ids::StoryId;
 use kibar_core::outcome::stories;
+use kibar_core::state::WritesStories;
 use kibar_core::state::rows::StoredStory;
 use kibar_core::stories::budget::{Budget, STORY_RETRY};
+use kibar_core::stories::coverage::Coverage;
 use kibar_core::stories::model::{self, Dialect};
 use kibar_core::stories::{WINDOW, brief};
 use kibar_core::text::digest;
@@ -16,12 +19,14 @@ use kibar_core::urls;
 use tokio::sync::Notify;
 
 use super::endpoint::{CallError, Endpoint};
-use super::services::StoryServices;
+use crate::crawl::writer::Writer;
 use crate::error::Result;
 use crate::net::Transport;
+use crate::node::Node;
 
 pub struct Model {
-    services: StoryServices,
+    node: Arc<Node>,
+    writer: Writer,
     endpoint: Endpoint,
     /// The newest story goes first.
     waiting: RefCell<BTreeMap<StoryId, Refusals>>,
@@ -36,14 +41,14 @@ struct Refusals {
 }
 
 impl Model {
-    pub fn new(services: StoryServices, transport: Rc<dyn Transport>) -> Option<Self> {
-        let endpoint = Endpoint::new(&services.settings.config(), transport)?;
-        Some(Self { services, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
+    pub fn new(node: Arc<Node>, writer: Writer, transport: Rc<dyn Transport>) -> Option<Self> {
+        let endpoint = Endpoint::new(&node.settings.config(), transport)?;
+        Some(Self { node, writer, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
     }
 
     /// Whether the story is still news, and the model has not seen it at about this size.
     fn is_due(&self, story: &StoredStory) -> bool {
-        brief::is_due(story.outlets.len(), story.asked_sites) && story.updated + WINDOW >= self.services.clock.wall()
+        brief::is_due(story.outlets.len(), story.asked_sites) && story.updated + WINDOW >= self.node.clock.wall()
     }
 
     pub fn consider(&self, story: &StoredStory) {
@@ -57,7 +62,7 @@ impl Model {
         loop {
             match self.work_off().await? {
                 Some(until) => {
-                    let wait = until.since(self.services.clock.now());
+                    let wait = until.since(self.node.clock.now());
                     let _ = tokio::time::timeout(wait, self.has_work.notified()).await;
                 }
                 None => self.has_work.notified().await,
@@ -67,8 +72,8 @@ impl Model {
 
     /// Asks about the waiting stories. Returns when to go on, if some must still wait.
     pub async fn work_off(&self) -> Result<Option<Time>> {
-        let StoryServices { store, writer, settings, clock, .. } = &self.services;
-        let mut budget = store.read(|state| state.model_budget.get(&()).cloned())?.unwrap_or_default();
+        let Node { store, settings, clock, .. } = &*self.node;
+        let mut budget = store.read(|state| state.model_budget.value())?;
         let calls_per_hour = settings.config().stories.calls_per_hour.get() as usize;
         loop {
             let now = clock.now();
@@ -80,7 +85,7 @@ impl Model {
                 .map(|(id, it)| (*id, it.retry_at.max(now)))
                 .min_by_key(|(_, at)| *at);
             let Some((id, retry_at)) = next else { return Ok(None) };
-            let Some(story) = self.services.story(id)?.filter(|story| self.is_due(story)) else {
+            let Some(story) = store.read(|state| state.stories.cloned(&id))?.filter(|story| self.is_due(story)) else {
                 self.waiting.borrow_mut().remove(&id);
                 continue;
             };
@@ -89,17 +94,17 @@ impl Model {
             }
             self.ask_about(&story, &mut budget).await?;
             let spent = budget.clone();
-            writer.apply(move |state, _| state.model_budget.put((), spent.clone())).await?;
+            self.writer.change(move |state, _| state.model_budget_mut().put((), spent.clone())).await?;
         }
     }
 
     /// Makes one call. A story that it leaves without an answer stays due.
     async fn ask_about(&self, story: &StoredStory, budget: &mut Budget) -> Result<()> {
-        let StoryServices { store, writer, settings, clock, jitter, .. } = &self.services;
+        let Node { store, settings, clock, jitter, .. } = &*self.node;
         let config = &settings.config();
         let id = story.id;
         let host = urls::host_name(&self.endpoint.url);
-        let reports = store.read(|state| stories::coverage(state, story).reports)?;
+        let reports = store.read(|state| Ok(Coverage::of(&stories::entries_of(state, story)?).reports))?;
         let endpoint = digest(format!("{} {:?}", self.endpoint.url, config.stories.model));
         let dialect = budget.dialect(endpoint);
         budget.call(clock.now());
@@ -116,7 +121,7 @@ impl Model {
                     log::info!(host, story:% = id, error; "the model's answer is not used");
                 }
                 let brief = written.ok();
-                writer
+                self.writer
                     .apply(move |state, context| {
                         stories::take_models_brief(state, context, id, brief.as_ref(), &reports)
                     })
@@ -147,7 +152,7 @@ impl Model {
         let mut waiting = self.waiting.borrow_mut();
         let refusals = waiting.entry(id).or_default();
         refusals.count += 1;
-        refusals.retry_at = self.services.clock.now() + STORY_RETRY.step(refusals.count);
+        refusals.retry_at = self.node.clock.now() + STORY_RETRY.step(refusals.count);
         refusals.retry_at
     }
 }

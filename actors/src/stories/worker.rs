@@ -1,6 +1,7 @@
 //! Reads the changes, groups the new entries, and tells the model of the stories that have changed.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::outcome::stories;
@@ -10,14 +11,16 @@ use kibar_core::time::{HOUR, Time};
 use kibar_store::Change;
 
 use super::model::Model;
-use super::services::StoryServices;
+use crate::crawl::writer::Writer;
 use crate::error::Result;
+use crate::node::Node;
 
 const CHANGES_PER_BATCH: usize = 20_000;
 const COPIES_PER_COMMIT: usize = 64;
 
 pub struct StoryWorker {
-    services: StoryServices,
+    node: Arc<Node>,
+    writer: Writer,
     model: Option<Rc<Model>>,
     /// Built from the store when it is first needed.
     grouper: Option<Grouper>,
@@ -35,8 +38,8 @@ struct News {
 }
 
 impl StoryWorker {
-    pub fn new(services: StoryServices, model: Option<Rc<Model>>) -> Self {
-        Self { services, model, grouper: None, seq: 0, last_bookmark: Time::default() }
+    pub fn new(node: Arc<Node>, writer: Writer, model: Option<Rc<Model>>) -> Self {
+        Self { node, writer, model, grouper: None, seq: 0, last_bookmark: Time::default() }
     }
 
     /// Has it begin again from what the store holds.
@@ -54,10 +57,10 @@ impl StoryWorker {
             let copies = grouper.take_later_copies();
             let is_done = grown.is_empty() && copies.is_empty() && !news.has_more;
             for grown in grown {
-                self.services.writer.apply(move |state, context| stories::grow(state, context, &grown)).await?;
+                self.writer.apply(move |state, context| stories::grow(state, context, &grown)).await?;
             }
             for part in copies.chunks(COPIES_PER_COMMIT).map(<[_]>::to_vec) {
-                self.services.writer.apply(move |state, context| stories::add_copies(state, context, &part)).await?;
+                self.writer.apply(move |state, context| stories::add_copies(state, context, &part)).await?;
             }
             if let Some(model) = &self.model {
                 news.changed_stories.iter().for_each(|story| model.consider(story));
@@ -66,12 +69,12 @@ impl StoryWorker {
                 break;
             }
         }
-        let wall = self.services.clock.wall();
+        let wall = self.node.clock.wall();
         if wall.since(self.last_bookmark) >= HOUR {
             grouper.forget_old(wall);
             self.last_bookmark = wall;
             let bookmark = Bookmark { at: wall, seq: self.seq };
-            self.services.writer.apply(move |state, _| stories::add_bookmark(state, bookmark)).await?;
+            self.writer.apply(move |state, _| stories::add_bookmark(state, bookmark)).await?;
         }
         self.grouper = Some(grouper);
         Ok(self.seq)
@@ -79,16 +82,16 @@ impl StoryWorker {
 
     /// Goes back to where the changes stood a window ago, and takes in the stories since then.
     fn restore_grouper(&mut self) -> Result<Grouper> {
-        let store = &self.services.store;
-        let wall = self.services.clock.wall();
-        let bookmarks = store.read(|state| state.bookmarks.get(&()).cloned())?.unwrap_or_default();
+        let store = &self.node.store;
+        let wall = self.node.clock.wall();
+        let bookmarks = store.read(|state| state.bookmarks.value())?;
         self.seq = bookmarks.iter().rfind(|bookmark| bookmark.at + WINDOW < wall).map_or(0, |bookmark| bookmark.seq);
         self.last_bookmark = bookmarks.last().map_or(Time::default(), |bookmark| bookmark.at);
-        let numbering = store.read(|state| state.numbering())?;
+        let numbering = store.read(|state| state.numbering.value())?;
         let mut grouper = Grouper::new(numbering.last_story.max(numbering.floor));
         for change in store.changes_after(self.seq) {
             let (_, Change::Entry(entry)) = change? else { continue };
-            let Some(story) = store.read(|state| state.story_of.get(&entry.id).copied())? else { continue };
+            let Some(story) = store.read(|state| state.story_of.cloned(&entry.id))? else { continue };
             if let Some(headline) = Headline::of(&entry.into_record(), wall) {
                 grouper.restore(&headline, story);
             }
@@ -97,9 +100,9 @@ impl StoryWorker {
     }
 
     fn read_changes(&mut self) -> Result<News> {
-        let latest = self.services.store.summary().seq;
+        let latest = self.node.store.summary().seq;
         let mut news = News::default();
-        for (count, change) in self.services.store.changes_after(self.seq).enumerate() {
+        for (count, change) in self.node.store.changes_after(self.seq).enumerate() {
             if count == CHANGES_PER_BATCH {
                 return Ok(News { has_more: true, ..news });
             }
@@ -118,7 +121,7 @@ impl StoryWorker {
     /// Private sources never take part.
     fn headline(&self, entry: StoredEntry) -> Result<Option<Headline>> {
         let source = entry.id.source_id();
-        let Some(headline) = Headline::of(&entry.into_record(), self.services.clock.wall()) else { return Ok(None) };
-        Ok(self.services.store.source(source)?.filter(|source| !source.is_private()).map(|_| headline))
+        let Some(headline) = Headline::of(&entry.into_record(), self.node.clock.wall()) else { return Ok(None) };
+        Ok(self.node.store.source(source)?.filter(|source| !source.is_private()).map(|_| headline))
     }
 }

@@ -26,7 +26,7 @@ fn listed(world: &World, filter: impl Fn(&mut EntryFilter)) -> Vec<String> {
         loop {
             let mut wanted = EntryFilter::default();
             filter(&mut wanted);
-            let page = engine.listings.entries(wanted, after, 1).await.unwrap();
+            let page = engine.reads.entries(wanted, after, 1).await.unwrap();
             titles.extend(page.items.into_iter().map(|entry| entry.title.unwrap()));
             after = page.next;
             if after.is_none() {
@@ -56,7 +56,7 @@ fn posts_at_one_link_and_private_entries_share_no_article() {
     publish(&world, "http://a.test/feed", &dated(&world, "Tuesday", "/latest", DAY));
     publish(&world, "http://a.test/log", &(item("v1", "/log#1") + &item("v2", "/log#2")));
     let private = world.web.serve("http://a.test/mine", feed(&item("Monday", "/latest")));
-    world.command(async |engine| engine.inquiries.add(&private, Some(""), Default::default(), None).await.unwrap());
+    world.command(async |engine| engine.commands.add(&private, Some(""), Default::default(), None).await.unwrap());
     assert_eq!(world.entries().len(), 5);
     assert_eq!(articles(&world), 5);
 }
@@ -94,7 +94,7 @@ fn distinct_gives_a_corrected_copy_although_it_is_shorter() {
 fn entries_are_found_by_date_tag_host_age_and_words() {
     let world = World::new("");
     let tagged = Listed { url: "http://a.test/feed".into(), tags: vec!["Ekonomi".into()], ..Listed::default() };
-    world.command(async |engine| engine.subscriptions.import(vec![tagged], Default::default()).await.unwrap());
+    world.command(async |engine| engine.commands.import(vec![tagged], Default::default()).await.unwrap());
     publish(&world, "http://a.test/feed", &dated(&world, "IĞDIR’da FAİZ", "/1", 2 * HOUR));
     publish(&world, "http://b.test/feed", &dated(&world, "Vapur", "http://spor.a.test/2", HOUR));
     publish(&world, "http://c.test/feed", &dated(&world, "Eski faiz", "/3", 9 * DAY));

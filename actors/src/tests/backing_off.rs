@@ -11,7 +11,7 @@ fn source_backoff_doubles_to_a_day_and_one_success_resets_it() {
     assert_waits(&world.web.waits(FEED), &[15, 30, 60, 120, 240, 480, 960, 1440, 1440].map(|minutes| minutes * MINUTE));
     world.web.serve(FEED, feed(""));
     world.run_for(2 * DAY);
-    assert_eq!(world.sources()[0].failures, 0);
+    assert_eq!(world.sources()[0].health.failures, 0);
     assert_waits(world.web.waits(FEED).last_chunk::<1>().unwrap(), &[15 * MINUTE]);
 }
 
@@ -22,11 +22,11 @@ fn retry_after_yields_to_no_command_but_a_reset() {
     world.serve(async |engine| {
         sleep(31 * DAY + 3 * DAY).await;
         assert_waits(&world.web.waits(FEED), &[30 * DAY]);
-        engine.refresher.refresh(FEED.into(), Default::default()).await.unwrap();
-        assert!(engine.inquiries.check(FEED, None).await.unwrap().error.unwrap().contains("retry-after"));
+        engine.commands.refresh(FEED.into(), Default::default()).await.unwrap();
+        assert!(engine.commands.check(FEED, None).await.unwrap().error.unwrap().contains("retry-after"));
         sleep(HOUR).await;
         assert_eq!(world.web.paths(FEED).len(), 2);
-        engine.hosts.reset("a.test").await.unwrap();
+        engine.commands.reset_host("a.test").await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(world.web.paths(FEED).len(), 3);
     });
@@ -39,7 +39,7 @@ fn refusal_pauses_the_whole_host_for_longer_each_time() {
     world.run_for(4 * DAY);
     let ladder: Vec<_> = (0..11).map(|n| 30 * SECOND * (1 << n)).collect();
     assert_waits(&world.web.waits(FEED), &ladder);
-    assert_eq!(world.command(async |engine| engine.hosts.get("a.test").await.unwrap().rule), Some(Rule::Refusal));
+    assert_eq!(world.command(async |engine| engine.reads.host("a.test").await.unwrap().rule), Some(Rule::Refusal));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn refusal_by_one_url_alone_escalates_only_its_own_backoff() {
     world.feeds("a.test", 1);
     world.run_for(DAY);
     assert!(world.web.waits(FEED).iter().all(|wait| *wait < 35 * MINUTE));
-    assert_eq!(world.command(async |engine| engine.hosts.get("a.test").await.unwrap().slowdown), 1);
+    assert_eq!(world.command(async |engine| engine.reads.host("a.test").await.unwrap().slowdown), 1);
 }
 
 #[test]
@@ -75,11 +75,11 @@ fn refusal_counts_for_the_host_again_once_the_url_has_given_another_answer() {
         world.round(false);
         world.web.serve(&odd, answer);
         world.run_for(8 * HOUR);
-        let slowdown = || world.command(async |engine| engine.hosts.get("a.test").await.unwrap().slowdown);
+        let slowdown = || world.command(async |engine| engine.reads.host("a.test").await.unwrap().slowdown);
         assert_eq!(slowdown(), 1);
 
         world.web.serve(&odd, Reply::status(429));
-        world.command(async |engine| engine.refresher.refresh(odd.clone(), Default::default()).await.unwrap());
+        world.command(async |engine| engine.commands.refresh(odd.clone(), Default::default()).await.unwrap());
         world.round(false);
         assert_eq!(slowdown(), 2);
     }
@@ -94,7 +94,7 @@ fn refusal_by_403_pauses_the_host_for_a_source_and_only_pages_for_a_page() {
         world.web.serve("http://b.test/", Reply::status(403)),
     ]);
     world.round(false);
-    let [a, b] = ["a.test", "b.test"].map(|host| world.command(async |engine| engine.hosts.get(host).await.unwrap()));
+    let [a, b] = ["a.test", "b.test"].map(|host| world.command(async |engine| engine.reads.host(host).await.unwrap()));
     assert_eq!((a.rule, a.pages_paused_until.is_some(), b.rule), (None, true, Some(Rule::Refusal)));
 }
 
@@ -130,9 +130,9 @@ fn restart_with_a_change_of_shared_lifts_no_pause_but_a_reset_does() {
         world.feeds("a.blogs.test", 1);
         world.run_for(HOUR);
         assert_eq!(world.web.paths(""), ["/robots.txt", "/busy"]);
-        let host = world.command(async |engine| engine.hosts.get("a.blogs.test").await.unwrap());
+        let host = world.command(async |engine| engine.reads.host("a.blogs.test").await.unwrap());
         assert_eq!((host.rule, host.slowdown), (Some(Rule::Refusal), 2));
-        world.command(async |engine| engine.hosts.reset("a.blogs.test").await.unwrap());
+        world.command(async |engine| engine.commands.reset_host("a.blogs.test").await.unwrap());
         world.web.serve("http://a.blogs.test/busy", feed(""));
         world.run_for(MINUTE);
         assert_eq!(world.web.paths("feed0").len(), 1);
@@ -149,8 +149,8 @@ fn why_names_retry_after_and_no_time_within_the_hosts_pause() {
     world.round(false);
     world.command(async |engine| {
         for host in &hosts {
-            let paused_until = engine.hosts.get(host).await.unwrap().paused_until.unwrap();
-            let why = engine.explainer.why(&format!("http://{host}/feed")).unwrap();
+            let paused_until = engine.reads.host(host).await.unwrap().paused_until.unwrap();
+            let why = engine.reads.why(&format!("http://{host}/feed")).unwrap();
             assert!(why.next_at.unwrap() >= paused_until);
             assert_eq!(why.rule, Rule::RetryAfter);
         }
@@ -163,8 +163,8 @@ fn resetting_all_hosts_of_a_site_makes_no_host_of_the_pattern() {
     world.subscribe([world.web.serve("http://x.a.test/feed", Reply::status(429))]);
     world.round(false);
     world.command(async |engine| {
-        let reset = engine.hosts.reset("*.a.test").await.unwrap();
+        let reset = engine.commands.reset_host("*.a.test").await.unwrap();
         assert_eq!((reset.host.as_str(), reset.paused_until), ("x.a.test", None));
-        assert_eq!(engine.hosts.list(false, None, 10).await.unwrap().items.len(), 1);
+        assert_eq!(engine.reads.hosts(false, None, 10).await.unwrap().items.len(), 1);
     });
 }

@@ -8,11 +8,11 @@ const HOME: &str = "http://a.test/";
 const FEED: &str = "http://a.test/feed";
 
 fn add(world: &World, url: &str) -> Result<Added, Error> {
-    world.command(async |engine| engine.inquiries.add(url, None, Default::default(), None).await)
+    world.command(async |engine| engine.commands.add(url, None, Default::default(), None).await)
 }
 
 fn discover(world: &World) -> Vec<String> {
-    let offers = world.command(async |engine| engine.inquiries.discover(HOME).await.unwrap());
+    let offers = world.command(async |engine| engine.commands.discover(HOME).await.unwrap());
     offers.into_iter().map(|offer| offer.url.replace(HOME, "/")).collect()
 }
 

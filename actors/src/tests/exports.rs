@@ -34,7 +34,7 @@ impl Consumer {
     }
 
     async fn catch_up(&mut self, engine: &Engine) {
-        engine.exports.export(self.cursor, None).await.unwrap().for_each(|line| self.apply(line.unwrap()));
+        engine.reads.export(self.cursor, None).await.unwrap().for_each(|line| self.apply(line.unwrap()));
     }
 }
 
@@ -43,7 +43,7 @@ async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     let url = format!("http://{}.test/feed", random.u8(..6));
     let reference = random.bool().then(|| format!("user-{}", random.u8(..3)));
     if random.u8(..6) == 0 {
-        return drop(engine.subscriptions.remove(url, reference.map_or(Leaver::Everyone, Leaver::Ref)).await);
+        return drop(engine.commands.remove(url, reference.map_or(Leaver::Everyone, Leaver::Ref)).await);
     }
     let items: String = (0..random.u8(..90))
         .map(|_| item(&format!("Storm {0} ferry {0}", 10 + random.u8(..30)), &format!("/{}", random.u8(..))))
@@ -51,8 +51,8 @@ async fn disturb(world: &World, engine: &Engine, random: &mut fastrand::Rng) {
     world.web.serve(&url, feed(&format!("<title>{}</title>{items}", random.u8(..3))));
     world.web.serve(&url.replace("feed", "favicon.ico"), Reply::ok([b"GIF89a", &[random.u8(..2)][..]].concat()));
     let listed = Listed { url: url.clone(), tags: vec![format!("tag {}", random.u8(..3))], ..Listed::default() };
-    engine.subscriptions.import(vec![listed], ImportOptions { reference, is_private: false }).await.unwrap();
-    engine.refresher.refresh(url, Default::default()).await.unwrap();
+    engine.commands.import(vec![listed], ImportOptions { reference, is_private: false }).await.unwrap();
+    engine.commands.refresh(url, Default::default()).await.unwrap();
     sleep(Duration::from_secs(random.u64(..40_000))).await;
 }
 
@@ -70,11 +70,9 @@ fn exports_taken_at_random_moments_during_writes_add_up_to_the_nodes_data() {
                 disturb(&world, engine, &mut random).await;
                 let mut export = match open.take() {
                     Some(export) => export,
-                    None => engine
-                        .exports
-                        .export(consumer.cursor, random.bool().then(|| random.usize(1..200)))
-                        .await
-                        .unwrap(),
+                    None => {
+                        engine.reads.export(consumer.cursor, random.bool().then(|| random.usize(1..200))).await.unwrap()
+                    }
                 };
                 let wanted = random.usize(1..150);
                 let read = export.by_ref().take(wanted).map(|line| consumer.apply(line.unwrap())).count();
@@ -95,14 +93,14 @@ fn a_cursor_older_than_the_kept_deletions_is_refused_but_a_fresh_start_in_pages_
     world.serve(async |engine| {
         sleep(MINUTE).await;
         old.catch_up(engine).await;
-        engine.subscriptions.remove("s3".into(), Leaver::Everyone).await.unwrap();
+        engine.commands.remove("s3".into(), Leaver::Everyone).await.unwrap();
         sleep(29 * DAY).await;
-        assert!(engine.exports.export(old.cursor, None).await.is_ok());
+        assert!(engine.reads.export(old.cursor, None).await.is_ok());
         sleep(2 * DAY).await;
-        assert!(matches!(engine.exports.export(old.cursor, None).await, Err(Error::StaleCursor(_))));
+        assert!(matches!(engine.reads.export(old.cursor, None).await, Err(Error::StaleCursor(_))));
         let mut new = Consumer::default();
         for _ in 0..4 {
-            engine.exports.export(new.cursor, Some(1)).await.unwrap().for_each(|line| new.apply(line.unwrap()));
+            engine.reads.export(new.cursor, Some(1)).await.unwrap().for_each(|line| new.apply(line.unwrap()));
         }
         assert_eq!(new.records.len(), 2);
     });

@@ -36,10 +36,10 @@ fn below_min_free_nothing_is_sent() {
     world.feeds("a.test", 1);
     world.config.storage.min_free.0 = u64::MAX;
     world.serve(async |engine| {
-        assert!(engine.inquiries.check("http://a.test/feed0", None).await.unwrap().error.unwrap().contains("min_free"));
+        assert!(engine.commands.check("http://a.test/feed0", None).await.unwrap().error.unwrap().contains("min_free"));
         sleep(HOUR).await;
     });
-    assert!(world.web.paths("").is_empty() && world.sources()[0].failures == 0);
+    assert!(world.web.paths("").is_empty() && world.sources()[0].health.failures == 0);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_stop_waits_for_the_answer_that_is_under_way() {
     world.subscribe([world.web.serve("http://a.test/", feed(&item("One", "/1")).taking(8 * SECOND))]);
     world.run_for(2 * SECOND);
     assert_eq!(
-        (world.titles(), world.store.read(|state| state.run.get(&()).copied()).unwrap().unwrap().is_open),
+        (world.titles(), world.store.read(|state| state.run.cloned(&())).unwrap().unwrap().is_open),
         (vec!["One".to_owned()], false)
     );
 }
@@ -62,7 +62,7 @@ fn the_store_levels_off_under_a_steady_load() {
         feed(&item(&format!("News {number}"), &format!("http://site{number}.test/")))
     };
     world.subscribe([world.web.route("http://a.test/", news)]);
-    let sizes = [150, 100].map(|days| {
+    let sizes = [200, 100].map(|days| {
         world.run_for(days * DAY);
         world.stored_bytes().len()
     });
@@ -75,6 +75,6 @@ fn a_panic_while_a_host_takes_in_a_job_or_an_answer_costs_none_of_its_queue() {
     let paths = ["1", "panic/host-answer", "2", "panic/host-queue", "3"];
     world.subscribe(paths.map(|path| world.web.serve(&format!("http://a.test/{path}"), feed(""))));
     world.round(false);
-    assert_eq!(Vec::from_iter(world.sources().iter().map(|source| source.failures)), [0, 1, 0, 1, 0]);
+    assert_eq!(Vec::from_iter(world.sources().iter().map(|source| source.health.failures)), [0, 1, 0, 1, 0]);
     assert_eq!(world.sources()[4].state(), SourceState::Active);
 }

@@ -17,7 +17,7 @@ fn order_lets_no_number_of_hanging_hosts_hold_up_another() {
     world.subscribe((0..30).map(|n| world.web.serve(&format!("http://{n}.test/robots.txt"), feed("").taking(HOUR))));
     world.feeds("well.test", 1);
     world.run_for(10 * SECOND);
-    assert_waits(&world.web.select("well.test/feed", |seen| seen.at.since(began)), &[3 * SECOND]);
+    assert_waits(&world.web.select("well.test", |seen| seen.at.since(began)), &[3 * SECOND, 4 * SECOND]);
 }
 
 const CHUNK_BYTES: usize = 50_000;

@@ -12,6 +12,7 @@ mod pages;
 mod people;
 mod polling;
 mod postgres;
+mod races;
 mod reload;
 mod robots;
 mod simulation;
@@ -39,10 +40,11 @@ use world::World;
 use crate::ImportOptions;
 use crate::Mode;
 
-/// Asserts that each wait is at least the one wanted, and at most a tenth and a few gaps more.
+/// Asserts that each wait is at least the one wanted, and at most its jitter of a tenth and a timer's tick more.
 #[track_caller]
 fn assert_waits(waits: &[Duration], wanted: &[Duration]) {
-    let fits = |(wait, wanted): (&Duration, &Duration)| (*wanted..=wanted.mul_f64(1.1) + 3 * SECOND).contains(wait);
+    const TICK: Duration = Duration::from_millis(100);
+    let fits = |(wait, wanted): (&Duration, &Duration)| (*wanted..=wanted.mul_f64(1.1) + TICK).contains(wait);
     assert!(waits.len() >= wanted.len() && waits.iter().zip(wanted).all(fits), "{waits:?} are not {wanted:?}");
 }
 

@@ -34,12 +34,12 @@ fn offline_counts_no_failures_says_so_and_probes_one_host_every_30_seconds() {
         let probes = world.web.select("", |seen| (seen.at, seen.request.url.origin())).split_off(50);
         assert!(probes.len() == 4, "{} probes", probes.len());
         assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
-        assert_eq!(world.sources().iter().filter(|source| source.failures > 0).count(), 50);
-        assert!(engine.health.problem().await.unwrap().contains("no host can be reached"));
-        assert_eq!(engine.explainer.why(&url(55)).unwrap().rule, Rule::Offline);
+        assert_eq!(world.sources().iter().filter(|source| source.health.failures > 0).count(), 50);
+        assert!(engine.lifecycle.problem().await.unwrap().contains("no host can be reached"));
+        assert_eq!(engine.reads.why(&url(55)).unwrap().rule, Rule::Offline);
         world.web.is_unplugged.set(false);
         sleep(20 * MINUTE).await;
-        assert_eq!(engine.health.problem().await, None);
+        assert_eq!(engine.lifecycle.problem().await, None);
     });
     assert!(world.sources().iter().all(|source| source.state() == SourceState::Active));
 }
@@ -113,10 +113,10 @@ fn own_fault_that_lasts_is_reported_and_is_not_taken_for_a_robots_txt() {
     world.round(false);
     world.serve(async |engine| {
         sleep(10 * MINUTE).await;
-        assert!(engine.health.problem().await.unwrap().contains("Too many open files"));
+        assert!(engine.lifecycle.problem().await.unwrap().contains("Too many open files"));
         assert!(
             engine
-                .inquiries
+                .commands
                 .check("http://a.test/feed0", None)
                 .await
                 .unwrap()
@@ -127,7 +127,7 @@ fn own_fault_that_lasts_is_reported_and_is_not_taken_for_a_robots_txt() {
         assert!(world.web.paths("feed").is_empty() && world.web.paths("").len() < 40);
         world.robots("a.test", "");
         sleep(MINUTE).await;
-        assert_eq!(engine.health.problem().await, None);
+        assert_eq!(engine.lifecycle.problem().await, None);
     });
     assert_eq!(world.sources()[0].state(), SourceState::Active);
 }

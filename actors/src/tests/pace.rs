@@ -81,7 +81,7 @@ fn order_is_people_then_sources_with_every_fourth_turn_for_the_newest_page() {
     world.feeds("a.test", 6);
     world.serve(async |engine| {
         sleep(5 * SECOND).await;
-        engine.inquiries.check(&world.web.serve("http://a.test/person", feed("")), None).await.unwrap();
+        engine.commands.check(&world.web.serve("http://a.test/person", feed("")), None).await.unwrap();
         sleep(MINUTE).await;
     });
     assert_eq!(
@@ -133,6 +133,26 @@ fn restart_shortens_no_wait_and_repeats_no_request() {
     (0..4).for_each(|_| world.run_for(4 * MINUTE));
     assert_eq!(world.web.paths(""), ["/robots.txt", "/old", "/new"]);
     assert_waits(&world.web.waits("")[1..], &[10 * MINUTE]);
+}
+
+#[test]
+fn restart_after_a_kill_polls_again_what_was_lost_but_remembers_a_refusal() {
+    let world = World::new("");
+    let refusing = world.web.serve("http://a.test/feed", Reply::status(429).with("retry-after", 7200));
+    let slower = world.web.serve("http://b.test/feed", feed(&item("One", "/1")).taking(Duration::from_millis(300)));
+    world.subscribe([refusing, slower]);
+    world.live_until_killed(Mode::Serve, async |engine| {
+        engine.lifecycle.crawl(false).await.unwrap();
+        while world.web.paths("feed").len() < 2 {
+            sleep(Duration::from_millis(10)).await;
+        }
+    });
+    let is_lost = world.sled.is_some();
+    assert_eq!(world.titles().is_empty(), is_lost);
+    world.run_for(MINUTE);
+    assert_eq!(world.titles(), ["One"]);
+    assert_eq!(world.web.paths("a.test/feed").len(), 1);
+    assert_eq!(world.web.paths("b.test/feed").len(), if is_lost { 2 } else { 1 });
 }
 
 #[test]

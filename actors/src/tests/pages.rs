@@ -108,7 +108,7 @@ fn icons_are_tried_in_order_shared_for_30_days_and_stored_once() {
     let icons = Vec::from_iter(
         world.changes().filter_map(|change| if let Change::Icon(icon) = change { Some(icon.id) } else { None }),
     );
-    assert!(icons.len() == 1 && world.sources().iter().all(|source| source.icon == Some(icons[0])));
+    assert!(icons.len() == 1 && world.sources().iter().all(|source| source.about.icon == Some(icons[0])));
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn icons_that_feeds_declare_are_their_own_and_the_sites_is_shared_by_the_rest() 
     let feeds = [declaring("/ada.gif"), declaring("/missing.gif"), feed(""), declaring("/ada.gif")];
     world.subscribe((0..).zip(feeds).map(|(n, reply)| world.web.serve(&format!("http://a.test/feed{n}"), reply)));
     world.round(false);
-    let icons = Vec::from_iter(world.sources().iter().map(|source| source.icon.unwrap()));
+    let icons = Vec::from_iter(world.sources().iter().map(|source| source.about.icon.unwrap()));
     assert!(icons[0] == icons[3] && icons[1] == icons[2] && icons[0] != icons[1]);
     assert_eq!([".gif", ".ico"].map(|part| world.web.paths(part).len()), [2, 1]);
 }

@@ -7,7 +7,7 @@ use crate::views::Added;
 
 fn add(world: &World, url: &str, private: Option<&str>) -> Result<Added, String> {
     world
-        .command(async |engine| engine.inquiries.add(url, private, Default::default(), None).await)
+        .command(async |engine| engine.commands.add(url, private, Default::default(), None).await)
         .map_err(|error| error.to_string())
 }
 
@@ -72,12 +72,12 @@ fn redirect_takes_no_credentials_to_another_origin_and_they_are_shown_nowhere() 
     (0..3).for_each(|_| world.round(true));
     assert_eq!(world.sources()[0].url.host_str(), Some("a.test"));
     let shown = world.command(async |engine| {
-        let export = Vec::from_iter(engine.exports.export(None, None).await.unwrap());
+        let export = Vec::from_iter(engine.reads.export(None, None).await.unwrap());
         format!(
             "{export:?}{:?}{:?}{:?}",
-            engine.hosts.requests("a.test", None).await,
-            engine.hosts.requests("b.test", None).await,
-            engine.explainer.why("s1")
+            engine.reads.requests("a.test", None).await,
+            engine.reads.requests("b.test", None).await,
+            engine.reads.why("s1")
         )
     });
     assert!(shown.contains("[private]") && !shown.contains("hush"), "{shown}");
@@ -90,7 +90,7 @@ fn check_reports_on_a_feed_and_stores_no_source() {
         .map(|age| format!("<item><title>A & B</title><pubDate>{}</pubDate></item>", world.now() - DAY * age))
         .collect();
     let checked = world.command(async |engine| {
-        engine.inquiries.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x")), None).await.unwrap()
+        engine.commands.check(&world.web.serve("http://a.test/", feed(&items).with("etag", "x")), None).await.unwrap()
     });
     assert_eq!(
         (checked.usable, checked.entries, checked.posts_per_day, checked.etag.as_deref()),
@@ -106,7 +106,7 @@ fn preview_keeps_the_scheduled_pace_and_is_cached_for_an_interval() {
     let url = world.web.serve("http://a.test/feed", feed(&item("One", "/1")));
     for (wait, requests) in [(0, 1), (14, 1), (2, 2)] {
         world.pass(wait * MINUTE);
-        assert_eq!(world.command(async |engine| engine.inquiries.preview(&url).await.unwrap()).entries.items.len(), 1);
+        assert_eq!(world.command(async |engine| engine.commands.preview(&url).await.unwrap()).entries.items.len(), 1);
         assert_eq!(world.web.paths("feed").len(), requests);
     }
     assert_waits(&world.web.waits(""), &[20 * SECOND]);
@@ -120,7 +120,7 @@ fn egress_is_interactive_for_add_and_check_alone() {
         ["1", "2", "3"].map(|n| world.web.serve(&format!("http://a.test/feed{n}"), feed("")));
     add(&world, &added, None).unwrap();
     world.command(async |engine| {
-        (engine.inquiries.check(&checked, None).await.unwrap(), engine.inquiries.preview(&previewed).await.unwrap())
+        (engine.commands.check(&checked, None).await.unwrap(), engine.commands.preview(&previewed).await.unwrap())
     });
     world.round(true);
     assert_eq!(world.web.select("feed", |seen| seen.request.is_interactive), [true, true, false, false]);
@@ -141,7 +141,7 @@ fn a_hosts_sources_are_listed_page_by_page_and_follow_a_move() {
             let mut after = None;
             loop {
                 let filter = SourceFilter { host: Some(host.into()), ..SourceFilter::default() };
-                let page = engine.listings.sources(filter, after, 1).await.unwrap();
+                let page = engine.reads.sources(filter, after, 1).await.unwrap();
                 ids.extend(page.items.iter().map(|source| source.record.id.number));
                 after = page.next;
                 if after.is_none() {
@@ -168,13 +168,16 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
         .serve("http://short.test/", Reply::redirect(302, "http://a.test/feed").taking(20 * SECOND))]);
     world.serve(async |engine| {
         sleep(10 * SECOND).await;
-        assert_eq!(engine.publishers.apply("A.test", PublisherRequest::Block, None, true).await.unwrap().len(), 6);
+        assert_eq!(
+            engine.commands.apply_request("A.test", PublisherRequest::Block, None, true).await.unwrap().len(),
+            6
+        );
         world.web.seen.borrow_mut().clear();
         sleep(HOUR).await;
     });
     world.run_for(DAY);
     assert!(world.web.paths("a.test").is_empty() && world.web.paths("burner").is_empty() && world.entries().is_empty());
-    world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
     world.run_for(HOUR);
     assert_eq!((world.titles(), world.web.paths("//a.test/feed").is_empty()), (vec!["One".to_owned()], false));
 }
@@ -186,7 +189,7 @@ fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
     let slow = PublisherRequest::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
     let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
     [slow, prefer].into_iter().for_each(|request| {
-        _ = world.command(async |engine| engine.publishers.apply("a.test", request, None, false).await.unwrap())
+        _ = world.command(async |engine| engine.commands.apply_request("a.test", request, None, false).await.unwrap())
     });
     (0..2).for_each(|_| world.round(true));
     world.run_for(DAY + HOUR);
@@ -206,7 +209,7 @@ fn first_add_leaves_no_icon_asking_for_robots_txt_over_and_over() {
     world.serve(async |engine| {
         sleep(5 * SECOND).await;
         engine
-            .inquiries
+            .commands
             .add(
                 &world.web.serve("http://a.test/", feed("<link>http://site.test/</link>")),
                 None,
@@ -226,8 +229,9 @@ fn publisher_purge_reaches_a_source_that_redirects_to_the_site() {
     world.web.serve("http://b.test/feed", feed(&item("One", "/1")));
     world.subscribe([world.web.serve("http://a.test/feed", Reply::redirect(302, "http://b.test/feed"))]);
     world.round(false);
-    let affected = world
-        .command(async |engine| engine.publishers.apply("b.test", PublisherRequest::Block, None, true).await.unwrap());
+    let affected = world.command(async |engine| {
+        engine.commands.apply_request("b.test", PublisherRequest::Block, None, true).await.unwrap()
+    });
     assert_eq!((affected.len(), world.entries().len()), (1, 0));
 }
 
@@ -236,12 +240,12 @@ fn publisher_prefer_says_so_when_the_preferred_url_is_no_feed() {
     let world = World::new("");
     world.feeds("a.test", 1);
     let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/page", page("")).parse().unwrap() };
-    world.command(async |engine| engine.publishers.apply("a.test", prefer, None, false).await.unwrap());
+    world.command(async |engine| engine.commands.apply_request("a.test", prefer, None, false).await.unwrap());
     world.round(false);
     assert!(world.sources()[1].error().unwrap().contains("clear the requests of a.test"));
-    let why = world.command(async |engine| engine.explainer.why("http://a.test/feed0").unwrap());
+    let why = world.command(async |engine| engine.reads.why("http://a.test/feed0").unwrap());
     assert!(why.reason.contains("that source is failing: it is a web page"), "{}", why.reason);
-    world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
     assert_eq!(world.sources()[1].error().unwrap(), "it is a web page, not a feed");
 }
 
@@ -251,7 +255,7 @@ fn check_does_not_take_a_feed_that_has_died_for_a_busy_one() {
     let item =
         |n| format!("<item><title>{n}</title><pubDate>{}</pubDate></item>", world.now() - 200 * DAY + MINUTE * n);
     let url = world.web.serve("http://a.test/", feed(&String::from_iter((0..3).map(item))));
-    let checked = world.command(async |engine| engine.inquiries.check(&url, None).await.unwrap());
+    let checked = world.command(async |engine| engine.commands.check(&url, None).await.unwrap());
     assert_eq!(checked.warnings, [kibar_core::model::warning::Warning::Stale]);
     assert!((0.009..0.011).contains(&checked.posts_per_day.unwrap()));
 }
@@ -261,10 +265,33 @@ fn publisher_clear_does_not_take_a_longer_name_for_the_site() {
     let world = World::new("");
     world.subscribe([world.web.serve("http://short.test/", Reply::redirect(302, "http://media.test/feed"))]);
     for site in ["a.test", "media.test"] {
-        world
-            .command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, false).await.unwrap());
+        world.command(async |engine| {
+            engine.commands.apply_request(site, PublisherRequest::Block, None, false).await.unwrap()
+        });
     }
     world.round(false);
-    let cleared = |site| world.command(async |engine| engine.publishers.clear(site, None).await.unwrap()).len();
+    let cleared = |site| world.command(async |engine| engine.commands.clear_requests(site, None).await.unwrap()).len();
     assert_eq!([cleared("a.test"), cleared("media.test")], [0, 1]);
+}
+
+#[test]
+fn requests_counts_a_run_of_like_answers_and_each_days_totals() {
+    let world = World::new("policy.interval = '6h'\npolicy.max_interval = '6h'");
+    let url = world.web.serve("http://a.test/feed", feed("").with("etag", 1));
+    world.subscribe([url.clone()]);
+    world.round(false);
+    world.web.serve(&url, Reply::status(304));
+    world.run_for(3 * DAY);
+    let (journal, days) = world.command(async |engine| {
+        (
+            engine.reads.requests("a.test", None).await.unwrap(),
+            engine.reads.daily_requests("a.test", None).await.unwrap(),
+        )
+    });
+    let unchanged = world.web.paths("feed").len() as u64 - 1;
+    let polls = journal.items.iter().filter(|sent| sent.url == url);
+    assert_eq!(Vec::from_iter(polls.map(|sent| (sent.status, sent.count))), [(Some(200), 1), (Some(304), unchanged)]);
+    assert_eq!(days.len(), 3);
+    assert_eq!(days.iter().map(|day| day.not_modified).sum::<u64>(), unchanged);
+    assert_eq!(days.iter().map(|day| day.requests).sum::<u64>(), world.web.paths("").len() as u64);
 }

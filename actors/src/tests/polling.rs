@@ -83,7 +83,7 @@ fn redirect_stops_after_five_hops_and_a_410_until_a_refresh() {
     world.run_for(3 * DAY);
     assert_eq!((world.web.paths("b.test").len(), world.sources()[1].state()), (2, SourceState::Gone));
     world.command(async |engine| {
-        engine.refresher.refresh(world.web.serve("http://b.test/", feed("")), Default::default()).await.unwrap()
+        engine.commands.refresh(world.web.serve("http://b.test/", feed("")), Default::default()).await.unwrap()
     });
     world.round(false);
     assert_eq!(world.sources()[1].state(), SourceState::Active);
@@ -206,7 +206,7 @@ fn conditional_is_left_out_by_a_full_refresh_which_reads_every_item_anew() {
     world.config.policy.store_content = true;
     for is_full in [false, true, false] {
         world.command(async |engine| {
-            engine.refresher.refresh(FEED.into(), crate::RefreshOptions { is_full, waits: false }).await.unwrap()
+            engine.commands.refresh(FEED.into(), crate::RefreshOptions { is_full, waits: false }).await.unwrap()
         });
         world.round(false);
     }

@@ -1,6 +1,5 @@
 //! The actors as a node of a cluster, in real time. Run under `pg_virtualenv`.
 
-use std::process::Command;
 use std::task::Poll;
 
 use actix::Addr;
@@ -10,15 +9,8 @@ use tokio::time::timeout;
 
 use super::*;
 use crate::crawl::scheduler::{Order, Scheduler};
-use crate::engine::Environment;
+use crate::environment::Environment;
 use crate::{Engine, Folder};
-
-fn new_database() -> String {
-    let name = format!("kibar_test_{:x}", fastrand::u64(..));
-    assert!(Command::new("createdb").arg(&name).status().unwrap().success());
-    let [user, password, port] = ["PGUSER", "PGPASSWORD", "PGPORT"].map(|name| std::env::var(name).expect(name));
-    format!("postgres://{user}:{password}@127.0.0.1:{port}/{name}")
-}
 
 /// Repeats the coordinator's order before any host can answer it, as happens on a busy node.
 async fn keep_ordering_to_let_go(scheduler: Addr<Scheduler>) {
@@ -36,22 +28,22 @@ fn a_busy_node_hands_back_the_shard_of_a_running_host() {
     let world = World::new("");
     world.robots("a.test", "User-agent: *\nCrawl-delay: 60");
     let source = Listed { url: world.web.serve("http://a.test/feed", feed("")), ..Listed::default() };
-    let settings = format!("storage.url = '{}'", new_database());
+    let settings = format!("storage.url = '{}'", world::new_database());
     let config = Config::parse(&world::with_test_defaults(&settings)).unwrap();
     let data = tempfile::tempdir().unwrap();
     actix::System::new().block_on(async {
         let folder = Folder::lock(data.path()).unwrap().unwrap();
         let real = Environment::real(&config, folder, Mode::Serve).await.unwrap();
-        let cluster = real.share.cluster().unwrap().clone();
+        let cluster = real.leases.cluster().unwrap().clone();
         let environment = Environment { transport: world.transport.clone(), network: None, ..real };
         let engine = Engine::start(config, Mode::Serve, environment).unwrap();
-        engine.subscriptions.import(vec![source], Default::default()).await.unwrap();
+        engine.commands.import(vec![source], Default::default()).await.unwrap();
         engine.lifecycle.crawl(false).await.unwrap();
         while world.web.paths("robots.txt").is_empty() {
             sleep(Duration::from_millis(10)).await;
         }
 
-        let orders = actix::spawn(keep_ordering_to_let_go(engine.lifecycle.scheduler.clone()));
+        let orders = actix::spawn(keep_ordering_to_let_go(engine.lifecycle.crawl.scheduler.clone()));
         let handed_back = timeout(30 * SECOND, cluster.hand_back_shards()).await;
         orders.abort();
         assert!(handed_back.is_ok());

@@ -16,8 +16,8 @@ impl File {
     async fn reload(&self, engine: &Engine, settings: &str) -> Result<Reloaded, Error> {
         *self.0.lock().unwrap() = world::with_test_defaults(settings);
         let file = self.clone();
-        engine.reloader.read_with(move || Config::parse(&file.0.lock().unwrap()));
-        engine.reloader.reload().await
+        engine.lifecycle.read_settings_with(move || Config::parse(&file.0.lock().unwrap()));
+        engine.lifecycle.reload().await
     }
 }
 
@@ -64,7 +64,7 @@ fn refusal_and_retry_after_outlast_a_reload() {
         File::default().reload(engine, quick).await.unwrap();
         sleep(HOUR).await;
         let in_trouble = SourceFilter { in_trouble: true, ..SourceFilter::default() };
-        let sources = engine.listings.sources(in_trouble, None, 10).await.unwrap().items;
+        let sources = engine.reads.sources(in_trouble, None, 10).await.unwrap().items;
         assert_eq!(Vec::from_iter(sources.iter().map(|it| it.host_paused_until.is_some())), [true, true]);
     });
     assert_eq!(world.web.paths("feed").len(), 2);
@@ -131,12 +131,12 @@ fn a_hosts_journal_and_its_reset_reach_across_a_change_of_shared() {
         world.serve(async |engine| {
             sleep(MINUTE).await;
             File::default().reload(engine, after).await.unwrap();
-            assert_eq!(engine.hosts.requests("x.a.test", None).await.unwrap().len(), 2);
+            assert_eq!(engine.reads.requests("x.a.test", None).await.unwrap().items.len(), 2);
             world.web.serve("http://x.a.test/feed0", feed(""));
-            engine.hosts.reset("*.a.test").await.unwrap();
-            engine.refresher.refresh("http://x.a.test/feed0".into(), Default::default()).await.unwrap();
+            engine.commands.reset_host("*.a.test").await.unwrap();
+            engine.commands.refresh("http://x.a.test/feed0".into(), Default::default()).await.unwrap();
             sleep(MINUTE).await;
-            assert_eq!(engine.health.status().await.unwrap().paused_hosts, 0);
+            assert_eq!(engine.reads.status().await.unwrap().paused_hosts, 0);
         });
         assert_eq!(world.web.paths("feed").len(), 2);
     }
@@ -148,7 +148,7 @@ fn credentials_are_not_sent_while_private_sources_are_switched_off() {
     let file = File::default();
     world.web.serve(FEED, feed(""));
     world.serve(async |engine| {
-        engine.inquiries.add(FEED, Some("Bearer hush"), Default::default(), None).await.unwrap();
+        engine.commands.add(FEED, Some("Bearer hush"), Default::default(), None).await.unwrap();
         file.reload(engine, "policy.private_sources = false").await.unwrap();
         sleep(DAY).await;
         assert_eq!(world.web.paths(FEED).len(), 1);
@@ -165,9 +165,9 @@ fn no_full_text_is_claimed_only_when_the_last_stored_text_has_gone() {
     world.subscribe([world.web.serve(FEED, feed("<item><guid>1</guid><description>Text</description></item>"))]);
     world.round(false);
     world.config.policy.store_content = false;
-    let remains = |world: &World| world.command(async |engine| engine.stored_text.remains().await.unwrap());
+    let remains = |world: &World| world.command(async |engine| engine.commands.text_remains().await.unwrap());
     assert!(remains(&world));
-    world.command(async |engine| engine.subscriptions.remove(FEED.into(), Leaver::Everyone).await.unwrap());
+    world.command(async |engine| engine.commands.remove(FEED.into(), Leaver::Everyone).await.unwrap());
     assert!(!remains(&world));
 }
 
@@ -177,8 +177,8 @@ fn the_charts_outlive_a_restart_and_the_status_says_what_needs_attention() {
     world.subscribe((0..5).map(|n| format!("http://{n}.test/missing")));
     world.round(false);
     world.serve(async |engine| {
-        assert_eq!(engine.health.stats().all_minutes().iter().map(|minute| minute.requests).sum::<u64>(), 10);
-        let [concern] = engine.health.status().await.unwrap().concerns.try_into().unwrap();
+        assert_eq!(engine.reads.stats().all_minutes().iter().map(|minute| minute.requests).sum::<u64>(), 10);
+        let [concern] = engine.reads.status().await.unwrap().concerns.try_into().unwrap();
         assert_eq!(concern.text, "5 sources are failing");
         assert!(concern.urgent);
     });
@@ -190,9 +190,9 @@ fn a_search_that_stops_early_goes_on_where_it_stopped() {
     world.feeds("a.test", 5);
     world.command(async |engine| {
         let filter = || SourceFilter { search: Some("feed4".into()), most_scanned: Some(3), ..SourceFilter::default() };
-        let first = engine.listings.sources(filter(), None, 10).await.unwrap();
+        let first = engine.reads.sources(filter(), None, 10).await.unwrap();
         assert!(first.items.is_empty());
-        let second = engine.listings.sources(filter(), first.next, 10).await.unwrap();
+        let second = engine.reads.sources(filter(), first.next, 10).await.unwrap();
         assert_eq!(second.items[0].record.url, "http://a.test/feed4");
         assert_eq!(second.next, None);
     });

@@ -40,7 +40,7 @@ fn robots_feeds_are_stopped_by_name_and_resume_by_themselves() {
     world.robots("named.test", "User-agent: kibar\nDisallow: /");
     ["star.test", "named.test"].into_iter().for_each(|host| world.feeds(host, 1));
     world.run_for(HOUR);
-    let states = || Vec::from_iter(world.sources().iter().map(|source| (source.state(), source.failures)));
+    let states = || Vec::from_iter(world.sources().iter().map(|source| (source.state(), source.health.failures)));
     assert_eq!(states(), [(SourceState::Active, 0), (SourceState::Blocked, 0)]);
     world.robots("named.test", "");
     world.run_for(DAY);
@@ -90,12 +90,12 @@ fn robots_cache_gives_way_to_an_operator_but_not_after_a_failure() {
         sleep(MINUTE).await;
         world.robots("a.test", "User-agent: Kibar\nDisallow: /");
         for fresh in [false, true] {
-            assert_eq!(engine.inquiries.robots("http://a.test/feed0", None, fresh).await.unwrap().allowed, !fresh);
+            assert_eq!(engine.commands.robots("http://a.test/feed0", None, fresh).await.unwrap().allowed, !fresh);
         }
         sleep(2 * HOUR).await;
         world.web.serve("http://a.test/robots.txt", Reply::status(503));
         for _ in 0..2 {
-            assert!(engine.inquiries.robots("http://a.test/", None, true).await.is_err());
+            assert!(engine.commands.robots("http://a.test/", None, true).await.is_err());
         }
     });
     assert_eq!(world.web.paths(""), ["/robots.txt", "/feed0", "/robots.txt", "/robots.txt"]);

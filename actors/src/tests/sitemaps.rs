@@ -88,13 +88,13 @@ fn why_explains_the_children_of_an_index() {
     let rows = ["http://a.test/well", "http://cdn.test/busy", "http://a.test/closed"].map(|url| (url, None));
     world.subscribe([world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &rows))]);
     world.round(false);
-    let whys = world.command(async |engine| rows.map(|(url, _)| engine.explainer.why(url).unwrap()));
+    let whys = world.command(async |engine| rows.map(|(url, _)| engine.reads.why(url).unwrap()));
     assert!(whys.iter().all(|why| why.reason.contains("child of the sitemap index s1")), "{whys:?}");
-    assert_eq!((whys[0].rule, whys[0].next_at), (Rule::Sitemaps, Some(world.sources()[0].next.until)));
+    assert_eq!((whys[0].rule, whys[0].next_at), (Rule::Sitemaps, Some(world.sources()[0].schedule.next.until)));
     assert!(whys[1].next_at > Some(world.now() + HOUR) && whys[1].reason.contains("HTTP 503"));
     assert_eq!((whys[2].allowed, whys[2].rule), (false, Rule::RobotsPages));
-    world.command(async |engine| engine.subscriptions.remove("s1".into(), Leaver::Everyone).await.unwrap());
-    assert_eq!(world.command(async |engine| engine.explainer.why(rows[0].0).unwrap().rule), Rule::Scope);
+    world.command(async |engine| engine.commands.remove("s1".into(), Leaver::Everyone).await.unwrap());
+    assert_eq!(world.command(async |engine| engine.reads.why(rows[0].0).unwrap().rule), Rule::Scope);
 }
 
 #[test]

@@ -45,7 +45,9 @@ fn story_keeps_its_id_across_restarts_and_follows_a_purge() {
         assert_eq!(shape(), expected);
     }
     for (site, expected) in [("site0.test", vec![(1, 2, false)]), ("site1.test", vec![])] {
-        world.command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, true).await.unwrap());
+        world.command(async |engine| {
+            engine.commands.apply_request(site, PublisherRequest::Block, None, true).await.unwrap()
+        });
         assert_eq!(shape(), expected);
     }
 }
@@ -134,7 +136,7 @@ fn brief_by_the_model_is_dropped_if_a_correction_came_while_it_was_written() {
     world.serve(async |engine| {
         sleep(20 * SECOND).await;
         let url = world.web.serve("http://site0.test/feed", feed(&item("Coach crash on the coast road: 4 dead", "/1")));
-        engine.refresher.refresh(url, Default::default()).await.unwrap();
+        engine.commands.refresh(url, Default::default()).await.unwrap();
         sleep(50 * SECOND).await;
     });
     assert_eq!(method(&world), Some(BriefMethod::Extract));
@@ -164,7 +166,7 @@ fn withdraw_takes_an_article_out_of_its_story_and_brief_at_once() {
     let world = World::new("stories.enabled = true");
     world.subscribe((0..4).map(|site| cover(&world, site)));
     world.round(false);
-    world.command(async |engine| engine.takedowns.withdraw("http://site0.test/1", None).await.unwrap());
+    world.command(async |engine| engine.commands.withdraw("http://site0.test/1", None).await.unwrap());
     let [story] = stories(&world).try_into().unwrap();
     assert!(story.brief.is_some() && !format!("{story:?}").contains("pilots"), "{story:?}");
 }
@@ -182,8 +184,8 @@ fn stories_are_listed_by_coverage_page_by_page() {
     world.round(false);
     world.command(async |engine| {
         let filter = StoryFilter { order: StoryOrder::Coverage, ..StoryFilter::default() };
-        let first = engine.listings.stories(filter, None, 1).await.unwrap();
-        let second = engine.listings.stories(filter, first.next, 1).await.unwrap();
+        let first = engine.reads.stories(filter, None, 1).await.unwrap();
+        let second = engine.reads.stories(filter, first.next, 1).await.unwrap();
         assert_eq!([first.items[0].sites, second.items[0].sites], [3, 2]);
         assert_eq!(second.items[0].title.as_deref(), Some("Museum reopens today"));
         assert_eq!(second.next, None);
@@ -218,10 +220,10 @@ fn brief_is_asked_for_again_after_a_400_whose_words_are_shown() {
     world.subscribe((0..3).map(|site| cover(&world, site)));
     world.serve(async |engine| {
         sleep(MINUTE).await;
-        assert_eq!(engine.health.status().await.unwrap().model_error.as_deref(), Some("HTTP 400: No such model"));
+        assert_eq!(engine.reads.status().await.unwrap().model_error.as_deref(), Some("HTTP 400: No such model"));
         world.web.serve(MODEL, answer("- Ferries stopped.\n- Winds rose.\n- The port shut."));
         sleep(HOUR).await;
-        assert_eq!(engine.health.status().await.unwrap().model_error, None);
+        assert_eq!(engine.reads.status().await.unwrap().model_error, None);
     });
     assert_eq!(method(&world), Some(BriefMethod::Model));
     assert_waits(&world.web.waits(MODEL), &[5 * MINUTE]);
@@ -231,7 +233,7 @@ fn brief_is_asked_for_again_after_a_400_whose_words_are_shown() {
 fn no_training_sends_the_model_public_headlines_and_nothing_else() {
     let world = World::new(WITH_MODEL);
     world.command(async |engine| {
-        engine.inquiries.add(&cover(&world, 4), Some(""), Default::default(), None).await.unwrap()
+        engine.commands.add(&cover(&world, 4), Some(""), Default::default(), None).await.unwrap()
     });
     world.subscribe((0..3).map(|site| cover(&world, site)));
     world.round(false);

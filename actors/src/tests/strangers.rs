@@ -157,7 +157,7 @@ impl Model {
     fn add(&self, reference: &str, (url, private): Given) -> Option<Subscription> {
         let naming = self.naming(reference);
         let added =
-            self.world.command(async |engine| engine.inquiries.add(url, private, naming, Some(reference.into())).await);
+            self.world.command(async |engine| engine.commands.add(url, private, naming, Some(reference.into())).await);
         added.ok()?.subscription
     }
 
@@ -170,8 +170,7 @@ impl Model {
             auth: private.map(Into::into),
             ..Listed::default()
         };
-        let imported =
-            self.world.command(async |engine| engine.subscriptions.import(vec![listed], by_ref(reference)).await);
+        let imported = self.world.command(async |engine| engine.commands.import(vec![listed], by_ref(reference)).await);
         imported.unwrap().remove(0).subscription
     }
 
@@ -188,15 +187,12 @@ impl Model {
 
     fn edit(&self, own: &Subscription, edit: Edit) -> Option<Subscription> {
         let edit = Edit { reference: Some(own.reference.clone()), ..edit };
-        self.world
-            .command(async |engine| engine.subscriptions.edit(own.source.to_string(), edit).await)
-            .ok()?
-            .subscription
+        self.world.command(async |engine| engine.commands.edit(own.source.to_string(), edit).await).ok()?.subscription
     }
 
     fn remove(&self, own: &Subscription) -> Option<Subscription> {
         let leaver = Leaver::Ref(own.reference.clone());
-        self.world.command(async |engine| engine.subscriptions.remove(own.source.to_string(), leaver).await).unwrap();
+        self.world.command(async |engine| engine.commands.remove(own.source.to_string(), leaver).await).unwrap();
         None
     }
 

@@ -14,22 +14,20 @@ const FEED: &str = "http://a.test/feed";
 fn subscribe(world: &World, user: &str, url: &str, tag: &str) {
     let title = Some(format!("{user}'s title"));
     let listed = Listed { url: url.into(), title, tags: vec![tag.into()], ..Listed::default() };
-    world.command(async |engine| engine.subscriptions.import(vec![listed], by_ref(user)).await.unwrap());
+    world.command(async |engine| engine.commands.import(vec![listed], by_ref(user)).await.unwrap());
 }
 
 fn unsubscribe(world: &World, user: &str, url: &str) -> bool {
-    world.command(async |engine| {
-        engine.subscriptions.remove(url.into(), Leaver::Ref(user.into())).await.unwrap().removed
-    })
+    world.command(async |engine| engine.commands.remove(url.into(), Leaver::Ref(user.into())).await.unwrap().removed)
 }
 
 fn sources_of(world: &World, user: &str) -> Vec<SourceView> {
     let filter = SourceFilter { reference: Some(user.into()), ..SourceFilter::default() };
-    world.command(async |engine| engine.listings.sources(filter, None, 100).await.unwrap().items)
+    world.command(async |engine| engine.reads.sources(filter, None, 100).await.unwrap().items)
 }
 
 fn edit(world: &World, edit: Edit) -> Result<SourceView, Error> {
-    world.command(async |engine| engine.subscriptions.edit("s1".into(), edit).await)
+    world.command(async |engine| engine.commands.edit("s1".into(), edit).await)
 }
 
 fn deletions(world: &World, of: RecordType) -> Vec<DeleteReason> {
@@ -64,7 +62,7 @@ fn removing_all_of_a_ref_leaves_what_others_read() {
     subscribe(&world, "ada", FEED, "");
     subscribe(&world, "ada", "http://b.test/feed", "");
     subscribe(&world, "bob", FEED, "");
-    let removed = world.command(async |engine| engine.subscriptions.remove_all("ada".into()).await.unwrap());
+    let removed = world.command(async |engine| engine.commands.remove_all("ada".into()).await.unwrap());
     assert_eq!(Vec::from_iter(removed.iter().map(|it| it.removed)), [false, true]);
     assert!(sources_of(&world, "ada").is_empty());
     assert_eq!(sources_of(&world, "bob").len(), 1);
@@ -95,10 +93,10 @@ fn publisher_prefer_names_the_replacement_until_it_is_cleared() {
     let world = World::new("");
     subscribe(&world, "ada", FEED, "");
     let prefer = PublisherRequest::Prefer { url: "http://a.test/chosen".parse().unwrap() };
-    world.command(async |engine| engine.publishers.apply("a.test", prefer, None, false).await.unwrap());
+    world.command(async |engine| engine.commands.apply_request("a.test", prefer, None, false).await.unwrap());
     let [held, chosen] = world.sources().try_into().unwrap();
     assert_eq!(held.record().same_as, Some(chosen.id));
-    world.command(async |engine| engine.publishers.clear("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
     assert_eq!(world.sources()[0].record().same_as, None);
 }
 
@@ -110,7 +108,9 @@ fn publisher_purge_withdraws_entries_that_have_expired() {
     world.web.serve(FEED, feed(&item("New", "/2")));
     world.run_for(3 * DAY);
     assert_eq!(deletions(&world, RecordType::Entry), [DeleteReason::Expired]);
-    world.command(async |engine| engine.publishers.apply("a.test", PublisherRequest::Block, None, true).await.unwrap());
+    world.command(async |engine| {
+        engine.commands.apply_request("a.test", PublisherRequest::Block, None, true).await.unwrap()
+    });
     assert_eq!(deletions(&world, RecordType::Entry), [DeleteReason::Withdrawn; 2]);
 }
 
@@ -119,8 +119,7 @@ fn an_edit_of_the_url_and_the_password_keeps_every_id() {
     let world = World::new("");
     let reply = feed(&item("One", "http://a.test/1"));
     world.web.serve(FEED, reply.clone());
-    world
-        .command(async |engine| engine.inquiries.add(FEED, Some("Bearer old"), Naming::default(), None).await.unwrap());
+    world.command(async |engine| engine.commands.add(FEED, Some("Bearer old"), Naming::default(), None).await.unwrap());
     let before = world.entries();
     let url = Some(world.web.serve("http://b.test/feed", reply));
     assert!(matches!(edit(&world, Edit { url: url.clone(), ..Edit::default() }), Err(Error::Invalid(_))));
@@ -151,7 +150,7 @@ fn a_refs_pause_ends_when_another_subscribes() {
     assert_eq!(edit(&world, pause).unwrap().record.state, SourceState::Paused);
     subscribe(&world, "bob", FEED, "");
     assert_eq!(world.sources()[0].state(), SourceState::New);
-    assert_eq!(world.sources()[0].interval, None);
+    assert_eq!(world.sources()[0].choices.interval, None);
 }
 
 #[test]
@@ -161,8 +160,9 @@ fn an_edited_url_is_free_of_the_old_sites_block_and_retry_after() {
     world.round(false);
     world.web.serve(FEED, Reply::status(503).with("retry-after", 999_999));
     world.round(true);
-    world
-        .command(async |engine| engine.publishers.apply("a.test", PublisherRequest::Block, None, false).await.unwrap());
+    world.command(async |engine| {
+        engine.commands.apply_request("a.test", PublisherRequest::Block, None, false).await.unwrap()
+    });
     let url = Some(world.web.serve("http://b.test/feed", feed(&item("One", "/1"))));
     assert_eq!(edit(&world, Edit { url, ..Edit::default() }).unwrap().record.state, SourceState::New);
     world.round(false);
@@ -185,9 +185,9 @@ fn order_keeps_a_refresh_first_through_its_redirect() {
     world.subscribe([world.web.serve(FEED, Reply::redirect(302, "http://b.test/feed"))]);
     world.web.serve("http://b.test/feed", feed(&item("One", "/1")).taking(20 * SECOND));
     world.serve(async |engine| {
-        engine.refresher.refresh(FEED.into(), RefreshOptions::default()).await.unwrap();
+        engine.commands.refresh(FEED.into(), RefreshOptions::default()).await.unwrap();
         sleep(10 * SECOND).await;
-        assert!(world.sources()[0].is_hurried);
+        assert!(world.sources()[0].schedule.is_hurried);
     });
 }
 
@@ -222,7 +222,7 @@ fn order_puts_a_refresh_ahead_of_the_hosts_backlog() {
     world.serve(async |engine| {
         sleep(2 * SECOND).await;
         let options = RefreshOptions { is_full: false, waits: true };
-        let view = engine.refresher.refresh("http://a.test/feed19".into(), options).await.unwrap();
+        let view = engine.commands.refresh("http://a.test/feed19".into(), options).await.unwrap();
         assert_eq!(view.last_status, Some(200));
         assert_eq!(world.titles(), ["One"]);
         assert!(world.web.paths("feed").len() <= 3);
@@ -237,7 +237,7 @@ fn retry_after_is_not_shortened_by_a_refresh_that_waits() {
     let began = world.now();
     world.round(false);
     let options = RefreshOptions { is_full: false, waits: true };
-    let Err(Error::Site(fault)) = world.command(async |engine| engine.refresher.refresh(FEED.into(), options).await)
+    let Err(Error::Site(fault)) = world.command(async |engine| engine.commands.refresh(FEED.into(), options).await)
     else {
         panic!("it was not refused")
     };
@@ -256,7 +256,7 @@ fn conditional_begins_with_the_validators_that_an_import_brings() {
         ..Listed::default()
     };
     let imported =
-        world.command(async |engine| engine.subscriptions.import(vec![listed], Default::default()).await.unwrap());
+        world.command(async |engine| engine.commands.import(vec![listed], Default::default()).await.unwrap());
     assert_eq!(imported[0].url, "http://a.test/[private]");
     world.round(false);
     let sent = world.web.select(FEED, |seen| ["if-none-match", "authorization"].map(|name| seen.header(name).unwrap()));

@@ -13,11 +13,13 @@ fn publish(world: &World, url: &str, items: &[String]) {
 }
 
 fn withdraw(world: &World, article: &str) -> usize {
-    world.command(async |engine| engine.takedowns.withdraw(article, None).await.unwrap().entries.len())
+    world.command(async |engine| engine.commands.withdraw(article, None).await.unwrap().entries.len())
 }
 
 fn purge(world: &World, site: &str) -> Result<(), Error> {
-    world.command(async |engine| engine.publishers.apply(site, PublisherRequest::Block, None, true).await.map(drop))
+    world.command(async |engine| {
+        engine.commands.apply_request(site, PublisherRequest::Block, None, true).await.map(drop)
+    })
 }
 
 fn reasons(world: &World) -> Vec<DeleteReason> {
@@ -41,8 +43,8 @@ fn withdraw_takes_every_copy_and_none_comes_back_until_it_is_undone() {
         publish(&world, "http://c.test/feed", &[item("Again", "http://a.test/wrong")]);
         assert_eq!(world.titles(), ["Right"]);
         world.command(async |engine| {
-            assert_eq!(engine.publishers.list().unwrap()[0].request, "withdraw");
-            engine.takedowns.undo(article).await.unwrap();
+            assert_eq!(engine.reads.publishers().unwrap()[0].request, "withdraw");
+            engine.commands.undo_withdrawal(article).await.unwrap();
         });
         publish(&world, FEED, &[with_guid("/wrong")]);
         assert_eq!(world.titles(), ["Right", "Wrong"]);
@@ -120,7 +122,7 @@ fn requests_of_a_whole_site_come_in_order() {
         world.feeds(host, 1);
         world.round(false);
     }
-    let requests = world.command(async |engine| engine.hosts.requests("*.a.test", None).await.unwrap());
+    let requests = world.command(async |engine| engine.reads.requests("*.a.test", None).await.unwrap().items);
     let feeds = requests.iter().map(|sent| sent.url.as_str()).filter(|url| url.contains("feed"));
     assert_eq!(Vec::from_iter(feeds), ["http://news.a.test/feed0", "http://a.test/feed0"]);
 }

@@ -18,12 +18,11 @@ fn posts(titles: &[&str]) -> Reply {
 }
 
 fn add(world: &World, user: &str, url: &str, private: Option<&str>) -> Added {
-    world
-        .command(async |engine| engine.inquiries.add(url, private, Naming::default(), Some(user.into())).await.unwrap())
+    world.command(async |engine| engine.commands.add(url, private, Naming::default(), Some(user.into())).await.unwrap())
 }
 
 fn import(world: &World, listed: Listed, options: ImportOptions) -> Imported {
-    world.command(async |engine| engine.subscriptions.import(vec![listed], options).await.unwrap()).remove(0)
+    world.command(async |engine| engine.commands.import(vec![listed], options).await.unwrap()).remove(0)
 }
 
 fn listed(url: &str) -> Listed {
@@ -32,11 +31,11 @@ fn listed(url: &str) -> Listed {
 
 fn edit(world: &World, user: &str, source: &str, edit: Edit) -> Result<(), Error> {
     let edit = Edit { reference: Some(user.into()), ..edit };
-    world.command(async |engine| engine.subscriptions.edit(source.into(), edit).await.map(drop))
+    world.command(async |engine| engine.commands.edit(source.into(), edit).await.map(drop))
 }
 
 fn leave(world: &World, user: &str, url: &str) {
-    world.command(async |engine| engine.subscriptions.remove(url.into(), Leaver::Ref(user.into())).await.unwrap());
+    world.command(async |engine| engine.commands.remove(url.into(), Leaver::Ref(user.into())).await.unwrap());
 }
 
 fn redirect_for_three_polls(world: &World, from: &str, to: &str) {
@@ -132,7 +131,7 @@ fn private_by_an_edit_leaves_the_url_in_no_record_or_request() {
     let article = world.entries()[0].article;
     make_private().unwrap();
 
-    let requests = world.command(async |engine| engine.hosts.requests("a.test", None).await.unwrap());
+    let requests = world.command(async |engine| engine.reads.requests("a.test", None).await.unwrap().items);
     assert_eq!(requests[1].url, "http://a.test/[private]");
     assert_eq!(world.sources()[0].record().url, "http://a.test/[private]");
     assert_ne!(world.entries()[0].article, article);
@@ -144,7 +143,7 @@ fn history_keeps_a_planted_post_from_those_who_add_preview_or_move_to_the_real_f
         let world = World::new("");
         add(&world, "eve", &world.web.serve(planter, posts(&["planted"])), None);
         redirect_for_three_polls(&world, planter, &world.web.serve(BLOG, posts(&["real"])));
-        let previewed = world.command(async |engine| engine.inquiries.preview(BLOG).await.unwrap()).entries.items;
+        let previewed = world.command(async |engine| engine.commands.preview(BLOG).await.unwrap()).entries.items;
         assert_eq!(Vec::from_iter(previewed.into_iter().filter_map(|entry| entry.title)), ["real"]);
 
         add(&world, "bob", &world.web.serve(PLATFORM, posts(&["old"])), None);
@@ -185,7 +184,7 @@ fn redirect_that_has_ended_frees_a_held_source_on_add_on_refresh_and_within_a_we
     let triggers: [fn(&World); 3] = [
         |world| drop(add(world, "eve", BLOG, None)),
         |world| {
-            world.command(async |engine| engine.refresher.refresh(BLOG.into(), Default::default()).await.unwrap());
+            world.command(async |engine| engine.commands.refresh(BLOG.into(), Default::default()).await.unwrap());
             world.round(false);
         },
         |world| world.run_for(8 * DAY),
@@ -243,7 +242,56 @@ fn conditional_drops_imported_validators_for_a_subscriber_who_lacks_their_entrie
 fn the_operator_removes_what_refs_subscribe_to_only_for_everyone() {
     let world = World::new("");
     import(&world, listed(BLOG), by_ref("ada"));
-    let remove = |leaver| world.command(async |engine| engine.subscriptions.remove(BLOG.into(), leaver).await);
+    let remove = |leaver| world.command(async |engine| engine.commands.remove(BLOG.into(), leaver).await);
     assert!(matches!(remove(Leaver::Operator), Err(Error::Refused(_))));
     assert!(remove(Leaver::Everyone).unwrap().removed);
+}
+
+#[test]
+fn history_lets_no_url_that_once_redirected_to_a_source_plant_entries_in_it() {
+    let world = World::new("");
+    add(&world, "ada", &world.web.serve(BLOG, posts(&["own"])), None);
+    let alias = world.web.serve("http://eve.test/alias", Reply::redirect(301, BLOG));
+    add(&world, "eve", &alias, None);
+    world.web.serve(&alias, posts(&["planted"]));
+    add(&world, "eve", &world.web.serve("http://eve.test/other", Reply::redirect(301, &alias)), None);
+    world.round(true);
+    assert_eq!(world.timeline("ada"), ["own"]);
+    assert_eq!(world.sources()[0].url.as_str(), BLOG);
+}
+
+#[test]
+fn history_lets_no_slow_answer_land_in_a_source_that_its_url_has_joined_meanwhile() {
+    let world = World::new("");
+    add(&world, "ada", &world.web.serve(BLOG, posts(&["own"])), None);
+    let slow = world.web.serve("http://slow.test/feed", posts(&["planted"]).taking(20 * SECOND));
+    let alias = world.web.serve("http://eve.test/alias", Reply::redirect(302, &slow));
+    world.serve(async |engine| {
+        let add = async || engine.commands.add(&alias, None, Naming::default(), Some("eve".into())).await.unwrap();
+        let add_again = async {
+            sleep(5 * SECOND).await;
+            world.web.serve(&alias, Reply::redirect(301, BLOG));
+            add().await
+        };
+        tokio::join!(add(), add_again);
+    });
+    assert_eq!(world.timeline("ada"), ["own"]);
+}
+
+#[test]
+fn history_trusts_a_redirect_for_a_week_when_a_list_names_its_url() {
+    let world = World::new("");
+    world.web.serve(PLATFORM, posts(&["advert"]));
+    add(&world, "ada", &world.web.serve(BLOG, Reply::redirect(301, PLATFORM)), None);
+    assert_eq!(import(&world, listed(BLOG), by_ref("bob")).status, ImportStatus::Known);
+    world.pass(8 * DAY);
+    assert_eq!(import(&world, listed(BLOG), by_ref("eve")).status, ImportStatus::Added);
+}
+
+#[test]
+fn private_sources_are_found_by_their_subscribers_where_they_have_moved_to() {
+    let world = World::new("");
+    let moved = world.web.serve("http://a.test/new?key=hush", posts(&["paid"]));
+    let added = add(&world, "ada", &world.web.serve("http://a.test/old", Reply::redirect(301, &moved)), Some(""));
+    assert_eq!(import(&world, listed(&moved), by_ref("ada")).id, Some(added.source.id));
 }

@@ -44,7 +44,7 @@ fn a_failing_webhook_is_retried_for_ever_and_holds_up_no_crawling() {
     world.serve(async |engine| {
         sleep(HOUR).await;
         assert_eq!(world.entries().len(), 250);
-        assert_eq!(engine.health.status().await.unwrap().webhook.unwrap().error.as_deref(), Some("HTTP 500"));
+        assert_eq!(engine.reads.status().await.unwrap().webhook.unwrap().error.as_deref(), Some("HTTP 500"));
         assert_waits(
             &world.web.waits(ENDPOINT),
             &[1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300].map(Duration::from_secs),
@@ -52,7 +52,7 @@ fn a_failing_webhook_is_retried_for_ever_and_holds_up_no_crawling() {
         world.web.seen.borrow_mut().clear();
         world.web.serve(ENDPOINT, Reply::status(200));
         sleep(6 * MINUTE).await;
-        assert_eq!(engine.health.status().await.unwrap().webhook.unwrap().to_string(), "up to date");
+        assert_eq!(engine.reads.status().await.unwrap().webhook.unwrap().to_string(), "up to date");
     });
     assert_eq!(entry_ids(&messages(&world)), stored_ids(&world));
 }
@@ -74,9 +74,7 @@ fn the_webhook_goes_down_to_one_record_even_for_an_entry_whose_source_comes_firs
     world.web.serve(ENDPOINT, Reply::status(500));
     world.round(false);
     let naming = Naming { title: Some("Renamed".into()), ..Naming::default() };
-    world.command(async |engine| {
-        engine.subscriptions.edit("s1".into(), Edit { naming, ..Edit::default() }).await.unwrap()
-    });
+    world.command(async |engine| engine.commands.edit("s1".into(), Edit { naming, ..Edit::default() }).await.unwrap());
     let fits = |body: &Option<String>| body.as_ref().is_some_and(|body| body.matches("\"seq\"").count() == 1);
     world.web.route(ENDPOINT, move |request| Reply::status(if fits(&request.body) { 200 } else { 413 }));
     world.round(false);

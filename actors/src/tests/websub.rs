@@ -30,15 +30,15 @@ fn asked(world: &World) -> (HashMap<String, String>, u128) {
 async fn verify(world: &World, engine: &Engine, mode: &str, topic: &str) -> bool {
     let intent =
         Intent { mode: mode.into(), topic: topic.into(), challenge: "c".into(), lease_seconds: "432000".into() };
-    engine.callbacks.verify_intent(asked(world).1, intent).await.unwrap()
+    engine.commands.verify_intent(asked(world).1, intent).await.unwrap()
 }
 
 async fn deliver_signed_with(secret: &str, world: &World, engine: &Engine, reply: Reply) {
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), &reply.body);
     let hex: String = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
     let Reply { head, body, .. } = reply.with("x-hub-signature", format!("sha256={hex}"));
-    let delivery = engine.callbacks.receive(head, stream::iter([Ok(body.into())]).boxed_local()).await.unwrap();
-    engine.callbacks.deliver(asked(world).1, delivery).await.unwrap();
+    let delivery = engine.commands.receive_delivery(head, stream::iter([Ok(body.into())]).boxed_local()).await.unwrap();
+    engine.commands.deliver(asked(world).1, delivery).await.unwrap();
 }
 
 async fn deliver(world: &World, engine: &Engine, reply: Reply) {
@@ -75,12 +75,12 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
         assert_waits(&world.web.waits(HUB), &[4 * DAY]);
         assert_waits(&world.web.waits(FEED)[1..], &[12 * HOUR; 6]);
         assert_eq!(asked(&world).0["hub.verify"], "async");
-        engine.subscriptions.remove(FEED.into(), Leaver::Everyone).await.unwrap();
+        engine.commands.remove(FEED.into(), Leaver::Everyone).await.unwrap();
         sleep(MINUTE).await;
         assert_eq!(asked(&world).0["hub.mode"], "unsubscribe");
         assert!(
             verify(&world, engine, "unsubscribe", FEED).await
-                && !engine.callbacks.has_subscription(asked(&world).1).unwrap()
+                && !engine.commands.has_hub_subscription(asked(&world).1).unwrap()
         );
     });
 }
@@ -88,7 +88,7 @@ fn websub_renews_across_a_restart_polls_only_for_safety_and_leaves_with_its_sour
 #[test]
 fn cadence_is_lengthened_by_a_lease_only_while_the_hub_delivers() {
     let world = world();
-    let rule = || world.sources()[0].next.rule;
+    let rule = || world.sources()[0].schedule.next.rule;
     world.serve(async |engine| {
         sleep(MINUTE).await;
         assert!(verify(&world, engine, "subscribe", FEED).await);
@@ -114,7 +114,7 @@ fn websub_takes_an_empty_ping_as_a_reason_to_poll_as_soon_as_the_interval_allows
         sleep(20 * MINUTE).await;
     });
     assert_waits(&world.web.waits(FEED), &[15 * MINUTE]);
-    assert_eq!((world.titles().len(), world.sources()[0].next.rule), (2, Rule::Websub));
+    assert_eq!((world.titles().len(), world.sources()[0].schedule.next.rule), (2, Rule::Websub));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! One store, and the lives of the nodes that run on it.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -13,6 +14,7 @@ use kibar_core::model::records::Subscription;
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
+use kibar_store::postgres::PostgresStore;
 use kibar_store::sled::SledStore;
 use kibar_store::{Change, SourceScope, Store};
 use tempfile::TempDir;
@@ -20,7 +22,7 @@ use tokio::time::Instant;
 
 use super::web::Web;
 use crate::clock::Clock;
-use crate::engine::Environment;
+use crate::environment::Environment;
 use crate::net::Transport;
 use crate::{Engine, Folder, Mode};
 
@@ -31,7 +33,17 @@ pub struct World {
     pub store: Arc<dyn Store>,
     /// How far the node's wall clock is wrong, in seconds.
     pub skew: Arc<AtomicI64>,
+    /// The same as `store`, unless that is in PostgreSQL.
+    pub sled: Option<Arc<SledStore>>,
     folder: TempDir,
+}
+
+/// Makes a database on the server that the `PG` variables name, and returns its URL.
+pub fn new_database() -> String {
+    let name = format!("kibar_test_{:x}", fastrand::u64(..));
+    assert!(Command::new("createdb").arg(&name).status().unwrap().success());
+    let [user, password, port] = ["PGUSER", "PGPASSWORD", "PGPORT"].map(|name| std::env::var(name).expect(name));
+    format!("postgres://{user}:{password}@127.0.0.1:{port}/{name}")
 }
 
 /// No pages or icons are fetched, unless `settings` says otherwise.
@@ -46,18 +58,26 @@ pub fn with_test_defaults(settings: &str) -> String {
 }
 
 impl World {
+    /// With `KIBAR_TEST_POSTGRES` set, the store is a new database.
     pub fn new(settings: &str) -> Self {
         let settings = with_test_defaults(settings);
         let web = Rc::new(Web::default());
         let folder = tempfile::tempdir().unwrap();
         web.calendar.set(Time::from_secs(20_000 * 86_400), false);
-        let store = Arc::new(SledStore::open(Folder::lock(folder.path()).unwrap().unwrap(), 256 << 20).unwrap());
+        let locked = Folder::lock(folder.path()).unwrap().unwrap();
+        let mut sled = None;
+        let store: Arc<dyn Store> = if std::env::var_os("KIBAR_TEST_POSTGRES").is_some() {
+            Arc::new(PostgresStore::open(&new_database().parse().unwrap(), locked).unwrap())
+        } else {
+            sled.insert(Arc::new(SledStore::open(locked, 256 << 20).unwrap())).clone()
+        };
         Self {
             transport: web.clone(),
             web,
             config: Config::parse(&settings).unwrap(),
             store,
             skew: Arc::default(),
+            sled,
             folder,
         }
     }
@@ -71,8 +91,20 @@ impl World {
         self.web.calendar.set(self.now() + span, false);
     }
 
-    /// Runs a node and then drops it where it stands, as a kill would.
+    /// Runs a node, and kills it half a second after `life` has ended. sled flushes that often, so the kill loses all
+    /// that was not synced in that time. PostgreSQL loses no commit.
     pub fn live_until_killed<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
+        let value = self.live_until_dropped(mode, async |engine| {
+            let value = life(engine).await;
+            self.sled.iter().for_each(|sled| sled.flush_for_the_last_time());
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            value
+        });
+        self.sled.iter().for_each(|sled| sled.lose_what_was_not_flushed().unwrap());
+        value
+    }
+
+    fn live_until_dropped<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
         let paused = || tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
         actix::System::with_tokio_rt(paused).block_on(async {
             let began = self.now();
@@ -84,7 +116,7 @@ impl World {
             };
             let environment = Environment {
                 store: self.store.clone(),
-                share: Default::default(),
+                leases: Default::default(),
                 data_folder: self.folder.path().to_owned(),
                 clock: Clock::new(wall),
                 transport: self.transport.clone(),
@@ -95,7 +127,7 @@ impl World {
             };
             let engine = Engine::start(self.config.clone(), mode, environment).unwrap();
             let value = life(&engine).await;
-            assert_eq!(engine.lifecycle.shutdown.failure().map(|error| error.to_string()), None);
+            assert_eq!(engine.node.shutdown.failure().map(|error| error.to_string()), None);
             self.web.calendar.set(self.now(), false);
             value
         })
@@ -103,8 +135,8 @@ impl World {
 
     /// Runs a node, stops it cleanly, and checks the store.
     pub fn live<T>(&self, mode: Mode, life: impl AsyncFnOnce(&Engine) -> T) -> T {
-        let value =
-            self.live_until_killed(mode, async |engine| (life(engine).await, engine.lifecycle.stop().await.unwrap()).0);
+        let value = self
+            .live_until_dropped(mode, async |engine| (life(engine).await, engine.lifecycle.stop().await.unwrap()).0);
         assert_eq!(self.store.verify().unwrap(), [""; 0]);
         value
     }
@@ -115,7 +147,7 @@ impl World {
 
     pub fn subscribe(&self, urls: impl IntoIterator<Item = String>) {
         let list = urls.into_iter().map(|url| Listed { url, ..Listed::default() }).collect();
-        self.command(async |engine| engine.subscriptions.import(list, Default::default()).await.unwrap());
+        self.command(async |engine| engine.commands.import(list, Default::default()).await.unwrap());
     }
 
     /// A running node, during which `life` happens.

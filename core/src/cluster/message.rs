@@ -19,6 +19,8 @@ pub enum Addressee {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum NodeMessage {
+    /// A source has been changed, so a copy of it that waits to be polled is out of date.
+    SourceChanged(SourceId),
     SourceDue(SourceId, Time),
     SweepAt(Time),
     Tell(String, HostMessage),
@@ -41,6 +43,9 @@ pub enum NodeMessage {
 impl NodeMessage {
     /// Whether it only says what the store says too. A node that takes a lease reads that for itself.
     pub fn is_hint(&self) -> bool {
-        matches!(self, Self::SourceDue(..) | Self::SweepAt(_) | Self::Tell(_, HostMessage::Queued(_)))
+        matches!(
+            self,
+            Self::SourceChanged(_) | Self::SourceDue(..) | Self::SweepAt(_) | Self::Tell(_, HostMessage::Queued(_))
+        )
     }
 }

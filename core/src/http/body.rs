@@ -55,7 +55,7 @@ fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure>
 
 /// Equal for two responses that would read the same. The time of day in a gzip header does not count.
 pub fn digest(head: &Head, raw: &[u8]) -> u64 {
-    let content = raw.get(10..).filter(|_| raw.starts_with(GZIP)).unwrap_or(raw);
+    let content = if raw.starts_with(GZIP) { raw.get(10..).unwrap_or(raw) } else { raw };
     crate::text::digest(content) ^ crate::text::digest(head.bytes("content-type").unwrap_or_default())
 }
 

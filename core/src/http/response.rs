@@ -60,7 +60,10 @@ impl Head {
 
     /// Retry-After, on the statuses where it asks us to stay away. Zero asks nothing.
     pub fn retry_after(&self, wall: Time) -> Option<Duration> {
-        let text = self.text("retry-after").filter(|_| matches!(self.status, 403 | 429 | 503))?;
+        if !matches!(self.status, 403 | 429 | 503) {
+            return None;
+        }
+        let text = self.text("retry-after")?;
         seconds(text).or_else(|| self.until("retry-after", wall)).filter(|wait| !wait.is_zero())
     }
 
@@ -109,7 +112,10 @@ impl<'a> Link<'a> {
 }
 
 fn seconds(text: &str) -> Option<Duration> {
-    let number = text.parse::<f64>().ok().filter(|_| text.starts_with(|c: char| c.is_ascii_digit()))?;
+    if !text.starts_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let number = text.parse::<f64>().ok()?;
     Some(Duration::from_secs_f64(number.min(days(36_500).as_secs_f64())))
 }
 

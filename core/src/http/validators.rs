@@ -26,7 +26,7 @@ pub enum Taken {
     /// All that it holds, but it breaks off.
     CutShort,
     /// It has more new items than one poll takes.
-    Some,
+    Partly,
 }
 
 fn read(head: &Head, name: &'static str) -> Option<Vec<u8>> {
@@ -52,7 +52,7 @@ impl Validators {
     /// After a 200 that was parsed. Validators are kept only if they cover nothing that is still missing.
     pub fn after_document(&mut self, head: &Head, body_digest: u64, taken: Taken) {
         self.clear();
-        if taken != Taken::Some {
+        if taken != Taken::Partly {
             self.body_digest = body_digest;
         }
         if taken == Taken::All {
@@ -79,9 +79,13 @@ impl Validators {
         *self = Self { is_etag_useless: self.is_etag_useless, ..Self::default() };
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.etag.is_none() && self.last_modified.is_none()
+    }
+
     pub fn headers(&self) -> impl Iterator<Item = Header> {
         // A server that is given both looks only at the ETag.
-        let etag = self.etag.as_ref().filter(|_| !self.is_etag_useless || self.last_modified.is_none());
+        let etag = if self.is_etag_useless && self.last_modified.is_some() { None } else { self.etag.as_ref() };
         let headers = [("If-None-Match", etag), ("If-Modified-Since", self.last_modified.as_ref())];
         headers.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.clone())))
     }

@@ -143,8 +143,10 @@ impl StoredEntry {
         let article = self.article_key();
         let fields = Arc::unwrap_or_clone(self.fields);
         // Format 1 kept only the line of names.
-        let only_line = fields.author.clone().filter(|_| fields.authors.is_empty());
-        let authors = only_line.map_or(fields.authors, |name| vec![Author { name, url: None }]);
+        let authors = match &fields.author {
+            Some(name) if fields.authors.is_empty() => vec![Author { name: name.clone(), url: None }],
+            _ => fields.authors,
+        };
         Entry {
             id: self.id,
             source: self.id.source_id(),

@@ -159,7 +159,10 @@ impl Matching<'_> {
             }
         }
         for (index, entry) in self.known.iter().enumerate().rev() {
-            let Some(places) = open.get_mut(&key(entry)).filter(|_| !self.is_taken[index]) else { continue };
+            if self.is_taken[index] {
+                continue;
+            }
+            let Some(places) = open.get_mut(&key(entry)) else { continue };
             let mut tried = (0..places.len()).rev().take(Self::TRIED);
             if let Some(found) = tried.find(|at| agree(&self.items[places[*at]], entry)) {
                 self.matches[places.remove(found)] = Some(index);

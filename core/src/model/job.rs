@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::ids::SourceId;
+use super::rule::{Denial, Rule, Wait};
 use crate::http::{Credentials, Failure, Head, Response};
 use crate::limits::REDIRECTS;
-use crate::model::ids::SourceId;
-use crate::model::rule::{Denial, Rule, Wait};
 use crate::time::{Time, days};
 use crate::urls;
 
@@ -101,6 +101,21 @@ pub enum Lane {
 impl Lane {
     /// The lanes whose jobs wait on disk. A host holds only the first job of each.
     pub const STORED: [Self; 5] = [Self::FirstIcons, Self::Hubs, Self::Children, Self::Icons, Self::Pages];
+
+    /// Stored queues are keyed by these, so they must not change within a format.
+    pub fn stored_name(self) -> &'static str {
+        match self {
+            Self::RobotsHops => "RobotsHops",
+            Self::People => "People",
+            Self::Refreshes => "Refreshes",
+            Self::FirstIcons => "FirstIcons",
+            Self::Hubs => "Hubs",
+            Self::Children => "Children",
+            Self::Polls => "Polls",
+            Self::Icons => "Icons",
+            Self::Pages => "Pages",
+        }
+    }
 }
 
 /// How far a request has come along its redirects.
@@ -264,43 +279,6 @@ impl Outcome {
             Self::Failed(failure) => failure.to_string(),
             Self::Denied(denial) => denial.to_string(),
             Self::Postponed(wait) => Denial::from(*wait).to_string(),
-        }
-    }
-}
-
-/// One line of a host's journal.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Sent {
-    /// When the request began.
-    pub at: Time,
-    /// Redacted if it is private.
-    pub url: String,
-    /// What was asked for.
-    pub kind: Kind,
-    /// The answer's HTTP status.
-    pub status: Option<u16>,
-    /// Why there was no answer.
-    pub error: Option<String>,
-    /// The size of the body, as it was sent.
-    pub bytes: u64,
-    /// How long it took, in milliseconds.
-    pub millis: u64,
-    /// The rule whose wait ended last before the request.
-    pub rule: Rule,
-}
-
-impl Sent {
-    /// `at` is when the request began, by the wall clock.
-    pub fn new(job: &Job, outcome: &Outcome, rule: Rule, at: Time, took: Duration) -> Self {
-        Self {
-            at,
-            url: job.shown_url(),
-            kind: job.kind,
-            status: outcome.status(),
-            error: outcome.failure().map(Failure::to_string),
-            bytes: if let Outcome::Answered(response) = outcome { response.body.len() as u64 } else { 0 },
-            millis: took.as_millis() as u64,
-            rule,
         }
     }
 }

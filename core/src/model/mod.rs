@@ -6,6 +6,7 @@ pub mod fault;
 pub mod identity;
 pub mod ids;
 pub mod job;
+pub mod journal;
 pub mod mode;
 pub mod page;
 pub mod records;

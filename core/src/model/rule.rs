@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Rule {
     Scope,
@@ -17,6 +17,7 @@ pub enum Rule {
     RobotsUnreachable,
     Gap,
     CrawlDelay,
+    #[default]
     Order,
     Round,
     Restart,
@@ -48,7 +49,7 @@ pub enum Rule {
 crate::display::display_as_name!(Rule);
 
 /// Not before this moment, by this rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Wait {
     pub until: Time,
     pub rule: Rule,

@@ -2,24 +2,26 @@
 
 use std::time::Duration;
 
+use url::Url;
+
 use super::context::Context;
 use super::queue::set_timer;
-use crate::model::job::Sent;
-use crate::politeness::host::HostState;
-use crate::politeness::host::message::HostMessage;
+use crate::config::Config;
+use crate::model::journal::{DAYS_KEPT, DayTotals, Sent};
+use crate::politeness::host::{FormerOwners, Host, HostState};
 use crate::politeness::robots::RobotsCopy;
-use crate::state::State;
 use crate::state::effects::Followup;
 use crate::state::rows::{HostOrigin, Timer};
-use crate::time::days;
+use crate::state::{Loaded, Tables, WritesHosts, WritesWork, all};
+use crate::urls;
 
-/// Longer than any wait that a host's state can hold.
-const HOST_REMEMBERED: Duration = days(45);
+/// Longer than any wait that a host's state can hold, and as long as its daily totals are kept.
+const HOST_REMEMBERED: Duration = DAYS_KEPT;
 
 pub struct HostReport {
     pub host: String,
     pub change: HostChange,
-    /// Whether the host waits to hear that it is committed. It need not if a job's result follows.
+    /// Whether the host must hear that it is committed. It need not if a job's result follows.
     pub is_awaited: bool,
 }
 
@@ -30,6 +32,10 @@ pub enum HostChange {
         state: HostState,
         /// Whether the site pushed back, which must reach the disk at once.
         is_refusal: bool,
+        /// Whether the host has been stored before, with the same backoff. Its stored row then need not be read.
+        is_routine: bool,
+        /// Present if this is the first request of a new day.
+        ended_day: Option<DayTotals>,
     },
     /// The state after an operator's reset.
     Reset(HostState),
@@ -41,49 +47,113 @@ pub enum HostChange {
     },
 }
 
-pub fn record(state: &mut State, context: &Context, report: &HostReport) {
+pub fn record(state: &mut impl WritesHosts, context: &Context, report: &HostReport) -> Loaded<()> {
     let host = &report.host;
     match &report.change {
-        HostChange::Request { sent, state: host_state, is_refusal } => {
-            put_state(state, context, host, host_state);
-            state.history.requests.push((host.clone(), sent.clone()));
-            state.effects.must_sync |= is_refusal;
+        HostChange::Request { sent, state: host_state, is_refusal, is_routine, ended_day } => {
+            if !is_routine {
+                watch_if_new(state, context, host)?;
+            }
+            if let Some(day) = ended_day {
+                add_day(state, context, host, *day)?;
+            }
+            state.hosts_mut().put(host.clone(), host_state.clone());
+            state.effects().history.requests.push((host.clone(), sent.clone()));
+            state.effects().must_sync |= is_refusal;
         }
         HostChange::Reset(host_state) => {
             // Even a host that has sent nothing may have had a pause passed on to it, which the reset must outlast.
-            put_state(state, context, host, host_state);
+            watch_if_new(state, context, host)?;
+            state.hosts_mut().put(host.clone(), host_state.clone());
         }
         HostChange::Robots { origin, copy, file } => {
             let key = HostOrigin { host: host.clone(), origin: origin.clone() };
-            state.robots.put(key.clone(), copy.clone());
+            state.robots_mut().put(key.clone(), copy.clone());
             match file {
-                Some(file) if file.is_empty() => state.robots_files.delete(key),
-                Some(file) => state.robots_files.put(key, file.clone()),
+                Some(file) if file.is_empty() => state.robots_files_mut().delete(key),
+                Some(file) => state.robots_files_mut().put(key, file.clone().into()),
                 None => {}
             }
         }
     }
     if report.is_awaited {
-        state.effects.followups.push(Followup::Tell(host.clone(), HostMessage::Committed(None)));
+        state.effects().follow(Followup::Committed(host.clone()));
     }
+    Ok(())
 }
 
-fn put_state(state: &mut State, context: &Context, host: &String, host_state: &HostState) {
-    if state.hosts.get(host).is_none() {
-        check_again_later(state, context, host);
-    }
-    state.hosts.put(host.clone(), host_state.clone());
+fn add_day(state: &mut impl WritesHosts, context: &Context, host: &String, day: DayTotals) -> Loaded<()> {
+    let mut days = state.host_days.cloned(host)?.unwrap_or_default();
+    days.push(day);
+    days.retain(|totals| totals.day + DAYS_KEPT > context.wall);
+    state.host_days_mut().put(host.clone(), days);
+    Ok(())
 }
 
-pub(super) fn forget_if_unused(state: &mut State, context: &Context, host: &String) {
-    let Some(host_state) = state.hosts.get(host) else { return };
+/// Returns the totals of the days on which a host was sent anything, oldest first.
+pub fn daily_totals(state: &Tables, host: &String) -> Loaded<Vec<DayTotals>> {
+    let earlier = state.host_days.cloned(host);
+    let last = state.hosts.get(host)?.map(|host| host.last_day).filter(|last| last.requests > 0);
+    Ok(earlier?.into_iter().flatten().chain(last).collect())
+}
+
+fn watch_if_new(state: &mut impl WritesWork, context: &Context, host: &String) -> Loaded<()> {
+    if state.hosts.get(host)?.is_none() {
+        set_timer(state, context.now + HOST_REMEMBERED, Timer::ForgetHost(host.clone()));
+    }
+    Ok(())
+}
+
+pub(super) fn forget_if_unused(state: &mut impl WritesHosts, context: &Context, host: &String) -> Loaded<()> {
+    let Some(host_state) = state.hosts.get(host)? else { return Ok(()) };
     if host_state.pace.any + HOST_REMEMBERED > context.now {
-        check_again_later(state, context, host);
+        set_timer(state, context.now + HOST_REMEMBERED, Timer::ForgetHost(host.clone()));
+        state.effects().history.forget_runs_by.push((host.clone(), context.wall - HOST_REMEMBERED));
     } else {
-        state.hosts.delete(host.clone());
+        state.hosts_mut().delete(host.clone());
+        state.host_days_mut().delete(host.clone());
     }
+    Ok(())
 }
 
-fn check_again_later(state: &mut State, context: &Context, host: &str) {
-    set_timer(state, context.now + 2 * HOST_REMEMBERED, Timer::ForgetHost(host.to_owned()));
+/// Returns a host's state machine, with the waits that were stored under other names.
+pub fn recall(state: &Tables, config: &Config, former_owners: &FormerOwners, name: &String) -> Loaded<Host> {
+    let mut host = Host::new(recall_state(state, config, former_owners, name)?);
+    // The Crawl-delay of the last request's origin holds for the next one too.
+    if let Ok(last_origin) = host.state.pace.origin.parse() {
+        host.recall_all_robots(robots_for(state, config, &last_origin)?);
+    }
+    Ok(host)
+}
+
+pub fn recall_state(state: &Tables, config: &Config, former_owners: &FormerOwners, name: &String) -> Loaded<HostState> {
+    let mut host = state.hosts.cloned(name)?.unwrap_or_default();
+    former_owners.pass_on(config, name, &mut host);
+    Ok(host)
+}
+
+/// Returns, by their origins, the robots.txt that speaks for `url` and that of the redirect where its reading stopped.
+pub fn robots_for(state: &Tables, config: &Config, url: &Url) -> Loaded<Vec<(String, RobotsCopy)>> {
+    let mut copies = Vec::new();
+    let mut next = Some(url.clone());
+    while let Some(url) = next.take()
+        && let Some(mut copy) = stored_robots(state, config, &url)?
+    {
+        copy.expire_unless_for(&config.bot.name);
+        let resume = copy.resume.clone();
+        copies.push((urls::origin(&url), copy));
+        next = resume.map(|hop| hop.url).filter(|url| copies.iter().all(|(origin, _)| *origin != urls::origin(url)));
+    }
+    Ok(copies)
+}
+
+pub fn stored_robots(state: &Tables, config: &Config, url: &Url) -> Loaded<Option<RobotsCopy>> {
+    let key = HostOrigin::of(url, config);
+    if let Some(copy) = state.robots.cloned(&key)? {
+        return Ok(Some(copy));
+    }
+    // Before a change of `shared`, another actor may have read it.
+    let others = urls::possible_owners(urls::host_name(url));
+    let copies = all(others.map(|host| state.robots.get(&HostOrigin { host, origin: key.origin.clone() })))?;
+    Ok(copies.into_iter().flatten().max_by_key(|copy| copy.read_at).cloned())
 }

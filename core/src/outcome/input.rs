@@ -2,12 +2,12 @@
 
 use url::Url;
 
+use super::context::{Rejection, Stop};
 use super::lookup;
-use super::rejection::Rejection;
 use crate::config::Config;
 use crate::http::{Credentials, basic_of};
 use crate::limits::NAME_CHARS;
-use crate::state::State;
+use crate::state::Tables;
 use crate::urls;
 
 /// Reads a URL as a person typed it. It may not hold credentials.
@@ -40,21 +40,21 @@ pub fn source_url(text: &str, private: Option<&str>, config: &Config) -> Result<
 /// As [`source_url`], for a subscriber. By the **private** rule, the URL of one of its own private sources means that
 /// source, even if it is not marked as private or comes without its credentials.
 pub fn subscribers_url(
-    state: &State,
+    state: &Tables,
     text: &str,
     private: Option<&str>,
     reference: Option<&str>,
     config: &Config,
-) -> Result<(Url, Option<Credentials>), Rejection> {
+) -> Result<(Url, Option<Credentials>), Stop> {
     let typed = urls::typed(text).map_err(Rejection::Invalid)?;
     let given = Credentials::read(&typed, private.unwrap_or_default()).map_err(Rejection::Invalid)?;
     let url = urls::bare(typed);
-    if let Some(own) = lookup::private_source_of(state, &url, reference)
+    if let Some(own) = lookup::private_source_of(state, &url, reference)?
         && (given.is_empty() || own.credentials.as_ref() == Some(&given))
     {
         return Ok((url, own.credentials.clone()));
     }
-    source_url(text, private, config)
+    Ok(source_url(text, private, config)?)
 }
 
 pub fn check_ref(reference: Option<&str>) -> Result<(), Rejection> {

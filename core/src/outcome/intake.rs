@@ -14,14 +14,15 @@ use crate::model::ids::EntryId;
 use crate::model::records::SourceKind;
 use crate::model::rule::Rule;
 use crate::model::warning::Warning;
-use crate::parse::{Document, ParsedItem, READER_VERSION};
+use crate::parse::Document;
+use crate::parse::{ParsedItem, READER_VERSION};
 use crate::politeness::cadence::Rhythm;
 use crate::sources::articles::SharedLinks;
 use crate::sources::edit::{self, Comparison};
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
 use crate::state::effects::{Importance, LogLine};
-use crate::state::{Selection, State};
+use crate::state::{Decision, Loaded, Selection, Tables, WritesEntries, WritesPublishers, all};
 
 /// The items of one document.
 #[derive(Clone, Copy)]
@@ -39,108 +40,107 @@ pub(super) struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     pub fn of(key: u64, document: &'a Document) -> Self {
-        Self {
-            document: key,
-            items: &document.items,
-            is_whole: !document.is_partial(),
-            is_read_anew: false,
-            is_delivery: false,
-        }
+        let is_whole = !document.is_partial();
+        Self { document: key, items: &document.items, is_whole, is_read_anew: false, is_delivery: false }
     }
 }
 
 /// `admits` says whether an unknown item may become an entry.
 pub(super) fn take_in(
-    state: &mut State,
+    state: &mut (impl WritesEntries + WritesPublishers),
     context: &Context,
     source: &mut Source,
     listing: Listing,
     admits: impl Fn(&ParsedItem) -> bool,
-) -> Taken {
-    if !select_candidates(state, source, listing) {
-        return Taken::Some;
-    }
+) -> Loaded<Taken> {
+    select_candidates(state, source, listing)?;
     let known = state.fingerprints_of(source.id);
     let was_listed = known.iter().filter(|(_, known)| known.listed_in == Some(listing.document));
     let mut left_out: BTreeSet<EntryId> = was_listed.map(|(id, _)| **id).collect();
     let listed_before = left_out.len();
-    let is_whole_feed = listing.is_whole && source.kind == Some(SourceKind::Feed);
+
+    let is_whole_feed = listing.is_whole && source.about.kind == Some(SourceKind::Feed);
     let mut matches = recognition::by_keys(state, source.id, listing.items);
     let by_keys = matches.clone();
     if is_whole_feed || listing.is_delivery {
         let store_content = context.config.policy.store_content;
-        recognition::by_summary(state, source.id, listing.items, &mut matches, store_content);
-        recognition::by_older_reading(state, source.id, listing.items, &mut matches, store_content);
+        recognition::by_summary(state, source.id, listing.items, &mut matches, store_content)?;
+        recognition::by_older_reading(state, source.id, listing.items, &mut matches, store_content)?;
     }
     // A match by summary needs the old link to be gone from the feed, which only a poll can show.
     if listing.is_delivery && matches != by_keys {
-        return Taken::Some;
+        return Ok(Taken::Partly);
     }
 
     let mut new_items = Vec::new();
-    let mut changed = Vec::new();
+    let mut updates = Vec::new();
     for (item, id) in listing.items.iter().zip(matches) {
         match id {
             Some(id) => {
                 left_out.remove(&id);
-                changed.extend(update_entry(state, context, id, item, listing));
+                updates.push(update_entry(state, context, id, item, listing));
             }
             None if admits(item) => new_items.push(item),
             None => {}
         }
     }
-
-    takedowns::follow_changes(state, context, &changed);
-
+    takedowns::follow_changes(state, context, &Vec::from_iter(all(updates)?.into_iter().flatten()))?;
     let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
     if is_whole_feed && shares_nothing {
         source.warnings.set(Warning::PossibleGap, true);
-        warn_of_gap(state, context, source);
+        let line = LogLine::about(
+            source,
+            "possible-gap: no entry is shared with the poll before",
+            Rule::Identity,
+            context.config,
+        );
+        state.effects().log.push(LogLine { importance: Importance::Warning, ..line });
     }
     if listing.is_whole {
-        entries::unlist(state, context, left_out);
+        entries::unlist(state, context, left_out)?;
     }
-    let has_more = add_entries(state, context, source, new_items, listing);
-    source.rhythm = rhythm(state, source, listing);
+    let has_more = add_entries(state, context, source, new_items, listing)?;
+    source.reading.rhythm = rhythm(state, source, listing);
     let is_cut = |known: &Fingerprint| known.is_cut && known.listed_in == Some(listing.document);
     if has_more || state.fingerprints_of(source.id).iter().any(|(_, known)| is_cut(known)) {
         source.warnings.set(Warning::Incomplete, true);
     }
-    match (has_more, listing.is_whole) {
-        (true, _) => Taken::Some,
+    Ok(match (has_more, listing.is_whole) {
+        (true, _) => Taken::Partly,
         (false, true) => Taken::All,
         (false, false) => Taken::CutShort,
-    }
+    })
 }
 
-/// Asks for the fingerprints that the listing can touch, and returns whether they are loaded. Their number depends
-/// on the size of the document, and not on how many entries the source has.
-fn select_candidates(state: &mut State, source: &Source, listing: Listing) -> bool {
-    if source.last_entry_number == 0 {
-        return true;
+/// Asks for the fingerprints that the listing can touch. Their number depends on the size of the document, and not on
+/// how many entries the source has.
+fn select_candidates(state: &Tables, source: &Source, listing: Listing) -> Loaded<()> {
+    if source.reading.last_entry_number == 0 {
+        return Ok(());
     }
-    let matching = state.select(Selection::matching(source.id, listing.items));
-    let newest = state.select(Selection::NewestEntries { source: source.id, count: rhythm_sample(source, listing) });
+    let newest = Selection::NewestEntries { source: source.id, count: rhythm_sample(source, listing) };
+    let mut selections = vec![Selection::matching(source.id, listing.items), newest];
     // What a partial document leaves out stays listed, and may be any number of entries.
-    let listed =
-        !listing.is_whole || state.select(Selection::ListedEntries { source: source.id, document: listing.document });
-    matching && newest && listed
+    if listing.is_whole {
+        selections.push(Selection::ListedEntries { source: source.id, document: listing.document });
+    }
+    all(selections.into_iter().map(|selection| state.select(selection))).map(drop)
 }
 
 fn update_entry(
-    state: &mut State,
+    state: &mut impl WritesEntries,
     context: &Context,
     id: EntryId,
     item: &ParsedItem,
     listing: Listing,
-) -> Option<Changed> {
-    let before = *state.fingerprints.get(&id)?;
+) -> Loaded<Option<Changed>> {
+    let Some(before) = state.fingerprints.cloned(&id)? else { return Ok(None) };
     let mut changed = None;
     let mut after = Fingerprint { keys: item.keys, digest: item.digest, ..before };
     after.list_in(listing.document);
     let is_read_differently = listing.is_read_anew || before.reader_version != READER_VERSION;
     if (before.digest != item.digest || is_read_differently)
-        && let Some(stored) = state.entries.get(&id)
+        && let Some(stored) = state.entries.get(&id)?
     {
         let store_content = context.config.policy.store_content;
         let item = item.prepared(store_content);
@@ -153,77 +153,90 @@ fn update_entry(
             let is_corrected =
                 edited.fields.title != stored.fields.title || edited.fields.summary != stored.fields.summary;
             changed = Some(Changed { id, is_corrected });
-            state.entries.put(id, edited);
+            state.entries_mut().put(id, edited);
         }
     }
     if after != before {
-        state.fingerprints.put(id, after);
+        state.fingerprints_mut().put(id, after);
     }
-    changed
+    Ok(changed)
 }
 
 /// Returns whether there were more items than one poll takes.
 fn add_entries(
-    state: &mut State,
+    state: &mut impl WritesEntries,
     context: &Context,
     source: &mut Source,
     items: Vec<&ParsedItem>,
     listing: Listing,
-) -> bool {
+) -> Loaded<bool> {
     if items.is_empty() {
-        return false;
+        return Ok(false);
     }
     let wall = context.wall;
     let shared =
         SharedLinks::of(listing.items, state.fingerprints_of(source.id).into_iter().map(|(_, known)| known.keys));
     let article_of = |item: &ParsedItem| if source.is_private() { Article::Private } else { shared.article_of(item) };
     let mut items: Vec<(&ParsedItem, Article)> = items.into_iter().map(|item| (item, article_of(item))).collect();
-    let publishers = state.publishers();
-    let has_bans = publishers.has_bans();
-    items.retain(|(item, article)| {
-        !has_bans || !publishers.bans(&takedowns::occurrence_of_item(source.id, item, *article))
-    });
+    if state.publishers.has_bans() {
+        items.retain(|(item, article)| {
+            !state.publishers.bans(&takedowns::occurrence_of_item(source.id, item, *article))
+        });
+    }
     let has_more = items.len() > NEW_ENTRIES;
     // The sort is stable, so undated items keep the document's order, which is newest first.
     items.sort_by_key(|(item, _)| Reverse(item.date().unwrap_or(wall).min(wall)));
     items.truncate(NEW_ENTRIES);
-    let numbering = state.numbering();
+    let oldest_first = items.into_iter().rev();
+    all(oldest_first.map(|(item, article)| add_entry(state, context, source, item, article, listing.document)))?;
+    Ok(has_more)
+}
+
+fn add_entry(
+    state: &mut impl WritesEntries,
+    context: &Context,
+    source: &mut Source,
+    item: &ParsedItem,
+    article: Article,
+    document: u64,
+) -> Loaded<()> {
+    let id = source.id.entry(state.numbering.value()?.after(source.reading.last_entry_number));
     let store_content = context.config.policy.store_content;
-    for (item, article) in items.into_iter().rev() {
-        let id = source.id.entry(numbering.after(source.last_entry_number));
-        let item = item.prepared(store_content);
-        let mut entry =
-            StoredEntry { origins: item.origins, article, ..StoredEntry::new(id, item.fields(store_content), wall) };
-        let filled = pages::want_page(state, context, source, &mut entry);
-        // Its page may say that it is a copy of a withdrawn article.
-        if filled && has_bans && publishers.bans(&takedowns::occurrence(&entry, item.keys)) {
-            continue;
-        }
-        source.last_entry_number = id.number;
-        let fingerprint = Fingerprint {
-            keys: item.keys,
-            digest: item.digest,
-            date: entry.date(),
-            first_seen: wall,
-            listed_in: Some(listing.document),
-            filled,
-            unlisted: None,
-            reader_version: READER_VERSION,
-            is_cut: item.is_cut,
-        };
-        state.fingerprints.put(id, fingerprint);
-        state.entries.put(id, entry);
-        state.effects.new_entries += 1;
+    let item = item.prepared(store_content);
+    let mut entry = StoredEntry {
+        origins: item.origins,
+        article,
+        ..StoredEntry::new(id, item.fields(store_content), context.wall)
+    };
+    let filled = pages::want_page(state, context, source, &mut entry)?;
+    // Its page may say that it is a copy of a withdrawn article.
+    if filled && state.publishers.has_bans() && state.publishers.bans(&takedowns::occurrence(&entry, item.keys)) {
+        return Ok(());
     }
-    has_more
+    source.reading.last_entry_number = id.number;
+    let fingerprint = Fingerprint {
+        keys: item.keys,
+        digest: item.digest,
+        date: entry.date(),
+        first_seen: context.wall,
+        listed_in: Some(document),
+        filled,
+        unlisted: None,
+        reader_version: READER_VERSION,
+        is_cut: item.is_cut,
+    };
+    state.fingerprints_mut().put(id, fingerprint);
+    state.entries_mut().put(id, entry);
+    state.effects().new_entries += 1;
+    Ok(())
 }
 
 /// How many of the latest entries tell the source's rhythm. Only a feed has a window that turns over.
 fn rhythm_sample(source: &Source, listing: Listing) -> usize {
-    Rhythm::dates_needed(if source.kind == Some(SourceKind::Feed) { listing.items.len() } else { 0 })
+    Rhythm::dates_needed(if source.about.kind == Some(SourceKind::Feed) { listing.items.len() } else { 0 })
 }
 
-fn rhythm(state: &State, source: &Source, listing: Listing) -> Rhythm {
+fn rhythm(state: &Tables, source: &Source, listing: Listing) -> Rhythm {
     let sample = rhythm_sample(source, listing);
     let mut dates = Vec::new();
     let mut listed = 0;
@@ -234,26 +247,21 @@ fn rhythm(state: &State, source: &Source, listing: Listing) -> Rhythm {
             dates.push(known.date);
         }
     }
-    Rhythm::of(dates, if source.kind == Some(SourceKind::Feed) { listed } else { 0 })
-}
-
-fn warn_of_gap(state: &mut State, context: &Context, source: &Source) {
-    let host = context.config.owner_of(&source.url);
-    state.effects.log.push(LogLine {
-        importance: Importance::Warning,
-        source: Some(source.id),
-        url: Some(source.shown_url()),
-        ..LogLine::info("possible-gap: no entry is shared with the poll before", host, Rule::Identity)
-    });
+    Rhythm::of(dates, if source.about.kind == Some(SourceKind::Feed) { listed } else { 0 })
 }
 
 /// Says so if the document at `url` has more to it than this poll could store.
-pub(super) fn log_if_incomplete(state: &mut State, context: &Context, source: &Source, url: String, taken: Taken) {
+pub(super) fn log_if_incomplete(
+    state: &mut impl Decision,
+    context: &Context,
+    source: &Source,
+    url: String,
+    taken: Taken,
+) {
     let (message, rule) = match taken {
         Taken::All => return,
         Taken::CutShort => ("the document breaks off, so it will be fetched whole again", Rule::Conditional),
-        Taken::Some => ("more new items than one poll takes; the rest come with the next polls", Rule::Identity),
+        Taken::Partly => ("more new items than one poll takes; the rest come with the next polls", Rule::Identity),
     };
-    let line = LogLine::info(message, context.config.owner_of(&source.url), rule);
-    state.effects.log.push(LogLine { source: Some(source.id), url: Some(url), ..line });
+    state.effects().log.push(LogLine { url: Some(url), ..LogLine::about(source, message, rule, context.config) });
 }

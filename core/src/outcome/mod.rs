@@ -5,7 +5,6 @@
 
 pub mod commands;
 mod context;
-mod deletion;
 pub mod edit;
 mod entries;
 mod history;
@@ -23,9 +22,6 @@ pub mod publishers;
 mod queue;
 pub mod reading;
 mod recognition;
-pub mod rejection;
-pub mod reload;
-mod remembered;
 mod removal;
 pub mod request;
 mod result;
@@ -40,11 +36,10 @@ pub mod sweep;
 pub mod takedowns;
 #[cfg(test)]
 mod tests;
-mod tombstones;
 pub mod upgrade;
 pub mod websub;
 
-pub use context::Context;
+pub use context::{Context, Rejection, Stop};
 pub use polls::denial_of_sitemap;
 pub use queue::reassign_queue;
 pub use removal::remove_if_unwanted;

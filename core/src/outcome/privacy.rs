@@ -3,47 +3,44 @@
 
 use super::context::Context;
 use super::queue::set_continuation;
-use super::{history, stories, websub};
+use super::{icons, stories, websub};
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
 use crate::model::records::DeleteReason;
 use crate::sources::source::Source;
-use crate::state::State;
 use crate::state::rows::Timer;
+use crate::state::{Loaded, WritesContent, WritesEntries, all};
 
 /// More entries than this are changed over several commits.
 const HIDDEN_PER_COMMIT: usize = 1000;
 
 /// Call this while the source still has its public URLs.
-pub(super) fn hide_source(state: &mut State, context: &Context, source: &mut Source) {
-    for url in source.former_urls.iter().chain([&source.url]) {
-        state.history.hidden_urls.push((context.config.owner_of(url), url.clone()));
+pub(super) fn hide_source(state: &mut impl WritesContent, context: &Context, source: &mut Source) -> Loaded<()> {
+    for url in source.moves.former_urls.iter().chain([&source.url]) {
+        state.effects().history.hidden_urls.push((context.config.owner_of(url), url.clone()));
     }
-    websub::leave_hub(state, context, source);
-    history::drop_icon(state, context, source);
+    websub::leave_hub(state, context, source)?;
+    icons::drop_icon(state, context, source)?;
     // These, and its entries' links, may hold the secret. The next poll reads them as a private source's.
-    source.site = None;
-    source.image = None;
-    source.validators.clear();
-    source.is_read_anew = true;
-    hide_entries(state, context, source.id.entry(source.last_entry_number));
+    source.about.site = None;
+    source.about.image = None;
+    source.reading.validators.clear();
+    source.reading.is_read_anew = true;
+    hide_entries(state, context, source.id.entry(source.reading.last_entry_number))
 }
 
 /// Takes entries out of their stories and articles, from `last` back. A sweep goes on with those that are left.
-pub(super) fn hide_entries(state: &mut State, context: &Context, last: EntryId) {
-    let Some(known) = state.entries_up_to(last, HIDDEN_PER_COMMIT + 1) else { return };
-    let mut ids: Vec<EntryId> = known.into_iter().map(|(id, _)| id).collect();
+pub(super) fn hide_entries(state: &mut impl WritesEntries, context: &Context, last: EntryId) -> Loaded<()> {
+    let mut ids = Vec::from_iter(state.entries_up_to(last, HIDDEN_PER_COMMIT + 1)?.into_iter().map(|(id, _)| id));
     if let Some(&next) = ids.get(HIDDEN_PER_COMMIT) {
         set_continuation(state, Timer::ContinueHiding(next), false);
         ids.pop();
     }
-    for id in &ids {
-        if let Some(entry) = state.entries.get(id)
-            && entry.article != Article::Private
-        {
-            state.entries.put(*id, StoredEntry { article: Article::Private, ..entry.clone() });
+    for entry in all(ids.iter().map(|id| state.entries.cloned(id)))?.into_iter().flatten() {
+        if entry.article != Article::Private {
+            state.entries_mut().put(entry.id, StoredEntry { article: Article::Private, ..entry });
         }
     }
-    stories::follow_deletions(state, context, &ids, DeleteReason::Removed);
+    stories::follow_deletions(state, context, &ids, DeleteReason::Removed)
 }

@@ -7,7 +7,8 @@ use crate::limits::NEW_ENTRIES;
 use crate::model::ids::SourceId;
 use crate::model::job::Task;
 use crate::parse::ParsedItem;
-use crate::state::{Selection, State};
+use crate::sources::source::Source;
+use crate::state::{Loaded, Selection, Tables};
 
 /// What is known of a document from the times that it was read before.
 #[derive(Default)]
@@ -19,19 +20,25 @@ pub struct PreviousReading {
 }
 
 impl PreviousReading {
-    pub fn of(state: &State, task: &Task) -> Option<Self> {
-        let (Task::Poll(id) | Task::Child(id, _) | Task::Delivery(id)) = *task else { return None };
-        let source = state.sources.get(&id)?;
-        let validators = match *task {
-            Task::Poll(_) => Some(&source.validators),
-            Task::Child(_, key) => state.children.get(&(id, key)).map(|child| &child.validators),
-            _ => None,
-        };
-        Some(Self {
-            is_read_anew: source.is_read_anew,
-            body_digest: validators.map(|validators| validators.body_digest),
-            entries_of: (source.last_entry_number > 0).then_some(id),
-        })
+    pub fn of(state: &Tables, task: &Task) -> Loaded<Self> {
+        let (Task::Poll(id) | Task::Child(id, _) | Task::Delivery(id)) = *task else { return Ok(Self::default()) };
+        let mut previous = state.sources.get(&id)?.map(Self::of_poll).unwrap_or_default();
+        match *task {
+            Task::Poll(_) => {}
+            Task::Child(_, key) => {
+                previous.body_digest = state.children.get(&(id, key))?.map(|it| it.validators.body_digest)
+            }
+            _ => previous.body_digest = None,
+        }
+        Ok(previous)
+    }
+
+    pub fn of_poll(source: &Source) -> Self {
+        Self {
+            is_read_anew: source.reading.is_read_anew,
+            body_digest: Some(source.reading.validators.body_digest),
+            entries_of: (source.reading.last_entry_number > 0).then_some(source.id),
+        }
     }
 }
 
@@ -44,15 +51,17 @@ pub struct KnownDigests {
 }
 
 impl KnownDigests {
-    pub fn of(state: &mut State, previous: &PreviousReading, items: &[ParsedItem]) -> Self {
+    pub fn of(state: &Tables, previous: &PreviousReading, items: &[ParsedItem]) -> Loaded<Self> {
         let mut known = Self::default();
-        let Some(source) = previous.entries_of else { return known };
-        state.select(Selection::matching(source, items));
+        let Some(source) = previous.entries_of else { return Ok(known) };
+        state.select(Selection::matching(source, items))?;
         for (_, fingerprint) in state.fingerprints_of(source) {
-            known.unchanged.extend((!previous.is_read_anew).then_some(fingerprint.digest));
+            if !previous.is_read_anew {
+                known.unchanged.insert(fingerprint.digest);
+            }
             known.keys.extend(fingerprint.keys.digests());
         }
-        known
+        Ok(known)
     }
 }
 

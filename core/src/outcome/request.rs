@@ -2,12 +2,14 @@
 
 use crate::config::{Config, Pages};
 use crate::http::Header;
+use crate::http::Validators;
 use crate::model::ids::SourceId;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::rule::{Denial, Rule, Wait};
+use crate::politeness::publisher::Publishers;
 use crate::sources::source::Source;
-use crate::state::State;
-use crate::state::rows::{Page, SiteIcon};
+use crate::state::rows::{ArticlePage, SiteIcon};
+use crate::state::{Loaded, Tables, all};
 use crate::time::Time;
 
 /// What a task adds to the request that every job has.
@@ -17,66 +19,82 @@ pub struct Extras {
     pub form: Option<String>,
 }
 
-/// Returns what goes with the job's request, or how the job ends if it is not sent after all.
-pub fn prepare(state: &State, config: &Config, job: &Job, now: Time) -> Result<Extras, Outcome> {
-    if let Task::Poll(id) = job.task
-        && let Some(source) = live_source(state, id)
-    {
-        // The source has been edited since, and is due again as it now is.
-        if source.revision != job.revision {
-            return Err(Outcome::Postponed(Wait::new(now, Rule::Order)));
-        }
-        let floor = source.floor(&state.publishers());
-        if job.hop.count == 0 && floor.until > now {
-            return Err(Outcome::Postponed(floor));
-        }
+impl Extras {
+    fn with(validators: &Validators) -> Self {
+        Self { headers: validators.headers().collect(), form: None }
     }
-    let unwanted = || Outcome::Denied(Denial::new(Rule::Scope, "nothing wants it any more", None));
-    extras_if_wanted(state, config, job).ok_or_else(unwanted)
 }
 
-fn extras_if_wanted(state: &State, config: &Config, job: &Job) -> Option<Extras> {
-    let policy = || config.policy_for(&job.hop.url);
-    match &job.task {
-        Task::Poll(id) => Some(Extras { headers: live_source(state, *id)?.validators.headers().collect(), form: None }),
-        Task::Child(id, key) => {
-            let child = state.children.get(&(*id, *key));
-            live_source(state, *id)?;
-            Some(Extras { headers: child?.validators.headers().collect(), form: None })
+/// What goes with a job's request, or how the job ends if it is not sent after all.
+pub type Prepared = Result<Extras, Outcome>;
+
+fn unwanted() -> Outcome {
+    Outcome::Denied(Denial::new(Rule::Scope, "nothing wants it any more", None))
+}
+
+pub fn prepare(state: &Tables, config: &Config, job: &Job, now: Time) -> Loaded<Prepared> {
+    let policy = config.policy_for(&job.hop.url);
+    let extras = match &job.task {
+        Task::Poll(id) => {
+            let Some(source) = state.sources.get(id)? else { return Ok(Err(unwanted())) };
+            return Ok(prepare_poll(source, &state.publishers, job, now));
         }
+        Task::Child(id, key) => match state.children.get(&(*id, *key))? {
+            Some(child) if is_any_live(state, [*id])? => Some(Extras::with(&child.validators)),
+            _ => None,
+        },
         Task::NewAddress(id) => {
-            let address = live_source(state, *id)?.new_address.as_ref()?;
-            (job.hop.count > 0 || address.url == job.hop.url).then(Extras::default)
+            let address = state.sources.get(id)?.and_then(|source| source.moves.new_address.as_ref());
+            let is_named = address.is_some_and(|address| job.hop.count > 0 || address.url == job.hop.url);
+            (is_named && is_any_live(state, [*id])?).then(Extras::default)
         }
-        Task::Page(key) => {
-            let Page::Waiting { entries, .. } = state.pages.get(key)? else { return None };
-            let is_wanted = entries.iter().any(|(entry, _)| live_source(state, entry.source_id()).is_some());
-            (is_wanted && policy().pages != Pages::Never).then(Extras::default)
-        }
-        Task::Icon(site) => {
-            let SiteIcon::Looking { sources, .. } = state.site_icons.get(site)? else { return None };
-            let is_wanted = sources.iter().any(|id| live_source(state, *id).is_some());
-            (is_wanted && policy().icons).then(Extras::default)
-        }
-        Task::Hub(token) => {
-            let public_url = config.public.url.as_ref().filter(|_| config.websub.enabled)?;
-            Some(Extras {
+        Task::Page(key) => match state.pages.get(key)? {
+            Some(ArticlePage::Waiting { entries, .. }) if policy.pages != Pages::Never => {
+                is_any_live(state, entries.iter().map(|(entry, _)| entry.source_id()))?.then(Extras::default)
+            }
+            _ => None,
+        },
+        Task::Icon(site) => match state.site_icons.get(site)? {
+            Some(SiteIcon::Looking { sources, .. }) if policy.icons => {
+                is_any_live(state, sources.clone())?.then(Extras::default)
+            }
+            _ => None,
+        },
+        Task::Hub(token) => match (state.hub_subscriptions.get(token)?, &config.public.url) {
+            (Some(subscription), Some(public_url)) if config.websub.enabled => Some(Extras {
                 headers: vec![("Content-Type".into(), b"application/x-www-form-urlencoded".into())],
-                form: Some(state.hub_subscriptions.get(token)?.form(public_url, *token)),
-            })
-        }
-        Task::Inquiry(_) => {
-            let known = job.known_source.and_then(|id| state.sources.get(&id));
-            Some(Extras { headers: known.iter().flat_map(|source| source.validators.headers()).collect(), form: None })
-        }
-        Task::Robots(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Extras::default()),
-    }
+                form: Some(subscription.form(public_url, *token)),
+            }),
+            _ => None,
+        },
+        Task::Inquiry(_) if let Some(id) = job.known_source => Some(
+            state.sources.get(&id)?.map_or_else(Extras::default, |source| Extras::with(&source.reading.validators)),
+        ),
+        Task::Inquiry(_) | Task::Robots(_) | Task::Verdict(_) | Task::Delivery(_) => Some(Extras::default()),
+    };
+    Ok(extras.ok_or_else(unwanted))
 }
 
-/// A publisher's request holds from the moment it is stored, before the source itself has been changed.
-fn live_source(state: &State, id: SourceId) -> Option<&Source> {
-    let publishers = state.publishers();
-    state.sources.get(&id).filter(|source| source.may_be_polled(&publishers))
+/// As [`prepare`], for a poll whose source is at hand. A publisher's request holds from the moment it is stored, before
+/// the source itself has been changed.
+pub fn prepare_poll(source: &Source, publishers: &Publishers, job: &Job, now: Time) -> Prepared {
+    if !source.may_be_polled(publishers) {
+        return Err(unwanted());
+    }
+    // The source has been edited since, and is due again as it now is.
+    if source.revision != job.revision {
+        return Err(Outcome::Postponed(Wait::new(now, Rule::Order)));
+    }
+    let floor = source.floor(publishers);
+    if job.hop.count == 0 && floor.until > now {
+        return Err(Outcome::Postponed(floor));
+    }
+    Ok(Extras::with(&source.reading.validators))
+}
+
+fn is_any_live(state: &Tables, ids: impl IntoIterator<Item = SourceId>) -> Loaded<bool> {
+    let sources = all(ids.into_iter().map(|id| state.sources.get(&id)))?;
+    Ok(sources.into_iter().flatten().any(|source| source.may_be_polled(&state.publishers)))
 }
 
 /// All the headers of a job's request: the rules **user-agent** and **signature**.
@@ -101,6 +119,10 @@ pub fn headers(
     let mut headers: Vec<Header> =
         own.into_iter().chain(signed).map(|(name, value)| (name.into(), value.into())).collect();
     headers.extend(extras);
-    headers.extend(job.credentials.iter().filter(|_| job.hop.at_home).flat_map(|credentials| credentials.headers()));
+    if let Some(credentials) = &job.credentials
+        && job.hop.at_home
+    {
+        headers.extend(credentials.headers());
+    }
     headers
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Job, Outcome};
 use crate::model::page::PageFacts;
-use crate::model::rule::Denial;
+use crate::model::rule::{Denial, Rule};
 use crate::parse::{Document, NotASource};
 use crate::politeness::host::backoff::Trip;
 use crate::sources::icon::StoredIcon;
+use crate::state::effects::LogLine;
 
 pub struct JobResult {
     /// The host that waits for it to be committed. A hub's delivery has none.
@@ -60,6 +61,12 @@ impl JobResult {
     /// Whether it is a source's document, or word that the document has not changed.
     pub fn is_good_for_a_source(&self) -> bool {
         self.status() == Some(304) || matches!(self.parsed, Parsed::Document(..) | Parsed::Unchanged)
+    }
+
+    /// A line for the log about a job that has given nothing.
+    pub fn log_line(&self, message: &'static str, rule: Rule) -> LogLine {
+        let line = LogLine::info(message, self.host.clone().unwrap_or_default(), rule);
+        LogLine { url: Some(self.job.shown_url()), error: Some(self.cause()), ..line }
     }
 
     /// Why it gave no source, for a program.

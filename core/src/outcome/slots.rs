@@ -2,7 +2,8 @@
 
 use crate::model::ids::SourceId;
 use crate::model::job::Job;
-use crate::state::State;
+use crate::politeness::publisher::Publishers;
+use crate::sources::source::Source;
 use crate::time::Time;
 
 /// When a source is to be polled.
@@ -18,9 +19,8 @@ pub struct Slot {
 
 impl Slot {
     /// Returns its poll, unless the source has been given a later time since.
-    pub fn due_poll(&self, state: &State, now: Time) -> Option<Box<Job>> {
-        let source = state.sources.get(&self.source)?;
-        let mut due = source.due(&state.publishers()).filter(|due| self.is_early || due.until <= now)?;
+    pub fn due_poll(&self, source: &Source, publishers: &Publishers, now: Time) -> Option<Box<Job>> {
+        let mut due = source.due(publishers).filter(|due| self.is_early || due.until <= now)?;
         due.until = due.until.min(now);
         Some(Box::new(source.job(due)))
     }

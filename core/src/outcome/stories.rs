@@ -1,18 +1,19 @@
 //! Stored stories: growing and merging them, and keeping all that they say true to their entries.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeMap;
 
 use super::context::Context;
-use super::deletion::record_deletion;
 use crate::limits::STORY_ENTRIES;
 use crate::model::article::Article;
+use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, StoryId};
 use crate::model::records::{Brief, BriefMethod, DeleteReason, Outlet, RecordType};
-use crate::state::State;
-use crate::state::rows::{Bookmark, StoredStory};
+use crate::state::rows::{Bookmark, StoredDeletion, StoredStory};
+use crate::state::{Loaded, Tables, WritesStories, all};
+use crate::stories::Report;
 use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
 use crate::stories::coverage::Coverage;
-use crate::stories::{Grown, Report, WINDOW, figures};
+use crate::stories::{Grown, WINDOW, figures};
 
 /// An entry that its item or its page has changed.
 pub(super) struct Changed {
@@ -22,79 +23,88 @@ pub(super) struct Changed {
 }
 
 /// Adds to a story what the grouper has found for it.
-pub fn grow(state: &mut State, context: &Context, grown: &Grown) {
-    let mut numbering = state.numbering();
+pub fn grow(state: &mut impl WritesStories, context: &Context, grown: &Grown) -> Loaded<()> {
+    let mut numbering = state.numbering.value()?;
     if grown.id.number > numbering.last_story {
         numbering.last_story = grown.id.number;
-        state.numbering.put((), numbering);
+        state.numbering_mut().put((), numbering);
     }
-    let stored = state.stories.get(&grown.id).cloned();
+    state.stories.prefetch(grown.absorbed.iter().chain([&grown.id]))?;
+    let stored = state.stories.cloned(&grown.id)?;
     // A story that deletions have emptied is made anew from what is left of it.
     let mut candidates = if stored.is_some() { grown.joined.clone() } else { grown.all.clone() };
     for absorbed in &grown.absorbed {
-        if let Some(absorbed) = state.stories.get(absorbed).cloned() {
-            delete(state, context, &absorbed, DeleteReason::Removed);
+        if let Some(absorbed) = state.stories.cloned(absorbed)? {
+            delete(state, context, &absorbed, DeleteReason::Removed)?;
             candidates.extend(absorbed.entries);
         }
     }
-    join(state, context, stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() }), candidates);
+    join(state, context, stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() }), &candidates)
 }
 
 /// Adds each copy to the story of its article's first entry, if that has one.
-pub fn add_copies(state: &mut State, context: &Context, copies: &[(EntryId, EntryId)]) {
-    let mut by_story = BTreeMap::<StoryId, Vec<EntryId>>::new();
-    for (copy, first) in copies {
-        if let Some(story) = state.story_of.get(first) {
-            by_story.entry(*story).or_default().push(*copy);
-        }
-    }
-    for (id, copies) in by_story {
-        if let Some(story) = state.stories.get(&id).cloned() {
-            join(state, context, story, copies);
-        }
-    }
+pub fn add_copies(state: &mut impl WritesStories, context: &Context, copies: &[(EntryId, EntryId)]) -> Loaded<()> {
+    let by_story = group_by_story(state, copies.iter().map(|(copy, first)| (*first, *copy)))?;
+    all(by_story.into_iter().map(|(story, copies)| join(state, context, story, &copies))).map(drop)
 }
 
-fn join(state: &mut State, context: &Context, mut story: StoredStory, mut candidates: Vec<EntryId>) {
-    let mut seen = HashSet::new();
-    // An entry may have been deleted, or have become private, since it was grouped.
-    let is_public = |id: &EntryId| state.entries.get(id).is_some_and(|entry| entry.article != Article::Private);
-    candidates.retain(|id| seen.insert(*id) && state.story_of.get(id).is_none() && is_public(id));
-    candidates.truncate(STORY_ENTRIES.saturating_sub(story.entries.len()));
-    if candidates.is_empty() {
-        return;
+/// Returns the story of each entry that has one, with the values that are given for its entries.
+fn group_by_story<T>(state: &Tables, values: impl Iterator<Item = (EntryId, T)>) -> Loaded<Vec<(StoredStory, Vec<T>)>> {
+    let mut by_id = BTreeMap::<StoryId, Vec<T>>::new();
+    for (story, value) in all(values.map(|(entry, value)| Ok((state.story_of.cloned(&entry)?, value))))? {
+        if let Some(story) = story {
+            by_id.entry(story).or_default().push(value);
+        }
     }
-    for &entry in &candidates {
-        state.story_of.put(entry, story.id);
-    }
-    story.entries.extend(candidates);
-    rewrite(state, context, story, DeleteReason::Removed);
+    let groups =
+        all(by_id.into_iter().map(|(id, values)| Ok(state.stories.cloned(&id)?.map(|story| (story, values)))))?;
+    Ok(groups.into_iter().flatten().collect())
 }
 
-pub(super) fn follow_changes(state: &mut State, context: &Context, changed: &[Changed]) {
-    let mut is_corrected = BTreeMap::<StoryId, bool>::new();
-    for entry in changed {
-        if let Some(story) = state.story_of.get(&entry.id) {
-            *is_corrected.entry(*story).or_default() |= entry.is_corrected;
+fn join(
+    state: &mut impl WritesStories,
+    context: &Context,
+    mut story: StoredStory,
+    candidates: &[EntryId],
+) -> Loaded<()> {
+    all([state.story_of.prefetch(candidates), state.entries.prefetch(candidates)])?;
+    let size_before = story.entries.len();
+    for id in candidates {
+        // An entry may have been deleted, or have become private, since it was grouped.
+        let is_public = state.entries.get(id)?.is_some_and(|entry| entry.article != Article::Private);
+        if is_public && state.story_of.get(id)?.is_none() && story.entries.len() < STORY_ENTRIES {
+            state.story_of_mut().put(*id, story.id);
+            story.entries.push(*id);
         }
     }
-    for (id, is_corrected) in is_corrected {
-        if let Some(story) = state.stories.get(&id).cloned() {
-            rewrite(state, context, if is_corrected { without_brief(story) } else { story }, DeleteReason::Removed);
-        }
+    if story.entries.len() == size_before {
+        return Ok(());
     }
+    rewrite(state, context, story, DeleteReason::Removed)
 }
 
-pub(super) fn follow_deletions(state: &mut State, context: &Context, deleted: &[EntryId], reason: DeleteReason) {
-    let members: BTreeSet<EntryId> = deleted.iter().copied().filter(|id| state.story_of.get(id).is_some()).collect();
-    let stories: BTreeSet<StoryId> = members.iter().filter_map(|id| state.story_of.get(id).copied()).collect();
-    members.iter().for_each(|id| state.story_of.delete(*id));
-    for id in stories {
-        if let Some(mut story) = state.stories.get(&id).cloned() {
-            story.entries.retain(|entry| !members.contains(entry));
-            rewrite(state, context, without_brief(story), reason);
-        }
-    }
+pub(super) fn follow_changes(state: &mut impl WritesStories, context: &Context, changed: &[Changed]) -> Loaded<()> {
+    let by_story = group_by_story(state, changed.iter().map(|entry| (entry.id, entry.is_corrected)))?;
+    all(by_story.into_iter().map(|(story, corrections)| {
+        let story = if corrections.contains(&true) { without_brief(story) } else { story };
+        rewrite(state, context, story, DeleteReason::Removed)
+    }))
+    .map(drop)
+}
+
+pub(super) fn follow_deletions(
+    state: &mut impl WritesStories,
+    context: &Context,
+    deleted: &[EntryId],
+    reason: DeleteReason,
+) -> Loaded<()> {
+    let by_story = group_by_story(state, deleted.iter().map(|id| (*id, *id)))?;
+    all(by_story.into_iter().map(|(mut story, members)| {
+        story.entries.retain(|entry| !members.contains(entry));
+        members.into_iter().for_each(|entry| state.story_of_mut().delete(entry));
+        rewrite(state, context, without_brief(story), reason)
+    }))
+    .map(drop)
 }
 
 /// No bullet outlives the text that it came from. The brief is made anew, and the model is asked again.
@@ -102,13 +112,19 @@ fn without_brief(story: StoredStory) -> StoredStory {
     StoredStory { brief: None, briefed_sites: 0, asked_sites: 0, ..story }
 }
 
-pub fn coverage(state: &State, story: &StoredStory) -> Coverage {
-    Coverage::of(&Vec::from_iter(story.entries.iter().filter_map(|id| state.entries.get(id))))
+pub fn entries_of<'a>(state: &'a Tables, story: &StoredStory) -> Loaded<Vec<&'a StoredEntry>> {
+    Ok(all(story.entries.iter().map(|id| state.entries.get(id)))?.into_iter().flatten().collect())
 }
 
 /// Makes a story say what its entries now say. One with fewer than two articles is deleted for `reason`.
-fn rewrite(state: &mut State, context: &Context, mut story: StoredStory, reason: DeleteReason) {
-    let Coverage { articles, outlets, reports, image } = coverage(state, &story);
+fn rewrite(
+    state: &mut impl WritesStories,
+    context: &Context,
+    mut story: StoredStory,
+    reason: DeleteReason,
+) -> Loaded<()> {
+    let entries = entries_of(state, &story)?;
+    let Coverage { articles, outlets, reports, image } = Coverage::of(&entries);
     if articles < 2 {
         return delete(state, context, &story, reason);
     }
@@ -124,8 +140,8 @@ fn rewrite(state: &mut State, context: &Context, mut story: StoredStory, reason:
         story.briefed_sites = sites as u32;
     }
     let title = reports.into_iter().next().map(|report| report.title);
-    let title = title.or_else(|| story.entries.iter().find_map(|id| state.entries.get(id)?.fields.title.clone()));
-    save(state, context, StoredStory { outlets, title, image, ..story });
+    let title = title.or_else(|| entries.iter().find_map(|entry| entry.fields.title.clone()));
+    save(state, context, StoredStory { outlets, title, image, ..story })
 }
 
 /// Whether a site's latest title gives other figures than the one that stood for it before.
@@ -134,43 +150,51 @@ fn has_corrected_a_figure(before: &[Outlet], now: &[Outlet]) -> bool {
     changed.any(|(old, new)| figures::are_in_conflict(&old.title, &new.title))
 }
 
-fn save(state: &mut State, context: &Context, mut story: StoredStory) {
-    if state.stories.get(&story.id).map(StoredStory::record) != Some(story.record()) {
+fn save(state: &mut impl WritesStories, context: &Context, mut story: StoredStory) -> Loaded<()> {
+    if state.stories.get(&story.id)?.map(StoredStory::record) != Some(story.record()) {
         story.updated = context.wall;
     }
-    state.stories.put(story.id, story);
+    state.stories_mut().put(story.id, story);
+    Ok(())
 }
 
 /// Takes the model's brief, or an extract if its answer was of no use. Nothing is taken if one of the reports that the
 /// model was given has changed or gone meanwhile.
-pub fn take_models_brief(state: &mut State, context: &Context, id: StoryId, brief: Option<&Brief>, given: &[Report]) {
-    let Some(mut story) = state.stories.get(&id).cloned() else { return };
-    let still_stands =
-        |report: &&Report| state.entries.get(&report.entry).and_then(Report::of).as_ref() == Some(report);
-    if given.iter().filter(still_stands).count() < given.len() || story.outlets.len() < SITES_FOR_A_BRIEF {
-        return;
+pub fn take_models_brief(
+    state: &mut impl WritesStories,
+    context: &Context,
+    id: StoryId,
+    brief: Option<&Brief>,
+    given: &[Report],
+) -> Loaded<()> {
+    let Some(mut story) = state.stories.cloned(&id)? else { return Ok(()) };
+    let present = all(given.iter().map(|report| Ok(state.entries.get(&report.entry)?.and_then(Report::of))))?;
+    if !present.iter().flatten().eq(given) || story.outlets.len() < SITES_FOR_A_BRIEF {
+        return Ok(());
     }
     story.asked_sites = story.outlets.len() as u32;
     story.briefed_sites = story.asked_sites;
     story.brief = brief.cloned().or_else(|| brief::extract(given)).or(story.brief);
-    save(state, context, story);
+    save(state, context, story)
 }
 
 /// Notes how far entries have been grouped, and drops the bookmarks that no restart will need.
-pub fn add_bookmark(state: &mut State, bookmark: Bookmark) {
-    let mut bookmarks = state.bookmarks.get(&()).cloned().unwrap_or_default();
+pub fn add_bookmark(state: &mut impl WritesStories, bookmark: Bookmark) -> Loaded<()> {
+    let mut bookmarks = state.bookmarks.value()?;
     bookmarks.push(bookmark);
     let oldest_needed = bookmarks.iter().rposition(|old| old.at + WINDOW < bookmark.at).unwrap_or(0);
     bookmarks.drain(..oldest_needed);
-    state.bookmarks.put((), bookmarks);
+    state.bookmarks_mut().put((), bookmarks);
+    Ok(())
 }
 
-fn delete(state: &mut State, context: &Context, story: &StoredStory, reason: DeleteReason) {
+fn delete(state: &mut impl WritesStories, context: &Context, story: &StoredStory, reason: DeleteReason) -> Loaded<()> {
     for &entry in &story.entries {
-        state.story_of.delete(entry);
+        state.story_of_mut().delete(entry);
     }
-    if state.stories.get(&story.id).is_some() {
-        state.stories.delete(story.id);
-        record_deletion(state, context, story.id, RecordType::Story, reason);
+    if state.stories.get(&story.id)?.is_some() {
+        state.stories_mut().delete(story.id);
+        state.effects().record_deletion(StoredDeletion::new(story.id, RecordType::Story, reason), context.now);
     }
+    Ok(())
 }

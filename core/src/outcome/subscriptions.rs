@@ -1,96 +1,125 @@
 //! A ref's own subscription to a source.
 
 use super::context::Context;
-use super::deletion::record_deletion;
 use super::lookup::subscription_of;
 use crate::model::records::{DeleteReason, RecordType, Subscription};
 use crate::sources::address::SourceAddress;
 use crate::sources::source::Source;
 use crate::sources::subscribers::Naming;
-use crate::state::State;
+use crate::state::rows::StoredDeletion;
+use crate::state::{Loaded, Tables, WritesSources, all};
 
 /// More subscriptions than this are ended over several commits.
 const ENDED_PER_COMMIT: usize = 1000;
 
 /// Names the source for one ref, which subscribes if it had not. Without a ref, it is the operator who does.
 pub(super) fn subscribe(
-    state: &mut State,
+    state: &mut impl WritesSources,
     source: &mut Source,
     reference: Option<&str>,
     naming: &Naming,
-) -> Option<Subscription> {
+) -> Loaded<Option<Subscription>> {
+    give_addresses(state, source, reference)?;
     let Some(reference) = reference else {
         source.subscribers.has_operator = true;
-        give_address(state, source, None);
-        naming.apply(&mut source.label, &mut source.tags);
-        return None;
+        naming.apply(&mut source.choices.label, &mut source.choices.tags);
+        return Ok(None);
     };
-    let before = subscription_of(state, source.id, reference).cloned();
-    let mut subscription = before.clone().unwrap_or_else(|| begin(state, source, reference));
-
+    // A source that has never had a subscription may be so new that the store need not be asked.
+    let before =
+        if source.subscribers.last_number == 0 { None } else { subscription_of(state, source.id, reference)?.cloned() };
+    let mut subscription = match before.clone() {
+        Some(subscription) => subscription,
+        None => begin(state, source, reference)?,
+    };
     naming.apply(&mut subscription.title, &mut subscription.tags);
-
     if before.as_ref() != Some(&subscription) {
-        state.subscriptions.put(subscription.id, subscription.clone());
+        state.subscriptions_mut().put(subscription.id, subscription.clone());
     }
-    Some(subscription)
+    Ok(Some(subscription))
 }
 
-fn begin(state: &mut State, source: &mut Source, reference: &str) -> Subscription {
+fn begin(state: &mut impl WritesSources, source: &mut Source, reference: &str) -> Loaded<Subscription> {
     source.subscribers.subscriptions += 1;
-    source.subscribers.last_number = state.numbering().after(source.subscribers.last_number);
+    source.subscribers.last_number = state.numbering.value()?.after(source.subscribers.last_number);
     let id = source.id.subscription(source.subscribers.last_number);
-    state.subscribers.put((reference.to_owned(), source.id), id);
-    give_address(state, source, Some(reference));
-    Subscription { id, source: source.id, reference: reference.to_owned(), title: None, tags: Vec::new() }
+    state.subscribers_mut().put((reference.to_owned(), source.id), id);
+    Ok(Subscription { id, source: source.id, reference: reference.to_owned(), title: None, tags: Vec::new() })
 }
 
-pub(super) fn end(state: &mut State, context: &Context, source: &mut Source, subscription: &Subscription) {
+pub(super) fn end(
+    state: &mut impl WritesSources,
+    context: &Context,
+    source: &mut Source,
+    subscription: &Subscription,
+) -> Loaded<()> {
     source.subscribers.subscriptions -= 1;
-    take_address(state, source, Some(&subscription.reference));
-    state.subscribers.delete((subscription.reference.clone(), source.id));
-    state.subscriptions.delete(subscription.id);
-    record_deletion(state, context, subscription.id, RecordType::Subscription, DeleteReason::Removed);
+    state.subscribers_mut().delete((subscription.reference.clone(), source.id));
+    state.subscriptions_mut().delete(subscription.id);
+    let deletion = StoredDeletion::new(subscription.id, RecordType::Subscription, DeleteReason::Removed);
+    state.effects().record_deletion(deletion, context.now);
+    take_addresses(state, source, Some(&subscription.reference))
 }
 
 /// Ends as many of a source's subscriptions as one commit may.
-pub(super) fn end_some(state: &mut State, context: &Context, source: &mut Source) {
+pub(super) fn end_some(state: &mut impl WritesSources, context: &Context, source: &mut Source) -> Loaded<()> {
     if source.subscribers.subscriptions == 0 {
-        return;
+        return Ok(());
     }
-    let some: Vec<Subscription> = state.subscriptions_of(source.id, ENDED_PER_COMMIT).into_iter().cloned().collect();
-    for subscription in &some {
-        end(state, context, source, subscription);
-    }
+    let some = state.subscriptions_of(source.id, ENDED_PER_COMMIT)?;
+    all(some.iter().map(|subscription| end(state, context, source, subscription))).map(drop)
 }
 
-pub(super) fn end_operators(state: &mut State, source: &mut Source) {
-    if std::mem::take(&mut source.subscribers.has_operator) {
-        take_address(state, source, None);
-    }
+pub(super) fn end_operators(state: &mut impl WritesSources, source: &mut Source) -> Loaded<()> {
+    source.subscribers.has_operator = false;
+    take_addresses(state, source, None)
 }
 
-/// Returns the refs of a source's subscribers, with `None` for the operator.
-pub(super) fn subscribers_of(state: &mut State, source: &Source) -> Vec<Option<String>> {
-    let subscriptions = state.subscriptions_of(source.id, usize::MAX).into_iter();
-    let mut refs: Vec<_> = subscriptions.map(|subscription| Some(subscription.reference.clone())).collect();
+/// Lets a subscriber of a private source find it by its URL alone, and by the one that redirects have moved it to.
+fn give_addresses(state: &mut impl WritesSources, source: &Source, reference: Option<&str>) -> Loaded<()> {
+    if !source.is_private() {
+        return Ok(());
+    }
+    state.addresses_mut().put(SourceAddress::of_subscriber(source.own_url(), reference), source.id);
+    let moved_to = SourceAddress::of_subscriber(&source.url, reference);
+    if state.addresses.get(&moved_to)?.is_none() {
+        state.addresses_mut().put(moved_to, source.id);
+    }
+    Ok(())
+}
+
+fn take_addresses(state: &mut impl WritesSources, source: &Source, reference: Option<&str>) -> Loaded<()> {
+    if !source.is_private() {
+        return Ok(());
+    }
+    for url in [source.own_url(), &source.url] {
+        let address = SourceAddress::of_subscriber(url, reference);
+        // The subscriber may have given the same URL again, with other credentials.
+        if state.addresses.get(&address)? == Some(&source.id) {
+            state.addresses_mut().delete(address);
+        }
+    }
+    Ok(())
+}
+
+/// Call this before a source's URL or credentials change, and [`give_all_addresses`] afterwards.
+pub(super) fn take_all_addresses(state: &mut impl WritesSources, source: &Source) -> Loaded<()> {
+    all(private_subscribers(state, source)?.iter().map(|it| take_addresses(state, source, it.as_deref()))).map(drop)
+}
+
+pub(super) fn give_all_addresses(state: &mut impl WritesSources, source: &Source) -> Loaded<()> {
+    all(private_subscribers(state, source)?.iter().map(|it| give_addresses(state, source, it.as_deref()))).map(drop)
+}
+
+/// Returns the refs of a private source's subscribers, with `None` for the operator.
+fn private_subscribers(state: &Tables, source: &Source) -> Loaded<Vec<Option<String>>> {
+    if !source.is_private() {
+        return Ok(Vec::new());
+    }
+    let mut refs =
+        Vec::from_iter(state.subscriptions_of(source.id, usize::MAX)?.into_iter().map(|it| Some(it.reference)));
     if source.subscribers.has_operator {
         refs.push(None);
     }
-    refs
-}
-
-/// Lets a subscriber of a private source find it by its URL alone.
-pub(super) fn give_address(state: &mut State, source: &Source, reference: Option<&str>) {
-    if source.is_private() {
-        state.addresses.put(SourceAddress::of_subscriber(source.own_url(), reference), source.id);
-    }
-}
-
-pub(super) fn take_address(state: &mut State, source: &Source, reference: Option<&str>) {
-    let address = SourceAddress::of_subscriber(source.own_url(), reference);
-    // The subscriber may have given the same URL again, with other credentials.
-    if source.is_private() && state.addresses.get(&address) == Some(&source.id) {
-        state.addresses.delete(address);
-    }
+    Ok(refs)
 }

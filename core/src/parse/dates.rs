@@ -90,7 +90,8 @@ fn loose(text: &str, zone: Zone) -> Option<i64> {
     let rest = format!("{} {after}", &text[..clock.start]);
     let words = || rest.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
     // Turkish writes ÖÖ and ÖS.
-    match words().find(|word| matches!(*word, "am" | "pm" | "oo" | "os")).filter(|_| hour <= 12) {
+    match words().find(|word| matches!(*word, "am" | "pm" | "oo" | "os")) {
+        _ if hour > 12 => {}
         Some("am" | "oo") => hour %= 12,
         Some(_) => hour = hour % 12 + 12,
         None => {}
@@ -132,7 +133,9 @@ fn with_separators(mut text: String) -> String {
         .len()
         .checked_sub(6)
         .filter(|&at| at > 6 && text[at..].starts_with(' ') && text[at + 3..].starts_with('.'));
-    if let Some(at) = dotted.filter(|_| !text.contains(':')) {
+    if let Some(at) = dotted
+        && !text.contains(':')
+    {
         text.replace_range(at + 3..at + 4, ":");
     }
     text
@@ -198,7 +201,7 @@ fn day(text: &str, month: Option<usize>) -> Option<NaiveDate> {
                 return day_first.or(month_first);
             }
             // 05/03 is March in Istanbul and May in Chicago, and 21-03-25 is in 2021 in Stockholm.
-            let year_first = date(first, second, third).filter(|_| is_short);
+            let year_first = if is_short { date(first, second, third) } else { None };
             let mut readings = [day_first, month_first, year_first].into_iter().flatten();
             let reading = readings.next()?;
             readings.all(|other| other == reading).then_some(reading)

@@ -147,9 +147,10 @@ fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASou
             let title = page.tab_title().and_then(|title| crate::text::line(&title, 80));
             return Err(NotASource::Page { title, feeds: page.offers(head, &text) });
         }
-        Shape::Unknown(what) => {
-            Err(infer::get(bytes).filter(|_| has_bad_bytes).map_or(what, |kind| format!("it is {}", kind.mime_type())))
+        Shape::Unknown(_) if has_bad_bytes && let Some(kind) = infer::get(bytes) => {
+            Err(format!("it is {}", kind.mime_type()))
         }
+        Shape::Unknown(what) => Err(what),
     };
     let mut document = read.map_err(NotASource::Other)?;
     document.repairs.extend(has_bad_bytes.then_some(Repair::BadBytes));

@@ -36,7 +36,7 @@ pub fn is_text(text: &str) -> bool {
 pub fn read_text(text: &str, url: &Url) -> Result<Document, String> {
     let mut rows = Rows::new(TEXT_SITEMAP, url);
     for line in lines(text) {
-        let link = urls::resolve(url, line).filter(|_| urls::has_web_scheme(line));
+        let link = if urls::has_web_scheme(line) { urls::resolve(url, line) } else { None };
         rows.add(Row { link, ..Row::default() })?;
     }
     rows.finish()

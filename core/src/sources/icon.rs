@@ -40,10 +40,10 @@ pub struct Search {
 
 /// The searches for a source's icon, in order: its own, and then its site's.
 pub fn searches(source: &Source) -> impl Iterator<Item = Search> + use<> {
-    let site = source.site.as_ref().and_then(|site| site.url.parse().ok()).unwrap_or_else(|| source.url.clone());
+    let site = source.about.site.as_ref().and_then(|site| site.url.parse().ok()).unwrap_or_else(|| source.url.clone());
     let usual = ICON_PATHS.map(|path| urls::on_origin(&site, path));
     // An icon's URL is exported, and one that a private feed declares may hold its secret.
-    let declared = source.declared_icon.as_ref().filter(|_| !source.is_private());
+    let declared = if source.is_private() { None } else { source.about.declared_icon.as_ref() };
     let declared = declared.and_then(|url| url.parse().ok()).map(urls::bare).filter(|url| *url != usual[0]);
     let own = declared.map(|url| Search { key: url.to_string(), urls: vec![url] });
     own.into_iter().chain([Search { key: urls::origin(&site), urls: usual.into() }])
@@ -53,10 +53,10 @@ pub fn searches(source: &Source) -> impl Iterator<Item = Search> + use<> {
 pub fn declare(source: &mut Source, icon: Option<&Url>) {
     let without_query = |url: &str| url.split('?').next().map(String::from);
     let declared = icon.map(Url::to_string);
-    if declared.as_deref().map(without_query) != source.declared_icon.as_deref().map(without_query) {
-        source.icon_known_until = Time::default();
+    if declared.as_deref().map(without_query) != source.about.declared_icon.as_deref().map(without_query) {
+        source.about.icon_known_until = Time::default();
     }
-    source.declared_icon = declared;
+    source.about.declared_icon = declared;
 }
 
 /// The icon, if the bytes are a raster image. SVG is left out, since it can carry scripts.

@@ -28,6 +28,18 @@ pub struct HubSubscription {
     pub next_at: Time,
 }
 
+/// A source's side of its subscription.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Push {
+    /// The hub that the source names, and its topic there.
+    pub hub: Option<(String, String)>,
+    /// The token of its subscription at that hub.
+    pub token: Option<u128>,
+    /// Until when the hub has promised to push its changes.
+    pub until: Time,
+    pub trust: HubTrust,
+}
+
 /// Whether a source's hub has shown that it passes the source's news on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HubTrust {

@@ -1,13 +1,26 @@
 //! What follows from a decision besides its changed rows. None of it happens before they are committed.
 
+use std::time::Duration;
+
+use url::Url;
+
+use super::rows::StoredDeletion;
 use crate::cluster::message::{Addressee, NodeMessage};
+use crate::config::Config;
 use crate::model::ids::SourceId;
+use crate::model::journal::Sent;
 use crate::model::rule::Rule;
 use crate::politeness::host::message::HostMessage;
-use crate::time::Time;
+use crate::sources::source::Source;
+use crate::time::{Time, days};
+
+/// A cursor that is older than this may have missed a deletion, and is refused.
+pub const DELETIONS_KEPT: Duration = days(30);
 
 #[derive(Debug, Default)]
 pub struct Effects {
+    /// These are committed with the changes.
+    pub history: History,
     pub followups: Vec<Followup>,
     /// For other nodes. These are committed with the changes.
     pub messages: Vec<(Addressee, NodeMessage)>,
@@ -23,6 +36,37 @@ pub struct Effects {
     pub new_entries: u64,
 }
 
+/// Changes to the lists that decisions add to but never read: the hosts' journals, and the deletions.
+#[derive(Debug, Default)]
+pub struct History {
+    /// Each under its host's name.
+    pub requests: Vec<(String, Sent)>,
+    /// The URLs that have become private. The journal is to show them no longer.
+    pub hidden_urls: Vec<(String, Url)>,
+    /// The hosts whose journals are to forget the runs that had no request since this time.
+    pub forget_runs_by: Vec<(String, Time)>,
+    /// The deletions that exports are to tell of, each with its time.
+    pub deletions: Vec<(StoredDeletion, Time)>,
+    /// The `seq` of each kept deletion that one of those takes the place of.
+    pub superseded_deletions: Vec<u64>,
+    /// The store is to forget the deletions up to this time. It may leave some of them for a later commit.
+    pub forget_deletions_by: Option<Time>,
+}
+
+impl Effects {
+    pub fn follow(&mut self, followup: Followup) {
+        self.followups.push(followup);
+    }
+
+    /// Tells the readers of exports that a record is gone.
+    pub fn record_deletion(&mut self, deletion: StoredDeletion, now: Time) {
+        if self.history.deletions.is_empty() {
+            self.follow(Followup::SweepAt(now + DELETIONS_KEPT));
+        }
+        self.history.deletions.push((deletion, now));
+    }
+}
+
 /// Work for the scheduler.
 #[derive(Debug, PartialEq)]
 pub enum Followup {
@@ -31,6 +75,8 @@ pub enum Followup {
     /// With the time of the next poll, if there is one.
     PollEnded(SourceId, Option<Time>),
     Tell(String, HostMessage),
+    /// One thing that this host has handed to storage is committed.
+    Committed(String),
     /// Every running host is to decide anew.
     ReconsiderAll,
     /// The store has something to do at this time.
@@ -59,6 +105,10 @@ pub struct LogLine {
 }
 
 impl LogLine {
+    pub fn about(source: &Source, message: &'static str, rule: Rule, config: &Config) -> Self {
+        let line = Self::info(message, config.owner_of(&source.url), rule);
+        Self { source: Some(source.id), url: Some(source.shown_url()), ..line }
+    }
     pub fn info(message: &'static str, host: String, rule: Rule) -> Self {
         Self { importance: Importance::Info, message, host, source: None, url: None, rule, until: None, error: None }
     }

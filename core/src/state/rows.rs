@@ -131,13 +131,26 @@ pub struct TimerId {
 
 impl TimerId {
     pub fn of(at: Time, timer: &Timer) -> Self {
-        Self { at, digest: digest(format!("{timer:?}")) }
+        // Stored timers are keyed by these names and numbers, so they must not change within a format.
+        let (name, number) = match timer {
+            Timer::Retry(job) => (job.lane().stored_name(), task_digest(&job.task)),
+            Timer::ForgetPage(key) => ("forget page", *key),
+            Timer::ForgetPreview(key) => ("forget preview", *key),
+            Timer::ForgetIcon(site) => ("forget icon", digest(site)),
+            Timer::ForgetHost(host) => ("forget host", digest(host)),
+            Timer::AskHub(token) => ("ask hub", digest(token.to_le_bytes())),
+            Timer::ContinueRemoval(source) => ("continue removal", source.number),
+            Timer::ContinuePurge(source) => ("continue purge", source.number),
+            Timer::ContinueHiding(entry) => ("continue hiding", entry.source),
+            Timer::GiveUpPage { host, page, .. } => ("give up page", digest(host) ^ page),
+        };
+        Self { at, digest: digest([name.as_bytes(), &number.to_le_bytes()].concat()) }
     }
 }
 
 /// An article page that waits to be read, or how reading it ended.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Page {
+pub enum ArticlePage {
     Waiting {
         entries: Vec<(EntryId, Wanted)>,
         attempts: Attempts,
@@ -228,7 +241,10 @@ impl StoredDeletion {
     }
 
     pub fn expired_entry(&self) -> Option<Occurrence> {
-        let entry = self.id.parse().ok().filter(|_| self.reason == DeleteReason::Expired)?;
+        if self.reason != DeleteReason::Expired {
+            return None;
+        }
+        let entry = self.id.parse().ok()?;
         let link = self.link.as_ref().and_then(|link| link.parse().ok());
         Some(Occurrence { entry, link, article: self.article, identity: [0; 2] })
     }

@@ -1,6 +1,13 @@
 //! The sets of rows that a decision asks for when it does not know their keys.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::table::AnyTable;
+
+use super::table::{Loaded, NotLoaded};
 use crate::model::ids::{EntryId, SourceId};
+use crate::model::job::Lane;
 use crate::parse::ParsedItem;
 use crate::time::Time;
 
@@ -29,6 +36,8 @@ pub enum Selection {
     DueTimers { by: Time, limit: usize },
     /// The jobs that wait on disk for a host.
     Queue(String),
+    /// The first job of one of its lanes.
+    FirstQueued(String, Lane),
 }
 
 impl Selection {
@@ -36,4 +45,41 @@ impl Selection {
     pub fn matching(source: SourceId, items: &[ParsedItem]) -> Self {
         Self::EntriesWithKeys { source, keys: items.iter().flat_map(|item| item.keys.digests()).collect() }
     }
+}
+
+/// The selections that a decision has been given, or has asked for in vain.
+#[derive(Default)]
+pub struct Selections {
+    loaded: BTreeSet<Selection>,
+    missing: RefCell<BTreeSet<Selection>>,
+}
+
+impl Selections {
+    pub(super) fn require(&self, selection: Selection) -> Loaded<()> {
+        if self.loaded.contains(&selection) {
+            return Ok(());
+        }
+        self.missing.borrow_mut().insert(selection);
+        Err(NotLoaded(()))
+    }
+
+    /// For a store: the selections that are to be loaded.
+    pub fn missing(&self) -> Vec<Selection> {
+        self.missing.borrow().iter().cloned().collect()
+    }
+}
+
+impl AnyTable for Selections {
+    fn has_missing(&self) -> bool {
+        !self.missing.borrow().is_empty()
+    }
+
+    fn end_loading(&mut self) {
+        self.loaded.append(self.missing.get_mut());
+    }
+
+    fn discard_changes(&mut self) {}
+
+    #[cfg(test)]
+    fn keep_changes(&mut self) {}
 }

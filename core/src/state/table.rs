@@ -4,6 +4,17 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
 
+/// What a decision gets for a row that the store has not been asked for yet. A row that the store lacks is `Ok(None)`.
+#[derive(Debug, PartialEq)]
+pub struct NotLoaded(pub(super) ());
+
+pub type Loaded<T> = Result<T, NotLoaded>;
+
+/// As `collect`, but it goes on after a row that is not loaded, so that all the steps' rows are loaded in one trip.
+pub fn all<T>(steps: impl IntoIterator<Item = Loaded<T>>) -> Loaded<Vec<T>> {
+    Vec::from_iter(steps).into_iter().collect()
+}
+
 pub struct Table<K, V> {
     /// What the store holds. `None` means that it is known to hold nothing.
     loaded: BTreeMap<K, Option<V>>,
@@ -28,15 +39,28 @@ impl<K, V> Default for Table<K, V> {
 }
 
 impl<K: Ord + Clone, V> Table<K, V> {
-    /// Returns the row as it now stands. A row that has not been loaded reads as absent, and is noted as missing.
-    pub fn get(&self, key: &K) -> Option<&V> {
-        match self.changed.get(key).or_else(|| self.loaded.get(key)) {
-            Some(row) => row.as_ref(),
-            None => {
-                self.missing.borrow_mut().insert(key.clone());
-                None
-            }
+    /// Returns the row as it now stands.
+    pub fn get(&self, key: &K) -> Loaded<Option<&V>> {
+        if let Some(row) = self.changed.get(key).or_else(|| self.loaded.get(key)) {
+            return Ok(row.as_ref());
         }
+        self.missing.borrow_mut().insert(key.clone());
+        Err(NotLoaded(()))
+    }
+
+    pub fn cloned(&self, key: &K) -> Loaded<Option<V>>
+    where
+        V: Clone,
+    {
+        Ok(self.get(key)?.cloned())
+    }
+
+    /// Succeeds if all these rows are loaded. A loop that reads them one by one would take a trip for each.
+    pub fn prefetch<'a>(&self, keys: impl IntoIterator<Item = &'a K>) -> Loaded<()>
+    where
+        K: 'a,
+    {
+        all(keys.into_iter().map(|key| self.get(key).map(drop))).map(drop)
     }
 
     pub fn put(&mut self, key: K, row: V) {
@@ -61,6 +85,11 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.loaded.entry(key).or_insert(Some(row));
     }
 
+    /// For a store: the stored rows, without a copy being made.
+    pub fn into_loaded(self) -> impl Iterator<Item = V> {
+        self.loaded.into_values().flatten()
+    }
+
     /// For a store: the keys that are to be loaded, in order.
     pub fn missing(&self) -> Vec<K> {
         self.missing.borrow().iter().cloned().collect()
@@ -75,12 +104,19 @@ impl<K: Ord + Clone, V> Table<K, V> {
     }
 }
 
+impl<V: Clone + Default> Table<(), V> {
+    /// Returns the one row, which has its default until it is first written.
+    pub fn value(&self) -> Loaded<V> {
+        Ok(self.cloned(&())?.unwrap_or_default())
+    }
+}
+
 /// What a [`State`](super::State) does to all of its tables alike.
 pub(super) trait AnyTable {
     fn has_missing(&self) -> bool;
 
     /// Notes that the store does not hold the rows that are still missing.
-    fn mark_missing_as_absent(&mut self);
+    fn end_loading(&mut self);
 
     fn discard_changes(&mut self);
 
@@ -93,7 +129,7 @@ impl<K: Ord, V> AnyTable for Table<K, V> {
         !self.missing.borrow().is_empty()
     }
 
-    fn mark_missing_as_absent(&mut self) {
+    fn end_loading(&mut self) {
         for key in self.missing.take() {
             self.loaded.entry(key).or_insert(None);
         }

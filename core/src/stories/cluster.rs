@@ -107,8 +107,8 @@ pub(super) struct Cluster {
 impl Cluster {
     pub fn of(wording: &Wording) -> Self {
         let usage = |word: &Word, weight, titles| {
-            let mut all = wording.title.iter().chain(&wording.summary);
-            let whole_name = all.find_map(|same| same.whole_name.filter(|_| same.term == word.term));
+            let all = wording.title.iter().chain(&wording.summary);
+            let whole_name = all.filter(|same| same.term == word.term).find_map(|same| same.whole_name);
             (word.term, Usage { term: word.term, weight, titles, mentions: 1, whole_name })
         };
         let mut terms: BTreeMap<Term, Usage> =

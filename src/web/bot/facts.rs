@@ -37,12 +37,10 @@ impl<'a> Facts<'a> {
             };
             html! { @if let Some(link) = link { a href=(link) { (contact) } } @else { (contact) } }
         });
-        let directory = config
-            .public
-            .url
-            .as_ref()
-            .filter(|_| !bot.signing_keys.is_empty())
-            .map(|url| urls::on_origin(url, DIRECTORY_PATH));
+        let directory = match &config.public.url {
+            Some(url) if !bot.signing_keys.is_empty() => Some(urls::on_origin(url, DIRECTORY_PATH)),
+            _ => None,
+        };
         let boldest = config.most_demanding_policy();
         let pace = |policy: &Policy| (policy.interval, policy.feed_gap, policy.page_gap, policy.pages_per_round);
         Self {

@@ -11,8 +11,8 @@ const SOURCE: SourceId = SourceId { number: 1 };
 
 fn selected(store: &Arc<dyn Store>, selection: &Selection) -> BTreeMap<EntryId, Fingerprint> {
     let read = store.read(|state| {
-        state.select(selection.clone());
-        state.fingerprints.in_memory(..).into_iter().map(|(id, known)| (*id, *known)).collect()
+        state.select(selection.clone())?;
+        Ok(state.fingerprints.in_memory(..).into_iter().map(|(id, known)| (*id, *known)).collect())
     });
     read.unwrap()
 }
@@ -24,10 +24,10 @@ pub fn an_entry_of_any_size_is_found_by_its_id(backend: impl Backend) {
     for bytes in [10, 1_000_000, 20_000, 0] {
         let content = noise(bytes, 1);
         write(&store, |state| put_entry(state, id, &content, fingerprint(id, Some(0))));
-        let found = store.read(|state| state.entries.get(&id).cloned()).unwrap().unwrap();
+        let found = store.read(|state| state.entries.cloned(&id)).unwrap().unwrap();
         assert!(found.fields.content == Some(content), "{bytes} bytes");
     }
-    assert_eq!(store.read(|state| state.entries.get(&SOURCE.entry(1)).cloned()).unwrap(), None);
+    assert_eq!(store.read(|state| state.entries.cloned(&SOURCE.entry(1))).unwrap(), None);
     assert_eq!(store.summary().counts.entries, 1);
     assert_whole(&store);
 }
@@ -55,11 +55,11 @@ pub fn selections_find_all_that_match_through_random_changes(backend: impl Backe
         let run = model.keys().skip(random.usize(..=model.len())).take(random.usize(..90));
         let deleted: Vec<EntryId> = run.copied().collect();
         write(&store, |state| {
-            changed.iter().for_each(|(id, known)| state.fingerprints.put(*id, *known));
+            changed.iter().for_each(|(id, known)| state.tables.fingerprints.put(*id, *known));
             added.iter().for_each(|(id, known)| put_entry(state, *id, "", *known));
             for id in &deleted {
-                state.entries.delete(*id);
-                state.fingerprints.delete(*id);
+                state.tables.entries.delete(*id);
+                state.tables.fingerprints.delete(*id);
             }
         });
         model.extend(changed.into_iter().chain(added));

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use kibar_core::model::entry::{EntryFields, StoredEntry};
 use kibar_core::model::identity::Keys;
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::job::{Job, Lane};
 use kibar_core::sources::fingerprint::{Fingerprint, Unlisted};
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
@@ -32,6 +33,8 @@ macro_rules! contract_tests {
             rows::a_queue_gives_each_lanes_first_job_and_is_counted,
             rows::timers_are_selected_in_order_up_to_a_time,
             rows::a_hosts_journal_keeps_its_latest_requests_and_goes_with_the_host,
+            rows::a_run_of_like_answers_is_one_line_and_a_failure_ends_it,
+            records::compacting_keeps_every_change_and_cursor_while_commits_go_on,
             rows::sources_are_listed_by_scope_and_counted_by_state,
             records::a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change,
             records::subscriptions_are_changes_and_are_found_by_source_and_by_ref,
@@ -53,13 +56,17 @@ macro_rules! contract_tests {
 }
 pub(crate) use contract_tests;
 
-/// Decides and commits.
+/// Decides and commits. The decision may pass over a row that is not loaded, since it is run again with that row.
 pub fn write(store: &Arc<dyn Store>, mut decision: impl FnMut(&mut State)) {
     let always_commit = &mut |state: &mut State| {
         decision(state);
-        true
+        Ok(true)
     };
     store.transact(always_commit).unwrap();
+}
+
+pub fn first_queued(store: &Arc<dyn Store>, host: &str, lane: Lane) -> Option<Job> {
+    store.read(|state| Ok(state.first_queued(host, lane)?.cloned())).unwrap()
 }
 
 pub fn assert_whole(store: &Arc<dyn Store>) {
@@ -68,20 +75,20 @@ pub fn assert_whole(store: &Arc<dyn Store>) {
 
 /// Adds a source that has room for any entry's number.
 pub fn add_source(state: &mut State, url: &str) -> SourceId {
-    let mut numbering = state.numbering();
+    let mut numbering = state.numbering.value().unwrap_or_default();
     let mut source = Source::new(numbering.next_source(), url.parse().unwrap(), None, NOW);
-    source.last_entry_number = u64::MAX;
+    source.reading.last_entry_number = u64::MAX;
     let id = source.id;
-    state.numbering.put((), numbering);
-    state.addresses.put(source.address(), id);
-    state.sources.put(id, source);
+    state.tables.numbering.put((), numbering);
+    state.tables.addresses.put(source.address(), id);
+    state.tables.sources.put(id, source);
     id
 }
 
 pub fn change_source(state: &mut State, id: SourceId, change: impl FnOnce(&mut Source)) {
-    if let Some(mut source) = state.sources.get(&id).cloned() {
+    if let Ok(Some(mut source)) = state.sources.cloned(&id) {
         change(&mut source);
-        state.sources.put(id, source);
+        state.tables.sources.put(id, source);
     }
 }
 
@@ -104,8 +111,8 @@ pub fn fingerprint(id: EntryId, listed_in: Option<u64>) -> Fingerprint {
 
 pub fn put_entry(state: &mut State, id: EntryId, content: &str, fingerprint: Fingerprint) {
     let fields = EntryFields { content: Some(content.into()), ..EntryFields::default() };
-    state.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
-    state.fingerprints.put(id, fingerprint);
+    state.tables.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
+    state.tables.fingerprints.put(id, fingerprint);
 }
 
 /// Text that does not compress well.

@@ -28,10 +28,10 @@ fn named(changes: Rows<(u64, Change)>) -> Vec<String> {
 }
 
 fn delete_entry(state: &mut State, id: EntryId, at: Time) {
-    state.entries.delete(id);
-    state.fingerprints.delete(id);
+    state.tables.entries.delete(id);
+    state.tables.fingerprints.delete(id);
     let delete = StoredDeletion::new(id, RecordType::Entry, DeleteReason::Expired);
-    state.history.deletions.push((delete, at));
+    state.effects.history.deletions.push((delete, at));
 }
 
 pub fn a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change(backend: impl Backend) {
@@ -40,30 +40,30 @@ pub fn a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change(backend: i
     let entry = SOURCE.entry(1);
     let icon = StoredIcon { id: IconId { hash: 7 }, url: "u".into(), media_type: "image/gif".into(), image: vec![1] };
     write(&store, |state| {
-        state.stories.put(STORY, StoredStory { id: STORY, ..StoredStory::default() });
+        state.tables.stories.put(STORY, StoredStory { id: STORY, ..StoredStory::default() });
         put_entry(state, entry, "first", fingerprint(entry, Some(0)));
         add_source(state, "http://a.test/");
-        state.icons.put(icon.id, icon.clone());
+        state.tables.icons.put(icon.id, icon.clone());
     });
     assert_eq!(named(store.changes_after(0)), ["1 i7", "2 s1", "3 e1-1", "4 t1"]);
     assert_eq!(summary.borrow_and_update().seq, 4);
 
     write(&store, |state| {
-        change_source(state, SOURCE, |source| source.last_poll = Some(NOW));
-        state.fingerprints.put(entry, fingerprint(entry, None));
-        let story = state.stories.get(&STORY).cloned().unwrap_or_default();
-        state.stories.put(STORY, StoredStory { asked_sites: 3, ..story });
+        change_source(state, SOURCE, |source| source.schedule.last_poll = Some(NOW));
+        state.tables.fingerprints.put(entry, fingerprint(entry, None));
+        let story = state.stories.cloned(&STORY).ok().flatten().unwrap_or_default();
+        state.tables.stories.put(STORY, StoredStory { asked_sites: 3, ..story });
     });
     assert!(!summary.has_changed().unwrap());
-    assert_eq!(store.source(SOURCE).unwrap().unwrap().last_poll, Some(NOW));
+    assert_eq!(store.source(SOURCE).unwrap().unwrap().schedule.last_poll, Some(NOW));
 
     write(&store, |state| {
-        change_source(state, SOURCE, |source| source.title = Some("Renamed".into()));
+        change_source(state, SOURCE, |source| source.about.title = Some("Renamed".into()));
         put_entry(state, entry, "edited", fingerprint(entry, None));
     });
     assert_eq!(named(store.changes_after(1)), ["4 t1", "5 s1", "6 e1-1"]);
     assert_eq!(named(store.changes_before(6)), ["5 s1", "4 t1", "1 i7"]);
-    assert_eq!(store.source_with_seq(SOURCE).unwrap().unwrap().0, 5);
+    assert_eq!(store.source_record(SOURCE).unwrap().unwrap().0, 5);
     assert_eq!(store.stories_before(StoryId { number: 2 }).next().unwrap().unwrap().asked_sites, 3);
     assert_eq!(store.stories_before(STORY).count(), 0);
     assert_whole(&store);
@@ -77,8 +77,9 @@ pub fn subscriptions_are_changes_and_are_found_by_source_and_by_ref(backend: imp
             // One ref begins with the other.
             for (number, reference) in [(1, "ada"), (2, "adam")] {
                 let id = source.subscription(number);
-                state.subscribers.put((reference.into(), source), id);
+                state.tables.subscribers.put((reference.into(), source), id);
                 state
+                    .tables
                     .subscriptions
                     .put(id, Subscription { id, source, reference: reference.into(), title: None, tags: vec![] });
             }
@@ -93,9 +94,8 @@ pub fn subscriptions_are_changes_and_are_found_by_source_and_by_ref(backend: imp
     let sources_of = |first| store.read(|state| state.sources_of_ref("ada", first, 10)).unwrap();
     assert_eq!(sources_of(SourceId::default()), [SOURCE, second]);
     assert_eq!(sources_of(second), [second]);
-    let refs =
-        store.read(|state| Vec::from_iter(state.subscriptions_of(second, 10).iter().map(|it| it.reference.clone())));
-    assert_eq!(refs.unwrap(), ["ada", "adam"]);
+    let subscriptions = store.read(|state| state.subscriptions_of(second, 10)).unwrap();
+    assert_eq!(Vec::from_iter(subscriptions.iter().map(|it| &it.reference)), ["ada", "adam"]);
     assert_whole(&store);
 }
 
@@ -113,7 +113,7 @@ pub fn deletions_are_kept_until_they_are_forgotten(backend: impl Backend) {
     assert_eq!(Vec::from_iter(store.kept_deletions().map(|deletion| deletion.unwrap().0)), [4, 5]);
     assert_eq!(store.deadlines().unwrap().deletion, Some(NOW));
 
-    write(&store, |state| state.history.forget_deletions_by = Some(NOW));
+    write(&store, |state| state.effects.history.forget_deletions_by = Some(NOW));
     assert_eq!(named(store.changes_after(0)), ["1 s1", "5 no e1-2"]);
     assert_eq!(store.summary().horizon, 4);
     assert_eq!(store.deadlines().unwrap().deletion, Some(NOW + DAY));
@@ -125,8 +125,8 @@ pub fn a_commit_that_fails_writes_nothing(backend: impl Backend) {
     let written = store.transact(&mut |state| {
         add_source(state, "http://a.test/");
         let without_entry = SOURCE.entry(1);
-        state.fingerprints.put(without_entry, fingerprint(without_entry, None));
-        true
+        state.tables.fingerprints.put(without_entry, fingerprint(without_entry, None));
+        Ok(true)
     });
     assert!(written.is_err());
     assert_eq!(store.source(SOURCE).unwrap(), None);
@@ -169,4 +169,31 @@ pub fn a_backup_or_a_check_sees_one_moment_while_commits_go_on(backend: impl Bac
     let seq_before = store.summary().seq;
     store.backup(&mut CommittingWriter(|| rewrite(1))).unwrap();
     assert!(store.summary().seq > seq_before);
+}
+
+pub fn compacting_keeps_every_change_and_cursor_while_commits_go_on(backend: impl Backend) {
+    let store = backend.open();
+    write(&store, |state| _ = add_source(state, "http://a.test/"));
+    let add = |id: EntryId| write(&store, |state| put_entry(state, id, &noise(3000, id.number), fingerprint(id, None)));
+    (1..=200).for_each(|number| add(SOURCE.entry(number)));
+    write(&store, |state| delete_entry(state, SOURCE.entry(1), NOW));
+    let epoch = store.summary().epoch;
+    let mut last = 200;
+    std::thread::scope(|scope| {
+        let compacting = scope.spawn(|| store.compact().unwrap());
+        while !compacting.is_finished() {
+            last += 1;
+            add(SOURCE.entry(last));
+        }
+    });
+    write(&store, |state| state.effects.must_sync = true);
+    drop(store);
+
+    let store = backend.open();
+    assert_eq!(store.summary().epoch, epoch);
+    let mut expected = Vec::from_iter((2..=200).map(|number| format!("{} {}", number + 1, SOURCE.entry(number))));
+    expected.push("202 no e1-1".into());
+    expected.extend((201..=last).map(|number| format!("{} {}", number + 2, SOURCE.entry(number))));
+    assert_eq!(named(store.changes_after(1)), expected);
+    assert_whole(&store);
 }

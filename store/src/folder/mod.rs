@@ -15,7 +15,7 @@ use crate::layout::FORMAT;
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_LINE: &str = "kibar store format ";
 const DATABASE: &str = "sled";
-/// A database that a migration or a restore is filling.
+/// A database that a migration, a restore or a compaction is filling.
 const UNFINISHED_DATABASE: &str = "sled.partial";
 /// One that is whole. It counts from the moment when the folder has the current format too.
 const NEXT_DATABASE: &str = "sled.next";
@@ -84,7 +84,7 @@ impl Folder {
     pub(crate) fn recover(&self) -> io::Result<()> {
         let unfinished = self.path.join(UNFINISHED_DATABASE);
         if self.format == FORMAT && unfinished.exists() {
-            log::warn!(path:% = self.path.display(); "a restore into this folder did not finish, and has restored nothing");
+            log::warn!(path:% = self.path.display(); "a restore or a compaction in this folder did not finish, and has changed nothing");
         }
         disk::remove_folder_if_any(&unfinished)?;
         let next = self.path.join(NEXT_DATABASE);
@@ -102,19 +102,34 @@ impl Folder {
     /// Has `fill` make a database of the current format, and puts that in the place of the folder's own. However
     /// this is stopped, the folder is left with one of the two, whole.
     pub(crate) fn replace_database(&mut self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
-        let unfinished = self.path.join(UNFINISHED_DATABASE);
-        if let Err(error) = fill(&unfinished) {
-            let _ = fs::remove_dir_all(&unfinished);
-            return Err(error);
-        }
-        disk::sync_all_within(&unfinished)?;
-        fs::rename(unfinished, self.path.join(NEXT_DATABASE))?;
-        disk::sync(&self.path)?;
+        self.with_draft(|draft| {
+            fill(draft)?;
+            self.finish_draft()
+        })?;
         let format_draft = self.path.join(FORMAT_FILE).with_extension("partial");
         write_format(&format_draft)?;
         fs::rename(format_draft, self.path.join(FORMAT_FILE))?;
         disk::sync(&self.path)?;
         self.format = FORMAT;
+        Ok(self.recover()?)
+    }
+
+    /// Lends the place for a new database, and clears that if `fill` fails.
+    pub(crate) fn with_draft(&self, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        let draft = self.path.join(UNFINISHED_DATABASE);
+        fill(&draft).inspect_err(|_| _ = fs::remove_dir_all(&draft))
+    }
+
+    fn finish_draft(&self) -> Result<()> {
+        let draft = self.path.join(UNFINISHED_DATABASE);
+        disk::sync_all_within(&draft)?;
+        fs::rename(draft, self.path.join(NEXT_DATABASE))?;
+        Ok(disk::sync(&self.path)?)
+    }
+
+    /// Puts the new database in the place of the folder's own, which has the current format. Both must be closed.
+    pub(crate) fn adopt_draft(&self) -> Result<()> {
+        self.finish_draft()?;
         Ok(self.recover()?)
     }
 

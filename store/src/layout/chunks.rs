@@ -254,7 +254,10 @@ pub fn index_keys(source: SourceId, number: u64, chunk: &Chunk) -> BTreeSet<Vec<
     if let Some(oldest) = fingerprints().filter_map(Fingerprint::kept_from).min() {
         index.insert(keys::chunks_with_unlisted().time(oldest).number(source.number).number(number).bytes);
     }
-    for known in fingerprints().filter(|_| chunk.is_indexed) {
+    if !chunk.is_indexed {
+        return index;
+    }
+    for known in fingerprints() {
         index.extend(known.keys.digests().map(|digest| keys::chunks_with_key(source, digest).number(number).bytes));
         index.extend(known.listed_in.map(|document| keys::chunks_listed_in(source, document).number(number).bytes));
     }

@@ -1,24 +1,25 @@
 //! Turning a state's changes into one batch of keys: the rows, their indexes, the counts and the sequence.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
-use kibar_core::model::job::Sent;
+use kibar_core::politeness::host::HostState;
 use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::sources::source::Source;
-use kibar_core::state::{State, Table};
+use kibar_core::state::{RowChange, State, Table};
+use kibar_core::time::Time;
 use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_bytes::Bytes;
 
 use super::chunks::{ChunkEdit, chunk_number};
 use super::key::Key;
 use super::rows::{Block, DeletionRange, Meta, Slot, StoredChange, WithSeq};
 use super::sequence::SequenceEdit;
+use super::tables::{PlainTables, visit_plain};
 use super::tree::Tree;
 use super::view::{Batch, View};
-use super::{hosts, keys};
+use super::{journal, keys};
 use crate::error::{Error, Result};
 
 struct Commit<'a> {
@@ -34,7 +35,7 @@ pub struct Written {
     pub appended: Block,
 }
 
-pub fn commit(tree: &Arc<dyn Tree>, meta: &Meta, state: &State) -> Result<Written> {
+pub fn commit(tree: &Arc<dyn Tree>, meta: &Meta, state: &mut State) -> Result<Written> {
     let mut commit =
         Commit { batch: Batch::new(tree), sequence: SequenceEdit::new(meta.summary.seq), meta: meta.clone() };
     commit.icons(state)?;
@@ -45,7 +46,13 @@ pub fn commit(tree: &Arc<dyn Tree>, meta: &Meta, state: &State) -> Result<Writte
     commit.stories(state)?;
     commit.hosts(state)?;
     commit.queue(state)?;
-    commit.other_rows(state)?;
+    commit.journals(state)?;
+    commit.children(state)?;
+    visit_plain(&mut state.tables, &mut commit)?;
+    if state.has_changed_publishers() {
+        commit.batch.put(keys::publishers(), &state.publishers)?;
+        commit.meta.publisher_changes += 1;
+    }
 
     let Commit { mut batch, sequence, meta: mut new_meta } = commit;
     new_meta.summary.seq = sequence.last_seq;
@@ -63,14 +70,24 @@ pub fn keys_to_be_read(state: &State) -> Vec<Vec<u8>> {
     let chunk_of = |id: &EntryId| keys::chunks(id.source_id()).number(chunk_number(*id));
     let mut read = Vec::new();
     read.extend(state.icons.changes().map(|change| keys::icon(change.key).bytes));
-    read.extend(state.sources.changes().map(|change| keys::source(change.key).bytes));
+    read.extend(state.sources.changes().filter(is_rewritten).map(|change| keys::source(change.key).bytes));
     read.extend(state.subscriptions.changes().map(|change| keys::subscription(change.key).bytes));
     read.extend(state.entries.changes().map(|change| chunk_of(change.key).bytes));
     read.extend(state.fingerprints.changes().map(|change| chunk_of(change.key).bytes));
     read.extend(state.stories.changes().map(|change| keys::story(change.key).bytes));
-    read.extend(state.hosts.changes().map(|change| keys::host(change.key).bytes));
+    for (host, sent) in &state.effects.history.requests {
+        read.push(keys::run_of(host, &sent.url).bytes);
+        if sent.status != Some(304) {
+            read.push(keys::open_page(host).bytes);
+        }
+    }
     read.extend(state.queue.changes().map(|change| keys::queued(change.key).bytes));
     read
+}
+
+/// Whether more of a source has changed than its schedule.
+fn is_rewritten(change: &RowChange<SourceId, Source>) -> bool {
+    change.before.zip(change.after).is_none_or(|(before, after)| !before.is_same_besides_schedule(after))
 }
 
 /// Follows one row that is made, changed or deleted in a count of such rows.
@@ -89,8 +106,8 @@ impl Commit<'_> {
         is_changed_for_readers: bool,
     ) -> Result<bool> {
         let old_seq = self.batch.tree.get(&Key::<WithSeq<IgnoredAny>>::raw(key.bytes.clone()))?.map(|old| old.seq);
-        let kept_seq = old_seq.filter(|_| row.is_some() && !is_changed_for_readers);
-        if let Some(seq) = old_seq.filter(|_| kept_seq.is_none()) {
+        let kept_seq = if row.is_some() && !is_changed_for_readers { old_seq } else { None };
+        if let (Some(seq), None) = (old_seq, kept_seq) {
             self.sequence.retract(seq);
         }
         match row {
@@ -115,6 +132,13 @@ impl Commit<'_> {
     fn sources(&mut self, state: &State) -> Result<()> {
         for change in state.sources.changes() {
             let id = *change.key;
+            let schedule = change.after.map(|source| &source.schedule);
+            if schedule != change.before.map(|source| &source.schedule) {
+                self.batch.put_or_delete(keys::schedule(&id), schedule)?;
+            }
+            if !is_rewritten(&change) {
+                continue;
+            }
             let is_changed = change.before.map(Source::record) != change.after.map(Source::record);
             let existed = self.exported_row(keys::source(&id), change.after, StoredChange::Source(id), is_changed)?;
             if existed && change.before.is_none() {
@@ -132,7 +156,7 @@ impl Commit<'_> {
             let id = *change.key;
             self.exported_row(keys::subscription(&id), change.after, StoredChange::Subscription(id), true)?;
         }
-        self.rows(&state.subscribers, keys::subscriber)
+        Ok(())
     }
 
     fn index_source(&mut self, id: SourceId, before: Option<&Source>, after: Option<&Source>) -> Result<()> {
@@ -180,7 +204,9 @@ impl Commit<'_> {
             let edit = edits.entry(id.source_id()).or_insert_with(|| ChunkEdit::new(id.source_id()));
             let old = edit.take(self.batch.tree, id)?;
             let fingerprint = update.fingerprint.unwrap_or(old.map(|old| old.fingerprint));
-            if let Some(old) = old.filter(|_| update.seq.is_some() || fingerprint.is_none()) {
+            if let Some(old) = old
+                && (update.seq.is_some() || fingerprint.is_none())
+            {
                 self.sequence.retract(old.seq);
             }
             match (fingerprint, update.seq.or(old.map(|old| old.seq))) {
@@ -196,18 +222,20 @@ impl Commit<'_> {
     }
 
     fn deletions(&mut self, state: &State) -> Result<()> {
-        if let Some(by) = state.history.forget_deletions_by
+        if let Some(by) = state.effects.history.forget_deletions_by
             && let Some(last) = self.sequence.forget_deletions(&mut self.batch, by)?
         {
             self.meta.summary.horizon = self.meta.summary.horizon.max(last);
         }
-        state.history.superseded_deletions.iter().for_each(|seq| self.sequence.retract(*seq));
+        state.effects.history.superseded_deletions.iter().for_each(|seq| self.sequence.retract(*seq));
         // An icon's id comes from its content, so one commit can delete it and bring it back.
         let icons = state.icons.changes().filter(|change| change.after.is_some());
         let kept_icons: HashSet<String> = icons.map(|change| change.key.to_string()).collect();
         let first = self.sequence.last_seq + 1;
         let mut latest = None;
-        for (delete, at) in state.history.deletions.iter().filter(|(delete, _)| !kept_icons.contains(&delete.id)) {
+        for (delete, at) in
+            state.effects.history.deletions.iter().filter(|(delete, _)| !kept_icons.contains(&delete.id))
+        {
             self.sequence.append(StoredChange::Delete(delete.clone()));
             latest = latest.max(Some(*at));
         }
@@ -225,70 +253,68 @@ impl Commit<'_> {
         Ok(())
     }
 
+    /// Keeps the index of troubled hosts, and deletes what belongs to a host with it.
     fn hosts(&mut self, state: &State) -> Result<()> {
-        let mut requests = BTreeMap::<&str, Vec<&Sent>>::new();
-        for (host, sent) in &state.history.requests {
-            requests.entry(host).or_default().push(sent);
-        }
         for change in state.hosts.changes() {
             let name = change.key.as_str();
-            match change.after {
-                Some(host) => hosts::write(&mut self.batch, name, host, &requests.remove(name).unwrap_or_default())?,
-                None => hosts::delete(&mut self.batch, name)?,
+            let troubled_until = |host: Option<&HostState>| host?.backoff.troubled_until().if_after(Time::default());
+            if troubled_until(change.after) != troubled_until(change.before) {
+                self.batch.put_or_delete(keys::troubled_host(name), troubled_until(change.after).as_ref())?;
             }
-        }
-        let hidden = &state.history.hidden_urls;
-        for host in BTreeSet::from_iter(hidden.iter().map(|(host, _)| host)) {
-            hosts::hide_urls(&mut self.batch, host, &Vec::from_iter(hidden.iter().map(|(_, url)| url)))?;
-        }
-        self.rows(&state.robots, keys::robots)?;
-        for change in state.robots_files.changes() {
-            match change.after {
-                Some(file) => self.batch.put_borrowed(keys::robots_file(change.key), &Bytes::new(file))?,
-                None => self.batch.delete(keys::robots_file(change.key)),
+            if change.after.is_none() {
+                journal::delete(&mut self.batch, name)?;
+                self.batch.delete_all(&keys::robots_of(name))?;
+                self.batch.delete_all(&keys::robots_files_of(name))?;
             }
         }
         Ok(())
     }
 
+    fn journals(&mut self, state: &State) -> Result<()> {
+        let history = &state.effects.history;
+        for (host, requests) in by_host(&history.requests) {
+            journal::add(&mut self.batch, host, &requests)?;
+        }
+        for (host, urls) in by_host(&history.hidden_urls) {
+            journal::hide_urls(&mut self.batch, host, &urls)?;
+        }
+        history.forget_runs_by.iter().try_for_each(|(host, by)| journal::forget_runs(&mut self.batch, host, *by))
+    }
+
+    /// Keeps the count of the jobs that wait.
     fn queue(&mut self, state: &State) -> Result<()> {
         for change in state.queue.changes() {
-            let key = keys::queued(change.key);
-            recount(&mut self.meta.summary.counts.waiting, self.batch.tree.contains(&key)?, change.after.is_some());
-            self.batch.put_or_delete(key, change.after)?;
+            let existed = self.batch.tree.contains(&keys::queued(change.key))?;
+            recount(&mut self.meta.summary.counts.waiting, existed, change.after.is_some());
         }
         Ok(())
     }
 
-    fn other_rows(&mut self, state: &State) -> Result<()> {
-        for change in state.publishers.changes() {
-            self.batch.put_or_delete(keys::publishers(), change.after.map(Arc::as_ref))?;
-            self.meta.publisher_changes += 1;
-        }
+    /// Keeps the index that finds a child by its URL.
+    fn children(&mut self, state: &State) -> Result<()> {
         for change in state.children.changes().filter(|change| change.before.is_none() || change.after.is_none()) {
             let (index, child) = change.key;
-            self.batch
-                .put_or_delete(keys::indexes_with_child(*child).number(index.number), change.after.map(|_| index))?;
+            let key = keys::indexes_with_child(*child).number(index.number);
+            self.batch.put_or_delete(key, change.after.and(Some(index)))?;
         }
-        self.rows(&state.webhook, |()| keys::webhook())?;
-        self.rows(&state.minutes, |()| keys::minutes())?;
-        self.rows(&state.run, |()| keys::run())?;
-        self.rows(&state.numbering, |()| keys::numbering())?;
-        self.rows(&state.addresses, keys::address)?;
-        self.rows(&state.children, keys::child)?;
-        self.rows(&state.remembered, keys::remembered)?;
-        self.rows(&state.hub_subscriptions, keys::hub_subscription)?;
-        self.rows(&state.pages, keys::page)?;
-        self.rows(&state.previews, keys::preview)?;
-        self.rows(&state.site_icons, |origin| keys::site_icon(origin))?;
-        self.rows(&state.icon_holders, keys::icon_holders)?;
-        self.rows(&state.timers, keys::timer)?;
-        self.rows(&state.story_of, keys::story_of)?;
-        self.rows(&state.bookmarks, |()| keys::bookmarks())?;
-        self.rows(&state.model_budget, |()| keys::model_budget())
+        Ok(())
     }
+}
 
-    fn rows<K: Ord + Clone, V: Serialize>(&mut self, table: &Table<K, V>, key_of: impl Fn(&K) -> Key<V>) -> Result<()> {
+impl PlainTables for Commit<'_> {
+    fn visit<K: Ord + Clone, V: Serialize>(
+        &mut self,
+        table: &mut Table<K, V>,
+        key_of: impl Fn(&K) -> Key<V>,
+    ) -> Result<()> {
         table.changes().try_for_each(|change| self.batch.put_or_delete(key_of(change.key), change.after))
     }
+}
+
+fn by_host<T>(items: &[(String, T)]) -> BTreeMap<&str, Vec<&T>> {
+    let mut by_host = BTreeMap::<&str, Vec<&T>>::new();
+    for (host, item) in items {
+        by_host.entry(host).or_default().push(item);
+    }
+    by_host
 }

@@ -1,27 +1,30 @@
 //! Every key of the store. There is one tree, and a key's first byte says what it holds.
 
 use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
-use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::model::job::{Job, Lane};
+use kibar_core::model::journal::{DayTotals, Sent};
 use kibar_core::model::records::Subscription;
+use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::address::SourceAddress;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::sitemap::Child;
-use kibar_core::sources::source::Source;
-
+use kibar_core::sources::source::{Schedule, Source};
 use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::{
-    Bookmark, CachedPreview, HostOrigin, Minute, Page, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
+    ArticlePage, Bookmark, CachedPreview, HostOrigin, Minute, QueuePlace, RunState, SiteIcon, StoredStory, Timer,
+    TimerId,
 };
 use kibar_core::stories::budget::Budget;
+use kibar_core::text::digest;
 use kibar_core::time::Time;
 use kibar_core::webhook::Delivered;
 use serde_bytes::ByteBuf;
 
 use super::key::Key;
-use super::rows::{Block, Chunk, DeletionRange, HostRow, Meta, WithSeq};
+use super::rows::{Block, Chunk, DeletionRange, Meta, OpenPage, WithSeq};
 
 pub fn meta() -> Key<Meta> {
     Key::table(b'm')
@@ -51,6 +54,10 @@ pub fn deletions() -> Key<DeletionRange> {
 
 pub fn source(id: &SourceId) -> Key<WithSeq<Source>> {
     Key::table(b's').number(id.number)
+}
+
+pub fn schedule(id: &SourceId) -> Key<Schedule> {
+    Key::table(b'P').number(id.number)
 }
 
 /// The addresses at a name and its subdomains. Names are written backwards, so that those lie together.
@@ -138,7 +145,7 @@ pub fn hub_subscription(token: &u128) -> Key<HubSubscription> {
     Key::table(b'w').then(token.to_be_bytes())
 }
 
-pub fn page(key: &u64) -> Key<Page> {
+pub fn page(key: &u64) -> Key<ArticlePage> {
     Key::table(b'g').number(*key)
 }
 
@@ -158,13 +165,29 @@ pub fn icon_holders(id: &IconId) -> Key<u64> {
     Key::table(b'k').then(id.hash.to_be_bytes())
 }
 
-pub fn host(name: &str) -> Key<HostRow> {
+pub fn host(name: &str) -> Key<HostState> {
     Key::table(b'h').name(name)
+}
+
+pub fn host_days(name: &str) -> Key<Vec<DayTotals>> {
+    Key::table(b'Y').name(name)
 }
 
 /// Until when a host is, or was, paused or slowed.
 pub fn troubled_host(name: &str) -> Key<Time> {
     Key::table(b'a').name(name)
+}
+
+pub fn runs(host: &str) -> Key<Sent> {
+    Key::table(b'J').name(host)
+}
+
+pub fn run_of(host: &str, url: &str) -> Key<Sent> {
+    runs(host).number(digest(url))
+}
+
+pub fn open_page(host: &str) -> Key<OpenPage> {
+    Key::table(b'H').name(host)
 }
 
 /// Followed by a page's place in the ring.
@@ -193,7 +216,7 @@ pub fn queues() -> Key<Job> {
 }
 
 pub fn lane(host: &str, lane: Lane) -> Key<Job> {
-    queues().name(host).name(&format!("{lane:?}"))
+    queues().name(host).name(lane.stored_name())
 }
 
 pub fn queued(place: &QueuePlace) -> Key<Job> {

@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kibar_core::model::ids::{SourceId, StoryId};
-use kibar_core::model::job::{Job, Lane, Sent};
+use kibar_core::model::job::Job;
+use kibar_core::model::records::SourceRecord;
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::robots::RobotsCopy;
-use kibar_core::sources::source::Source;
+use kibar_core::sources::source::{Schedule, Source};
 use kibar_core::state::rows::{StoredDeletion, StoredStory};
 use kibar_core::time::Time;
 
 use super::key::Key;
+use super::rows::WithSeq;
 use super::tree::Tree;
 use super::view::{View, scan_backwards};
-use super::{hosts, keys, sequence};
+use super::{journal, keys, load, sequence};
 use crate::error::Result;
-use crate::interface::{Change, Listing, Rows, SourceScope};
+use crate::interface::{Change, Journal, Listing, Rows, SourceScope};
 
 pub trait HasTree {
     fn tree(&self) -> Arc<dyn Tree>;
@@ -51,14 +53,14 @@ impl<T: HasTree> Listing for T {
         sequence::kept_deletions(&self.tree())
     }
 
-    fn source_with_seq(&self, id: SourceId) -> Result<Option<(u64, Source)>> {
-        Ok(self.tree().get(&keys::source(&id))?.map(|stored| (stored.seq, stored.row)))
+    fn source_record(&self, id: SourceId) -> Result<Option<(u64, SourceRecord)>> {
+        Ok(self.tree().get(&keys::source(&id))?.map(|stored| (stored.seq, stored.row.record())))
     }
 
     fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source> {
         let tree = &self.tree();
         match scope {
-            SourceScope::All => Box::new(values(tree.scan_from(&keys::source(&first))).map(|stored| Ok(stored?.row))),
+            SourceScope::All => all_sources(tree.clone(), first),
             SourceScope::InTrouble => sources_by_id(tree, values(tree.scan_from(&keys::troubled_source(first)))),
             SourceScope::Within(name) => {
                 match values(tree.scan(&keys::addresses_within(name))).collect::<Result<BTreeSet<SourceId>>>() {
@@ -82,7 +84,7 @@ impl<T: HasTree> Listing for T {
         let tree = self.tree();
         let Some(now) = troubled_at else {
             return Box::new(
-                tree.scan_from(&keys::host(first)).map(|row| row.map(|(key, host)| (key.name_at(0), host.state))),
+                tree.scan_from(&keys::host(first)).map(|row| row.map(|(key, host)| (key.name_at(0), host))),
             );
         };
         let troubled = tree.scan_from(&keys::troubled_host(first));
@@ -90,21 +92,17 @@ impl<T: HasTree> Listing for T {
             let (key, until) = row?;
             let name = key.name_at(0);
             let host = if until > now { tree.get(&keys::host(&name))? } else { None };
-            Ok(host.map(|host| (name, host.state)))
+            Ok(host.map(|host| (name, host)))
         };
         Box::new(troubled.map(with_state).filter_map(Result::transpose))
     }
 
-    fn journal(&self, host: &str) -> Result<Vec<Sent>> {
-        hosts::journal(&self.tree(), host)
+    fn journal(&self, host: &str) -> Result<Journal> {
+        journal::read(&self.tree(), host)
     }
 
     fn robots_copies(&self, host: &str) -> Result<Vec<(String, RobotsCopy)>> {
         self.tree().scan(&keys::robots_of(host)).map(|row| row.map(|(key, copy)| (key.name_at(1), copy))).collect()
-    }
-
-    fn first_queued(&self, host: &str, lane: Lane) -> Result<Option<Job>> {
-        values(self.tree().scan(&keys::lane(host, lane))).next().transpose()
     }
 
     fn first_of_each_queue(&self) -> Result<Vec<(String, Job)>> {
@@ -130,6 +128,23 @@ fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>
 
 fn sources_by_id(tree: &Arc<dyn Tree>, ids: impl Iterator<Item = Result<SourceId>> + Send + 'static) -> Rows<Source> {
     let tree = tree.clone();
-    let source = move |id: Result<SourceId>| Ok(tree.get(&keys::source(&id?))?.map(|stored| stored.row));
-    Box::new(ids.map(source).filter_map(Result::transpose))
+    Box::new(ids.map(move |id| load::source(&tree, id?)).filter_map(Result::transpose))
+}
+
+/// Reads the sources and their schedules side by side.
+fn all_sources(tree: Arc<dyn Tree>, first: SourceId) -> Rows<Source> {
+    let mut schedules = tree.scan_from(&keys::schedule(&first)).peekable();
+    let sources = values(tree.scan_from(&keys::source(&first)));
+    let with_schedule = move |stored: Result<WithSeq<Source>>| {
+        let source = stored?.row;
+        let is_not_later = |row: &Result<(Key<Schedule>, Schedule)>| !matches!(row, Ok((key, _)) if key.number_at(0) > source.id.number);
+        while let Some((key, schedule)) = schedules.next_if(is_not_later).transpose()? {
+            if key.number_at(0) == source.id.number {
+                return Ok(Some(Source { schedule, ..source }));
+            }
+        }
+        // It has been made or removed between the two reads.
+        load::source(&tree, source.id)
+    };
+    Box::new(sources.map(with_schedule).filter_map(Result::transpose))
 }

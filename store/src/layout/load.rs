@@ -1,81 +1,84 @@
-//! Loading what a state is missing.
+//! Loading the rows that a decision has asked for.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::ids::EntryId;
+use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::sources::source::Source;
 use kibar_core::state::rows::{QueuePlace, TimerId};
-use kibar_core::state::{Selection, State, Table};
+use kibar_core::state::{Selection, Table, Tables};
 use serde::de::DeserializeOwned;
 
 use super::chunks::ChunkReader;
 use super::key::Key;
+use super::rows::WithSeq;
+use super::tables::{PlainTables, visit_plain};
 use super::tree::Tree;
 use super::view::View;
 use super::{keys, sequence};
 use crate::error::Result;
 
-pub fn load(tree: &Arc<dyn Tree>, state: &mut State) -> Result<()> {
-    load_rows(tree, &mut state.run, |()| keys::run())?;
-    load_rows(tree, &mut state.numbering, |()| keys::numbering())?;
-    load_as(tree, &mut state.publishers, |()| keys::publishers(), Arc::new)?;
-    load_as(tree, &mut state.sources, keys::source, |stored| stored.row)?;
-    load_rows(tree, &mut state.addresses, keys::address)?;
-    load_as(tree, &mut state.subscriptions, keys::subscription, |stored| stored.row)?;
-    load_rows(tree, &mut state.subscribers, keys::subscriber)?;
-
-    load_rows(tree, &mut state.webhook, |()| keys::webhook())?;
-    load_rows(tree, &mut state.minutes, |()| keys::minutes())?;
-    load_rows(tree, &mut state.children, keys::child)?;
-    load_rows(tree, &mut state.remembered, keys::remembered)?;
-    load_rows(tree, &mut state.hub_subscriptions, keys::hub_subscription)?;
-    load_rows(tree, &mut state.pages, keys::page)?;
-    load_rows(tree, &mut state.previews, keys::preview)?;
-    load_rows(tree, &mut state.site_icons, |origin| keys::site_icon(origin))?;
-    load_as(tree, &mut state.icons, keys::icon, |stored| stored.row)?;
-    load_rows(tree, &mut state.icon_holders, keys::icon_holders)?;
-    load_as(tree, &mut state.hosts, |name| keys::host(name), |stored| stored.state)?;
-    load_rows(tree, &mut state.robots, keys::robots)?;
-    load_as(tree, &mut state.robots_files, keys::robots_file, |file| file.into_vec())?;
-    load_rows(tree, &mut state.queue, keys::queued)?;
-    load_rows(tree, &mut state.timers, keys::timer)?;
-    load_as(tree, &mut state.stories, keys::story, |stored| stored.row)?;
-    load_rows(tree, &mut state.story_of, keys::story_of)?;
-    load_rows(tree, &mut state.bookmarks, |()| keys::bookmarks())?;
-    load_rows(tree, &mut state.model_budget, |()| keys::model_budget())?;
-    load_entries(tree, &mut state.entries)?;
-
+pub fn load(tree: &Arc<dyn Tree>, tables: &mut Tables) -> Result<()> {
+    visit_plain(tables, &mut Loader(tree))?;
+    for id in tables.sources.missing() {
+        load_source(tree, tables, id)?;
+    }
+    load_exported(tree, &mut tables.subscriptions, keys::subscription)?;
+    load_exported(tree, &mut tables.icons, keys::icon)?;
+    load_exported(tree, &mut tables.stories, keys::story)?;
+    load_entries(tree, &mut tables.entries)?;
     let mut chunks = ChunkReader::new(tree);
-    for id in state.fingerprints.missing() {
+    for id in tables.fingerprints.missing() {
         if let Some(slot) = chunks.slot(id)? {
-            state.fingerprints.load(id, slot.fingerprint);
+            tables.fingerprints.load(id, slot.fingerprint);
         }
     }
-    for selection in state.missing_selections() {
-        load_selection(tree, &mut chunks, state, selection)?;
+    for selection in tables.selections.missing() {
+        load_selection(tree, &mut chunks, tables, selection)?;
     }
     Ok(())
 }
 
-fn load_rows<K: Ord + Clone, V: DeserializeOwned>(
-    tree: &Arc<dyn Tree>,
-    table: &mut Table<K, V>,
-    key_of: impl Fn(&K) -> Key<V>,
-) -> Result<()> {
-    load_as(tree, table, key_of, |row| row)
+struct Loader<'a>(&'a Arc<dyn Tree>);
+
+impl PlainTables for Loader<'_> {
+    fn visit<K: Ord + Clone, V: DeserializeOwned>(
+        &mut self,
+        table: &mut Table<K, V>,
+        key_of: impl Fn(&K) -> Key<V>,
+    ) -> Result<()> {
+        for key in table.missing() {
+            if let Some(row) = self.0.get(&key_of(&key))? {
+                table.load(key, row);
+            }
+        }
+        Ok(())
+    }
 }
 
-fn load_as<K: Ord + Clone, V, Stored: DeserializeOwned>(
+fn load_exported<K: Ord + Clone, V: DeserializeOwned>(
     tree: &Arc<dyn Tree>,
     table: &mut Table<K, V>,
-    key_of: impl Fn(&K) -> Key<Stored>,
-    into_row: impl Fn(Stored) -> V,
+    key_of: impl Fn(&K) -> Key<WithSeq<V>>,
 ) -> Result<()> {
     for key in table.missing() {
         if let Some(stored) = tree.get(&key_of(&key))? {
-            table.load(key, into_row(stored));
+            table.load(key, stored.row);
         }
+    }
+    Ok(())
+}
+
+/// Joins a source's two rows.
+pub fn source(tree: &Arc<dyn Tree>, id: SourceId) -> Result<Option<Source>> {
+    let rows = tree.get(&keys::source(&id))?.zip(tree.get(&keys::schedule(&id))?);
+    Ok(rows.map(|(stored, schedule)| Source { schedule, ..stored.row }))
+}
+
+fn load_source(tree: &Arc<dyn Tree>, tables: &mut Tables, id: SourceId) -> Result<()> {
+    if let Some(source) = source(tree, id)? {
+        tables.sources.load(id, source);
     }
     Ok(())
 }
@@ -102,7 +105,7 @@ fn load_entries(tree: &Arc<dyn Tree>, table: &mut Table<EntryId, StoredEntry>) -
 fn load_selection(
     tree: &Arc<dyn Tree>,
     chunks: &mut ChunkReader,
-    state: &mut State,
+    tables: &mut Tables,
     selection: Selection,
 ) -> Result<()> {
     let mut fingerprints = Vec::new();
@@ -115,13 +118,13 @@ fn load_selection(
         Selection::Children(index) => {
             for row in tree.scan(&keys::children(index)) {
                 let (key, child) = row?;
-                state.children.load((index, key.number_at(1)), child);
+                tables.children.load((index, key.number_at(1)), child);
             }
         }
         Selection::SubscriptionsOf { source, limit } => {
             for row in tree.scan(&keys::subscriptions(source)).take(limit) {
                 let (_, stored) = row?;
-                state.subscriptions.load(stored.row.id, stored.row);
+                tables.subscriptions.load(stored.row.id, stored.row);
             }
         }
         Selection::SubscriptionsBy { reference, first, limit } => {
@@ -131,15 +134,12 @@ fn load_selection(
                 if !key.bytes.starts_with(&all.bytes) {
                     break;
                 }
-                state.subscribers.load((reference.clone(), id.source_id()), id);
+                tables.subscribers.load((reference.clone(), id.source_id()), id);
             }
         }
         Selection::Duplicates(original) => {
             for row in tree.scan(&keys::duplicates(original)) {
-                let (_, id) = row?;
-                if let Some(stored) = tree.get(&keys::source(&id))? {
-                    state.sources.load(id, stored.row);
-                }
+                load_source(tree, tables, row?.1)?;
             }
         }
         Selection::DueTimers { by, limit } => {
@@ -148,18 +148,23 @@ fn load_selection(
                 if key.time_at(0) > by {
                     break;
                 }
-                state.timers.load(TimerId { at: key.time_at(0), digest: key.number_at(1) }, timer);
+                tables.timers.load(TimerId { at: key.time_at(0), digest: key.number_at(1) }, timer);
+            }
+        }
+        Selection::FirstQueued(host, lane) => {
+            if let Some((_, job)) = tree.first(&keys::lane(&host, lane))? {
+                tables.queue.load(QueuePlace::of(&host, &job), job);
             }
         }
         Selection::Queue(host) => {
             for row in tree.scan(&keys::queues().name(&host)) {
                 let (_, job) = row?;
-                state.queue.load(QueuePlace::of(&host, &job), job);
+                tables.queue.load(QueuePlace::of(&host, &job), job);
             }
         }
     }
     for (id, fingerprint) in fingerprints {
-        state.fingerprints.load(id, fingerprint);
+        tables.fingerprints.load(id, fingerprint);
     }
     Ok(())
 }

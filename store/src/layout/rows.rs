@@ -2,7 +2,7 @@
 
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId, SubscriptionId};
-use kibar_core::politeness::host::HostState;
+use kibar_core::model::journal::Sent;
 use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::state::rows::StoredDeletion;
 use serde::{Deserialize, Serialize};
@@ -70,13 +70,10 @@ pub struct Slot {
     pub fingerprint: Fingerprint,
 }
 
+/// The page of a host's journal that is being filled.
 #[derive(Default, Serialize, Deserialize)]
-pub struct HostRow {
-    pub state: HostState,
-    /// The latest requests, one encoded after the other, since they are added to often and seldom read.
-    #[serde(with = "serde_bytes")]
-    pub latest: Vec<u8>,
-    pub latest_count: usize,
-    /// How many times they have moved to a page of the journal.
-    pub journal_pages: u64,
+pub struct OpenPage {
+    /// How many have been filled before it.
+    pub number: u64,
+    pub lines: Vec<Sent>,
 }

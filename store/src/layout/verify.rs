@@ -1,7 +1,6 @@
 //! The store's invariants.
 
 use kibar_core::model::ids::{EntryId, SourceId};
-use kibar_core::model::job::Sent;
 use kibar_core::sources::source::Source;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::HostOrigin;
@@ -11,7 +10,7 @@ use super::chunks::{UNINDEXED_CHUNKS, chunk_number, index_keys};
 use super::key::Key;
 use super::rows::{Chunk, StoredChange};
 use super::view::View;
-use super::{codec, keys, sequence};
+use super::{keys, sequence};
 use crate::error::Result;
 use crate::interface::{Counts, Summary};
 
@@ -130,11 +129,11 @@ impl<S: View> Verifier<'_, S> {
             let is_listed = self.view.contains(&keys::duplicates(original).number(id.number))?;
             self.check(is_listed, || format!("source {id} is not listed as a duplicate"));
         }
-        if let Some(icon) = source.icon {
+        if let Some(icon) = source.about.icon {
             let has_icon = self.view.contains(&keys::icon_holders(&icon))?;
             self.check(has_icon, || format!("source {id} has lost its icon"));
         }
-        if source.last_entry_number > 0 { self.chunks(source) } else { Ok(()) }
+        if source.reading.last_entry_number > 0 { self.chunks(source) } else { Ok(()) }
     }
 
     fn chunks(&mut self, source: &Source) -> Result<()> {
@@ -146,7 +145,7 @@ impl<S: View> Verifier<'_, S> {
             for slot in &chunk.slots {
                 self.fingerprints += 1;
                 let entry = id.entry(slot.number);
-                self.check(slot.number <= source.last_entry_number, || {
+                self.check(slot.number <= source.reading.last_entry_number, || {
                     format!("entry {entry} would be numbered again")
                 });
             }
@@ -166,6 +165,8 @@ impl<S: View> Verifier<'_, S> {
         let fingerprints = self.fingerprints;
         let sources: u64 = counts.sources.values().sum();
         self.check(self.sources_in_sequence == sources, || "a source is missing from the changes".into());
+        let schedules = self.count_rows(keys::schedule(&SourceId::default()))?;
+        self.check(schedules == sources, || format!("{sources} sources have {schedules} schedules"));
         self.check(fingerprints == counts.entries, || {
             format!("sources know {fingerprints} entries, and {} are stored", counts.entries)
         });
@@ -186,9 +187,10 @@ impl<S: View> Verifier<'_, S> {
     /// Reads the tables that have no invariant but their form.
     fn other_tables(&self) -> Result<()> {
         let origin = HostOrigin { host: String::new(), origin: String::new() };
-        for row in self.view.scan(&keys::host("").whole_table()) {
-            codec::decode_each::<Sent>(&row?.1.latest)?;
-        }
+        self.count_rows(keys::host(""))?;
+        self.count_rows(keys::host_days(""))?;
+        self.count_rows(keys::runs(""))?;
+        self.count_rows(keys::open_page(""))?;
         self.count_rows(keys::journal(""))?;
         self.count_rows(keys::robots(&origin))?;
         self.count_rows(keys::robots_file(&origin))?;

@@ -27,13 +27,16 @@ fn number(addressee: Addressee) -> i64 {
 
 /// Those for one addressee share a row, and keep their order.
 pub fn send(messages: &[(Addressee, NodeMessage)]) -> Result<Option<Query>> {
+    if messages.is_empty() {
+        return Ok(None);
+    }
     let mut bodies = BTreeMap::<(i64, bool), Vec<u8>>::new();
     for (addressee, message) in messages {
         codec::append(bodies.entry((number(*addressee), message.is_hint())).or_default(), message)?;
     }
     let (addressees, are_hints): (Vec<i64>, Vec<bool>) = bodies.keys().copied().unzip();
     let query = Query::new(SEND).with(addressees).with(are_hints).with(Vec::from_iter(bodies.into_values()));
-    Ok(Some(query).filter(|_| !messages.is_empty()))
+    Ok(Some(query))
 }
 
 /// Takes the messages out of the table, oldest first.

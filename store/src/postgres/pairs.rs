@@ -1,5 +1,6 @@
 //! The table `kibar.pairs` as an ordered map of bytes.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use kibar_core::cluster::lease::Lease;
@@ -81,9 +82,19 @@ pub fn sources_in(session: Arc<dyn Session>, shard: Lease) -> Rows<Source> {
     let fetch = move |after: Vec<u8>| {
         let query = Query::new(IN_SHARD).with(shard.0 as i16).with(after).with(MOST_PAGE_ROWS as i64);
         let pairs = Vec::from_iter(session.query(query)?.iter().map(pair_of));
-        let last = pairs.last().filter(|_| pairs.len() == MOST_PAGE_ROWS).map(|(key, _)| key.clone());
-        let sources = pairs.iter().filter_map(|(key, value)| source_in(key, value).transpose());
-        Ok((sources.collect::<Result<_>>()?, last))
+        let last = pairs.get(MOST_PAGE_ROWS - 1).map(|(key, _)| key.clone());
+        let sources: Vec<Source> =
+            pairs.iter().filter_map(|(key, value)| source_in(key, value).transpose()).collect::<Result<_>>()?;
+        let schedule_keys = Vec::from_iter(sources.iter().map(|source| keys::schedule(&source.id).bytes));
+        let schedules: HashMap<_, _> = session.query(get(&schedule_keys))?.iter().map(pair_of).collect();
+        let mut whole = Vec::new();
+        for source in sources {
+            let key = keys::schedule(&source.id);
+            if let Some(bytes) = schedules.get(&key.bytes) {
+                whole.push(Source { schedule: codec::decode(&key, bytes)?, ..source });
+            }
+        }
+        Ok((whole, last))
     };
     paged(Vec::new(), fetch)
 }
@@ -114,7 +125,7 @@ pub struct PageRequest {
 }
 
 #[derive(Clone, Default)]
-pub struct Page {
+pub struct ResultPage {
     pub pairs: Vec<Pair>,
     rest: Option<PageRequest>,
 }
@@ -128,13 +139,13 @@ impl PageRequest {
         Self { start, end, is_backwards, rows }
     }
 
-    fn page(&self, mut pairs: Vec<Pair>) -> Page {
+    fn page(&self, mut pairs: Vec<Pair>) -> ResultPage {
         pairs.sort_by_cached_key(|(key, _)| stored_key(key));
         if self.is_backwards {
             pairs.reverse();
         }
-        let Some((last, _)) = pairs.last().filter(|_| pairs.len() == self.rows) else {
-            return Page { pairs, rest: None };
+        let Some((last, _)) = pairs.get(self.rows - 1) else {
+            return ResultPage { pairs, rest: None };
         };
         let bytes: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
         let rows = (self.rows * PAGE_BYTES / bytes).clamp(1, MOST_PAGE_ROWS.min(8 * self.rows));
@@ -143,7 +154,7 @@ impl PageRequest {
         } else {
             Self { start: [stored_key(last), vec![0]].concat(), rows, ..self.clone() }
         };
-        Page { pairs, rest: Some(rest) }
+        ResultPage { pairs, rest: Some(rest) }
     }
 }
 
@@ -161,7 +172,7 @@ pub fn get_pages(requests: &[PageRequest]) -> Query {
         .with(Vec::from_iter(requests.iter().map(|request| request.rows as i64)))
 }
 
-pub fn pages_of(requests: &[PageRequest], rows: &[Row]) -> Vec<Page> {
+pub fn pages_of(requests: &[PageRequest], rows: &[Row]) -> Vec<ResultPage> {
     let mut pairs = vec![Vec::new(); requests.len()];
     for row in rows {
         let place: i64 = row.get(3);
@@ -175,7 +186,7 @@ pub fn range(
     start: Vec<u8>,
     end: Vec<u8>,
     is_backwards: bool,
-    fetch: impl Fn(PageRequest) -> Result<Page> + Send + 'static,
+    fetch: impl Fn(PageRequest) -> Result<ResultPage> + Send + 'static,
 ) -> Rows<Pair> {
     let first = PageRequest::first(&start, &end, is_backwards);
     let pairs = paged(first, move |request| fetch(request).map(|page| (page.pairs, page.rest)));

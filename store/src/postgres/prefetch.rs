@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 
-use kibar_core::state::State;
+use kibar_core::state::Tables;
 
-use super::pairs::{self, Page, PageRequest};
+use super::pairs::{self, PageRequest, ResultPage};
 use super::session::Session;
 use crate::error::Result;
 use crate::interface::Rows;
@@ -25,7 +25,7 @@ pub struct Prefetch {
 #[derive(Default)]
 struct Memory {
     values: HashMap<Vec<u8>, Option<Vec<u8>>>,
-    pages: BTreeMap<PageRequest, Page>,
+    pages: BTreeMap<PageRequest, ResultPage>,
     /// While this is present, what has not been fetched reads as absent and is noted here.
     missed: Option<Wanted>,
     /// These wait for the commit.
@@ -43,11 +43,11 @@ impl Prefetch {
         Arc::new(Self { session, memory: Mutex::default() })
     }
 
-    pub fn load(self: &Arc<Self>, state: &mut State) -> Result<()> {
+    pub fn load(self: &Arc<Self>, tables: &mut Tables) -> Result<()> {
         let tree: Arc<dyn Tree> = self.clone();
         loop {
             locked(&self.memory).missed = Some(Wanted::default());
-            let loaded = load::load(&tree, state);
+            let loaded = load::load(&tree, tables);
             let mut memory = locked(&self.memory);
             let missed = memory.missed.take().unwrap_or_default();
             if loaded.is_err() || missed.keys.is_empty() && missed.pages.is_empty() {
@@ -67,7 +67,7 @@ impl Prefetch {
         std::mem::take(&mut locked(&self.memory).writes)
     }
 
-    fn page(&self, request: PageRequest) -> Result<Page> {
+    fn page(&self, request: PageRequest) -> Result<ResultPage> {
         let mut memory = locked(&self.memory);
         if !memory.pages.contains_key(&request) {
             memory.miss(&*self.session, Wanted { pages: [request.clone()].into(), ..Wanted::default() })?;

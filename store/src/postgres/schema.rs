@@ -7,7 +7,7 @@ use kibar_core::cluster::roster::NodeId;
 use super::connection::Query;
 use super::pairs::Pairs;
 use super::session::{Pool, Session};
-use super::tables::Tables;
+use super::tables::SqlTables;
 use crate::error::{Error, Result};
 use crate::layout::history::begin_first_history;
 use crate::layout::keys;
@@ -64,7 +64,7 @@ pub fn migrate(pool: &Arc<Pool>) -> Result<()> {
     if found.version == 1 {
         let seq_before = tree.get(&keys::meta())?.unwrap_or_default().summary.seq;
         from_format2::convert_in_place(&tree)?;
-        Tables::open(&*transaction)?.catch_up(&*transaction, &tree, seq_before)?;
+        SqlTables::open(&*transaction)?.catch_up(&*transaction, &tree, seq_before)?;
     }
     let mut batch = Batch::new(&tree);
     begin_first_history(&mut batch, &mut tree.get(&keys::meta())?.unwrap_or_default())?;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kibar_core::cluster::roster::NodeId;
+use kibar_core::time::DAY;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
 
@@ -68,6 +69,11 @@ impl Pool {
         if idle.len() < IDLE_CONNECTIONS {
             idle.push(connection);
         }
+    }
+
+    /// Runs what cannot be part of a transaction, and may take hours.
+    pub fn run_long_script(&self, script: &str) -> Result<()> {
+        self.take()?.run_script(script, DAY)
     }
 
     /// Waits until one more read may begin.

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use kibar_core::cluster::roster::NodeId;
 use kibar_core::politeness::publisher::Publishers;
-use kibar_core::state::State;
+use kibar_core::state::{Loaded, State, Tables};
 use tokio::sync::watch;
 use url::Url;
 
@@ -17,7 +17,7 @@ use super::pairs::{self, Pairs};
 use super::prefetch::Prefetch;
 use super::server::Server;
 use super::session::{Pool, Readers, Session, Transaction};
-use super::tables::Tables;
+use super::tables::SqlTables;
 use super::{messages, schema};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
@@ -33,12 +33,14 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 const LAST_COMMIT: &str = "SELECT last_commit FROM kibar.nodes WHERE id = $1";
 const NOTE_COMMIT: &str = "UPDATE kibar.nodes SET last_commit = $2 WHERE id = $1";
+const VACUUM: &str = "VACUUM FULL kibar.pairs, kibar.messages, kibar.sources, kibar.subscriptions, kibar.entries, \
+                      kibar.stories, kibar.icons";
 const BYTES_USED: &str = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class \
                           WHERE relnamespace = 'kibar'::regnamespace AND relkind = 'r'";
 
 pub struct PostgresStore {
     pub(super) pool: Arc<Pool>,
-    tables: Tables,
+    tables: SqlTables,
     /// Once this is set, the store writes only while that node is a member of the cluster.
     pub(super) writer: OnceLock<Writer>,
     commits: AtomicI64,
@@ -71,7 +73,7 @@ impl PostgresStore {
         let pool = Pool::new(Server::at(url)?);
         schema::migrate(&pool).map_err(naming_the_setting)?;
         let store = Self {
-            tables: Tables::open(&*pool)?,
+            tables: SqlTables::open(&*pool)?,
             pool,
             writer: OnceLock::new(),
             commits: AtomicI64::default(),
@@ -148,8 +150,9 @@ impl PostgresStore {
 
     /// Each commit leaves its number in the node's row, so that one whose answer is lost is never made twice.
     fn commit(&self, transaction: &Transaction, mut queries: Vec<Query>) -> Result<()> {
-        let Some(writer) = self.writer.get().filter(|_| !queries.is_empty()) else {
-            return transaction.commit(queries).map(drop);
+        let writer = match self.writer.get() {
+            Some(writer) if !queries.is_empty() => writer,
+            _ => return transaction.commit(queries).map(drop),
         };
         let number = self.commits.fetch_add(1, Ordering::Relaxed) + 1;
         queries.push(Query::new(NOTE_COMMIT).with(i64::from(writer.node.0)).with(number));
@@ -200,30 +203,30 @@ impl HasTree for PostgresStore {
 }
 
 impl Store for PostgresStore {
-    fn load(&self, state: &mut State) -> Result<()> {
+    fn load(&self, tables: &mut Tables) -> Result<()> {
         let _admitted = self.pool.admit_reader();
-        if state.entries.missing().is_empty() {
-            return Prefetch::new(self.pool.clone()).load(state);
+        if tables.entries.missing().is_empty() {
+            return Prefetch::new(self.pool.clone()).load(tables);
         }
         // An entry is found in two steps, and must not move between them.
-        self.on_snapshot(|snapshot| Prefetch::new(snapshot).load(state))
+        self.on_snapshot(|snapshot| Prefetch::new(snapshot).load(tables))
     }
 
-    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State> {
+    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> Loaded<bool>) -> Result<State> {
         let (transaction, meta) = self.begin()?;
         let prefetch = Prefetch::new(transaction.clone());
-        let mut state = State::with_publishers(self.publishers());
-        if !state.decide(|state| prefetch.load(state), decision)? {
+        let mut state = State::new(self.publishers());
+        if !state.decide(|tables| prefetch.load(tables), decision)? {
             transaction.commit(Vec::new())?;
             return Ok(state);
         }
         prefetch.fetch_keys(commit::keys_to_be_read(&state))?;
-        let written = commit::commit(&(prefetch.clone() as Arc<dyn Tree>), &meta, &state)?;
+        let written = commit::commit(&(prefetch.clone() as Arc<dyn Tree>), &meta, &mut state)?;
         let mut queries = pairs::write(prefetch.take_writes())?;
         queries.extend(self.tables.follow(&state, written.appended)?);
         queries.extend(messages::send(&state.effects.messages)?);
         self.commit(&transaction, queries)?;
-        self.take_in(&written.meta, || Ok(state.publishers()))?;
+        self.take_in(&written.meta, || Ok(state.publishers.clone()))?;
         Ok(state)
     }
 
@@ -256,6 +259,10 @@ impl Store for PostgresStore {
             let counts = tree.get(&keys::meta())?.unwrap_or_default().summary.counts;
             Ok([verify::verify(&tree)?, self.tables.verify(&*snapshot, &counts)?].concat())
         })
+    }
+
+    fn compact(&self) -> Result<()> {
+        self.pool.run_long_script(VACUUM)
     }
 
     fn bytes_used(&self) -> u64 {

@@ -28,12 +28,12 @@ const RECORDS_PER_FILL: usize = 256;
 const COLUMNS: &str = "SELECT attname::text FROM pg_attribute \
                        WHERE attrelid = ('kibar.' || $1)::regclass AND attnum > 0 AND NOT attisdropped";
 
-pub struct Tables {
+pub struct SqlTables {
     /// For each table, the statement that stores a JSON array of export lines in it.
     upserts: BTreeMap<&'static str, String>,
 }
 
-impl Tables {
+impl SqlTables {
     pub fn open(session: &dyn Session) -> Result<Self> {
         let columns = session.run(&TABLES.map(|table| Query::new(COLUMNS).with(table)))?;
         let mut upserts = BTreeMap::new();
@@ -51,12 +51,13 @@ impl Tables {
 
     /// The queries that bring the tables up to a commit, which has appended these changes.
     pub fn follow(&self, state: &State, appended: Block) -> Result<Vec<Query>> {
+        // Each of these has just been written, and so is in memory.
         let record_of = |change| match change {
-            StoredChange::Source(id) => Some(Record::Source(state.sources.get(&id)?.record())),
-            StoredChange::Subscription(id) => Some(Record::Subscription(state.subscriptions.get(&id)?.clone())),
+            StoredChange::Source(id) => Some(Record::Source(state.sources.get(&id).ok()??.record())),
+            StoredChange::Subscription(id) => Some(Record::Subscription(state.subscriptions.cloned(&id).ok()??)),
             StoredChange::Entry(entry) => Some(Record::Entry(entry.into_record())),
-            StoredChange::Story(id) => Some(Record::Story(state.stories.get(&id)?.record())),
-            StoredChange::Icon(id) => Some(Record::Icon(state.icons.get(&id)?.clone().into_record())),
+            StoredChange::Story(id) => Some(Record::Story(state.stories.get(&id).ok()??.record())),
+            StoredChange::Icon(id) => Some(Record::Icon(state.icons.cloned(&id).ok()??.into_record())),
             StoredChange::Delete(_) => None,
         };
         let records = appended.into_iter().filter_map(|(seq, change)| Some((seq, record_of(change)?)));

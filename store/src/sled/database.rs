@@ -3,19 +3,20 @@
 //! sled takes a log whose end is cut off for an older, whole one. A small file beside it therefore says how far the
 //! database had come at its last sync, so that such a loss is noticed.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::tree::{self, SledTree};
+use super::files;
+use super::tree::SledTree;
 use crate::error::{Error, Result};
 use crate::folder::disk;
 use crate::layout::history::{begin_first_history, begin_new_history};
-use crate::layout::keys;
 use crate::layout::rows::Meta;
 use crate::layout::tree::Tree;
 use crate::layout::view::{Batch, View};
+use crate::layout::{FORMAT, keys, migrate};
 
 const PROGRESS_FILE: &str = "synced";
 const CACHE_WHILE_FILLING: u64 = 32 << 20;
@@ -23,7 +24,6 @@ const CACHE_WHILE_FILLING: u64 = 32 << 20;
 pub struct Database {
     pub sled: Arc<SledTree>,
     path: PathBuf,
-    progress_file: File,
 }
 
 impl Database {
@@ -44,7 +44,7 @@ impl Database {
         }
         begin_first_history(&mut batch, &mut meta)?;
         batch.apply()?;
-        let database = Self::with_tree(path, sled)?;
+        let database = Self { sled, path: path.to_owned() };
         database.sync(meta.progress())?;
         disk::sync_all_within(path)?;
         disk::sync(&path.join(".."))?;
@@ -53,7 +53,7 @@ impl Database {
 
     /// Makes a database with what `fill` puts into it, and closes it.
     pub fn create(path: &Path, fill: impl FnOnce(&mut Batch) -> Result<()>) -> Result<()> {
-        let database = Self::with_tree(path, SledTree::open(path, CACHE_WHILE_FILLING)?)?;
+        let database = Self { sled: SledTree::open(path, CACHE_WHILE_FILLING)?, path: path.to_owned() };
         let tree = database.tree();
         let mut batch = Batch::new(&tree);
         fill(&mut batch)?;
@@ -61,13 +61,17 @@ impl Database {
         database.sync(tree.get(&keys::meta())?.unwrap_or_default().progress())?;
         drop(tree);
         drop(database);
-        tree::wait_until_closed(path)
+        files::wait_until_closed(path)
     }
 
-    fn with_tree(path: &Path, sled: Arc<SledTree>) -> Result<Self> {
-        let progress_file =
-            OpenOptions::new().create(true).write(true).truncate(false).open(path.join(PROGRESS_FILE))?;
-        Ok(Self { sled, path: path.to_owned(), progress_file })
+    /// Copies all that is stored to a new database at `path`, while writes go on, and has `swap` put that in this one's place.
+    pub fn compact(&self, path: &Path, swap: impl FnOnce() -> Result<()>) -> Result<()> {
+        let snapshot = self.sled.snapshot();
+        Self::create(path, |batch| migrate::copy(FORMAT, snapshot.all(), batch))?;
+        self.sled.replace_with(SledTree::open(path, CACHE_WHILE_FILLING)?, &snapshot, || {
+            files::wait_until_closed(path)?;
+            swap()
+        })
     }
 
     pub fn tree(&self) -> Arc<dyn Tree> {
@@ -76,7 +80,11 @@ impl Database {
 
     /// Brings all that is written to the disk. `progress` must have been reached before the call.
     pub fn sync(&self, progress: u64) -> Result<()> {
-        self.sled.flush()?;
+        // Through the tree, so that a compaction does not replace the files meanwhile.
+        self.sled.flush_then(|| self.sync_files(progress))
+    }
+
+    fn sync_files(&self, progress: u64) -> Result<()> {
         // The tree keeps its pages small, so this folder should be empty.
         let large_pages = self.path.join("blobs");
         if fs::read_dir(&large_pages)?.next().is_some() {
@@ -84,6 +92,7 @@ impl Database {
         }
         disk::sync(&self.path.join("db"))?;
         // This needs no sync of its own, since an older number only makes the check more lenient.
-        Ok(self.progress_file.write_all_at(format!("{progress:020}\n").as_bytes(), 0)?)
+        let file = OpenOptions::new().create(true).write(true).truncate(false).open(self.path.join(PROGRESS_FILE))?;
+        Ok(file.write_all_at(format!("{progress:020}\n").as_bytes(), 0)?)
     }
 }

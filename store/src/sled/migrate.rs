@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::database::Database;
-use super::tree;
+use super::files;
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::layout::FORMAT;
@@ -34,7 +34,7 @@ pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
         } else {
             copy_format_2(&old_path, path)?
         }
-        tree::wait_until_closed(&old_path)
+        files::wait_until_closed(&old_path)
     });
     migrated.map_err(|error| match error {
         Error::Failed(cause) => Error::Failed(format!(
@@ -47,9 +47,9 @@ pub fn migrate_folder(folder: &mut Folder) -> Result<()> {
 }
 
 fn copy_format_1(old_path: &Path, new_path: &Path) -> Result<()> {
-    let old = tree::open_sled(old_path, CACHE_FOR_READING)?;
+    let old = files::open_sled(old_path, CACHE_FOR_READING)?;
     Database::create(new_path, |batch| {
-        copy(1, with_progress(tree::plain_pairs(&old)), batch)?;
+        copy(1, with_progress(files::plain_pairs(&old)), batch)?;
         // Format 1 cannot tell whether it has ever lost a record whose id someone has seen.
         skip_numbers(batch)
     })
@@ -62,7 +62,7 @@ fn copy_format_2(old_path: &Path, new_path: &Path) -> Result<()> {
 
 /// Whether a folder of format 1 has ever had a record or a publisher's request.
 pub fn format_1_has_data(folder: &Folder) -> Result<bool> {
-    let old = tree::open_sled(&folder.database(), CACHE_FOR_READING)?;
+    let old = files::open_sled(&folder.database(), CACHE_FOR_READING)?;
     Ok(old.contains_key(b"p")? || old.scan_prefix(b"c").next().transpose()?.is_some())
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use kibar_core::politeness::publisher::Publishers;
-use kibar_core::state::State;
+use kibar_core::state::{Loaded, State, Tables};
 use tokio::sync::watch;
 
 use super::database::Database;
@@ -26,6 +26,10 @@ pub struct SledStore {
     /// How many commits had ended before the last sync began. A sync holds this lock throughout.
     synced_commits: Mutex<u64>,
     summary: watch::Sender<Summary>,
+    compacting: Mutex<()>,
+    /// What a kill is to go back to, in a test.
+    #[cfg(feature = "kills")]
+    last_flush: Mutex<Option<super::tree::Snapshot>>,
     // Last, so that the folder's lock outlives the database.
     folder: Folder,
 }
@@ -51,6 +55,9 @@ impl SledStore {
             summary: watch::Sender::new(meta.summary.clone()),
             committed: Mutex::new(Committed { meta, publishers, begun: 0, ended: 0 }),
             synced_commits: Mutex::default(),
+            compacting: Mutex::default(),
+            #[cfg(feature = "kills")]
+            last_flush: Mutex::default(),
             folder,
         })
     }
@@ -68,7 +75,7 @@ impl SledStore {
         folder.replace_database(|path| Database::create(path, |batch| backup::restore(backup, batch)))
     }
 
-    fn commit(&self, state: &State) -> Result<()> {
+    fn commit(&self, state: &mut State) -> Result<()> {
         let mut committed = self.committed();
         committed.begun += 1;
         let meta = committed.meta.clone();
@@ -79,9 +86,7 @@ impl SledStore {
         let mut committed = self.committed();
         committed.meta = meta;
         committed.ended = committed.begun;
-        if let Some(change) = state.publishers.changes().next() {
-            committed.publishers = change.after.cloned().unwrap_or_default();
-        }
+        committed.publishers = state.publishers.clone();
         drop(committed);
         if *self.summary.borrow() != summary {
             self.summary.send_replace(summary);
@@ -91,6 +96,25 @@ impl SledStore {
 
     fn committed(&self) -> MutexGuard<'_, Committed> {
         locked(&self.committed)
+    }
+}
+
+/// For the tests of what a kill loses, which is all that was written since sled last flushed by itself or was synced.
+#[cfg(feature = "kills")]
+impl SledStore {
+    /// Stands for sled's own last flush before the kill.
+    pub fn flush_for_the_last_time(&self) {
+        *locked(&self.last_flush) = Some(self.database.sled.snapshot());
+    }
+
+    pub fn lose_what_was_not_flushed(&self) -> Result<()> {
+        locked(&self.last_flush).take().map_or(Ok(()), super::tree::Snapshot::roll_back)?;
+        let meta = self.tree().get(&keys::meta())?.unwrap_or_default();
+        self.summary.send_replace(meta.summary.clone());
+        let mut committed = self.committed();
+        committed.meta = meta;
+        committed.publishers = Arc::new(self.tree().get(&keys::publishers())?.unwrap_or_default());
+        Ok(())
     }
 }
 
@@ -113,14 +137,14 @@ impl HasTree for SledStore {
 }
 
 impl Store for SledStore {
-    fn load(&self, state: &mut State) -> Result<()> {
-        load::load(&self.tree(), state)
+    fn load(&self, tables: &mut Tables) -> Result<()> {
+        load::load(&self.tree(), tables)
     }
 
-    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> bool) -> Result<State> {
-        let mut state = State::with_publishers(self.publishers());
-        if state.decide(|state| self.load(state), decision)? {
-            self.commit(&state)?;
+    fn transact(&self, decision: &mut dyn FnMut(&mut State) -> Loaded<bool>) -> Result<State> {
+        let mut state = State::new(self.publishers());
+        if state.decide(|tables| self.load(tables), decision)? {
+            self.commit(&mut state)?;
         }
         Ok(state)
     }
@@ -139,6 +163,10 @@ impl Store for SledStore {
         if begun > *synced_commits {
             self.database.sync(progress)?;
             *synced_commits = ended;
+            #[cfg(feature = "kills")]
+            if let Some(last_flush) = &mut *locked(&self.last_flush) {
+                *last_flush = self.database.sled.snapshot();
+            }
         }
         Ok(())
     }
@@ -157,6 +185,13 @@ impl Store for SledStore {
 
     fn verify(&self) -> Result<Vec<String>> {
         verify::verify(&self.database.sled.snapshot())
+    }
+
+    fn compact(&self) -> Result<()> {
+        let Ok(_alone) = self.compacting.try_lock() else {
+            return Err(Error::Refused("the store is being compacted already".into()));
+        };
+        self.folder.with_draft(|draft| self.database.compact(draft, || self.folder.adopt_draft()))
     }
 
     fn bytes_used(&self) -> u64 {

@@ -4,10 +4,12 @@
 //! the page's older version. A page holds 17 values at most, so no page grows that large if values are cut in parts.
 
 use std::ops::Bound;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex, RwLock, Weak};
 
+use sled::IVec;
+
+use super::files::{Files, age_cache};
 use crate::error::{Error, Result};
 use crate::interface::Rows;
 use crate::layout::tree::{END, Pair, Tree, Writes};
@@ -17,10 +19,11 @@ use crate::lock::{locked, read_locked, write_locked};
 const PART_BYTES: usize = 6 * 1024;
 /// The first byte of the keys of all parts but a value's first.
 const PARTS: u8 = END;
-const PAIRS_PER_SNAPSHOT_READ: usize = 64;
+/// A scan reads this many pairs at most in one step. It begins with one, which is all that many scans want.
+const PAIRS_PER_STEP: usize = 64;
 
 pub struct SledTree {
-    db: sled::Db,
+    files: Files,
     /// For each open snapshot, what the keys that have been written since then held before.
     /// A write holds this lock throughout, so a reader that holds it sees no write half done.
     snapshots: RwLock<Vec<Weak<Mutex<Writes>>>>,
@@ -33,25 +36,9 @@ pub struct Snapshot {
     overwritten: Arc<Mutex<Writes>>,
 }
 
-impl From<sled::Error> for Error {
-    fn from(error: sled::Error) -> Self {
-        match error {
-            sled::Error::Io(error) if error.kind() != std::io::ErrorKind::UnexpectedEof => error.into(),
-            sled::Error::Corruption { .. } => Self::Damaged("a checksum in its files is wrong".into()),
-            other => Self::Damaged(other.to_string()),
-        }
-    }
-}
-
-/// sled panics on some damaged files.
-fn guarded<T>(work: impl FnOnce() -> sled::Result<T>) -> Result<T> {
-    let panicked = |_| Error::Damaged("sled cannot make sense of its files".into());
-    Ok(catch_unwind(AssertUnwindSafe(work)).map_err(panicked)??)
-}
-
 impl SledTree {
     pub fn open(path: &Path, cache_bytes: u64) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { db: open_sled(path, cache_bytes)?, snapshots: RwLock::default() }))
+        Ok(Arc::new(Self { files: Files::open(path, cache_bytes)?, snapshots: RwLock::default() }))
     }
 
     /// Returns the whole value, given its first part as it was a moment ago.
@@ -66,14 +53,66 @@ impl SledTree {
 
     /// The caller must keep writes out.
     fn assemble(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        let Some(first) = guarded(|| self.db.get(key))? else { return Ok(None) };
+        let Some(first) = self.files.with(|db| db.get(key))? else { return Ok(None) };
         let (further_parts, start) = split_first_part(&first)?;
         let mut value = start.to_vec();
         for number in 0..further_parts {
-            let part = guarded(|| self.db.get(part_key(key, number)))?;
+            let part = self.files.with(|db| db.get(part_key(key, number)))?;
             value.extend(&*part.ok_or_else(|| Error::Damaged("a part of a large value is missing".into()))?);
         }
         Ok(Some(value))
+    }
+
+    /// Returns the first parts of up to `count` values from one end of a range, and moves that end past them.
+    fn first_parts(
+        &self,
+        start: &mut Vec<u8>,
+        end: &mut Vec<u8>,
+        is_backwards: bool,
+        count: usize,
+    ) -> Result<Vec<(IVec, IVec)>> {
+        let pairs = self.files.with(|db| {
+            let mut range = db.range(start.as_slice()..end.as_slice());
+            let pairs: Vec<_> = std::iter::from_fn(|| if is_backwards { range.next_back() } else { range.next() })
+                .take(count)
+                .collect::<sled::Result<_>>()?;
+            pairs.iter().try_for_each(|(key, first)| age_cache(db, key, first.len()))?;
+            Ok(pairs)
+        })?;
+        match pairs.get(count - 1) {
+            Some((last, _)) if is_backwards => *end = last.to_vec(),
+            Some((last, _)) => *start = [last, &[0][..]].concat(),
+            None => start.clone_from(end),
+        }
+        Ok(pairs)
+    }
+
+    fn read_step(
+        &self,
+        start: &mut Vec<u8>,
+        end: &mut Vec<u8>,
+        is_backwards: bool,
+        count: usize,
+    ) -> Result<Vec<Result<Pair>>> {
+        let mut pairs = Vec::new();
+        for (key, first) in self.first_parts(start, end, is_backwards, count)? {
+            pairs.extend(self.complete(&key, &first)?.map(|value| Ok((key.to_vec(), value))));
+        }
+        Ok(pairs)
+    }
+
+    /// Puts the database at `copy`, which holds what `snapshot` does, in this one's place. It is first given all that has
+    /// been written since, and `swap` is called when both are closed. Writes wait meanwhile.
+    pub fn replace_with(&self, copy: Arc<Self>, snapshot: &Snapshot, swap: impl FnOnce() -> Result<()>) -> Result<()> {
+        let _no_writes = write_locked(&self.snapshots);
+        let mut since = Writes::new();
+        for key in locked(&snapshot.overwritten).keys() {
+            since.insert(key.clone(), self.assemble(key)?);
+        }
+        copy.apply(since)?;
+        copy.flush_then(|| Ok(()))?;
+        drop(copy);
+        self.files.replace(swap)
     }
 
     /// Removes what is left of the values that the writes replace, besides their first parts.
@@ -81,11 +120,11 @@ impl SledTree {
         let keys = Vec::from_iter(writes.keys());
         for neighbours in keys.chunk_by(|a, b| a[0] == b[0]) {
             // Most tables have no large value at all, which one look can tell.
-            if guarded(|| self.db.scan_prefix([PARTS, neighbours[0][0]]).next().transpose())?.is_none() {
+            if self.files.with(|db| db.scan_prefix([PARTS, neighbours[0][0]]).next().transpose())?.is_none() {
                 continue;
             }
             for key in neighbours {
-                let Some(old) = guarded(|| self.db.get(key))? else { continue };
+                let Some(old) = self.files.with(|db| db.get(key))? else { continue };
                 for number in 0..split_first_part(&old)?.0 {
                     batch.remove(part_key(key, number));
                 }
@@ -100,37 +139,38 @@ impl SledTree {
         Snapshot { tree: self.clone(), overwritten }
     }
 
-    /// Hands all that is written to the operating system. On Linux this is not an fsync.
-    pub fn flush(&self) -> Result<()> {
-        guarded(|| self.db.flush()).map(drop)
+    /// Hands all that is written to the operating system, which on Linux is not an fsync, and then calls `sync`.
+    pub fn flush_then(&self, sync: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.files.with(|db| Ok(db.flush().map_err(Error::from).and_then(|_| sync())))?
     }
 
     pub fn bytes_on_disk(&self) -> u64 {
-        self.db.size_on_disk().unwrap_or_default()
+        self.files.with(|db| db.size_on_disk()).unwrap_or_default()
     }
 }
 
 impl Tree for SledTree {
     fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        match guarded(|| self.db.get(key))? {
+        match self.files.with(|db| db.get(key))? {
             Some(first) => self.complete(key, &first),
             None => Ok(None),
         }
     }
 
-    fn range(self: Arc<Self>, start: Vec<u8>, end: Vec<u8>, is_backwards: bool) -> Rows<Pair> {
-        let mut pairs = self.db.range(start..end);
-        let mut next_pair = move || -> Result<Option<Pair>> {
-            loop {
-                let pair = guarded(|| if is_backwards { pairs.next_back() } else { pairs.next() }.transpose())?;
-                let Some((key, first)) = pair else { return Ok(None) };
-                if let Some(value) = self.complete(&key, &first)? {
-                    age_cache(&self.db, &key, value.len())?;
-                    return Ok(Some((key.to_vec(), value)));
-                }
+    fn range(self: Arc<Self>, mut start: Vec<u8>, mut end: Vec<u8>, is_backwards: bool) -> Rows<Pair> {
+        let mut count = 1;
+        let next_step = move || {
+            if start >= end {
+                return None;
             }
+            let step = self.read_step(&mut start, &mut end, is_backwards, count);
+            count = (2 * count).min(PAIRS_PER_STEP);
+            Some(step.unwrap_or_else(|error| {
+                end.clear();
+                vec![Err(error)]
+            }))
         };
-        Box::new(std::iter::from_fn(move || next_pair().transpose()))
+        Box::new(std::iter::from_fn(next_step).flatten())
     }
 
     fn apply(&self, writes: Writes) -> Result<()> {
@@ -155,7 +195,7 @@ impl Tree for SledTree {
                 None => batch.remove(key),
             }
         }
-        guarded(|| self.db.apply_batch(batch))
+        self.files.with(|db| db.apply_batch(batch))
     }
 }
 
@@ -185,20 +225,19 @@ impl View for Snapshot {
 }
 
 impl Snapshot {
+    /// Undoes all that has been written since it was taken.
+    #[cfg(feature = "kills")]
+    pub fn roll_back(self) -> Result<()> {
+        let overwritten = locked(&self.overwritten).clone();
+        self.tree.apply(overwritten)
+    }
     /// Reads a few keys from `start` on, so that writes wait only briefly, and moves `start` past them.
     fn read_some(&self, start: &mut Vec<u8>, end: &[u8]) -> Result<Writes> {
         let _no_writes = read_locked(&self.tree.snapshots);
-        let mut keys = self.tree.db.range(start.as_slice()..end).keys();
+        let mut stop = start.clone();
         let mut found = Writes::new();
-        let mut stop = end.to_vec();
-        while let Some(key) = guarded(|| keys.next().transpose())? {
-            if found.len() == PAIRS_PER_SNAPSHOT_READ {
-                stop = key.to_vec();
-                break;
-            }
-            let value = self.tree.assemble(&key)?;
-            age_cache(&self.tree.db, &key, value.as_ref().map_or(0, Vec::len))?;
-            found.insert(key.to_vec(), value);
+        for (key, _) in self.tree.first_parts(&mut stop, &mut end.to_vec(), false, PAIRS_PER_STEP)? {
+            found.insert(key.to_vec(), self.tree.assemble(&key)?);
         }
         let overwritten = locked(&self.overwritten);
         let bounds = (Bound::Included(start.as_slice()), Bound::Excluded(stop.as_slice()));
@@ -206,46 +245,6 @@ impl Snapshot {
         *start = stop;
         Ok(found)
     }
-}
-
-/// Opens a sled database of any format.
-pub fn open_sled(path: &Path, cache_bytes: u64) -> Result<sled::Db> {
-    // A snapshot file that a kill left half written makes sled report corruption, though its log has everything.
-    for entry in std::fs::read_dir(path).into_iter().flatten().flatten() {
-        if entry.file_name().to_str().is_some_and(|name| name.starts_with("snap.") && name.ends_with(".generating")) {
-            std::fs::remove_file(entry.path())?;
-        }
-    }
-    wait_until_closed(path)?;
-    guarded(|| sled::Config::new().path(path).cache_capacity(cache_bytes.max(1 << 20)).open())
-}
-
-/// sled's threads hold on to a database for a moment after it has been dropped.
-pub fn wait_until_closed(path: &Path) -> Result<()> {
-    if let Ok(file) = std::fs::File::open(path.join("db")) {
-        file.lock()?;
-    }
-    Ok(())
-}
-
-/// Reads all of a database that has no parts, as format 1 had none.
-pub fn plain_pairs(db: &sled::Db) -> impl Iterator<Item = Result<Pair>> {
-    let mut pairs = db.iter();
-    let mut next_pair = move || -> Result<Option<Pair>> {
-        let Some((key, value)) = guarded(|| pairs.next().transpose())? else { return Ok(None) };
-        age_cache(db, &key, value.len())?;
-        Ok(Some((key.to_vec(), value.to_vec())))
-    };
-    std::iter::from_fn(move || next_pair().transpose())
-}
-
-/// sled evicts pages only after 64 accesses to one of its 256 cache shards, and a scan makes one access to each page,
-/// however large. Looking large values up again keeps a long scan from holding gigabytes.
-fn age_cache(db: &sled::Db, key: &[u8], value_bytes: usize) -> Result<()> {
-    for _ in 0..(value_bytes / 1024).min(16) {
-        guarded(|| db.contains_key(key))?;
-    }
-    Ok(())
 }
 
 fn insert_in_parts(batch: &mut sled::Batch, key: Vec<u8>, value: &[u8]) {

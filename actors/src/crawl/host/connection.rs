@@ -43,7 +43,8 @@ impl HostConnection {
         self.kept.close();
     }
 
-    fn cancel_timer<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
+    /// An actor with a timer does not stop. One that is idle closes its connection by stopping.
+    pub fn cancel_timer<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
         if let Some(timer) = self.timer.take() {
             ctx.cancel_future(timer);
         }

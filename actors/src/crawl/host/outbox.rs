@@ -1,5 +1,6 @@
-//! What a host hands on, and the count of what it has yet to hear is committed.
+//! What a host hands on, and the count that keeps it alive until all of that is committed.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use kibar_core::outcome::JobResult;
@@ -11,24 +12,47 @@ use super::services::HostServices;
 use crate::crawl::messages::ToScheduler;
 use crate::crawl::permits::Permit;
 
+/// A host and the scheduler run on one thread and share this, so they need no messages to agree that the host is done.
+#[derive(Default)]
+pub struct Workload {
+    /// The messages that the host has yet to take in, and what it has handed on that is not yet committed.
+    open: Cell<usize>,
+    /// Whether the host has no job, and waits for nothing.
+    pub(super) is_idle: Cell<bool>,
+}
+
+impl Workload {
+    pub fn add(&self) {
+        self.open.update(|open| open + 1);
+    }
+
+    pub fn finish(&self) {
+        self.open.update(|open| open - 1);
+    }
+
+    pub fn has_open(&self) -> bool {
+        self.open.get() > 0
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_idle.get() && !self.has_open()
+    }
+}
+
 pub struct Outbox {
-    host: String,
-    services: Rc<HostServices>,
-    uncommitted: usize,
+    pub host: String,
+    pub services: Rc<HostServices>,
+    pub workload: Rc<Workload>,
 }
 
 impl Outbox {
-    pub fn new(host: String, services: Rc<HostServices>) -> Self {
-        Self { host, services, uncommitted: 0 }
-    }
-
-    pub fn send_result(&mut self, result: JobResult, permit: Option<Permit>) {
-        self.uncommitted += 1;
+    pub fn send_result(&self, result: JobResult, permit: Option<Permit>) {
+        self.workload.add();
         self.services.hand_on(result, permit);
     }
 
-    pub fn report(&mut self, change: HostChange, permit: Option<Permit>) {
-        self.uncommitted += 1;
+    pub fn report(&self, change: HostChange, permit: Option<Permit>) {
+        self.workload.add();
         self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: true }, permit);
     }
 
@@ -37,15 +61,10 @@ impl Outbox {
         self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: false }, None);
     }
 
+    /// This host stays until the other has been told, so that the node never looks quiet in between.
     pub fn tell_other_host(&self, host: String, message: HostMessage) {
-        self.services.scheduler.do_send(ToScheduler::Followups(vec![Followup::Tell(host, message)]));
-    }
-
-    pub fn note_committed(&mut self) {
-        self.uncommitted -= 1;
-    }
-
-    pub fn is_all_committed(&self) -> bool {
-        self.uncommitted == 0
+        self.workload.add();
+        let followups = vec![Followup::Tell(host, message), Followup::Committed(self.host.clone())];
+        self.services.scheduler.do_send(ToScheduler::Followups(followups));
     }
 }

@@ -8,22 +8,16 @@ use kibar_core::time::Time;
 use kibar_core::urls;
 use url::Url;
 
-use super::services::HostServices;
+use crate::node::Node;
 use crate::observe::host_log::HostLog;
 
 /// Takes in the answer to the request for the robots.txt at `url`.
-pub fn learn(
-    machine: &mut Host,
-    url: &Url,
-    answer: RobotsAnswer,
-    services: &HostServices,
-    log: &HostLog,
-) -> HostChange {
-    let config = &services.settings.config();
+pub fn learn(machine: &mut Host, url: &Url, answer: RobotsAnswer, node: &Node, log: &HostLog) -> HostChange {
+    let config = &node.config();
     let origin = urls::origin(url);
     let before = machine.robots(&origin).cloned().unwrap_or_default();
     let mut copy = before.clone();
-    copy.update(&answer, &config.bot.name, &config.policy_for(url), services.clock.now(), services.jitter.draw());
+    copy.update(&answer, &config.bot.name, &config.policy_for(url), node.clock.now(), node.jitter.draw());
     log.robots_read(&origin, &before, &copy);
     machine.learn_robots(origin.clone(), copy.clone());
     let file = if let RobotsAnswer::File(file) = answer { Some(file) } else { None };

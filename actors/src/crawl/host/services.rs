@@ -8,33 +8,25 @@ use kibar_core::model::job::Task;
 use kibar_core::outcome::JobResult;
 use kibar_core::politeness::host::HostContext;
 use kibar_core::politeness::publisher::Publishers;
-use kibar_store::Store;
+
 use tokio::sync::Semaphore;
 
-use crate::clock::Clock;
+use crate::crawl::admission::Admission;
 use crate::crawl::fetch_threads::FetchThreads;
-use crate::crawl::gate::Gate;
 use crate::crawl::inbox::Inbox;
+use crate::crawl::loader::Loader;
 use crate::crawl::memory::Memory;
 use crate::crawl::messages::{Finished, ToScheduler};
 use crate::crawl::parser::Parsers;
 use crate::crawl::permits::Permit;
-use crate::observe::monitor::Monitor;
-use crate::random::JitterSource;
-use crate::settings::{LiveSettings, Settings};
-use crate::share::{Hold, Share};
-use crate::shutdown::Shutdown;
+use crate::leases::LeaseGuard;
+use crate::node::Node;
+use crate::settings::Settings;
 
 pub struct HostServices {
-    pub settings: LiveSettings,
-    pub clock: Clock,
-    pub jitter: JitterSource,
-    /// For reading only.
-    pub store: Arc<dyn Store>,
-    pub monitor: Arc<Monitor>,
-    pub shutdown: Shutdown,
-    pub share: Share,
-    pub gate: Gate,
+    pub node: Arc<Node>,
+    pub loader: Loader,
+    pub admission: Admission,
     pub memory: Memory,
     pub fetch_threads: FetchThreads,
     pub kept_connections: Arc<Semaphore>,
@@ -48,7 +40,7 @@ impl HostServices {
     /// inquiry also goes straight to storage, because that node parses it.
     pub fn hand_on(&self, result: JobResult, permit: Option<Permit>) {
         let is_for_other_node =
-            matches!(result.job.task, Task::Inquiry(number) if NodeId::of_inquiry(number) != self.share.node());
+            matches!(result.job.task, Task::Inquiry(number) if NodeId::of_inquiry(number) != self.node.leases.node());
         let has_body = matches!(result.status(), Some(200..300));
         let finished = Finished { result, permit, committed: None };
         if has_body && !is_for_other_node {
@@ -59,13 +51,18 @@ impl HostServices {
     }
 
     /// What a host needs to know of the node now.
-    pub fn context<'a>(&self, settings: &'a Settings, publishers: &'a Publishers, hold: &Hold) -> HostContext<'a> {
+    pub fn context<'a>(
+        &self,
+        settings: &'a Settings,
+        publishers: &'a Publishers,
+        guard: &LeaseGuard,
+    ) -> HostContext<'a> {
         HostContext {
             config: &settings.config,
             publishers,
-            now: self.clock.now(),
-            recovered_at: settings.recovered_at.max(hold.recovered_at),
-            round_began: settings.round_began(&self.clock),
+            now: self.node.clock.now(),
+            recovered_at: settings.recovered_at.max(guard.recovered_at),
+            round_began: settings.round_began(&self.node.clock),
         }
     }
 }

@@ -1,40 +1,46 @@
 //! The scheduler actor: owns when each source is due, and alone starts and retires host actors.
 
+mod loading;
 mod other_nodes;
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
+use std::sync::Arc;
 
-use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
+use actix::Context;
+use actix::{Actor, Addr, AsyncContext, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
 use kibar_core::cluster::lease::Lease;
 use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;
-use kibar_core::model::job::{Job, Lane, Task};
-use kibar_core::model::mode::Mode;
+use kibar_core::model::job::{Lane, Task};
 use kibar_core::outcome::slots::Slot;
 use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::state::State;
 use kibar_core::state::effects::Followup;
-use kibar_core::time::{SECOND, Time};
+use kibar_core::time::Time;
 use tokio::sync::oneshot;
 
-use crate::clock::on_tick;
-use crate::crawl::agenda::Agenda;
-use crate::crawl::host::{HostActor, HostServices};
-use crate::crawl::messages::{Ping, Sweep, ToHost, ToScheduler};
-use crate::error::Result;
-
-/// Sources handed out before the hosts get to run.
-const SLICE: usize = 256;
+use super::agenda::Agenda;
+use super::host::HostActor;
+use super::host::{HostServices, Workload};
+use super::messages::{Ping, Sweep, ToHost, ToScheduler};
+use crate::node::Node;
 
 pub struct Scheduler {
+    node: Arc<Node>,
     services: Rc<HostServices>,
     storage: Recipient<Sweep>,
     /// A stale slot is passed over when it comes up.
     heap: BinaryHeap<Reverse<Slot>>,
     polling: HashSet<SourceId>,
+    /// The refreshed sources that are to be loaded next, each with the command that waits for the end of its poll.
+    hurried: Vec<(SourceId, oneshot::Sender<()>)>,
+    /// The stored lanes that hosts are to hear of once the first due sources are with them.
+    lanes_to_begin: Vec<(String, Lane)>,
+    /// Present while sources are being loaded: the polls that have ended since. Each still counts as under way until
+    /// the load is over, since that may have read the source as it was before its poll.
+    ended_during_load: Option<Vec<(SourceId, Option<Time>)>>,
     /// The commands that wait for the end of a source's poll.
     await_poll: HashMap<SourceId, Vec<oneshot::Sender<()>>>,
     hosts: HashMap<String, RunningHost>,
@@ -50,7 +56,7 @@ pub struct Scheduler {
 struct RunningHost {
     actor: Addr<HostActor>,
     shard: Lease,
-    messages_sent: u64,
+    workload: Rc<Workload>,
 }
 
 /// From the engine to the scheduler.
@@ -93,8 +99,12 @@ impl Actor for Scheduler {
 impl Scheduler {
     pub fn new(services: Rc<HostServices>, storage: Recipient<Sweep>) -> Self {
         Self {
+            node: services.node.clone(),
             services,
             storage,
+            hurried: Vec::new(),
+            lanes_to_begin: Vec::new(),
+            ended_during_load: None,
             heap: BinaryHeap::new(),
             polling: HashSet::new(),
             await_poll: HashMap::new(),
@@ -108,12 +118,8 @@ impl Scheduler {
         }
     }
 
-    fn is_serving(&self) -> bool {
-        self.services.settings.mode == Mode::Serve
-    }
-
     fn tell(&mut self, host: String, message: HostMessage) {
-        self.deliver(host, ToHost { message, handled: None });
+        self.deliver(host, message.into());
     }
 
     fn tell_all(&mut self, message: &HostMessage) {
@@ -125,11 +131,11 @@ impl Scheduler {
     /// Starts the host's actor if it is not running, unless the host is another node's.
     fn deliver(&mut self, host: String, message: ToHost) {
         let shard = Lease::of_host(&host);
-        let running = match (self.services.share.hold(shard), self.hosts.entry(host)) {
-            (Some(hold), entry) => entry.or_insert_with_key(|host| RunningHost {
-                actor: HostActor::new(host.clone(), hold, self.services.clone()).start(),
-                shard,
-                messages_sent: 0,
+        let running = match (self.node.leases.guard(shard), self.hosts.entry(host)) {
+            (Some(guard), entry) => entry.or_insert_with_key(|host| {
+                let workload = Rc::<Workload>::default();
+                let actor = HostActor::new(host.clone(), guard, workload.clone(), self.services.clone()).start();
+                RunningHost { actor, shard, workload }
             }),
             (None, Entry::Occupied(leaving)) if other_nodes::is_for_leaving_host(&message.message) => {
                 leaving.into_mut()
@@ -139,29 +145,35 @@ impl Scheduler {
                 return self.forward(host, message.message);
             }
         };
-        running.messages_sent += 1;
+        running.workload.add();
         running.actor.do_send(message);
+    }
+
+    /// An actor stops when its address is dropped.
+    fn retire_if_done(&mut self, host: &str) {
+        if self.hosts.get(host).is_some_and(|running| running.workload.is_done()) {
+            self.hosts.remove(host);
+        }
     }
 
     /// Hands out what is due, and sets the one timer for what comes next.
     fn advance(&mut self, ctx: &mut Context<Self>) {
-        let now = self.services.clock.now();
-        let dispatched = self.dispatch(now);
-        let polls_at = self.services.shutdown.on_error(dispatched).flatten();
+        let now = self.node.clock.now();
+        let polls_at = self.load_due_sources(now, ctx);
         let is_sweep_due = !self.is_sweeping && self.next_sweep.take_if(|at| *at <= now).is_some();
-        if is_sweep_due && self.services.share.holds(Lease::EXPIRY) {
+        if is_sweep_due && self.node.leases.holds(Lease::EXPIRY) {
             self.is_sweeping = true;
             self.storage.do_send(Sweep);
         }
-        let sweep_at = self.next_sweep.filter(|_| !self.is_sweeping);
+        let sweep_at = if self.is_sweeping { None } else { self.next_sweep };
         if let Some(at) = polls_at.into_iter().chain(sweep_at).min() {
             self.wake_by(at, now, ctx);
         }
-        let mut stats = self.services.monitor.stats();
+        let mut stats = self.node.monitor.stats();
         stats.scheduled = self.heap.len();
         stats.queued = self.polling.len();
         stats.hosts = self.hosts.len();
-        if self.hosts.is_empty() && !self.is_sweeping && self.heap.peek().is_none_or(|Reverse(slot)| slot.at > now) {
+        if self.hosts.is_empty() && !self.is_sweeping && self.ended_during_load.is_none() && !self.has_due_source(now) {
             for waiter in self.await_quiet.drain(..) {
                 let _ = waiter.send(());
             }
@@ -182,64 +194,35 @@ impl Scheduler {
         self.timer = Some((at, timer));
     }
 
-    /// Returns when to come back.
-    fn dispatch(&mut self, now: Time) -> Result<Option<Time>> {
-        // The store cannot be read then, and the agenda is read anew afterwards.
-        if self.services.share.outage().is_some() {
-            self.heap.clear();
-        }
-        let is_due = |Reverse(slot): &Reverse<Slot>| slot.at <= now;
-        if self.heap.peek().is_some_and(is_due) && self.services.gate.is_crowded() {
-            return Ok(Some(now + SECOND));
-        }
-        let mut slots = Vec::new();
-        while slots.len() < SLICE && self.heap.peek().is_some_and(is_due) {
-            slots.extend(self.heap.pop().map(|Reverse(slot)| slot));
-        }
-        if !slots.is_empty() {
-            let polls = |state: &mut State| Vec::from_iter(slots.iter().filter_map(|slot| slot.due_poll(state, now)));
-            self.services.store.read(polls)?.into_iter().for_each(|job| self.start_poll(job));
-        }
-        Ok(self.heap.peek().map(|Reverse(slot)| if slot.at > now { on_tick(slot.at) } else { now }))
+    fn has_due_source(&self, now: Time) -> bool {
+        self.heap.peek().is_some_and(|Reverse(slot)| slot.at <= now)
     }
 
-    fn start_poll(&mut self, job: Box<Job>) {
-        if let Task::Poll(source) = job.task
-            && self.polling.insert(source)
-        {
-            self.tell(self.services.settings.config().owner_of(&job.hop.url), HostMessage::Job(job));
+    fn end_poll(&mut self, source: SourceId, next: Option<Time>) {
+        if let Some(ended) = &mut self.ended_during_load {
+            return ended.push((source, next));
         }
-    }
-
-    fn hurry(&mut self, id: SourceId, waiter: oneshot::Sender<()>) -> Result<()> {
-        let source = self.services.store.source(id)?.filter(|source| source.is_hurried);
-        let job = source.and_then(|source| Some(source.job(source.due(&self.services.store.publishers())?)));
-        let Some(job) = job.filter(|job| job.due.until <= self.services.clock.now()) else {
+        self.polling.remove(&source);
+        self.node.copies.forget(source);
+        for waiter in self.await_poll.remove(&source).unwrap_or_default() {
             let _ = waiter.send(());
-            return Ok(());
-        };
-        let host = self.services.settings.config().owner_of(&job.hop.url);
-        if !self.services.share.holds(Lease::of_host(&host)) {
-            self.send_to_holder(&host, NodeMessage::Hurry(id));
-            return Ok(());
         }
-        let message = if self.polling.insert(id) { HostMessage::Job(Box::new(job)) } else { HostMessage::Hurry(id) };
-        self.tell(host, message);
-        let waiters = self.await_poll.entry(id).or_default();
-        waiters.retain(|waiter| !waiter.is_closed());
-        waiters.push(waiter);
-        Ok(())
+        if let Some(at) = next
+            && self.node.is_serving()
+        {
+            self.schedule_poll(source, at);
+        }
     }
 
     fn schedule_poll(&mut self, source: SourceId, at: Time) {
-        if self.is_crawling && (self.is_serving() || at <= self.services.clock.now()) {
+        if self.is_crawling && (self.node.is_serving() || at <= self.node.clock.now()) {
             self.heap.push(Reverse(Slot { at, rank: 0, source, is_early: false }));
         }
     }
 
     /// A single round leaves to the next what was not due when it began.
     fn schedule_sweep(&mut self, at: Time) {
-        if self.is_crawling && (self.is_serving() || at <= self.services.clock.began()) {
+        if self.is_crawling && (self.node.is_serving() || at <= self.node.clock.began()) {
             self.next_sweep = Some(self.next_sweep.map_or(at, |next| next.min(at)));
         }
     }
@@ -247,14 +230,12 @@ impl Scheduler {
     fn follow(&mut self, followup: Followup) {
         match followup {
             Followup::SourceDue(id, at) => self.schedule_poll(id, at),
-            Followup::PollEnded(id, next) => {
-                self.polling.remove(&id);
-                for waiter in self.await_poll.remove(&id).unwrap_or_default() {
-                    let _ = waiter.send(());
+            Followup::PollEnded(id, next) => self.end_poll(id, next),
+            Followup::Committed(host) => {
+                if let Some(running) = self.hosts.get(&host) {
+                    running.workload.finish();
                 }
-                if let Some(at) = next.filter(|_| self.is_serving()) {
-                    self.schedule_poll(id, at);
-                }
+                self.retire_if_done(&host);
             }
             // What waits on disk is for a run to fetch, but for the icon of an `add`.
             Followup::Tell(_, HostMessage::Queued(lane)) if !self.is_crawling && lane != Lane::FirstIcons => {}
@@ -277,13 +258,7 @@ impl Handler<ToScheduler> for Scheduler {
                     self.schedule_sweep(at);
                 }
             }
-            // An actor stops when its address is dropped. A host that has been told more since is not idle after all.
-            ToScheduler::Idle { host, handled } => {
-                if self.hosts.get(&host).is_none_or(|running| running.messages_sent != handled) {
-                    return;
-                }
-                self.hosts.remove(&host);
-            }
+            ToScheduler::Idle(host) => self.retire_if_done(&host),
         }
         self.advance(ctx);
     }
@@ -298,17 +273,10 @@ impl Handler<Order> for Scheduler {
             Order::Crawl(Agenda { slots, lanes, .. }) => {
                 self.heap.append(&mut slots.into_iter().map(Reverse).collect());
                 self.next_sweep = Some(Time::default());
-                // Sources go first, so that a host knows of its polls when it picks its first turn.
-                self.advance(ctx);
-                for (host, lane) in lanes {
-                    self.tell(host, HostMessage::Queued(lane));
-                }
+                self.lanes_to_begin.extend(lanes);
             }
             Order::Tell(host, message) => self.deliver(host, message),
-            Order::Hurry(source, waiter) => {
-                let hurried = self.hurry(source, waiter);
-                self.services.shutdown.on_error(hurried);
-            }
+            Order::Hurry(source, waiter) => self.hurried.push((source, waiter)),
             Order::TellAll(message) => self.tell_all(&message),
             Order::Receive(messages) => messages.into_iter().for_each(|message| self.receive(message)),
             Order::LetGo => self.let_go(),
@@ -325,9 +293,13 @@ impl Handler<Drain> for Scheduler {
     fn handle(&mut self, _: Drain, _: &mut Context<Self>) -> Self::Result {
         self.is_crawling = false;
         self.heap.clear();
-        self.services.gate.close();
+        self.services.admission.close();
         let services = self.services.clone();
-        Box::pin(async move { services.gate.drained().await })
+        Box::pin(async move {
+            services.admission.drained().await;
+            // The loader may still have messages for other nodes.
+            services.loader.run(|_| Ok(())).await;
+        })
     }
 }
 
@@ -336,7 +308,7 @@ impl Handler<AwaitStored> for Scheduler {
 
     fn handle(&mut self, _: AwaitStored, _: &mut Context<Self>) -> Self::Result {
         let services = self.services.clone();
-        Box::pin(async move { services.gate.drained().await })
+        Box::pin(async move { services.admission.drained().await })
     }
 }
 

@@ -15,21 +15,19 @@ const INQUIRIES_REMEMBERED: usize = 1024;
 
 /// Whether a host whose shard is leaving still takes this message, which gives it no new work.
 pub fn is_for_leaving_host(message: &HostMessage) -> bool {
-    matches!(message, HostMessage::Committed(_) | HostMessage::Robots(..) | HostMessage::Reconsider)
+    matches!(message, HostMessage::LaneAdvanced(_) | HostMessage::Robots(..) | HostMessage::Reconsider)
 }
 
 impl Scheduler {
     /// Sends on a message for a host that this node does not hold, unless the store tells its holder the same.
     pub(super) fn forward(&mut self, host: String, message: HostMessage) {
         match message {
-            HostMessage::Job(job) if let Task::Poll(source) = job.task => {
-                self.follow(Followup::PollEnded(source, None))
-            }
+            HostMessage::Job(job) if let Task::Poll(source) = job.task => self.end_poll(source, None),
             HostMessage::Job(_) | HostMessage::Robots(..) | HostMessage::Reset | HostMessage::ExpireRobots(_) => {
                 self.send_to_holder(&host, NodeMessage::Tell(host.clone(), message));
             }
             HostMessage::Queued(_)
-            | HostMessage::Committed(_)
+            | HostMessage::LaneAdvanced(_)
             | HostMessage::Hurry(_)
             | HostMessage::Reconsider
             | HostMessage::NodeLost => {}
@@ -37,8 +35,8 @@ impl Scheduler {
     }
 
     pub(super) fn send_to_holder(&self, host: &str, message: NodeMessage) {
-        let sent = self.services.share.send(Addressee::Holder(Lease::of_host(host)), message);
-        self.services.shutdown.on_error(sent);
+        let holder = Addressee::Holder(Lease::of_host(host));
+        drop(self.services.loader.run(move |node| node.leases.send(holder, message)));
     }
 
     pub(super) fn receive(&mut self, message: NodeMessage) {
@@ -59,14 +57,15 @@ impl Scheduler {
             NodeMessage::Hurry(source) => {
                 // The node that asked watches the store for the end of the poll.
                 let (no_one, _) = oneshot::channel();
-                let hurried = self.hurry(source, no_one);
-                self.services.shutdown.on_error(hurried);
+                self.hurried.push((source, no_one));
             }
+            // The coordinator has dropped the copy already.
+            NodeMessage::SourceChanged(_) => {}
             NodeMessage::Answer { job, outcome, trip } => {
                 self.services.hand_on(JobResult { trip, ..JobResult::new(None, *job, outcome) }, None);
             }
             NodeMessage::Trace { host, is_on } => {
-                self.services.monitor.set_traced(&host, is_on);
+                self.node.monitor.set_traced(&host, is_on);
                 self.tell(host, HostMessage::Reconsider);
             }
         }
@@ -80,7 +79,7 @@ impl Scheduler {
     }
 
     pub(super) fn let_go(&self) {
-        for leaving in self.hosts.values().filter(|host| !self.services.share.holds(host.shard)) {
+        for leaving in self.hosts.values().filter(|host| !self.node.leases.holds(host.shard)) {
             leaving.actor.do_send(LetGo);
         }
     }
@@ -88,6 +87,7 @@ impl Scheduler {
     pub(super) fn forget(&mut self) {
         self.heap.clear();
         self.polling.clear();
+        self.node.copies.forget_all();
         self.await_poll.clear();
         self.received_inquiries.clear();
     }

@@ -5,6 +5,7 @@ mod status;
 use kibar_core::http::Head;
 use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::journal::Sent;
 use kibar_core::model::records::{Entry, SourceKind, SourceRecord, Subscription};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::warning::Warning;
@@ -17,11 +18,12 @@ use kibar_core::politeness::withdrawal::Withdrawal;
 use kibar_core::sources::warnings::Warnings;
 use kibar_core::time::{DAY, Time};
 use kibar_core::urls;
-pub use kibar_store::Counts;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-pub use status::{Concern, NodeView, Status, Topic, WebhookView};
 use url::Url;
+
+pub use kibar_store::Counts;
+pub use status::{Concern, NodeView, Status, Topic, WebhookView};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "PageOf{T}")]
@@ -407,4 +409,24 @@ pub struct Reloaded {
     pub applied: Vec<String>,
     /// The node goes on with the old values of these.
     pub needs_restart: Vec<String>,
+}
+
+/// The size of the store before and after `compact`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Compacted {
+    /// The bytes that the store took before.
+    pub bytes_before: u64,
+    /// The bytes that it takes now.
+    pub bytes_after: u64,
+}
+
+/// What was sent to a host lately.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Requests {
+    /// The lines of the journal, oldest first.
+    pub items: Vec<Sent>,
+    /// Always null: the journal is given whole.
+    pub next: Option<String>,
+    /// Present if the journal has dropped lines of the time that was asked for. It is complete from this time on.
+    pub whole_since: Option<Time>,
 }

@@ -1,5 +1,7 @@
 //! What `status` says of a node and its cluster.
 
+use std::hash::Hash;
+
 use kibar_core::cluster::roster::{Member, NodeId, Role, Roster};
 use kibar_core::time::Time;
 use kibar_store::Counts;

@@ -8,8 +8,10 @@ use kibar_core::time::{DAY, HOUR, MINUTE, SECOND, Time};
 
 use super::sites::{Answer, RobotsFile};
 
-/// A node that is killed may not have stored an answer that ended this shortly before.
-const UNSTORED: Duration = Duration::from_millis(100);
+/// A node that is killed may lose an answer that ended this shortly before, since its store flushes twice a second.
+const UNFLUSHED: Duration = Duration::from_millis(600);
+/// A refusal is flushed at once.
+const UNFLUSHED_REFUSAL: Duration = Duration::from_millis(10);
 
 /// One profile, as its bot page states it.
 #[derive(Clone, Copy)]
@@ -168,10 +170,13 @@ impl Auditor {
             log.last_ended = log.last_ended.min(now);
             log.last_source = log.last_source.min(now);
             log.last_page = log.last_page.min(now);
+            let is_stored = |visit: &Visit| match visit.answer.reply.head.status {
+                _ if !was_killed => visit.ended <= now,
+                429 => visit.ended + UNFLUSHED_REFUSAL <= now,
+                _ => visit.ended + UNFLUSHED <= now,
+            };
             match log.latest.take() {
-                Some(visit) if visit.ended + if was_killed { UNSTORED } else { Duration::ZERO } <= now => {
-                    self.learn(visit)
-                }
+                Some(visit) if is_stored(&visit) => self.learn(visit),
                 // Whether the node knows of it cannot be told, so nothing is held against it either way.
                 Some(visit) => {
                     log.pages.pop_if(|_| kind(&visit.path) == Some(Kind::Page));
@@ -310,7 +315,8 @@ impl Auditor {
         } else if kind != Kind::Robots && is_good {
             log.refusals = 0;
         }
-        match retry_after.filter(|_| head.status == 503) {
+        let unavailable_for = if head.status == 503 { retry_after } else { None };
+        match unavailable_for {
             Some(asked) if log.unavailable.replace(path.clone()).is_some_and(|last| last != path) => {
                 log.paused = Some((ended + asked, "retry-after"));
             }

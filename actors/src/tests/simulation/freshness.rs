@@ -73,9 +73,9 @@ fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
     let stage = Stage::set(&mut world, sites, READER, HONEST);
     let polls = world.serve(async |engine| {
         sleep(DAY * WARM_UP).await;
-        let before = engine.health.stats().polls;
+        let before = engine.reads.stats().polls;
         sleep(span).await;
-        let polls = engine.health.stats().polls - before;
+        let polls = engine.reads.stats().polls - before;
         sleep(DAY).await;
         polls as f64
     });

@@ -53,8 +53,8 @@ fn simulate(
             }
             if !is_blocked && world.now().since(start) > DAY * days / 2 {
                 engine
-                    .publishers
-                    .apply(&format!("{BLOCKED}.test"), PublisherRequest::Block, None, false)
+                    .commands
+                    .apply_request(&format!("{BLOCKED}.test"), PublisherRequest::Block, None, false)
                     .await
                     .unwrap();
                 stage.auditor.borrow_mut().block(BLOCKED, world.now());
@@ -62,7 +62,12 @@ fn simulate(
             }
             sleep(until.since(world.now())).await;
             if !is_killed {
-                engine.lifecycle.stop().await.unwrap();
+                return engine.lifecycle.stop().await.unwrap();
+            }
+            // A kill right after a request has something to lose.
+            let before = stage.auditor.borrow().requests;
+            while stage.auditor.borrow().requests == before && world.now() < until + HOUR {
+                sleep(Duration::from_millis(200)).await;
             }
         });
         stage.auditor.borrow_mut().node_stopped(world.now(), is_killed);

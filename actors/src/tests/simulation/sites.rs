@@ -161,7 +161,7 @@ impl Site {
         let troubles = (0..random.usize(..=days as usize / 3 + 2)).map(|_| {
             let retry_after = random.bool().then(|| random.u64(1..7200));
             let statuses = [500, 429, 503, 403]
-                .map(|status| Trouble::Status(status, retry_after.filter(|_| status == 429 || status == 503)));
+                .map(|status| Trouble::Status(status, if matches!(status, 429 | 503) { retry_after } else { None }));
             let others =
                 [Trouble::Down, Trouble::Stall, Trouble::Garbage, Trouble::BrokenRobots, Trouble::Cut, Trouble::Empty];
             let kinds = [&others[..], &statuses].concat();

@@ -2,7 +2,7 @@ use super::*;
 use crate::outcome::commands::Leaver;
 use crate::outcome::commands::{continue_unsubscribing, unsubscribe};
 use crate::outcome::lookup::find;
-use crate::outcome::rejection::Rejection;
+
 use crate::outcome::sweep::sweep;
 use crate::outcome::{publishers, run};
 use crate::politeness::publisher::PublisherRequest;
@@ -14,7 +14,8 @@ fn a_source_goes_with_its_last_ref_and_after_its_entries() {
     assert_eq!(case.subscribe(FEED, "bob"), id);
     case.poll(id, 200, &[("One", "/1")]);
     let mut drop_ref = |name: &str| {
-        case.apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Ref(name.into()))).map(|it| it.refs_left)
+        case.try_apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Ref(name.into())))
+            .map(|it| it.refs_left)
     };
     assert_eq!(drop_ref("eve"), Err(Rejection::NotFound("this ref has no such source".into())));
     assert_eq!(drop_ref("ada"), Ok(1));
@@ -26,9 +27,11 @@ fn a_source_goes_with_its_last_ref_and_after_its_entries() {
 fn a_large_source_is_removed_in_bounded_steps_that_a_sweep_can_finish() {
     let mut case = Case::new("policy.pages = 'never'");
     let id = source_with_2400_entries(&mut case);
-    assert!(case.apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Operator)).unwrap().is_unfinished);
+    assert!(
+        case.try_apply(|state, context| unsubscribe(state, context, FEED, &Leaver::Operator)).unwrap().is_unfinished
+    );
     assert_eq!(case.deleted().len(), 1000);
-    assert_eq!(case.apply(|state, _| find(state, "s1")), Ok(None));
+    assert_eq!(case.try_apply(|state, _| find(state, "s1")), Ok(None));
     assert!(case.apply(|state, context| continue_unsubscribing(state, context, id)));
     assert_eq!(case.source(id).due(&Default::default()), None);
     assert_ne!(case.subscribe(FEED, ""), id);
@@ -51,17 +54,18 @@ fn only_an_unclean_stop_makes_ids_skip_ahead() {
     assert!(case.state.effects.must_sync);
     assert!(case.subscribe("http://a.test/3", "").number > 1 << 32);
     case.poll(first, 200, &[("One", "/1")]);
-    assert!(case.source(first).last_entry_number > 1 << 32);
+    assert!(case.source(first).reading.last_entry_number > 1 << 32);
 }
 
 #[test]
 fn a_purge_that_was_interrupted_is_finished_by_the_sweeps() {
     let mut case = Case::new("policy.pages = 'never'");
     let id = source_with_2400_entries(&mut case);
-    case.apply(|state, context| {
-        publishers::record_request(state, context, "a.test", &PublisherRequest::Block, None, true).unwrap();
-        publishers::begin_purge(state, id);
-    });
+    case.try_apply(|state, context| {
+        publishers::record_request(state, context, "a.test", &PublisherRequest::Block, None, true)?;
+        Ok(publishers::begin_purge(state, id)?)
+    })
+    .unwrap();
     assert!(!case.apply(|state, context| publishers::continue_purge(state, context, id)));
     case.apply(sweep);
     case.apply(sweep);

@@ -13,6 +13,7 @@ use url::Url;
 
 use super::commands::{NewSource, subscribe};
 use super::{Context, JobResult, Parsed, jobs};
+use super::{Rejection, Stop};
 use crate::config::Config;
 use crate::http::{Head, Response};
 use crate::model::ids::SourceId;
@@ -22,6 +23,7 @@ use crate::model::rule::{Rule, Wait};
 use crate::parse::{self, Provenance};
 use crate::sources::source::Source;
 use crate::state::State;
+use crate::state::{Loaded, Tables, WritesSitemaps, WritesSources, all};
 use crate::time::{Jitter, Time};
 
 const FEED: &str = "http://a.test/feed";
@@ -35,11 +37,11 @@ struct Case {
 impl Case {
     fn new(settings: &str) -> Self {
         let config = Config::parse(&format!("policy.icons = false\n{settings}")).unwrap();
-        Self { state: State::default(), config, now: Time::from_secs(20_000 * 86_400) }
+        Self { state: State::new(Default::default()), config, now: Time::from_secs(20_000 * 86_400) }
     }
 
     /// Keeps the changes of the outcome before. Those of this one stay in the state to be looked at.
-    fn apply<T>(&mut self, mut outcome: impl FnMut(&mut State, &Context) -> T) -> T {
+    fn apply<T>(&mut self, mut outcome: impl FnMut(&mut State, &Context) -> Loaded<T>) -> T {
         self.state.keep_changes();
         let context = Context {
             config: &self.config,
@@ -53,6 +55,13 @@ impl Case {
         self.state.decide(|_| Ok::<_, Infallible>(()), |state| outcome(state, &context)).unwrap()
     }
 
+    fn try_apply<T>(
+        &mut self,
+        mut outcome: impl FnMut(&mut State, &Context) -> Result<T, Stop>,
+    ) -> Result<T, Rejection> {
+        self.apply(|state, context| Stop::split(outcome(state, context)))
+    }
+
     fn pass(&mut self, span: Duration) {
         self.now = self.now + span;
     }
@@ -64,7 +73,7 @@ impl Case {
     }
 
     fn source(&self, id: SourceId) -> &Source {
-        self.state.sources.get(&id).unwrap()
+        self.state.sources.get(&id).unwrap().unwrap()
     }
 
     /// Concludes a poll that got this status, and for a 200 a feed with items given as (title, path).
@@ -91,7 +100,7 @@ impl Case {
 
     /// The ids that the last outcome has deleted.
     fn deleted(&self) -> Vec<&str> {
-        self.state.history.deletions.iter().map(|(delete, _)| delete.id.as_str()).collect()
+        self.state.effects.history.deletions.iter().map(|(delete, _)| delete.id.as_str()).collect()
     }
 }
 
@@ -103,9 +112,9 @@ fn feed(head: &Head, url: &Url, items: &str, config: &Config) -> Parsed {
 
 #[test]
 fn a_decision_is_run_again_until_all_that_it_reads_is_loaded() {
-    let mut state = State::default();
+    let mut state = State::new(Default::default());
     let mut trips = Vec::new();
-    let load = |state: &mut State| {
+    let load = |state: &mut Tables| {
         trips.push(state.remembered.missing());
         for (source, number) in state.remembered.missing().into_iter().filter(|(_, number)| *number < 3) {
             state.remembered.load((source, number), vec![number + 10]);
@@ -114,11 +123,13 @@ fn a_decision_is_run_again_until_all_that_it_reads_is_loaded() {
     };
     let key = |number| (SourceId::default(), number);
     let found = state.decide(load, |state| {
-        let pointers: Vec<u64> = [1, 2].iter().filter_map(|n| Some(state.remembered.get(&key(*n))?[0])).collect();
-        state.remembered.put(key(99 - pointers.len() as u64), Vec::new());
-        pointers.iter().map(|n| state.remembered.get(&key(*n)).is_some()).collect::<Vec<_>>()
+        let attempt = state.remembered.in_memory(..).len() as u64;
+        state.remembered_mut().put(key(90 + attempt), Vec::new());
+        let pointers = all([1, 2].map(|n| Ok(state.remembered.get(&key(n))?.unwrap()[0])))?;
+
+        all(pointers.iter().map(|n| Ok(state.remembered.get(&key(*n))?.is_some())))
     });
     assert_eq!(found, Ok(vec![false, false]));
     assert_eq!(trips, [[key(1), key(2)], [key(11), key(12)]]);
-    assert_eq!(Vec::from_iter(state.remembered.changes().map(|change| *change.key)), [key(97)]);
+    assert_eq!(Vec::from_iter(state.remembered.changes().map(|change| *change.key)), [key(92)]);
 }

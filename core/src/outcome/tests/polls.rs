@@ -1,7 +1,7 @@
 use super::*;
 use crate::model::records::SourceState;
 use crate::outcome::sweep::{Deadlines, next_sweep, sweep};
-use crate::politeness::host::message::HostMessage;
+
 use crate::state::effects::Followup;
 use crate::time::{DAY, MINUTE};
 
@@ -25,11 +25,8 @@ fn a_failed_poll_backs_its_source_off_and_tells_the_scheduler_and_the_host() {
     case.poll(id, 500, &[]);
     assert_eq!(case.source(id).state(), SourceState::Failing);
     assert_eq!(case.source(id).error().unwrap(), "HTTP 500 Internal Server Error");
-    let committed = HostMessage::Committed(Some(crate::model::job::Lane::Polls));
-    assert_eq!(
-        case.state.effects.followups,
-        [Followup::PollEnded(id, Some(case.now + 15 * MINUTE)), Followup::Tell("a.test".into(), committed)]
-    );
+    let committed = Followup::Committed("a.test".into());
+    assert_eq!(case.state.effects.followups, [Followup::PollEnded(id, Some(case.now + 15 * MINUTE)), committed]);
 }
 
 #[test]
@@ -78,7 +75,7 @@ fn expiry_deletes_an_old_entry_only_once_it_is_no_longer_listed() {
 fn the_next_sweep_is_at_the_earliest_deadline() {
     let mut case = Case::new("storage.keep = '10d'");
     let now = case.now;
-    let mut next = |deadlines: Deadlines| case.apply(|_, context| next_sweep(&deadlines, context));
+    let mut next = |deadlines: Deadlines| case.apply(|_, context| Ok(next_sweep(&deadlines, context)));
     assert_eq!(next(Deadlines::default()), None);
     let timer = Some(now + 20 * DAY);
     assert_eq!(next(Deadlines { timer, unlisted_entry: Some(now), deletion: Some(now) }), Some(now + 10 * DAY));

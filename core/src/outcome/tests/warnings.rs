@@ -79,8 +79,8 @@ fn an_entry_is_edited_only_when_its_publisher_changes_its_title_or_text() {
         let id = case.subscribe(FEED, "");
         case.poll_with(id, 200, &item("A", "<p>Text</p>", ""));
         if is_from_format_1 {
-            let known = *case.state.fingerprints.get(&id.entry(1)).unwrap();
-            case.state.fingerprints.put(id.entry(1), Fingerprint { reader_version: 0, ..known });
+            let known = *case.state.fingerprints.get(&id.entry(1)).unwrap().unwrap();
+            case.state.tables.fingerprints.put(id.entry(1), Fingerprint { reader_version: 0, ..known });
         }
         case.pass(HOUR);
         case.poll_with(id, 200, &next);
@@ -121,11 +121,11 @@ fn identity_knows_an_entry_whose_date_the_first_release_misread() {
         let mut case = Case::new("policy.pages = 'never'");
         let id = case.subscribe(FEED, "");
         case.poll_with(id, 200, &item("2021-03-25 17:48", "Text"));
-        let known = *case.state.fingerprints.get(&id.entry(1)).unwrap();
-        case.state.fingerprints.put(id.entry(1), Fingerprint { reader_version, ..known });
+        let known = *case.state.fingerprints.get(&id.entry(1)).unwrap().unwrap();
+        case.state.tables.fingerprints.put(id.entry(1), Fingerprint { reader_version, ..known });
         case.pass(HOUR);
         case.poll_with(id, 200, &item("2021-03-25 14:48", text));
-        assert_eq!(case.source(id).last_entry_number, entries, "{reader_version} {text}");
+        assert_eq!(case.source(id).reading.last_entry_number, entries, "{reader_version} {text}");
     }
 }
 
@@ -137,7 +137,7 @@ fn the_pages_warning_goes_when_the_sites_pages_are_no_longer_read() {
         case.poll_with(id, 200, "<link>http://pages.test/</link><item><title>A</title></item>");
         let mut source = case.source(id).clone();
         source.warnings.set(crate::model::warning::Warning::Pages, true);
-        case.state.sources.put(id, source);
+        case.state.sources_mut().put(id, source);
         case.poll_with(id, 304, "");
         assert_eq!(warnings(&case, id), left);
     }

@@ -68,7 +68,7 @@ fn permalink(item: &Scope) -> Option<Url> {
             Some(_) if guid.text().starts_with('/') => true,
             _ => urls::has_web_scheme(guid.text()),
         };
-        urls::resolve(&item.base, guid.text()).filter(|_| is_link)
+        if is_link { urls::resolve(&item.base, guid.text()) } else { None }
     })
 }
 
@@ -79,7 +79,10 @@ fn summary(item: &Scope) -> Option<String> {
 
 /// Relative links count from `xml:base`, or else from the item's own page.
 fn base_of_html(item: &Scope, content: Option<&Element>, page: Option<&Url>) -> Url {
-    let inherited = || urls::as_base(page.filter(|_| !item.has_declared_base).unwrap_or(&item.base));
+    let inherited = || match page {
+        Some(page) if !item.has_declared_base => urls::as_base(page),
+        _ => urls::as_base(&item.base),
+    };
     content.and_then(|content| item.base_of(content)).unwrap_or_else(inherited)
 }
 

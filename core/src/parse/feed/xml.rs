@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
         match (prefix, &*name) {
             ("", "item" | "entry") => self.begin_item(tag)?,
             ("", "channel") => inherit(&mut self.feed, tag),
-            ("media", "group") => self.group = Some(self.xml.tokens.at).filter(|_| !tag.is_empty),
+            ("media", "group") => self.group = if tag.is_empty { None } else { Some(self.xml.tokens.at) },
             ("media", "content") => {
                 let kind = tag.get("medium").or(tag.get("type"));
                 let is_picture = kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("image"));

@@ -74,7 +74,8 @@ impl<'a> XmlText<'a> {
     /// Takes in an `<!ENTITY name "text">`. Its text is never expanded further, and nothing is fetched for it.
     fn declare_entity(&mut self, declaration: &'a str) {
         let parts = declaration.strip_prefix("<!ENTITY").and_then(|rest| rest.trim().split_once(char::is_whitespace));
-        if let Some((name, value)) = parts.filter(|_| self.entities.len() < ENTITIES)
+        if let Some((name, value)) = parts
+            && self.entities.len() < ENTITIES
             && let Some(value) = value.trim().strip_prefix(['"', '\''])
         {
             self.entities.insert(name, value.trim_end_matches('>').trim_end().trim_end_matches(['"', '\'']));
@@ -88,7 +89,9 @@ impl<'a> XmlText<'a> {
     /// The usual prefix of an element's namespace, and its local name in lower case.
     pub fn name(&mut self, tag: &Tag<'a>) -> (Cow<'a, str>, Cow<'a, str>) {
         for (key, uri) in tag.attributes() {
-            if let Some(prefix) = key.strip_prefix("xmlns:").filter(|_| self.prefixes.len() < 1000) {
+            if let Some(prefix) = key.strip_prefix("xmlns:")
+                && self.prefixes.len() < 1000
+            {
                 let uri = uri.to_ascii_lowercase();
                 self.prefixes
                     .insert(prefix, NAMESPACES.iter().find(|(part, _)| uri.contains(part)).map(|(_, usual)| *usual));
@@ -161,7 +164,9 @@ impl<'a> XmlText<'a> {
             if ["item", "entry", "channel", "feed"].iter().any(|bound| local(name).eq_ignore_ascii_case(bound)) {
                 self.repairs.insert(Repair::Unclosed);
                 self.tokens = before;
-                if let Some((tokens, length)) = first_tag.filter(|_| self.rewinds < REWINDS_PER_ITEM) {
+                if let Some((tokens, length)) = first_tag
+                    && self.rewinds < REWINDS_PER_ITEM
+                {
                     self.tokens = tokens;
                     content.has_tags = false;
                     self.rewinds += 1;

@@ -24,7 +24,9 @@ impl Anchors {
         let mut targets = HashSet::new();
         for token in Tokens::new(html) {
             let Token::Open(tag) = token else { continue };
-            ids.extend(written_id(&tag).filter(|_| Element::named(tag.name).is_some()));
+            if Element::named(tag.name).is_some() {
+                ids.extend(written_id(&tag));
+            }
             if tag.is("a") {
                 targets.extend(tag.get("href").and_then(|link| target(&link, place)));
             }
@@ -45,7 +47,10 @@ impl Anchors {
 }
 
 fn written_id(tag: &Tag) -> Option<String> {
-    let id = tag.get("id").or_else(|| tag.get("name").filter(|_| tag.is("a")))?;
+    let id = match tag.get("id") {
+        None if tag.is("a") => tag.get("name")?,
+        id => id?,
+    };
     (id.len() <= NAME_CHARS).then(|| id.into_owned())
 }
 

@@ -73,7 +73,9 @@ impl Bounded {
     fn limit_copies(&mut self) {
         self.copied += self.open_formatting().map(|open| open.bytes + COPY_OVERHEAD).sum::<usize>();
         let outermost = self.open.iter().position(|open| open.element.class == Class::Formatting);
-        if let Some(place) = outermost.filter(|_| self.copied > self.budget / 4) {
+        if let Some(place) = outermost
+            && self.copied > self.budget / 4
+        {
             self.close_from(place);
         }
     }

@@ -101,7 +101,9 @@ impl PlainText {
         } else if element.is_block() {
             self.maths.clear();
             self.begin_block();
-        } else if let Some(link) = self.links.last_mut().filter(|_| element.name == "a") {
+        } else if let Some(link) = self.links.last_mut()
+            && element.name == "a"
+        {
             link.is_open = false;
         }
     }

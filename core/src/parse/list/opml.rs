@@ -31,7 +31,7 @@ pub fn read(text: &str, limit: ListLimit) -> Result<List, String> {
                     list.push(line, Listed { url: url.replace(' ', "%20"), title, tags, ..Listed::default() })?;
                 }
                 if !tag.is_empty {
-                    open.push(name(&tag, NAME_CHARS).filter(|_| url.is_none()));
+                    open.push(if url.is_none() { name(&tag, NAME_CHARS) } else { None });
                 }
             }
             // What is left of an outline that was cut off is no URL, and is reported as such.

@@ -51,7 +51,7 @@ impl LinkedData {
         let of_kind = |kind: &'a [&'a str]| self.nodes().filter(move |node| has_type(node, kind));
         let found = kinds.into_iter().flat_map(of_kind).map(|node| &node[property]).find(|value| says_something(value));
         found.into_iter().flat_map(members).map(|value| {
-            let id = value["@id"].as_str().filter(|_| value["name"].is_null());
+            let id = if value["name"].is_null() { value["@id"].as_str() } else { None };
             id.and_then(|id| self.nodes().find(|node| node["@id"] == id)).unwrap_or(value)
         })
     }

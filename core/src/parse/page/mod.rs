@@ -82,7 +82,7 @@ impl Page {
         names.iter().flat_map(|name| {
             self.tags.find(Name("meta")).filter_map(move |meta| {
                 let mut keys = ["property", "name", "itemprop"].into_iter().filter_map(|key| meta.attr(key));
-                meta.attr("content").filter(|_| keys.any(|key| key.eq_ignore_ascii_case(name)))
+                if keys.any(|key| key.eq_ignore_ascii_case(name)) { meta.attr("content") } else { None }
             })
         })
     }

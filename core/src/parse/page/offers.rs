@@ -70,7 +70,10 @@ fn alternate(attribute: impl Fn(&str) -> Option<String>, base: &Url) -> Option<O
     let is_feed =
         is_feed_type(&kind) || kind == "application/json" && lower("href").contains("feed") || kind.ends_with("/xml");
     let is_alternate = lower("rel").split_whitespace().any(|rel| rel == "alternate");
-    let url = urls::resolve(base, &attribute("href").filter(|_| is_feed && is_alternate)?)?;
+    if !is_feed || !is_alternate {
+        return None;
+    }
+    let url = urls::resolve(base, &attribute("href")?)?;
     Some(Offer::of_feed(url, &attribute("title").unwrap_or_default()))
 }
 
@@ -85,7 +88,7 @@ fn plain_link(tag: &Tag, label: &str, page: &Url, base: &Url) -> Option<Offer> {
     let url = urls::resolve(base, &href)?;
     let site = |url: &Url| {
         let host = urls::host_name(url);
-        urls::registrable(host).filter(|_| url.domain().is_some()).map_or(host, |(domain, _)| domain).to_owned()
+        url.domain().and(urls::registrable(host)).map_or(host, |(domain, _)| domain).to_owned()
     };
     let is_at_a_service =
         site(&url) == "feedburner.com" && url.path() != "/" && urls::host_name(&url).starts_with("feeds");

@@ -38,7 +38,9 @@ impl<'a> Outline<'a> {
     pub fn of(html: &'a str, extent: Extent) -> Self {
         let mut outline = Self::default();
         let mut tokens = Tokens::new(html);
-        while let Some(token) = tokens.next().filter(|_| !(extent.head_only && outline.has_head_ended)) {
+        while let Some(token) = tokens.next()
+            && !(extent.head_only && outline.has_head_ended)
+        {
             match token {
                 Token::Open(tag) if tag.is("script") || tag.is("style") => {
                     let text = tokens.raw_until_close(tag.name);

@@ -43,8 +43,8 @@ impl Wishes {
     pub fn apply(&self, facts: PageFacts) -> PageFacts {
         let facts = if self.no_index { PageFacts::default() } else { facts };
         PageFacts {
-            description: facts.description.filter(|_| !self.no_description),
-            image: facts.image.filter(|_| !self.no_image),
+            description: if self.no_description { None } else { facts.description },
+            image: if self.no_image { None } else { facts.image },
             is_withheld: self.no_index || self.no_description || self.no_image,
             ..facts
         }

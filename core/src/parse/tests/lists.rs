@@ -57,7 +57,7 @@ fn exported_opml_imports_back_the_same() {
     let mut opml = Opml::default();
     for (url, tags) in sources {
         let mut source = Source::new(SourceId::default(), url.parse().unwrap(), None, Default::default());
-        source.tags = tags.split_terminator('/').map(String::from).collect();
+        source.choices.tags = tags.split_terminator('/').map(String::from).collect();
         opml.add(source.record());
     }
     let found = listed(opml.finish());

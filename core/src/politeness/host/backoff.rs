@@ -141,7 +141,7 @@ impl Pushback {
     pub fn of(outcome: &Outcome, kind: Kind, policy: &Policy, wall: Time) -> Self {
         let Outcome::Answered(Response { head, .. }) = outcome else { return Self::default() };
         let is_refusal = is_refusal(head.status, kind, policy);
-        let retry_after = head.retry_after(wall).filter(|_| is_refusal || head.status == 503);
+        let retry_after = if is_refusal || head.status == 503 { head.retry_after(wall) } else { None };
         Self { is_refusal: is_refusal || retry_after.is_some(), retry_after }
     }
 }
@@ -198,14 +198,16 @@ impl Backoff {
             _ => return,
         };
         // Pages and robots.txt have retries of their own, which take Retry-After into account.
-        if let Some(asked) = asked.filter(|_| !matches!(job.kind, Kind::Page | Kind::Robots)) {
+        if let Some(asked) = asked
+            && !matches!(job.kind, Kind::Page | Kind::Robots)
+        {
             remember(&mut self.floors, (url, now + asked.min(LONGEST_RETRY_AFTER)));
         }
         let is_redirect = matches!(outcome, Outcome::Answered(response) if response.head.is_redirect());
-        match asked.filter(|_| status == Some(503)) {
-            Some(asked) => self.unavailable(url, asked, now, jitter),
-            None if job.kind == Kind::Robots || is_redirect => {}
-            None => self.last_unavailable = None,
+        match asked {
+            Some(asked) if status == Some(503) => self.unavailable(url, asked, now, jitter),
+            _ if job.kind == Kind::Robots || is_redirect => {}
+            _ => self.last_unavailable = None,
         }
         if status.is_some_and(|status| !is_refusal(status, job.kind, policy)) {
             self.host.forget(url);

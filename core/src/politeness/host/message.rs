@@ -15,8 +15,8 @@ pub enum HostMessage {
     Queued(Lane),
     /// How the request for this robots.txt ended at the host that its redirects led to, or why it was put off there.
     Robots(Url, Result<RobotsAnswer, Wait>),
-    /// Something that the host handed to storage is committed. The lane is the one whose next job may now be read.
-    Committed(Option<Lane>),
+    /// The result of this stored lane's first job is committed, so the next may be read.
+    LaneAdvanced(Lane),
     /// The operator lifts the pause and the slowdown.
     Reset,
     /// The operator wants the robots.txt that speaks for this URL to be read again.

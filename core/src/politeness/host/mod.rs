@@ -148,6 +148,13 @@ impl Host {
         self.robots.insert(origin, copy);
     }
 
+    /// Takes in copies from the store, for the origins of which it has none.
+    pub fn recall_all_robots(&mut self, copies: Vec<(String, RobotsCopy)>) {
+        for (origin, copy) in copies {
+            self.robots.entry(origin).or_insert(copy);
+        }
+    }
+
     pub fn rename_bot(&mut self, agent: &str) {
         self.robots.values_mut().for_each(|copy| copy.expire_unless_for(agent));
     }
@@ -236,7 +243,7 @@ impl Host {
             return Verdict::Denied(denial);
         }
         let delay_of = |origin: &str| self.robots.get(origin)?.rules.crawl_delay;
-        let resumed = copy.and_then(|copy| copy.resume.as_ref()).filter(|_| robots_first);
+        let resumed = if robots_first { copy.and_then(|copy| copy.resume.as_ref()) } else { None };
         let origin = resumed.map_or(origin, |hop| urls::origin(&hop.url));
         let HostState { pace, backoff, .. } = &self.state;
         let demands = Demands {

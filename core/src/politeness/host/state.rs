@@ -6,6 +6,7 @@ use super::backoff::Backoff;
 use super::pace::Pace;
 use crate::config::Config;
 use crate::model::job::Outcome;
+use crate::model::journal::DayTotals;
 use crate::time::Time;
 use crate::urls;
 
@@ -19,6 +20,9 @@ pub struct HostState {
     pub contact: Contact,
     #[serde(default)]
     pub reset_at: Time,
+    /// The totals of the last day on which it was sent anything.
+    #[serde(default)]
+    pub last_day: DayTotals,
 }
 
 /// How a host has answered, for the **offline** rule.

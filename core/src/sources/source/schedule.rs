@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::Source;
@@ -20,6 +21,22 @@ use crate::sources::websub::HubTrust;
 use crate::time::{Jitter, MINUTE, Time};
 use crate::urls;
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub next: Wait,
+    /// When a single round counts it as due: `next` without the jitter and the time it queued in the round before.
+    pub round_due: Time,
+    pub retry_after: Time,
+    /// Before this, its publisher's hints and its host's slowdown allow no scheduled poll.
+    pub hinted_until: Time,
+    /// Set from a `refresh` until its poll has ended.
+    pub is_hurried: bool,
+    pub last_poll: Option<Time>,
+    /// By the wall clock.
+    pub last_good_poll: Option<Time>,
+    pub last_status: Option<u16>,
+}
+
 /// The circumstances in which a poll ended.
 #[derive(Clone, Copy)]
 pub struct Polled<'a> {
@@ -35,8 +52,11 @@ impl Source {
     /// The waits that neither `--now` nor `refresh` shortens.
     pub fn floor(&self, publishers: &Publishers) -> Wait {
         let asked = self.suppliers().map(|host| publishers.pace(host).interval).max().unwrap_or_default();
-        let slowed = self.last_poll.filter(|_| !asked.is_zero()).map_or(Time::default(), |at| at + asked);
-        Wait::new(self.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
+        let slowed = match self.schedule.last_poll {
+            Some(at) if !asked.is_zero() => at + asked,
+            _ => Time::default(),
+        };
+        Wait::new(self.schedule.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
     }
 
     /// When it is polled next, if at all.
@@ -44,99 +64,101 @@ impl Source {
         if self.stopped().is_some() && !self.is_on_trial() {
             return None;
         }
-        Some(self.next.or_longer(self.floor(publishers)))
+        Some(self.schedule.next.or_longer(self.floor(publishers)))
     }
 
     /// Whether it is polled ahead of its time: by `--now` if `forced`, or by a single round that comes a little early.
     pub fn is_due_early(&self, publishers: &Publishers, forced: bool, now: Time) -> bool {
-        let is_healthy = self.failures == 0 && self.stopped().is_none();
-        is_healthy && (forced || self.round_due <= now) && self.floor(publishers).until <= now
+        let is_healthy = self.health.failures == 0 && self.stopped().is_none();
+        is_healthy && (forced || self.schedule.round_due <= now) && self.floor(publishers).until <= now
     }
 
     /// The shard of the host that its next request goes to.
     pub fn shard(&self) -> Lease {
-        let url = self.hop.as_ref().map_or(&self.url, |hop| &hop.url);
+        let url = self.moves.hop.as_ref().map_or(&self.url, |hop| &hop.url);
         Lease::of_host(urls::host_name(url))
     }
 
     pub fn job(&self, due: Wait) -> Job {
-        let kind = match self.kind {
+        let kind = match self.about.kind {
             Some(SourceKind::Feed) => Kind::Feed,
             Some(SourceKind::Sitemap) => Kind::Sitemap,
             None => Kind::of_unread(&self.url),
         };
         let job = Job::new(Task::Poll(self.id), kind, self.url.clone(), due);
-        let urgency = if self.is_hurried { Urgency::Refresh } else { Urgency::Scheduled };
+        let urgency = if self.schedule.is_hurried { Urgency::Refresh } else { Urgency::Scheduled };
         Job {
             urgency,
             revision: self.revision,
-            hop: self.hop.clone().unwrap_or(job.hop),
+            hop: self.moves.hop.clone().unwrap_or(job.hop),
             credentials: self.credentials.clone(),
             ..job
         }
     }
 
-    fn schedule(&mut self, next: Wait) {
-        self.next = next;
-        self.round_due = next.until;
-        self.is_hurried = false;
+    /// Sets the time of its next poll, without a judgement on the source.
+    pub fn reschedule(&mut self, next: Wait) {
+        self.schedule.next = next;
+        self.schedule.round_due = next.until;
+        self.schedule.is_hurried = false;
     }
 
     /// Keeps the poll's place, so that a restart does not repeat the request that was redirected.
     pub fn redirected(&mut self, hop: Hop, now: Time) {
-        self.hop = Some(hop);
+        self.moves.hop = Some(hop);
         // A `refresh` lasts until its poll has ended.
-        let is_hurried = self.is_hurried;
-        self.schedule(Wait::new(self.next.until.min(now), Rule::Redirect));
-        self.is_hurried = is_hurried;
+        let is_hurried = self.schedule.is_hurried;
+        self.reschedule(Wait::new(self.schedule.next.until.min(now), Rule::Redirect));
+        self.schedule.is_hurried = is_hurried;
     }
 
     /// A good poll. Returns the URL to move to, if the **redirect** rule says that it is time.
     pub fn succeeded(&mut self, hop: &Hop, status: u16, fresh_for: Duration, polled: Polled) -> Option<Url> {
         let Polled { policy, now, wall, .. } = polled;
-        self.is_hurried = false;
-        self.failures = 0;
-        self.last_error = None;
-        self.denied = None;
-        self.hop = None;
-        self.last_poll = Some(now);
-        self.last_good_poll = Some(wall);
-        self.last_status = Some(status);
+        self.schedule.is_hurried = false;
+        self.health.failures = 0;
+        self.health.last_error = None;
+        self.health.denied = None;
+        self.moves.hop = None;
+        self.schedule.last_poll = Some(now);
+        self.health.has_succeeded = true;
+        self.schedule.last_good_poll = Some(wall);
+        self.schedule.last_status = Some(status);
         self.note_redirect(hop);
-        let shortest = cadence::shortest(&self.rhythm, &self.hints, fresh_for, policy, wall);
-        self.hinted_until = now + polled.refusals.stretch(shortest, now);
+        let shortest = cadence::shortest(&self.reading.rhythm, &self.reading.hints, fresh_for, policy, wall);
+        self.schedule.hinted_until = now + polled.refusals.stretch(shortest, now);
         let (wait, rule) = self.usual_wait(fresh_for, shortest, polled);
         let wait = polled.refusals.stretch(wait, now);
-        self.next = Wait::new(now + polled.jitter.stretch(wait), rule);
+        self.schedule.next = Wait::new(now + polled.jitter.stretch(wait), rule);
         // cron does not start two runs exactly an interval apart.
-        self.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);
+        self.schedule.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);
 
-        let before = self.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
-        self.moving = hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before + 1));
+        let before = self.moves.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
+        self.moves.moving = hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before + 1));
         // A 304 to another URL's validators does not show what this URL lists.
-        if status == 304 && self.moving.is_some() && before == 0 {
-            self.validators.clear();
+        if status == 304 && self.moves.moving.is_some() && before == 0 {
+            self.reading.validators.clear();
         }
-        self.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
+        self.moves.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
     }
 
     fn note_redirect(&mut self, hop: &Hop) {
         let host = urls::host_name(&hop.url);
-        self.redirected_to = (host != urls::host_name(&self.url)).then(|| host.to_owned());
+        self.moves.redirected_to = (host != urls::host_name(&self.url)).then(|| host.to_owned());
     }
 
     /// The wait after a good poll, before slowdown and jitter.
     fn usual_wait(&self, fresh_for: Duration, shortest: Duration, polled: Polled) -> (Duration, Rule) {
         let Polled { policy, now, wall, .. } = polled;
-        if self.untaken_since.is_some() {
+        if self.reading.untaken_since.is_some() {
             return (policy.interval.0, Rule::Identity);
         }
-        if let Some(interval) = self.interval {
+        if let Some(interval) = self.choices.interval {
             return (interval.max(shortest), Rule::Cadence);
         }
-        let by_cadence = cadence::interval(&self.rhythm, &self.hints, fresh_for, policy, wall);
-        let by_lease = self.pushed_until.since(now).min(cadence::longest(&self.rhythm, policy, wall));
-        if self.hub_trust == HubTrust::Delivering && by_lease > by_cadence {
+        let by_cadence = cadence::interval(&self.reading.rhythm, &self.reading.hints, fresh_for, policy, wall);
+        let by_lease = self.push.until.since(now).min(cadence::longest(&self.reading.rhythm, policy, wall));
+        if self.push.trust == HubTrust::Delivering && by_lease > by_cadence {
             return (by_lease, Rule::Websub);
         }
         (by_cadence, Rule::Cadence)
@@ -145,25 +167,25 @@ impl Source {
     /// The rules **source-backoff** and **retry-after**, and a 410.
     pub fn failed(&mut self, hop: &Hop, fault: Fault, retry_after: Option<Duration>, polled: Polled) {
         let Polled { now, jitter, .. } = polled;
-        self.denied = None;
-        self.hop = None;
-        self.moving = None;
-        self.last_poll = Some(now);
-        self.last_status = fault.upstream_status;
-        self.last_error = Some(fault.detail);
-        self.last_error_code = Some(fault.code);
+        self.health.denied = None;
+        self.moves.hop = None;
+        self.moves.moving = None;
+        self.schedule.last_poll = Some(now);
+        self.schedule.last_status = fault.upstream_status;
+        self.health.last_error = Some(fault.detail);
+        self.health.last_error_code = Some(fault.code);
         // A temporary redirect may lead anywhere, so what is found there says nothing lasting about the source.
-        self.gone = fault.upstream_status == Some(410) && hop.permanent;
-        self.failures = self.failures.saturating_add(1);
+        self.health.is_gone = fault.upstream_status == Some(410) && hop.permanent;
+        self.health.failures = self.health.failures.saturating_add(1);
         self.note_retry_after(retry_after, now, jitter);
         // Failing must never bring the next poll sooner than the shortest interval would.
-        let wait = SOURCE_BACKOFF.step(self.failures).max(polled.policy.interval.0);
-        self.schedule(Wait::new(now + jitter.stretch(wait), Rule::SourceBackoff));
+        let wait = SOURCE_BACKOFF.step(self.health.failures).max(polled.policy.interval.0);
+        self.reschedule(Wait::new(now + jitter.stretch(wait), Rule::SourceBackoff));
     }
 
     pub fn note_retry_after(&mut self, asked: Option<Duration>, now: Time, jitter: Jitter) {
         if let Some(asked) = asked {
-            self.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
+            self.schedule.retry_after = now + jitter.stretch(asked.min(LONGEST_RETRY_AFTER));
         }
     }
 
@@ -171,133 +193,118 @@ impl Source {
     pub fn denied(&mut self, denial: Denial, policy: &Policy, now: Time) {
         let mut until = denial.until.unwrap_or(now + policy.max_interval.0);
         // The next poll starts from the source's own URL again, and that is a request.
-        if let Some(hop) = self.hop.take() {
+        if let Some(hop) = self.moves.hop.take() {
             if denial.rule == Rule::Publisher {
                 self.note_redirect(&hop);
             }
             until = until.max(now + policy.interval.0);
-            self.last_poll = Some(now);
+            self.schedule.last_poll = Some(now);
         }
-        self.schedule(Wait::new(until, denial.rule));
+        self.reschedule(Wait::new(until, denial.rule));
         if denial.rule != Rule::RetryAfter {
-            self.denied = Some(denial);
+            self.health.denied = Some(denial);
         }
     }
 
     /// A hub has promised to push its changes until then. If that is now, it has ended the subscription.
     pub fn leased(&mut self, until: Time, policy: &Policy, now: Time) {
-        self.pushed_until = until;
-        if until <= now && self.next.rule == Rule::Websub {
+        self.push.until = until;
+        if until <= now && self.schedule.next.rule == Rule::Websub {
             self.poll_soon(Rule::Cadence, policy, now);
         }
     }
 
     /// Brings a healthy source's next poll as near as `interval` allows.
     pub fn poll_soon(&mut self, rule: Rule, policy: &Policy, now: Time) {
-        let soonest = self.last_poll.map_or(now, |at| at + policy.interval.0).max(now);
-        if matches!(self.next.rule, Rule::Cadence | Rule::Websub) && soonest < self.next.until {
-            self.schedule(Wait::new(soonest, rule));
+        let soonest = self.schedule.last_poll.map_or(now, |at| at + policy.interval.0).max(now);
+        if matches!(self.schedule.next.rule, Rule::Cadence | Rule::Websub) && soonest < self.schedule.next.until {
+            self.reschedule(Wait::new(soonest, rule));
         }
-    }
-
-    /// Puts the poll off without a judgement on the source.
-    pub fn postpone(&mut self, wait: Wait) {
-        self.schedule(wait);
     }
 
     /// Makes it due, lifting only **source-backoff** and `gone`.
     pub fn refresh(&mut self, now: Time) {
-        self.gone = false;
-        self.schedule(Wait::new(now, Rule::Order));
+        self.health.is_gone = false;
+        self.reschedule(Wait::new(now, Rule::Order));
     }
 
     /// Takes the URL that an edit gives it, which has yet to prove to be a source.
     pub fn set_url(&mut self, url: Url) {
         if urls::host_name(&url) != urls::host_name(&self.url) {
-            self.retry_after = Time::default();
+            self.schedule.retry_after = Time::default();
         }
         self.url = url;
-        self.validators = Default::default();
+        self.reading.validators = Default::default();
 
-        self.site = None;
-        self.hub = None;
-        self.tombstones = Default::default();
-        self.redirected_to = None;
-        self.last_good_poll = None;
-    }
-
-    /// One ref's pause and interval must not hold for a second subscriber.
-    pub fn drop_timing_of_ref(&mut self, policy: &Policy, now: Time) {
-        if std::mem::take(&mut self.is_timed_by_ref) {
-            self.is_paused = false;
-            self.set_interval(None, policy, now);
-        }
+        self.about.site = None;
+        self.push.hub = None;
+        self.reading.tombstones = Default::default();
+        self.moves.redirected_to = None;
+        self.health.has_succeeded = false;
+        self.schedule.last_good_poll = None;
     }
 
     /// Forgets how its polls went at its old URL or with its old credentials, and makes it due.
     pub fn start_afresh(&mut self, now: Time) {
         self.revision += 1;
-        self.failures = 0;
-        self.last_error = None;
-        self.denied = None;
-        self.hop = None;
-        self.moving = None;
-        self.moved_onto = None;
-        self.new_address = None;
+        self.health.failures = 0;
+        self.health.last_error = None;
+        self.health.denied = None;
+        self.moves.hop = None;
+        self.moves.moving = None;
+        self.moves.moved_onto = None;
+        self.moves.new_address = None;
         self.refresh(now);
     }
 
     /// Sets the operator's interval, or with `None` goes back to its cadence. The next poll follows suit.
     pub fn set_interval(&mut self, interval: Option<Duration>, policy: &Policy, now: Time) {
-        self.interval = interval.map(|interval| interval.max(policy.interval.0));
-        let wait = self.interval.unwrap_or(policy.interval.0);
-        if let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) {
-            self.schedule(Wait::new((last_poll + wait).max(self.hinted_until).max(now), Rule::Cadence));
+        self.choices.interval = interval.map(|interval| interval.max(policy.interval.0));
+        let wait = self.choices.interval.unwrap_or(policy.interval.0);
+        if let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.schedule.next.rule, self.schedule.last_poll) {
+            self.reschedule(Wait::new((last_poll + wait).max(self.schedule.hinted_until).max(now), Rule::Cadence));
         }
     }
 
     /// Brings the next poll within the intervals of settings that have just changed. No backoff is touched.
     pub fn follow_policy(&mut self, policy: &Policy, refusals: &Refusals, now: Time) {
-        match self.denied.as_ref().map(|denial| denial.rule) {
+        match self.health.denied.as_ref().map(|denial| denial.rule) {
             Some(Rule::Scope) if policy.private_sources => return self.refresh(now),
             // The new settings may read robots.txt otherwise. If they do not, the poll is denied again unsent.
-            Some(rule @ (Rule::RobotsFeeds | Rule::RobotsPages)) if self.next.rule == rule => {
-                let earliest = self.last_poll.map_or(now, |last_poll| now.max(last_poll + policy.interval.0));
-                return self.schedule(Wait::new(earliest.min(self.next.until), rule));
+            Some(rule @ (Rule::RobotsFeeds | Rule::RobotsPages)) if self.schedule.next.rule == rule => {
+                let earliest = self.schedule.last_poll.map_or(now, |last_poll| now.max(last_poll + policy.interval.0));
+                return self.reschedule(Wait::new(earliest.min(self.schedule.next.until), rule));
             }
             _ => {}
         }
-        let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.next.rule, self.last_poll) else { return };
-        let longest = policy.max_interval.0.max(self.interval.unwrap_or_default());
+        let (Rule::Cadence | Rule::Websub, Some(last_poll)) = (self.schedule.next.rule, self.schedule.last_poll) else {
+            return;
+        };
+        let longest = policy.max_interval.0.max(self.choices.interval.unwrap_or_default());
         // Jitter may have added a tenth.
         let latest = last_poll + refusals.stretch(longest, last_poll).mul_f64(1.1);
-        let until = self.next.until.min(latest.max(now)).max(last_poll + policy.interval.0);
-        if until != self.next.until {
-            self.schedule(Wait::new(until, Rule::Cadence));
+        let until = self.schedule.next.until.min(latest.max(now)).max(last_poll + policy.interval.0);
+        if until != self.schedule.next.until {
+            self.reschedule(Wait::new(until, Rule::Cadence));
         }
     }
 
     /// Whether `add` fetches it again, by the **first-add** rule.
     pub fn is_worth_fetching(&self, publishers: &Publishers, now: Time) -> bool {
-        let is_healthy = self.state() == SourceState::Active && self.kind.is_some();
+        let is_healthy = self.state() == SourceState::Active && self.about.kind.is_some();
         let can_recover = self.stopped().is_none() || self.state() == SourceState::Gone || self.is_on_trial();
         let may_be_fetched = can_recover && self.floor(publishers).until <= now;
         // A web page that was imported as a feed is fetched for the feeds that it names, as any page is.
-        let is_page = self.kind.is_none() && self.error_code() == Some(ErrorCode::NotASource);
-        let was_just_tried = self.last_poll.is_some_and(|at| now.since(at) < MINUTE) && !is_page;
+        let is_page = self.about.kind.is_none() && self.error_code() == Some(ErrorCode::NotASource);
+        let was_just_tried = self.schedule.last_poll.is_some_and(|at| now.since(at) < MINUTE) && !is_page;
         !is_healthy && may_be_fetched && !was_just_tried
-    }
-
-    /// Whether the site has said that it is gone for good.
-    pub fn is_gone(&self) -> bool {
-        self.gone
     }
 
     /// Lifts Retry-After, which only an operator's reset may do.
     pub fn lift_retry_after(&mut self, now: Time) {
-        if self.next.rule == Rule::RetryAfter {
-            self.schedule(Wait::new(now, Rule::Order));
+        if self.schedule.next.rule == Rule::RetryAfter {
+            self.reschedule(Wait::new(now, Rule::Order));
         }
-        self.retry_after = Time::default();
+        self.schedule.retry_after = Time::default();
     }
 }

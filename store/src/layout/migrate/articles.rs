@@ -29,7 +29,7 @@ pub fn mark_articles(batch: &mut Batch) -> Result<()> {
         let source = row?.1.row;
         if source.is_private() {
             marker.private_sources.insert(source.id);
-        } else if source.last_entry_number > 0 {
+        } else if source.reading.last_entry_number > 0 {
             marker.find_later_posts(batch, source.id)?;
         }
     }

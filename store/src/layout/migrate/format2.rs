@@ -10,16 +10,27 @@ use kibar_core::model::records::{SourceKind, SourceState};
 use kibar_core::model::rule::{Denial, Wait};
 use kibar_core::model::tombstone::Tombstones;
 use kibar_core::politeness::cadence::{Hints, Rhythm};
+use kibar_core::politeness::host::HostState;
 use kibar_core::sources::new_address::NewAddress;
 use kibar_core::sources::source::Site;
 use kibar_core::sources::warnings::Warnings;
 use kibar_core::sources::websub::HubTrust;
 use kibar_core::time::Time;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use url::Url;
 
+#[derive(Deserialize)]
+pub struct HostRow {
+    pub state: HostState,
+    /// The latest requests, one encoded after the other.
+    #[serde(with = "serde_bytes")]
+    pub latest: Vec<u8>,
+    _latest_count: usize,
+    pub journal_pages: u64,
+}
+
 /// A source of format 1 reads as one of these without the fields that have defaults.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct Source {
     pub id: SourceId,
     pub url: Url,
@@ -107,12 +118,11 @@ pub struct Source {
     pub hinted_until: Time,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Subscribers {
     pub has_operator: bool,
     pub subscriptions: usize,
     pub last_number: u64,
     /// The commonest tags of the subscriptions, which were exported as the source's own.
-    #[serde(skip_serializing)]
     pub tags: Vec<String>,
 }

@@ -18,10 +18,10 @@ use super::subscriptions::Refs;
 use crate::error::{Error, Result};
 use crate::interface::Summary;
 use crate::layout::chunks::ChunkEdit;
-use crate::layout::codec::{append, decompress, unreadable};
+use crate::layout::codec::{decompress, unreadable};
 use crate::layout::key::Key;
 use crate::layout::keys;
-use crate::layout::rows::{Block, DeletionRange, HostRow, Meta, Slot, StoredChange, WithSeq};
+use crate::layout::rows::{Block, DeletionRange, Meta, OpenPage, Slot, StoredChange, WithSeq};
 use crate::layout::tree::Pair;
 use crate::layout::view::{Batch, View};
 
@@ -98,7 +98,7 @@ fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
         b'x' => same_row::<old::Child>(batch, key, bytes),
         b'y' => same_row::<Vec<u64>>(batch, key, bytes),
         b'c' => block(batch, Key::raw(key.bytes), read(bytes)?),
-        b'h' => host(batch, Key::raw(key.bytes), &read(bytes)?),
+        b'h' => host(batch, &key.name_at(0), &read(bytes)?),
         b'k' => batch.put_borrowed(key, &read::<old::IconUse>(bytes)?.holders),
         b'm' => meta(batch, &read(bytes)?),
         b'q' => queued_job(batch, &key.name_at(0), &upgrade(&read::<old::Job>(bytes)?)?),
@@ -130,11 +130,9 @@ fn meta(batch: &mut Batch, old: &old::Meta) -> Result<()> {
     )
 }
 
-fn host(batch: &mut Batch, key: Key<HostRow>, old: &old::Host) -> Result<()> {
-    let mut latest = Vec::new();
-    old.latest.iter().try_for_each(|sent| append(&mut latest, sent))?;
-    let state = upgrade(&old.state)?;
-    batch.put(key, &HostRow { state, latest, latest_count: old.latest.len(), journal_pages: old.journal_pages })
+fn host(batch: &mut Batch, name: &str, old: &old::Host) -> Result<()> {
+    let page = OpenPage { number: old.journal_pages, lines: upgrade(&old.latest)? };
+    super::from_format2::put_host(batch, name, &upgrade(&old.state)?, page)
 }
 
 fn entry(old: &old::Entry) -> Result<StoredEntry> {

@@ -4,27 +4,31 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use kibar_core::config::Config;
+use kibar_core::model::fault::ErrorCode;
 use kibar_core::model::ids::{SourceId, SubscriptionId};
 use kibar_core::model::mode::Mode;
 use kibar_core::outcome::{Context, upgrade};
-use kibar_core::sources::source::Source;
-use kibar_core::state::State;
+use kibar_core::politeness::host::HostState;
+use kibar_core::sources::source::{About, Choices, Health, Moves, Reading, Schedule, Source, Standing};
+use kibar_core::sources::subscribers::Subscribers;
+use kibar_core::sources::websub::Push;
+use kibar_core::state::rows::{Timer, TimerId};
+use kibar_core::state::{Loaded, State, all};
 use kibar_core::time::Jitter;
 
-use super::format1::upgrade;
 use super::format2 as old;
 use crate::error::Result;
-use crate::layout::codec::decode;
+use crate::layout::codec::{decode, decode_each};
 use crate::layout::history::wall_clock;
 use crate::layout::key::Key;
-use crate::layout::rows::{StoredChange, WithSeq};
+use crate::layout::rows::{OpenPage, StoredChange, WithSeq};
 use crate::layout::sequence::{self, SequenceEdit};
 use crate::layout::tree::{Pair, Tree};
 use crate::layout::view::{Batch, View};
 use crate::layout::{commit, keys, load};
 
 /// The first bytes of the keys whose rows change.
-const CHANGED_TABLES: [u8; 2] = [b'T', b's'];
+const CHANGED_TABLES: [u8; 4] = *b"Thst";
 const SOURCES_PER_COMMIT: usize = 512;
 
 /// Converts a store where it lies. The caller must see to it that all of this is written, or none.
@@ -45,8 +49,25 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
                 if row.subscribers.tags.iter().any(|tag| !row.tags.contains(tag)) {
                     retagged.push(row.id);
                 }
-                let source: Source = upgrade(&row)?;
-                batch.put(keys::source(&source.id), &WithSeq { seq, row: source })?;
+                put_source(batch, seq, source(row))?;
+            }
+            b'h' => {
+                let key = Key::<old::HostRow>::raw(key);
+                let row = decode(&key, &bytes)?;
+                put_host(
+                    batch,
+                    &key.name_at(0),
+                    &row.state,
+                    OpenPage { number: row.journal_pages, lines: decode_each(&row.latest)? },
+                )?;
+            }
+            // A timer's key had the digest of its debug form.
+            b't' => {
+                let key = Key::<Timer>::raw(key);
+                let timer = decode(&key, &bytes)?;
+                let id = TimerId::of(key.time_at(0), &timer);
+                batch.delete(key);
+                batch.put(keys::timer(&id), &timer)?;
             }
             _ => batch.put_bytes(key, bytes),
         }
@@ -57,6 +78,89 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
         export_again(batch, ids)?;
     }
     set_users_apart(batch.tree)
+}
+
+pub(super) fn put_source(batch: &mut Batch, seq: u64, source: Source) -> Result<()> {
+    batch.put(keys::schedule(&source.id), &source.schedule)?;
+    batch.put(keys::source(&source.id), &WithSeq { seq, row: source })
+}
+
+pub(super) fn put_host(batch: &mut Batch, name: &str, state: &HostState, page: OpenPage) -> Result<()> {
+    batch.put(keys::open_page(name), &page)?;
+    batch.put(keys::host(name), state)
+}
+
+pub(super) fn source(old: old::Source) -> Source {
+    // Format 1 kept no code for an error.
+    let guessed_code = old.last_status.map_or(ErrorCode::Unreachable, ErrorCode::of_status);
+    let old::Subscribers { has_operator, subscriptions, last_number, .. } = old.subscribers;
+    Source {
+        id: old.id,
+        url: old.url,
+        credentials: old.credentials,
+        revision: old.revision,
+        is_removed: old.is_removed,
+        subscribers: Subscribers { has_operator, subscriptions, last_number },
+        choices: Choices {
+            label: old.label,
+            tags: old.tags,
+            is_paused: old.is_paused,
+            interval: old.interval,
+            is_timed_by_ref: old.is_timed_by_ref,
+        },
+        about: About {
+            kind: old.kind,
+            title: old.title,
+            site: old.site,
+            description: old.description,
+            language: old.language,
+            image: old.image,
+            declared_icon: old.declared_icon,
+            icon: old.icon,
+            icon_known_until: old.icon_known_until,
+        },
+        reading: Reading {
+            validators: old.validators,
+            rhythm: old.rhythm,
+            hints: old.hints,
+            last_entry_number: old.last_entry_number,
+            newest_listed: old.newest_listed,
+            tombstones: old.tombstones,
+            untaken_since: old.untaken_since,
+            is_read_anew: old.is_read_anew,
+            is_archive_unread: old.is_archive_unread,
+        },
+        warnings: old.warnings,
+        health: Health {
+            has_succeeded: old.last_good_poll.is_some(),
+            failures: old.failures,
+            last_error_code: old.last_error.as_ref().and(old.last_error_code.or(Some(guessed_code))),
+            last_error: old.last_error,
+            is_gone: old.gone,
+            denied: old.denied,
+        },
+        moves: Moves {
+            former_urls: old.former_urls,
+            moved_onto: old.moved_onto,
+            hop: old.hop,
+            moving: old.moving,
+            redirected_to: old.redirected_to,
+            new_address: old.new_address,
+            ..Moves::default()
+        },
+        push: Push { hub: old.hub, token: old.hub_token, until: old.pushed_until, trust: old.hub_trust },
+        standing: Standing { stop: old.publisher_stop, preferred_by: old.preferred_by, replaced_by: old.replaced_by },
+        schedule: Schedule {
+            next: old.next,
+            round_due: old.round_due,
+            retry_after: old.retry_after,
+            hinted_until: old.hinted_until,
+            is_hurried: old.is_hurried,
+            last_poll: old.last_poll,
+            last_good_poll: old.last_good_poll,
+            last_status: old.last_status,
+        },
+    }
 }
 
 /// Gives sources a new `seq`, so that consumers drop the tags that were their subscribers'.
@@ -102,14 +206,14 @@ pub(super) fn set_users_apart(tree: &Arc<dyn Tree>) -> Result<()> {
         entropy: [0; 32],
     };
     for ids in affected.chunks(SOURCES_PER_COMMIT) {
-        let set_apart = |state: &mut State| {
-            for &id in ids {
-                upgrade::set_apart(state, &context, id, |subscription| ended.contains(&subscription));
-            }
-        };
-        let mut state = State::default();
-        state.decide(|state| load::load(tree, state), set_apart)?;
-        commit::commit(tree, &tree.get(&keys::meta())?.unwrap_or_default(), &state)?;
+        decide(tree, |state| all(ids.iter().map(|&id| upgrade::set_apart(state, &context, id, &ended))))?;
     }
     Ok(())
+}
+
+/// Runs a decision on a store that is not open yet, and commits it.
+pub(super) fn decide<T>(tree: &Arc<dyn Tree>, decision: impl FnMut(&mut State) -> Loaded<T>) -> Result<()> {
+    let mut state = State::new(Arc::new(tree.get(&keys::publishers())?.unwrap_or_default()));
+    state.decide(|tables| load::load(tree, tables), decision)?;
+    commit::commit(tree, &tree.get(&keys::meta())?.unwrap_or_default(), &mut state).map(drop)
 }

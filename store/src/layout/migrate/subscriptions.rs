@@ -6,16 +6,16 @@ use kibar_core::model::ids::SourceId;
 use kibar_core::model::records::Subscription;
 use kibar_core::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
 use kibar_core::sources::address::SourceAddress;
-use kibar_core::sources::source::Source;
-use kibar_core::state::State;
+use kibar_core::state::{WritesPublishers, WritesSources, all};
 
 use super::format1::{self as old, upgrade};
+use super::from_format2;
 use crate::error::Result;
+use crate::layout::keys;
 use crate::layout::rows::{StoredChange, WithSeq};
 use crate::layout::sequence::SequenceEdit;
 use crate::layout::tree::Tree;
 use crate::layout::view::{Batch, View};
-use crate::layout::{commit, keys, load};
 
 /// So many changes are written together, so that memory stays bounded.
 const CHANGES_PER_BATCH: usize = 4096;
@@ -28,7 +28,7 @@ pub struct Refs {
 
 impl Refs {
     pub fn convert_source(&mut self, batch: &mut Batch, old: &old::Source) -> Result<()> {
-        let mut source: Source = upgrade(old)?;
+        let mut source = from_format2::source(upgrade(old)?);
         for reference in &old.refs {
             if reference.is_empty() {
                 source.subscribers.has_operator = true;
@@ -45,7 +45,7 @@ impl Refs {
                 tags: Vec::new(),
             });
         }
-        batch.put(keys::source(&source.id), &WithSeq { seq: old.seq, row: source })?;
+        from_format2::put_source(batch, old.seq, source)?;
         if self.unwritten.len() >= CHANGES_PER_BATCH { self.write_sequence(batch) } else { Ok(()) }
     }
 
@@ -84,20 +84,15 @@ pub fn name_preferred_sources(tree: &Arc<dyn Tree>) -> Result<()> {
     for row in tree.scan(&keys::troubled_source(SourceId::default()).whole_table()) {
         affected.push(row?.1);
     }
-    let publishers = Arc::new(publishers);
     for ids in affected.chunks(CHANGES_PER_BATCH) {
-        let mut state = State::default();
-        state.decide(|state| load::load(tree, state), |state| apply_requests(state, &publishers, ids))?;
-        commit::commit(tree, &tree.get(&keys::meta())?.unwrap_or_default(), &state)?;
+        from_format2::decide(tree, |state| {
+            state.set_publishers(publishers.clone());
+            for mut source in all(ids.iter().map(|id| state.sources.cloned(id)))?.into_iter().flatten() {
+                source.apply_publisher_requests(&publishers);
+                state.sources_mut().put(source.id, source);
+            }
+            Ok(())
+        })?;
     }
     Ok(())
-}
-
-fn apply_requests(state: &mut State, publishers: &Arc<Publishers>, ids: &[SourceId]) {
-    state.publishers.put((), publishers.clone());
-    for id in ids {
-        let Some(mut source) = state.sources.get(id).cloned() else { continue };
-        source.apply_publisher_requests(publishers);
-        state.sources.put(*id, source);
-    }
 }

@@ -42,7 +42,7 @@ fn a_node_that_has_lost_its_lease_writes_nothing_and_its_hosts_wait_a_gap() {
     assert_eq!(lost.expel_lost().unwrap(), []);
     assert_eq!(heir.expel_lost().unwrap(), [NodeId(1)]);
     assert_eq!(take(&heir, &[0, 1], NOW), [(0, never), (1, NOW)]);
-    let written = lost_store.write(|state| Ok::<_, Error>(add_source(state, "http://a.test/")));
+    let written = lost_store.write(|state| Ok(add_source(state, "http://a.test/")));
     assert!(matches!(written, Err(Error::Expelled)));
     assert!(matches!(lost.renew(&profile(), NOW), Err(Error::Expelled)));
     store.catch_up().unwrap();
@@ -56,9 +56,9 @@ fn a_writer_that_is_interrupted_frees_the_lock_and_has_written_nothing() {
     let (frozen_store, _frozen) = join(&database, 1, HOUR);
     let (store, other) = join(&database, 2, HOUR);
     let written = frozen_store.write(|state| {
-        other.interrupt(NodeId(1))?;
+        other.interrupt(NodeId(1)).unwrap();
         write(&store, |state| _ = add_source(state, "http://other.test/"));
-        Ok::<_, Error>(add_source(state, "http://frozen.test/"))
+        Ok(add_source(state, "http://frozen.test/"))
     });
     assert!(matches!(written, Err(Error::Away(_))));
     assert_eq!(database.sql("SELECT url FROM kibar.sources"), ["http://other.test/"]);

@@ -17,6 +17,7 @@ use url::Url;
 use super::PostgresStore;
 use super::connection::{Connection, Query};
 use super::server::Server;
+use crate::contract::first_queued;
 use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, noise, write};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
@@ -118,13 +119,10 @@ fn keys_that_no_index_would_take_are_kept_apart() {
     let job =
         |page| Job::new(Task::Page(page), Kind::Page, "http://a.test/".parse().unwrap(), Wait::new(NOW, Rule::Gap));
     for (page, host) in (1..).zip(&hosts) {
-        write(&store, |state| state.queue.put(QueuePlace::of(host, &job(page)), job(page)));
+        write(&store, |state| state.tables.queue.put(QueuePlace::of(host, &job(page)), job(page)));
     }
-    assert_eq!(
-        hosts.each_ref().map(|host| store.first_queued(host, Lane::Pages).unwrap()),
-        [Some(job(1)), Some(job(2))]
-    );
-    write(&store, |state| state.queue.delete(QueuePlace::of(&hosts[0], &job(1))));
+    assert_eq!(hosts.each_ref().map(|host| first_queued(&store, host, Lane::Pages)), [Some(job(1)), Some(job(2))]);
+    write(&store, |state| state.tables.queue.delete(QueuePlace::of(&hosts[0], &job(1))));
     assert_eq!(store.first_of_each_queue().unwrap(), [(hosts[1].clone(), job(2))]);
 }
 

@@ -65,10 +65,10 @@ fn the_tables_follow_changes_and_deletions_and_verify_misses_a_lost_row() {
         }
     });
     write(&store, |state| {
-        change_source(state, source, |source| source.title = Some("Named".into()));
+        change_source(state, source, |source| source.about.title = Some("Named".into()));
         put_entry(state, source.entry(1), "second", fingerprint(source.entry(1), None));
-        state.entries.delete(source.entry(2));
-        state.fingerprints.delete(source.entry(2));
+        state.tables.entries.delete(source.entry(2));
+        state.tables.fingerprints.delete(source.entry(2));
     });
     assert_eq!(database.sql("SELECT content FROM kibar.entries ORDER BY id"), ["second", "first"]);
     assert_tables_match_export(&database);
@@ -87,8 +87,8 @@ fn what_postgresql_cannot_hold_does_not_stop_a_commit() {
     };
     write(&database.open(), |state| {
         let id = add_source(state, "http://a.test/").entry(1);
-        state.entries.put(id, StoredEntry::new(id, fields.clone().into(), NOW));
-        state.fingerprints.put(id, fingerprint(id, None));
+        state.tables.entries.put(id, StoredEntry::new(id, fields.clone().into(), NOW));
+        state.tables.fingerprints.put(id, fingerprint(id, None));
     });
     assert_eq!(database.sql("SELECT title FROM kibar.entries WHERE published IS NULL"), ["a\u{fffd}b \\u0000"]);
 }

@@ -1,4 +1,4 @@
-//! Format 1, from two backups that the first release wrote. Between them they have rows of every table.
+//! The older formats, from backups that their releases wrote. Between them, those of format 1 have rows of every table.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -6,10 +6,12 @@ use std::path::Path;
 use kibar_core::model::entry::{EntryFields, StoredEntry};
 use kibar_core::model::job::Lane;
 use kibar_core::state::Selection;
+use kibar_core::state::all;
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 
 use super::*;
+use crate::contract::first_queued;
 use crate::interface::Change;
 use crate::interface::SourceScope;
 use crate::layout::backup::Reader;
@@ -28,11 +30,20 @@ fn rows_of(backup: &str) -> impl Iterator<Item = (Vec<u8>, Vec<u8>)> {
 fn folder_with(backup: &str) -> TempFolder {
     let folder = TempFolder::default();
     fs::write(folder.path("FORMAT"), "kibar store format 1\n").unwrap();
-    let db = tree::open_sled(&folder.path("sled"), 0).unwrap();
+    let db = files::open_sled(&folder.path("sled"), 0).unwrap();
     for (key, value) in rows_of(backup) {
         db.insert(key, value).unwrap();
     }
     db.flush().unwrap();
+    folder
+}
+
+fn folder_of_format_2() -> TempFolder {
+    let folder = TempFolder::default();
+    fs::write(folder.path("FORMAT"), "kibar store format 2\n").unwrap();
+    let tree = SledTree::open(&folder.path("sled"), 0).unwrap();
+    tree.apply(rows_of("../format-2/backup").map(|(key, value)| (key, Some(value))).collect()).unwrap();
+    tree.flush_then(|| Ok(fs::write(folder.path("sled/synced"), "0")?)).unwrap();
     folder
 }
 
@@ -71,50 +82,55 @@ fn every_row_of_format_1_is_carried_over() {
 fn work_that_was_under_way_in_format_1_goes_on() {
     let folder = folder_with("busy-backup");
     let store = folder.open();
-    assert!(store.read(|state| state.numbering().after(4)).unwrap() > 1 << 32);
+    assert!(store.read(|state| state.numbering.value()).unwrap().after(4) > 1 << 32);
     let source = store.source(SOURCE).unwrap().unwrap();
-    assert_eq!(source.validators.etag.unwrap(), b"\"v2\"");
-    assert_eq!(store.journal("127.0.2.3").unwrap().len(), 23);
-    assert_eq!(store.first_queued("127.0.2.7", Lane::Pages).unwrap().unwrap().hop.url.path(), "/3");
+    assert_eq!(source.reading.validators.etag.unwrap(), b"\"v2\"");
+    assert_eq!(store.journal("127.0.2.3").unwrap().lines.len(), 23);
+    assert_eq!(first_queued(&store, "127.0.2.7", Lane::Pages).unwrap().hop.url.path(), "/3");
     assert_eq!(store.robots_copies("127.0.2.7").unwrap()[0].1.rules.crawl_delay.unwrap().as_secs(), 600);
 
-    let token = source.hub_token.unwrap();
-    let subscription = store.read(|state| state.hub_subscriptions.get(&token).cloned()).unwrap().unwrap();
+    let token = source.push.token.unwrap();
+    let subscription = store.read(|state| state.hub_subscriptions.cloned(&token)).unwrap().unwrap();
     let form = subscription.form(&source.url, token);
     assert!(
         form.contains("a1378bb082948d6fe7f7c8b60401a7e0") && form.contains("secret=32f6eae5fdcc885b07e17389cdfbb3ab"),
         "{form}"
     );
 
-    let preview = store.read(|state| state.previews.get(&digest("http://127.0.2.4:53913/preview")).cloned());
+    let preview = store.read(|state| state.previews.cloned(&digest("http://127.0.2.4:53913/preview")));
     assert_eq!(preview.unwrap().unwrap().result.unwrap()[0].fields.title.as_deref(), Some("Previewed"));
-    let budget = store.read(|state| state.model_budget.get(&()).cloned()).unwrap().unwrap();
-    assert!(budget.next_call(60) > source.last_good_poll.unwrap());
+    let budget = store.read(|state| state.model_budget.cloned(&())).unwrap().unwrap();
+    assert!(budget.next_call(60) > source.schedule.last_good_poll.unwrap());
 
     let unlisted = store.read(|state| {
-        state.select(Selection::UnlistedEntries { kept_from_by: Time::from_micros(i64::MAX), limit: 10 });
+        state.select(Selection::UnlistedEntries { kept_from_by: Time::from_micros(i64::MAX), limit: 10 })?;
         let ids = state.fingerprints.in_memory(..).into_iter().map(|(id, _)| id);
-        Vec::from_iter(ids.filter_map(|id| state.entries.get(id)?.fields.title.clone()))
+        all(ids.map(|id| Ok(state.entries.cloned(id)?.unwrap().fields.title.clone().unwrap())))
     });
     assert_eq!(unlisted.unwrap(), ["Post 1"]);
 }
 
 #[test]
 fn a_migration_that_was_stopped_at_any_step_is_finished_by_the_next_start() {
-    // Each step is the name that the new database has, the folder's format, and whether the old database is whole.
-    let steps = [("sled.partial", 1, true), ("sled.next", 1, true), ("sled.next", 3, true), ("sled.next", 3, false)];
-    for (name, format, has_old_database) in steps {
-        let done = folder_with("backup");
-        let summary = done.open().summary();
-        tree::wait_until_closed(&done.path("sled")).unwrap();
-        let stopped = folder_with("backup");
-        fs::rename(done.path("sled"), stopped.path(name)).unwrap();
-        fs::write(stopped.path("FORMAT"), format!("kibar store format {format}\n")).unwrap();
-        if !has_old_database {
-            fs::remove_file(stopped.path("sled/db")).unwrap();
+    for (from, old_folder) in [(1, (|| folder_with("backup")) as fn() -> TempFolder), (2, folder_of_format_2)] {
+        // Each step is the name that the new database has, the folder's format, and whether the old database is whole.
+        let steps =
+            [("sled.partial", from, true), ("sled.next", from, true), ("sled.next", 3, true), ("sled.next", 3, false)];
+        for (name, format, has_old_database) in steps {
+            let done = old_folder();
+            let summary = done.open().summary();
+            assert!(summary.counts.entries > 0);
+            files::wait_until_closed(&done.path("sled")).unwrap();
+
+            let stopped = old_folder();
+            fs::rename(done.path("sled"), stopped.path(name)).unwrap();
+            fs::write(stopped.path("FORMAT"), format!("kibar store format {format}\n")).unwrap();
+            if !has_old_database {
+                fs::remove_file(stopped.path("sled/db")).unwrap();
+            }
+            assert_eq!(stopped.open().summary(), summary, "from {from}: {name} in format {format}");
+            assert_eq!(fs::read_dir(stopped.path("")).unwrap().count(), 2);
         }
-        assert_eq!(stopped.open().summary(), summary, "{name} in format {format}");
-        assert_eq!(fs::read_dir(stopped.path("")).unwrap().count(), 2);
     }
 }
 
@@ -174,11 +190,11 @@ fn private_entries_and_later_posts_at_one_link_get_articles_of_their_own() {
                     let fields = EntryFields { url, title: Some(number.to_string()), ..EntryFields::default() };
                     let mut known = fingerprint(id, None);
                     known.keys.link = digest(link);
-                    state.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
-                    state.fingerprints.put(id, known);
+                    state.tables.entries.put(id, StoredEntry::new(id, fields.into(), NOW));
+                    state.tables.fingerprints.put(id, known);
                 }
             }
-            true
+            Ok(true)
         })
         .unwrap();
     articles::mark_articles(&mut Batch::new(&store.tree())).unwrap();

@@ -14,8 +14,8 @@ use kibar_core::politeness::robots::RobotsAnswer;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::SledStore;
-use super::tree::{self, SledTree};
+use super::tree::SledTree;
+use super::{SledStore, files};
 use crate::contract::{
     Backend, NOW, add_source, assert_whole, change_source, contract_tests, fingerprint, noise, put_entry, write,
 };
@@ -145,7 +145,7 @@ fn a_log_that_is_cut_short_is_reported_as_damage_and_never_opens_as_an_older_sto
         write(&folder.open(), |state| _ = add_source(state, "http://a.test/"));
         add_large_entries(&folder.open(), 1..8, true);
         add_large_entries(&folder.open(), 8..15, true);
-        tree::wait_until_closed(&folder.path("sled")).unwrap();
+        files::wait_until_closed(&folder.path("sled")).unwrap();
         let log = fs::File::options().write(true).open(folder.path("sled/db")).unwrap();
         log.set_len(log.metadata().unwrap().len() * tenths_left / 10).unwrap();
         let read_all = |store: SledStore| store.changes_after(0).try_fold(0, |count, change| change.map(|_| count + 1));
@@ -168,7 +168,7 @@ fn a_restored_store_has_the_same_rows_and_a_history_of_its_own() {
     let restored = copy.open();
     assert!(restored.changes_after(0).map(Result::unwrap).eq(store.changes_after(0).map(Result::unwrap)));
     assert_ne!(restored.summary().epoch, store.summary().epoch);
-    assert!(restored.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
+    assert!(restored.read(|state| state.numbering.value()).unwrap().after(1) > 1 << 32);
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn losing_an_acknowledged_change_that_no_export_shows_is_noticed_too() {
     let folder = TempFolder::default();
     write(&folder.open(), |state| _ = add_source(state, "http://a.test/"));
     let old_epoch = folder.open().summary().epoch;
-    tree::wait_until_closed(&folder.path("sled")).unwrap();
+    files::wait_until_closed(&folder.path("sled")).unwrap();
     let earlier = TempFolder::default();
     fs::create_dir(earlier.path("sled")).unwrap();
     for name in ["FORMAT", "sled/conf", "sled/db"] {
@@ -191,5 +191,33 @@ fn losing_an_acknowledged_change_that_no_export_shows_is_noticed_too() {
     fs::remove_file(earlier.path("sled/synced")).unwrap();
     let accepted = earlier.open();
     assert_ne!(accepted.summary().epoch, old_epoch);
-    assert!(accepted.read(|state| state.numbering().after(1)).unwrap() > 1 << 32);
+    assert!(accepted.read(|state| state.numbering.value()).unwrap().after(1) > 1 << 32);
+}
+
+#[test]
+fn compacting_returns_the_space_and_leaves_no_trace_of_what_was_deleted() {
+    let folder = TempFolder::default();
+    let store = folder.open();
+    let is_on_disk = || {
+        let files = fs::read_dir(folder.path("sled")).unwrap().filter_map(|file| fs::read(file.unwrap().path()).ok());
+        files.into_iter().any(|bytes| bytes.windows(11).any(|window| window == b"secret.test"))
+    };
+    write(&store, |state| {
+        add_source(state, "http://a.test/");
+        state.tables.hosts.put("secret.test".into(), Default::default());
+    });
+    (0..5).for_each(|_| add_large_entries(&store, 1..10, true));
+    assert!(is_on_disk());
+    write(&store, |state| {
+        state.tables.hosts.delete("secret.test".into());
+        for id in (1..10).map(|number| SOURCE.entry(number)) {
+            state.tables.entries.delete(id);
+            state.tables.fingerprints.delete(id);
+        }
+    });
+    let before = store.bytes_used();
+    store.compact().unwrap();
+    assert!(store.bytes_used() < before / 2, "{} of {before}", store.bytes_used());
+    assert!(!is_on_disk());
+    assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 2);
 }

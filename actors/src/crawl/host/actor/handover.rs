@@ -8,27 +8,32 @@ use kibar_core::politeness::host::message::HostMessage;
 
 use super::HostActor;
 use crate::crawl::messages::LetGo;
-use crate::error::Result;
+use crate::settings::Settings;
 
 impl HostActor {
-    pub(super) fn follow_settings(&mut self) -> Result<()> {
-        let settings = self.services.settings.get();
+    pub(super) fn follow_settings(&mut self) {
+        let settings = self.services.node.settings.get();
         if Arc::ptr_eq(&settings, &self.settings) {
-            return Ok(());
+            return;
         }
-        self.settings = settings.clone();
-        let config = &settings.config;
-        settings.former_owners.pass_on(config, &self.name, &mut self.machine.state);
-        self.machine.rename_bot(&config.bot.name);
+        self.settings = settings;
+        self.apply_settings();
+        let config = &self.settings.config;
         let foreign = self.machine.take_all(|job| config.owner_of(&job.hop.url) != self.name);
         self.pass_on_all(foreign);
-        Lane::STORED.into_iter().try_for_each(|lane| self.read_lane(lane))
+        self.pending.extend(Lane::STORED.map(|lane| HostMessage::Queued(lane).into()));
+    }
+
+    pub(super) fn apply_settings(&mut self) {
+        let Settings { config, former_owners, .. } = &*self.settings;
+        former_owners.pass_on(config, &self.name, &mut self.machine.state);
+        self.machine.rename_bot(&config.bot.name);
     }
 
     /// Gives up all its jobs, so that it is idle once its last request is stored.
     pub(super) fn let_go(&mut self, ctx: &mut Context<Self>) {
-        if let Some(at_gate) = self.at_gate.take() {
-            ctx.cancel_future(at_gate.future);
+        if let Some(awaited_permit) = self.awaited_permit.take() {
+            ctx.cancel_future(awaited_permit.future);
         }
         let jobs = self.machine.take_all(|_| true);
         self.pass_on_all(jobs);
@@ -37,11 +42,6 @@ impl HostActor {
     /// The next owner finds the jobs of stored lanes on disk.
     fn pass_on_all(&mut self, jobs: Vec<Job>) {
         jobs.into_iter().filter(|job| !Lane::STORED.contains(&job.lane())).for_each(|job| self.pass_on(job));
-    }
-
-    /// A job may have been addressed before a change of `shared`.
-    pub(super) fn owns(&self, job: &Job) -> bool {
-        self.settings.config.owner_of(&job.hop.url) == self.name
     }
 
     pub(super) fn pass_on(&mut self, job: Job) {
@@ -54,6 +54,6 @@ impl Handler<LetGo> for HostActor {
     type Result = ();
 
     fn handle(&mut self, _: LetGo, ctx: &mut Context<Self>) {
-        self.step(ctx, |_| Ok(None));
+        self.look_again(ctx);
     }
 }

@@ -1,76 +1,87 @@
 //! One host's events, and the turns that follow from them.
 
 mod handover;
+mod receiving;
 mod sending;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
+use actix::Context;
+use actix::{Actor, Handler, SpawnHandle};
+use actix::{ActorFutureExt, AsyncContext, WrapFuture};
 use kibar_core::http::Failure;
 use kibar_core::model::job::{Job, Lane, Outcome, Task};
-use kibar_core::model::mode::Mode;
-use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::model::rule::Wait;
 use kibar_core::outcome::JobResult;
-use kibar_core::outcome::hosts::HostChange;
-use kibar_core::outcome::request::prepare;
+use kibar_core::outcome::request::{Prepared, prepare, prepare_poll};
 use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::politeness::host::{Host, Turn};
+use kibar_core::politeness::host::{Host, HostContext, Start, Turn};
 use kibar_core::politeness::own_fault::OwnFaults;
 use kibar_core::politeness::robots::RobotsAnswer;
+use kibar_core::state::{Loaded, Tables};
 use kibar_core::time::{HOUR, SECOND};
-use kibar_core::urls;
-use sending::InFlight;
 use url::Url;
 
+use super::actor::sending::InFlight;
 use super::connection::HostConnection;
 use super::outbox::Outbox;
-use super::robots;
 use super::services::HostServices;
+use super::{Workload, robots};
 use crate::clock::on_tick;
+use crate::crawl::admission::PermitRequest;
 use crate::crawl::fetch::Done;
-use crate::crawl::gate::PermitRequest;
 use crate::crawl::messages::{ToHost, ToScheduler};
 use crate::crawl::permits::Permit;
-use crate::error::Result;
+use crate::leases::LeaseGuard;
 use crate::net::KeptConnection;
 use crate::observe::host_log::HostLog;
 use crate::observe::panics;
 use crate::settings::Settings;
-use crate::share::Hold;
-use crate::stored_hosts;
 
-const ASK_SHARE_EVERY: Duration = Duration::from_millis(100);
+const ASK_LEASES_EVERY: Duration = Duration::from_millis(100);
 
 pub struct HostActor {
     name: String,
     machine: Host,
     /// Keeps the host's shard with this node for as long as the actor lives.
-    hold: Hold,
+    guard: LeaseGuard,
     services: Rc<HostServices>,
     /// Those that were in force when its latest event began.
     settings: Arc<Settings>,
     outbox: Outbox,
     log: HostLog,
+    /// The messages that it has not taken in yet, because the first needs rows from the store.
+    pending: VecDeque<ToHost>,
+    /// The origins whose stored robots.txt it has asked for. It is `None` until the host's own state is loaded.
+    recalled_origins: Option<BTreeSet<String>>,
+    /// After a failed load it may not know of a pause, so it sends nothing.
+    has_failed_to_load: bool,
     in_flight: Option<Box<InFlight>>,
     connection: HostConnection,
     /// The stored lanes whose first job has left the queue and is not committed yet.
     busy_lanes: BTreeSet<Lane>,
-    messages_handled: u64,
     timer: Option<SpawnHandle>,
-    at_gate: Option<AtGate>,
-    /// A copy of the job that is being worked on: a panic costs that job.
+    awaited_permit: Option<AwaitedPermit>,
+    /// The job that is being worked on: a panic costs that job.
     working_on: Option<Job>,
     own_faults: OwnFaults,
     last_own_fault: Option<Failure>,
 }
 
-/// The host's wait for a permit.
-struct AtGate {
+struct AwaitedPermit {
     is_for_person: bool,
     future: SpawnHandle,
+}
+
+/// What an event brings toward the next request.
+#[derive(Default)]
+struct Ready {
+    permit: Option<Permit>,
+    /// What the store has just said about a job.
+    prepared: Option<(Job, Prepared)>,
 }
 
 impl Actor for HostActor {
@@ -78,112 +89,168 @@ impl Actor for HostActor {
 }
 
 impl HostActor {
-    pub fn new(name: String, hold: Hold, services: Rc<HostServices>) -> Self {
-        let settings = services.settings.get();
-        let recalled = stored_hosts::host(&*services.store, &settings.config, &settings.former_owners, &name);
+    pub fn new(name: String, guard: LeaseGuard, workload: Rc<Workload>, services: Rc<HostServices>) -> Self {
         Self {
-            machine: services.shutdown.on_error(recalled).unwrap_or_default(),
-            outbox: Outbox::new(name.clone(), services.clone()),
-            log: HostLog::new(name.clone(), services.monitor.clone(), services.clock.now()),
+            machine: Host::default(),
+            outbox: Outbox { host: name.clone(), services: services.clone(), workload },
+            log: HostLog::new(name.clone(), services.node.monitor.clone(), services.node.clock.now()),
             connection: HostConnection::new(KeptConnection::new(services.kept_connections.clone())),
+            settings: services.node.settings.get(),
             name,
-            hold,
+            guard,
             services,
-            settings,
+            pending: VecDeque::new(),
+            recalled_origins: None,
+            has_failed_to_load: false,
             in_flight: None,
             busy_lanes: BTreeSet::new(),
-            messages_handled: 0,
             timer: None,
-            at_gate: None,
+            awaited_permit: None,
             working_on: None,
             own_faults: OwnFaults::default(),
             last_own_fault: None,
         }
     }
 
-    /// Takes in one event, which may bring a permit, then does whatever can be done now.
-    fn step(&mut self, ctx: &mut Context<Self>, event: impl FnOnce(&mut Self) -> Result<Option<Permit>>) {
+    /// Takes in one event, then does whatever can be done now.
+    fn step(&mut self, ctx: &mut Context<Self>, event: impl FnOnce(&mut Self, &mut Ready)) {
         let name = self.name.clone();
-        let work = || self.follow_settings().and_then(|()| event(self)).and_then(|permit| self.advance(permit, ctx));
-        let stepped =
-            panics::contained("host", &name, work).or_else(|| panics::contained("host", &name, || self.recover(ctx)));
-        self.services.shutdown.on_error(stepped.transpose());
-        self.services.monitor.set_queued(name, self.machine.queued());
+        self.outbox.workload.is_idle.set(false);
+        let work = || {
+            let mut ready = Ready::default();
+            self.follow_settings();
+            event(self, &mut ready);
+            self.advance(ready, ctx);
+        };
+        if panics::contained("host", &name, work).is_none() {
+            panics::contained("host", &name, || self.recover(ctx));
+        }
+        self.services.node.monitor.set_queued(name, self.machine.queued());
+    }
+
+    fn look_again(&mut self, ctx: &mut Context<Self>) {
+        self.step(ctx, |_, _| {});
+    }
+
+    /// Asks the loader, and takes in the answer as the very next event. Other hosts go on meanwhile.
+    fn load<T: Send + 'static>(
+        &self,
+        ctx: &mut Context<Self>,
+        question: impl FnMut(&Tables) -> Loaded<T> + Send + 'static,
+        take_in: impl FnOnce(&mut Self, Option<T>, &mut Ready) + 'static,
+    ) {
+        ctx.wait(self.services.loader.read(question).into_actor(self).map(|answer, this, ctx| {
+            this.has_failed_to_load |= answer.is_none();
+            this.step(ctx, |this, ready| take_in(this, answer, ready));
+        }));
     }
 
     /// After a panic: gives up the job at fault, and keeps the others.
-    fn recover(&mut self, ctx: &mut Context<Self>) -> Result<()> {
+    fn recover(&mut self, ctx: &mut Context<Self>) {
         self.machine.recover(self.in_flight.is_some());
         let at_fault = self.working_on.take().or_else(|| self.job_that_cannot_be_judged());
         self.wake_in(if at_fault.is_some() { Duration::ZERO } else { 5 * SECOND }, ctx);
-        let Some(job) = at_fault else { return Ok(()) };
-        self.machine.take_all(|queued| *queued == job);
-        self.end_unsent(job, Outcome::Failed(Failure::Panic))
+        if let Some(job) = at_fault {
+            self.machine.take_all(|queued| *queued == job);
+            self.end_unsent(job, Outcome::Failed(Failure::Panic));
+        }
     }
 
     fn job_that_cannot_be_judged(&self) -> Option<Job> {
-        let publishers = self.services.store.publishers();
-        let context = self.services.context(&self.settings, &publishers, &self.hold);
+        let publishers = self.services.node.store.publishers();
+        let context = self.services.context(&self.settings, &publishers, &self.guard);
         let panics = |job: &&Job| panics::contained("host", &self.name, || self.machine.judge(job, &context)).is_none();
         self.machine.firsts().find(panics).cloned()
     }
 
-    fn advance(&mut self, mut permit: Option<Permit>, ctx: &mut Context<Self>) -> Result<()> {
+    fn advance(&mut self, mut ready: Ready, ctx: &mut Context<Self>) {
         let services = self.services.clone();
-        let publishers = services.store.publishers();
+        let publishers = services.node.store.publishers();
         let settings = self.settings.clone();
-        loop {
-            if self.hold.is_leaving() {
+        while self.take_in_pending(ctx).is_continue() {
+            if self.guard.is_leaving() {
                 self.let_go(ctx);
             }
-            let context = services.context(&settings, &publishers, &self.hold);
-            let now = context.now;
+            let context = services.context(&settings, &publishers, &self.guard);
             let turn = self.machine.next(&context);
-            if !self.machine.keeps_connection(&turn, !self.outbox.is_all_committed()) {
+            if !self.machine.keeps_connection(&turn, self.outbox.workload.has_open()) {
                 self.connection.close(ctx);
             }
             match turn {
-                Turn::Send(_) if !settings.is_sending => {}
-                Turn::Send(_) if !services.share.may_send() => self.wake_in(ASK_SHARE_EVERY, ctx),
+                Turn::Send(_) if !settings.is_sending || self.has_failed_to_load => {}
+                Turn::Send(_) if !services.node.leases.may_send() => self.wake_in(ASK_LEASES_EVERY, ctx),
                 Turn::Send(start) => {
-                    let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
-                    let Some(admitted) = permit.take().or_else(|| services.gate.try_admit(self.machine.state.is_slow))
-                    else {
-                        self.queue_at_gate(job.has_person_waiting(), ctx);
-                        return Ok(());
-                    };
-                    self.working_on = Some(job.clone());
-                    panics::trip("host", &job.hop.url);
-                    let prepared = services.store.read(|state| prepare(state, context.config, job, now))?;
-                    match prepared {
-                        Ok(extras) => {
-                            self.send(start, extras, admitted, ctx);
-                            self.working_on = None;
-                        }
-                        Err(outcome) => {
-                            permit = Some(admitted);
-                            self.end_first(start.lane, outcome)?;
-                            continue;
-                        }
+                    if let Some(outcome) = self.try_to_send(start, &context, &mut ready, ctx) {
+                        self.end_first(start.lane, outcome);
+                        continue;
                     }
                 }
                 Turn::End(lane, outcome) => {
-                    self.end_first(lane, outcome)?;
+                    self.end_first(lane, outcome);
                     continue;
                 }
                 Turn::Wait(wait) => {
-                    self.log.waiting(wait, self.machine.queued(), now);
-                    self.wake_in(on_tick(wait.until).since(now).min(HOUR), ctx);
+                    self.log.waiting(wait, self.machine.queued(), context.now);
+                    self.wake_in(on_tick(wait.until).since(context.now).min(HOUR), ctx);
                 }
-                Turn::Idle if self.outbox.is_all_committed() && self.at_gate.is_none() => {
-                    self.cancel_timer(ctx);
-                    services
-                        .scheduler
-                        .do_send(ToScheduler::Idle { host: self.name.clone(), handled: self.messages_handled });
-                }
+                Turn::Idle if self.awaited_permit.is_none() => self.rest(ctx),
                 Turn::Idle | Turn::Busy => {}
             }
-            return Ok(());
+            return;
+        }
+    }
+
+    /// Sends a lane's first job, or waits for what that lacks. Returns how the job ends if it is not to be sent at all.
+    fn try_to_send(
+        &mut self,
+        start: Start,
+        context: &HostContext,
+        ready: &mut Ready,
+        ctx: &mut Context<Self>,
+    ) -> Option<Outcome> {
+        let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
+        let Some(permit) =
+            ready.permit.take().or_else(|| self.services.admission.try_admit(self.machine.state.is_slow))
+        else {
+            self.queue_for_permit(job.has_person_waiting(), ctx);
+            return None;
+        };
+        let prepared = if let Some(source) = self.services.node.copies.of_poll(job) {
+            prepare_poll(&source, context.publishers, job, context.now)
+        } else if let Some((_, prepared)) = ready.prepared.take_if(|(prepared_for, _)| prepared_for == job) {
+            prepared
+        } else {
+            self.prepare_from_store(job.clone(), permit, ctx);
+            return None;
+        };
+        match prepared {
+            Ok(extras) => {
+                self.send(start, extras, permit, ctx);
+                None
+            }
+            Err(outcome) => {
+                ready.permit = Some(permit);
+                Some(outcome)
+            }
+        }
+    }
+
+    /// The permit is taken first, so that no long wait comes between the answer and the request.
+    fn prepare_from_store(&self, job: Job, permit: Permit, ctx: &mut Context<Self>) {
+        let config = self.settings.config.clone();
+        let now = self.services.node.clock.now();
+        let question =
+            move |tables: &Tables| prepare(tables, &config, &job, now).map(|prepared| (job.clone(), prepared));
+        self.load(ctx, question, |_, prepared, ready| *ready = Ready { permit: Some(permit), prepared });
+    }
+
+    /// The scheduler retires a host that is idle as soon as all that it has handed on is committed.
+    fn rest(&mut self, ctx: &mut Context<Self>) {
+        self.cancel_timer(ctx);
+        self.connection.cancel_timer(ctx);
+        self.outbox.workload.is_idle.set(true);
+        if self.outbox.workload.is_done() {
+            self.services.scheduler.do_send(ToScheduler::Idle(self.name.clone()));
         }
     }
 
@@ -192,7 +259,7 @@ impl HostActor {
         self.cancel_timer(ctx);
         self.timer = Some(ctx.run_later(wait, |this, ctx| {
             this.timer = None;
-            this.step(ctx, |_| Ok(None));
+            this.look_again(ctx);
         }));
     }
 
@@ -202,8 +269,8 @@ impl HostActor {
         }
     }
 
-    fn queue_at_gate(&mut self, is_for_person: bool, ctx: &mut Context<Self>) {
-        if let Some(earlier) = &self.at_gate {
+    fn queue_for_permit(&mut self, is_for_person: bool, ctx: &mut Context<Self>) {
+        if let Some(earlier) = &self.awaited_permit {
             // A person does not queue behind this host's own wait for a probe, or for a slow host's permit.
             if earlier.is_for_person || !is_for_person {
                 return;
@@ -215,152 +282,74 @@ impl HostActor {
         let services = self.services.clone();
         let contact = self.machine.state.contact;
         let request = PermitRequest { host: self.name.clone(), contact, is_slow, person_waits: is_for_person };
-        let admission = async move { services.gate.admit(&request).await };
+        let admission = async move { services.admission.admit(&request).await };
         let future = ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
-            this.at_gate = None;
-            this.step(ctx, |this| match admitted {
-                Ok(permit) => Ok(Some(permit)),
-                Err(wait) => this.postpone_impatient_jobs(wait).map(|()| None),
+            this.awaited_permit = None;
+            this.step(ctx, |this, ready| match admitted {
+                Ok(permit) => ready.permit = Some(permit),
+                Err(wait) => this.postpone_impatient_jobs(wait),
             });
         }));
-        self.at_gate = Some(AtGate { is_for_person, future });
+        self.awaited_permit = Some(AwaitedPermit { is_for_person, future });
     }
 
     /// Only the jobs of a node that keeps running wait for the disk or the network to come back.
-    fn postpone_impatient_jobs(&mut self, wait: Wait) -> Result<()> {
-        let is_serving = self.services.settings.mode == Mode::Serve;
-        let jobs = self.machine.take_all(|job| !is_serving || job.has_person_waiting());
-        jobs.into_iter().try_for_each(|job| self.end_unsent(job, Outcome::Postponed(wait)))
+    fn postpone_impatient_jobs(&mut self, wait: Wait) {
+        let is_serving = self.services.node.is_serving();
+        for job in self.machine.take_all(|job| !is_serving || job.has_person_waiting()) {
+            self.end_unsent(job, Outcome::Postponed(wait));
+        }
     }
 
-    fn end_first(&mut self, lane: Lane, outcome: Outcome) -> Result<()> {
-        self.machine.take(lane).map_or(Ok(()), |job| self.end_unsent(job, outcome))
+    fn end_first(&mut self, lane: Lane, outcome: Outcome) {
+        if let Some(job) = self.machine.take(lane) {
+            self.end_unsent(job, outcome);
+        }
     }
 
-    fn end_unsent(&mut self, job: Job, outcome: Outcome) -> Result<()> {
-        self.working_on = None;
+    fn end_unsent(&mut self, job: Job, outcome: Outcome) {
         self.log.not_sending(&job, &outcome);
         if let Task::Robots(url) = &job.task {
             return self.conclude_robots(url, &job, &outcome, None);
         }
         self.busy_lanes.insert(job.lane());
         self.outbox.send_result(JobResult::new(Some(self.name.clone()), job, outcome), None);
-        Ok(())
     }
 
     /// One hop of the request for the robots.txt at `url` has ended. Either may belong to another host.
-    fn conclude_robots(
-        &mut self,
-        url: &Url,
-        job: &Job,
-        outcome: &Outcome,
-        retry_after: Option<Duration>,
-    ) -> Result<()> {
+    fn conclude_robots(&mut self, url: &Url, job: &Job, outcome: &Outcome, retry_after: Option<Duration>) {
         if let Some(next) = job.redirected(outcome) {
             return self.tell_owner(&next.hop.url.clone(), HostMessage::Job(Box::new(next)));
         }
-        let answer = RobotsAnswer::of(outcome, &job.hop, retry_after, self.services.clock.now());
-        if answer.is_err() && job.hop.count > 0 && self.settings.config.owner_of(url) == self.name {
-            self.recall_robots(url)?;
+        let answer = RobotsAnswer::of(outcome, &job.hop, retry_after, self.services.node.clock.now());
+        if answer.is_err() && job.hop.count > 0 && self.owns(url) {
             self.outbox.report(robots::resume_at(&mut self.machine, url, job.hop.clone()), None);
         }
-        self.tell_owner(url, HostMessage::Robots(url.clone(), answer))
+        self.tell_owner(url, HostMessage::Robots(url.clone(), answer));
     }
 
-    fn tell_owner(&mut self, url: &Url, message: HostMessage) -> Result<()> {
-        let owner = self.settings.config.owner_of(url);
-        if owner == self.name {
-            return self.receive(message);
+    fn tell_owner(&mut self, url: &Url, message: HostMessage) {
+        if !self.owns(url) {
+            self.outbox.tell_other_host(self.settings.config.owner_of(url), message);
+        } else if self.has_rows_for(&message) {
+            self.receive(message);
+        } else {
+            self.pending.push_back(message.into());
         }
-        self.outbox.tell_other_host(owner, message);
-        Ok(())
     }
 
-    fn receive(&mut self, message: HostMessage) -> Result<()> {
-        let now = self.services.clock.now();
-        match message {
-            HostMessage::Job(job) if self.owns(&job) => self.accept(*job)?,
-            HostMessage::Job(job) => self.pass_on(*job),
-            HostMessage::Queued(lane) => self.read_lane(lane)?,
-            HostMessage::Robots(url, Ok(answer)) => {
-                self.recall_robots(&url)?;
-                self.outbox.report(robots::learn(&mut self.machine, &url, answer, &self.services, &self.log), None);
-            }
-            HostMessage::Robots(url, Err(wait)) => {
-                for job in self.machine.abandon_robots(&urls::origin(&url)) {
-                    // A person is told what the fault is.
-                    let cause =
-                        self.last_own_fault.clone().filter(|_| wait.rule == Rule::OwnFault && job.has_person_waiting());
-                    self.end_unsent(job, cause.map_or(Outcome::Postponed(wait), Outcome::Failed))?;
-                }
-            }
-            HostMessage::ExpireRobots(url) => {
-                self.recall_robots(&url)?;
-                if let Some(change) = robots::expire(&mut self.machine, &url, now) {
-                    self.outbox.report(change, None);
-                }
-            }
-            HostMessage::Committed(lane) => {
-                self.outbox.note_committed();
-                if let Some(lane) = lane {
-                    self.busy_lanes.remove(&lane);
-                    self.read_lane(lane)?;
-                }
-            }
-            HostMessage::Reset => {
-                self.machine.state.reset(now);
-                self.log.reset();
-                self.outbox.report(HostChange::Reset(self.machine.state.clone()), None);
-            }
-            HostMessage::Hurry(source) => self.machine.hurry(source),
-            HostMessage::NodeLost => self.machine.forget_awaited_robots(),
-            HostMessage::Reconsider => self.log.state(&self.machine, now),
-        }
-        Ok(())
-    }
-
-    fn accept(&mut self, job: Job) -> Result<()> {
-        self.working_on = Some(job.clone());
-        panics::trip("host-queue", &job.hop.url);
-        self.recall_robots(&job.hop.url)?;
-        self.machine.push(job);
-        self.working_on = None;
-        Ok(())
-    }
-
-    fn recall_robots(&mut self, url: &Url) -> Result<()> {
-        stored_hosts::robots(&*self.services.store, &self.settings.config, &mut self.machine, url)
-    }
-
-    /// Holds the job that is now first in a stored lane.
-    fn read_lane(&mut self, lane: Lane) -> Result<()> {
-        if self.hold.is_leaving() || self.busy_lanes.contains(&lane) || !Lane::STORED.contains(&lane) {
-            return Ok(());
-        }
-        self.machine.take(lane);
-        self.services
-            .store
-            .first_queued(&self.name, lane)?
-            .filter(|job| self.owns(job))
-            .map_or(Ok(()), |job| self.accept(job))
+    /// A job may have been addressed before a change of `shared`.
+    fn owns(&self, url: &Url) -> bool {
+        self.settings.config.owner_of(url) == self.name
     }
 }
 
 impl Handler<ToHost> for HostActor {
     type Result = ();
 
-    fn handle(&mut self, ToHost { message, handled }: ToHost, ctx: &mut Context<Self>) {
-        self.messages_handled += 1;
-        self.step(ctx, |this| {
-            this.receive(message)?;
-            if this.messages_handled == 1 {
-                this.log.state(&this.machine, this.services.clock.now());
-            }
-            Ok(None)
-        });
-        if let Some(handled) = handled {
-            let _ = handled.send(());
-        }
+    fn handle(&mut self, message: ToHost, ctx: &mut Context<Self>) {
+        self.outbox.workload.finish();
+        self.step(ctx, |this, _| this.pending.push_back(message));
     }
 }
 
@@ -369,13 +358,10 @@ impl Handler<Done> for HostActor {
 
     fn handle(&mut self, Done(outcome, permit): Done, ctx: &mut Context<Self>) {
         self.connection.start_timer(ctx);
-        self.step(ctx, |this| {
+        self.step(ctx, |this, _| {
             if let Some(in_flight) = this.in_flight.take() {
-                this.working_on = Some(in_flight.job.clone());
-                this.end_sent(*in_flight, outcome, permit)?;
-                this.working_on = None;
+                this.end_sent(*in_flight, outcome, permit);
             }
-            Ok(None)
         });
     }
 }

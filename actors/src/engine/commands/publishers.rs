@@ -1,0 +1,118 @@
+//! Applying what publishers ask for.
+
+use std::collections::HashSet;
+
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::rule::Rule;
+use kibar_core::outcome::Context;
+use kibar_core::outcome::remove_if_unwanted;
+use kibar_core::outcome::{lookup, publishers};
+use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_core::sources::source::Source;
+use kibar_core::state::State;
+use kibar_core::urls;
+use kibar_store::SourceScope;
+
+use super::Commands;
+use super::takedowns::typed_note;
+use crate::engine::views::SourceView;
+use crate::error::{Error, Result};
+
+fn typed_site(site: &str) -> Result<String> {
+    Ok(urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned())
+}
+
+impl Commands {
+    /// Applies a request, and with `purge` withdraws the site's entries. Returns the site's sources.
+    ///
+    /// The request is stored first, and hosts keep to it from that moment, however long the sources take to follow.
+    pub async fn apply_request(
+        &self,
+        site: &str,
+        request: PublisherRequest,
+        note: Option<String>,
+        purge: bool,
+    ) -> Result<Vec<SourceView>> {
+        if purge {
+            self.refuse_article(site)?;
+        }
+        let site = typed_site(site)?;
+        let note = typed_note(note);
+        let request_name = request.name();
+        let host = site.clone();
+        let recorded = self.writer.write(move |state, context| {
+            publishers::record_request(state, context, &host, &request, note.clone(), purge)
+        });
+        let preferred = recorded.await?;
+        log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
+        let affected =
+            self.update_sources(move |source| Some(source.id) == preferred || source.belongs_to(&site), purge).await?;
+        if purge {
+            self.purge(affected.iter().map(|source| source.record.id).collect()).await?;
+        }
+        self.writer.sync().await?;
+        Ok(affected)
+    }
+
+    /// Withdraws the entries of these sources, and the site's entries in others. Readers keep starred entries, so
+    /// those that have expired are withdrawn too.
+    async fn purge(&self, sources: HashSet<SourceId>) -> Result<()> {
+        for &id in &sources {
+            while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
+        }
+        self.enforce(sources).await.map(drop)
+    }
+
+    /// A purge cannot be undone, so a URL that may mean one article must not start it.
+    fn refuse_article(&self, typed: &str) -> Result<()> {
+        let has_path = urls::typed(typed).is_ok_and(|url| !urls::is_home_page(&url));
+        if has_path && self.node.store.try_read(|state| lookup::find(state, typed))??.is_none() {
+            let site = typed_site(typed)?;
+            return Err(Error::Invalid(format!(
+                "this would delete all of {site}; withdraw the one article instead, or name the site alone"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Clears a site's requests. Returns its sources, and those that were stopped at a redirect to it.
+    pub async fn clear_requests(&self, site: &str, note: Option<String>) -> Result<Vec<SourceView>> {
+        let site = typed_site(site)?;
+        let host = site.clone();
+        self.writer.write(move |state, _| publishers::clear_requests(state, &host)).await?;
+        log::info!(host = site.as_str(), rule:% = Rule::Publisher, note = typed_note(note); "publisher's requests cleared");
+        let is_affected = move |source: &Source| source.belongs_to(&site) || source.is_blocked_at_a_redirect_to(&site);
+        let affected = self.update_sources(is_affected, false).await?;
+        // A source may have stayed only because its publisher preferred it.
+        let ids = Vec::from_iter(affected.iter().map(|source| source.record.id));
+        self.writer.apply_to_each(&ids, remove_if_unwanted).await?;
+        self.writer.sync().await?;
+        Ok(affected)
+    }
+
+    /// Every source is looked at, because one that is hosted elsewhere may belong to the site.
+    async fn update_sources(
+        &self,
+        is_affected: impl Fn(&Source) -> bool + Send + 'static,
+        purge: bool,
+    ) -> Result<Vec<SourceView>> {
+        let ids = self.node.in_background(move |store| {
+            let mut ids = Vec::new();
+            for source in store.sources(SourceScope::All, SourceId::default()) {
+                let source = source?;
+                if is_affected(&source) {
+                    ids.push(source.id);
+                }
+            }
+            Ok(ids)
+        });
+        let update = move |state: &mut State, context: &Context, id| {
+            if purge {
+                publishers::begin_purge(state, id)?;
+            }
+            publishers::apply_to_source(state, context, id)
+        };
+        let updated = self.writer.apply_to_each(&ids.await?, update).await?;
+        updated.iter().flatten().map(|source| self.reads.view(source, None)).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! The commands that change what is subscribed, without fetching.
+
+use kibar_core::http::Validators;
+use kibar_core::model::ids::SourceId;
+use kibar_core::outcome::commands::{self, Leaver, NewSource};
+use kibar_core::outcome::edit::{self, Edit};
+use kibar_core::outcome::input::{check_ref, credential_lines, public_url, subscribers_url};
+use kibar_core::outcome::{Context, Rejection, Stop, lookup};
+use kibar_core::parse::list::Listed;
+use kibar_core::sources::subscribers::Naming;
+use kibar_core::state::{Loaded, State, Tables, all};
+use kibar_core::{limits, text, urls};
+
+use super::Commands;
+use crate::crawl::writer::SOURCES_PER_COMMIT;
+use crate::engine::views::{ImportStatus, Imported, Removed, SourceView};
+use crate::error::{Error, Result};
+
+/// On whose behalf a list is imported, and how.
+#[derive(Clone, Default)]
+pub struct ImportOptions {
+    pub reference: Option<String>,
+    /// Whether its new sources are private, whatever each line says.
+    pub is_private: bool,
+}
+
+fn new_source(state: &Tables, context: &Context, listed: &Listed, options: &ImportOptions) -> Result<NewSource, Stop> {
+    let reference = options.reference.as_deref();
+    let mut is_private = listed.private || options.is_private;
+    // A public subscription that the ref has already stays public.
+    if options.is_private
+        && !listed.private
+        && listed.auth.is_none()
+        && let Ok(url) = public_url(&listed.url)
+    {
+        is_private = lookup::subscribed_source(state, &url, None, reference)?.is_none();
+    }
+    let private = credential_lines(is_private, listed.auth.as_deref())?;
+    let (url, credentials) = subscribers_url(state, &listed.url, private, reference, context.config)?;
+    let validators = Validators::taken_over(listed.etag.as_deref(), listed.last_modified.as_deref());
+    Ok(NewSource {
+        naming: Naming { title: listed.title.clone(), tags: listed.tags.clone(), dropped_tags: Vec::new() },
+        reference: options.reference.clone(),
+        validators: validators.map_err(Rejection::Invalid)?,
+        ..NewSource::new(url, credentials)
+    })
+}
+
+fn import_line(state: &mut State, context: &Context, listed: &Listed, options: &ImportOptions) -> Loaded<Imported> {
+    Ok(match Stop::split(new_source(state, context, listed, options))? {
+        Ok(new) => {
+            let subscribed = commands::subscribe(state, context, &new)?;
+            Imported {
+                url: urls::shown(&new.url, new.credentials.is_some()),
+                id: Some(subscribed.source.id),
+                status: ImportStatus::of(&subscribed),
+                error: None,
+                subscription: subscribed.subscription,
+            }
+        }
+        Err(rejection) => {
+            // What precedes an @ may be a password.
+            let is_private = options.is_private || listed.private || listed.auth.is_some();
+            let shown = if is_private { Some("[private]") } else { listed.url.rsplit('@').next() };
+            Imported {
+                url: shown.and_then(|url| text::line(url, limits::NAME_CHARS)).unwrap_or_default(),
+                id: None,
+                status: ImportStatus::Rejected,
+                error: Some(rejection.to_string()),
+                subscription: None,
+            }
+        }
+    })
+}
+
+impl Commands {
+    /// Subscribes without fetching. There is one answer for each URL, in order.
+    pub async fn import(&self, list: Vec<Listed>, options: ImportOptions) -> Result<Vec<Imported>> {
+        check_ref(options.reference.as_deref())?;
+        let mut imported = Vec::with_capacity(list.len());
+        for part in list.chunks(SOURCES_PER_COMMIT).map(<[_]>::to_vec) {
+            let options = options.clone();
+            let answers = self.writer.apply(move |state, context| {
+                all(part.iter().map(|listed| import_line(state, context, listed, &options)))
+            });
+            imported.extend(answers.await?);
+        }
+        self.writer.sync().await?;
+        Ok(imported)
+    }
+
+    pub async fn edit(&self, id_or_url: String, edit: Edit) -> Result<SourceView> {
+        let reference = edit.reference.clone();
+        check_ref(reference.as_deref())?;
+        let id = self.writer.write(move |state, context| edit::edit(state, context, &id_or_url, &edit)).await?;
+        self.writer.sync().await?;
+        self.reads.view_by_id(id, reference.as_deref())
+    }
+
+    /// A source is removed when its last subscriber leaves.
+    pub async fn remove(&self, id_or_url: String, leaver: Leaver) -> Result<Removed> {
+        if let Leaver::Ref(reference) = &leaver {
+            check_ref(Some(reference))?;
+        }
+        let removed = self.unsubscribe(id_or_url, leaver).await?;
+        self.writer.sync().await?;
+        Ok(removed)
+    }
+
+    /// Ends all of one ref's subscriptions.
+    pub async fn remove_all(&self, reference: String) -> Result<Vec<Removed>> {
+        check_ref(Some(&reference))?;
+        let mut removed = Vec::new();
+        for id in self.node.store.read(|state| state.sources_of_ref(&reference, SourceId::default(), usize::MAX))? {
+            match self.unsubscribe(id.to_string(), Leaver::Ref(reference.clone())).await {
+                // Another call has ended it meanwhile.
+                Err(Error::NotFound(_)) => {}
+                answer => removed.push(answer?),
+            }
+        }
+        self.writer.sync().await?;
+        Ok(removed)
+    }
+
+    async fn unsubscribe(&self, id_or_url: String, leaver: Leaver) -> Result<Removed> {
+        let first =
+            self.writer.write(move |state, context| commands::unsubscribe(state, context, &id_or_url, &leaver)).await?;
+        let id = first.id;
+        let mut is_unfinished = first.is_unfinished;
+        while is_unfinished {
+            is_unfinished =
+                self.writer.apply(move |state, context| commands::continue_unsubscribing(state, context, id)).await?;
+        }
+        Ok(Removed { id, removed: first.is_removed, refs_left: first.refs_left, subscription: first.subscription })
+    }
+}

@@ -1,0 +1,133 @@
+//! Looking at hosts, and at what they have been sent.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use kibar_core::model::journal::{DAYS_KEPT, DayTotals, Sent};
+use kibar_core::outcome::hosts;
+use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::time::Time;
+use kibar_core::urls;
+use kibar_store::Store;
+use url::Url;
+
+use super::Reads;
+use super::paging::page;
+use crate::engine::views::Requests;
+use crate::engine::views::{HostView, Paged, RobotsView};
+use crate::error::{Error, Result};
+
+impl Reads {
+    /// The hosts that have been sent something, or only those that are paused or slowed.
+    pub async fn hosts(&self, in_trouble: bool, after: Option<String>, limit: usize) -> Result<Paged<HostView>> {
+        let this = self.clone();
+        let after = after.unwrap_or_default();
+        self.node
+            .in_background(move |store| {
+                page(store.hosts(&after, in_trouble.then(|| this.node.clock.now())), limit, |(name, mut state)| {
+                    if name == after {
+                        return Ok(None);
+                    }
+                    this.node.settings.get().former_owners.pass_on(&this.node.config(), &name, &mut state);
+                    Ok(Some((name.clone(), this.view_host(name, &state)?)))
+                })
+            })
+            .await
+    }
+
+    pub async fn host(&self, host: &str) -> Result<HostView> {
+        let this = self.clone();
+        let name = self.node.settings.get().owner_of_typed(host)?;
+        self.node.in_background(move |_| this.view_host(name.clone(), &this.host_state(&name)?)).await
+    }
+
+    /// With the waits that were stored under other names.
+    pub(in crate::engine) fn host_state(&self, name: &String) -> Result<HostState> {
+        let settings = self.node.settings.get();
+        Ok(self.node.store.read(|state| hosts::recall_state(state, &settings.config, &settings.former_owners, name))?)
+    }
+
+    pub(in crate::engine) fn stored_robots(&self, url: &Url) -> Result<Option<RobotsCopy>> {
+        let config = self.node.config();
+        Ok(self.node.store.read(|state| hosts::stored_robots(state, &config, url))?)
+    }
+
+    fn view_host(&self, name: String, state: &HostState) -> Result<HostView> {
+        let now = self.node.clock.now();
+        let robots: Vec<_> = self
+            .node
+            .store
+            .robots_copies(&name)?
+            .into_iter()
+            .map(|(origin, copy)| RobotsView::of(origin, copy))
+            .collect();
+        let pause = Some(state.backoff.pause()).filter(|pause| pause.until > now);
+        Ok(HostView {
+            paused_until: pause.map(|pause| pause.until),
+            rule: pause.map(|pause| pause.rule),
+            pages_paused_until: state.backoff.pages.paused_until.if_after(now),
+            slowdown: state.backoff.host.slowdown(now),
+            crawl_delay: robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max),
+            queued: self.node.monitor.queued(&name) + self.node.store.queue_length(&name)?,
+            last_request: state.pace.any.if_after(Time::default()),
+            robots,
+            host: name,
+        })
+    }
+
+    /// A host's journal, or for `*.site` those of all the site's hosts.
+    pub async fn requests(&self, host: &str, within: Option<Duration>) -> Result<Requests> {
+        let typed = urls::typed_host(host).map_err(Error::Invalid)?;
+        let owner = self.node.config().owner(urls::without_wildcard(&typed));
+        let oldest = within.map_or(Time::default(), |within| self.node.clock.wall() - within);
+        self.node
+            .in_background(move |store| {
+                let is_to_host = |sent: &Sent| urls::typed_host(&sent.url).is_ok_and(|host| urls::fits(&host, &typed));
+                let mut requests = Requests { items: Vec::new(), next: None, whole_since: None };
+                for actor in senders_to(&**store, &typed)? {
+                    let journal = store.journal(&actor)?;
+                    let lines = journal.lines.into_iter().filter(|sent| sent.at >= oldest);
+                    requests.items.extend(lines.filter(|sent| actor == owner || is_to_host(sent)));
+                    requests.whole_since =
+                        requests.whole_since.max(journal.whole_since.filter(|since| *since > oldest));
+                }
+                requests.items.sort_by_key(|sent| sent.at);
+                Ok(requests)
+            })
+            .await
+    }
+
+    /// Each day's totals for a host, or for `*.site` for all the site's hosts, oldest first. Hosts that are `shared`
+    /// are counted together.
+    pub async fn daily_requests(&self, host: &str, within: Option<Duration>) -> Result<Vec<DayTotals>> {
+        let typed = urls::typed_host(host).map_err(Error::Invalid)?;
+        let first_day = (self.node.clock.wall() - within.unwrap_or(DAYS_KEPT).min(DAYS_KEPT)).start_of_day();
+        self.node
+            .in_background(move |store| {
+                let mut days = BTreeMap::<Time, DayTotals>::new();
+                for actor in senders_to(&**store, &typed)? {
+                    for totals in store.read(|state| hosts::daily_totals(state, &actor))? {
+                        days.entry(totals.day)
+                            .or_insert(DayTotals { day: totals.day, ..DayTotals::default() })
+                            .add(&totals);
+                    }
+                }
+                Ok(days.split_off(&first_day).into_values().collect())
+            })
+            .await
+    }
+}
+
+/// The actors that may have sent requests to a host or a `*.site`, also before a change of `shared`.
+fn senders_to(store: &dyn Store, pattern: &str) -> Result<BTreeSet<String>> {
+    let mut actors = BTreeSet::from_iter(urls::possible_owners(urls::without_wildcard(pattern)));
+    let Some(site) = pattern.strip_prefix("*.") else { return Ok(actors) };
+    for host in store.hosts("", None) {
+        let (name, _) = host?;
+        if urls::is_within(&name, site) {
+            actors.insert(name);
+        }
+    }
+    Ok(actors)
+}
