@@ -28,14 +28,14 @@ impl SourceCopies {
     pub fn load(
         &self,
         ids: &[SourceId],
-        read: impl FnOnce() -> Result<Vec<Source>>,
+        read: impl FnOnce() -> Result<Vec<Arc<Source>>>,
     ) -> Result<HashMap<SourceId, Arc<Source>>> {
         let mut by_id = locked(&self.by_id);
         let room = MOST_COPIES.saturating_sub(by_id.len());
         by_id.extend(ids.iter().take(room).map(|id| (*id, None)));
         drop(by_id);
 
-        let sources: HashMap<_, _> = read()?.into_iter().map(|source| (source.id, Arc::new(source))).collect();
+        let sources: HashMap<_, _> = read()?.into_iter().map(|source| (source.id, source)).collect();
         let mut by_id = locked(&self.by_id);
         for (id, source) in &sources {
             if let Some(place) = by_id.get_mut(id) {
@@ -49,12 +49,6 @@ impl SourceCopies {
     pub fn of_poll(&self, job: &Job) -> Option<Arc<Source>> {
         let Task::Poll(id) = job.task else { return None };
         locked(&self.by_id).get(&id)?.clone()
-    }
-
-    /// As [`Self::of_poll`], for the last one who needs the copy.
-    pub fn take(&self, job: &Job) -> Option<Source> {
-        let Task::Poll(id) = job.task else { return None };
-        locked(&self.by_id).remove(&id)?.map(Arc::unwrap_or_clone)
     }
 
     pub fn forget(&self, id: SourceId) {
@@ -81,7 +75,7 @@ mod tests {
         let copies = SourceCopies::default();
         let read = || {
             copies.forget(changed.id);
-            Ok(vec![changed.clone(), unchanged.clone()])
+            Ok(vec![changed.clone().into(), unchanged.clone().into()])
         };
         assert_eq!(copies.load(&[changed.id, unchanged.id], read).unwrap().len(), 2);
         let has_copy = |source: &Source| copies.of_poll(&source.job(Wait::new(Time::default(), Rule::Order))).is_some();

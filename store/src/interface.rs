@@ -93,7 +93,7 @@ impl dyn Store + '_ {
     }
 
     /// Returns those of the sources that exist, in one trip.
-    pub fn sources_by_id(&self, ids: &[SourceId]) -> Result<Vec<Source>> {
+    pub fn sources_by_id(&self, ids: &[SourceId]) -> Result<Vec<Arc<Source>>> {
         let mut state = State::new(self.publishers());
         state.decide(|tables| self.load(tables), |state| state.sources.prefetch(ids))?;
         Ok(state.tables.sources.into_loaded().collect())

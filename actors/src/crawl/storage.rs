@@ -110,7 +110,7 @@ impl Storage {
             Task::Poll(id) => Some(id),
             _ => None,
         }));
-        let mut copies = Vec::from_iter(batch.results.iter().filter_map(|it| self.node.copies.take(&it.result.job)));
+        let mut copies = Vec::from_iter(batch.results.iter().filter_map(|it| self.node.copies.of_poll(&it.result.job)));
         // Another node's change reaches a copy a moment late, which a commit must not undo.
         if self.node.config().is_clustered() {
             copies.clear();
@@ -118,7 +118,7 @@ impl Storage {
         loop {
             let mut working_on = None;
             let decision = |state: &mut State, context: &Context| {
-                copies.drain(..).for_each(|source| state.tables.sources.load(source.id, source));
+                copies.drain(..).for_each(|source| state.tables.sources.load_shared(source.id, source));
                 all([state.sources.prefetch(&polled), state.numbering.prefetch([&()])])?;
                 let recorded = all(batch.reports.iter().map(|report| hosts::record(state, context, report)));
                 let concluded = all(batch.results.iter().enumerate().map(|(place, Finished { result, .. })| {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
+use std::sync::Arc;
 
 /// What a decision gets for a row that the store has not been asked for yet. A row that the store lacks is `Ok(None)`.
 #[derive(Debug, PartialEq)]
@@ -15,11 +16,12 @@ pub fn all<T>(steps: impl IntoIterator<Item = Loaded<T>>) -> Loaded<Vec<T>> {
     Vec::from_iter(steps).into_iter().collect()
 }
 
+/// Some rows are large, so each lies behind a pointer and is never moved.
 pub struct Table<K, V> {
     /// What the store holds. `None` means that it is known to hold nothing.
-    loaded: BTreeMap<K, Option<V>>,
+    loaded: BTreeMap<K, Option<Arc<V>>>,
     /// `None` is a deletion.
-    changed: BTreeMap<K, Option<V>>,
+    changed: BTreeMap<K, Option<Arc<V>>>,
     missing: RefCell<BTreeSet<K>>,
 }
 
@@ -42,7 +44,7 @@ impl<K: Ord + Clone, V> Table<K, V> {
     /// Returns the row as it now stands.
     pub fn get(&self, key: &K) -> Loaded<Option<&V>> {
         if let Some(row) = self.changed.get(key).or_else(|| self.loaded.get(key)) {
-            return Ok(row.as_ref());
+            return Ok(row.as_deref());
         }
         self.missing.borrow_mut().insert(key.clone());
         Err(NotLoaded(()))
@@ -64,7 +66,7 @@ impl<K: Ord + Clone, V> Table<K, V> {
     }
 
     pub fn put(&mut self, key: K, row: V) {
-        self.changed.insert(key, Some(row));
+        self.changed.insert(key, Some(Arc::new(row)));
     }
 
     pub fn delete(&mut self, key: K) {
@@ -75,18 +77,22 @@ impl<K: Ord + Clone, V> Table<K, V> {
     pub fn in_memory(&self, range: impl RangeBounds<K> + Clone) -> Vec<(&K, &V)> {
         let unchanged = self.loaded.range(range.clone()).filter(|(key, _)| !self.changed.contains_key(key));
         let rows = unchanged.chain(self.changed.range(range));
-        let mut rows: Vec<_> = rows.filter_map(|(key, row)| Some((key, row.as_ref()?))).collect();
+        let mut rows: Vec<_> = rows.filter_map(|(key, row)| Some((key, row.as_deref()?))).collect();
         rows.sort_by_key(|(key, _)| *key);
         rows
     }
 
     /// For a store: takes in a stored row. A row that is already loaded stays as it is.
     pub fn load(&mut self, key: K, row: V) {
+        self.load_shared(key, Arc::new(row));
+    }
+
+    pub fn load_shared(&mut self, key: K, row: Arc<V>) {
         self.loaded.entry(key).or_insert(Some(row));
     }
 
     /// For a store: the stored rows, without a copy being made.
-    pub fn into_loaded(self) -> impl Iterator<Item = V> {
+    pub fn into_loaded(self) -> impl Iterator<Item = Arc<V>> {
         self.loaded.into_values().flatten()
     }
 
@@ -98,8 +104,8 @@ impl<K: Ord + Clone, V> Table<K, V> {
     /// For a store: what is to be committed, in the order of the keys.
     pub fn changes(&self) -> impl Iterator<Item = RowChange<'_, K, V>> {
         self.changed.iter().map(|(key, after)| {
-            let before = self.loaded.get(key).and_then(Option::as_ref);
-            RowChange { key, before, after: after.as_ref() }
+            let before = self.loaded.get(key).and_then(Option::as_deref);
+            RowChange { key, before, after: after.as_deref() }
         })
     }
 }
