@@ -27,7 +27,7 @@ def main() -> None:
     sources = parser.parse_args().sources
     with Node() as node, origin(node.folder, "127.0.3.1") as (port, _, _):
         names = [f"h{n}.bench.test" for n in range(sources // 10)]
-        node.configure(names=dict.fromkeys(names, "127.0.3.1"))
+        node.configure('policy.platform_gap = "0s"', names=dict.fromkeys(names, "127.0.3.1"))
         node.subscribe([f"http://{name}:{port}/{n}" for n in range(10) for name in names])
         node.start()
         until(lambda: node.requests("feed") >= sources // 25, step=1)

@@ -53,7 +53,7 @@ def main() -> None:
     server = ThreadingHTTPServer(("127.0.3.1", 0), Feed)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     with Node() as node:
-        node.configure('policy.feed_gap = "0s"\npolicy.page_gap = "0s"')
+        node.configure('policy.feed_gap = "0s"\npolicy.page_gap = "0s"\nstorage.max_growth = "100GB"')
         node.subscribe([f"http://127.0.3.1:{server.server_port}/feed"])
         node.start()
         for size in SIZES:

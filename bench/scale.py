@@ -23,7 +23,7 @@ def measure(sources: int, tls: bool) -> dict[str, float]:
     with Node() as node, origin(node.folder, "127.0.3.1", tls=tls) as (port, log, _):
         names = [f"h{n}.bench.test" for n in range(sources // 10)]
         node.configure(
-            'policy.interval = "2h"\n' + ('network.ca_file = "cert.pem"' if tls else ""),
+            'policy.interval = "2h"\npolicy.platform_gap = "0s"\n' + ('network.ca_file = "cert.pem"' if tls else ""),
             dict.fromkeys(names, "127.0.3.1"),
         )
         urls = [f"http{'s' * tls}://{name}:{port}/{n}" for n in range(10) for name in names]

@@ -4,8 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::Context;
-use actix::{Actor, AsyncContext, Handler, Message, ResponseFuture, WrapFuture};
+use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
 use kibar_core::cluster::lease::Lease;
 use kibar_core::http::{Failure, basic_of};
 use kibar_core::model::ids::Cursor;
@@ -17,8 +16,7 @@ use kibar_store::Export;
 use url::Url;
 
 use crate::crawl::writer::Writer;
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::net::{Request, Transport};
 use crate::node::Node;
 

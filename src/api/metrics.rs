@@ -49,6 +49,13 @@ pub fn render(status: &Status, stats: &Stats, min_free: u64) -> String {
     family("stories", "gauge", "Stories in the store.", one(counts.stories));
     family("running_hosts", "gauge", "Host actors that are running.", one(stats.hosts as u64));
     family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
+    family("paused_platforms", "gauge", "Platforms that are paused.", one(status.paused_platforms as u64));
+    family(
+        "crowded_hosts",
+        "gauge",
+        "Hosts and platforms that are over an interval behind.",
+        one(status.crowded_hosts as u64),
+    );
     family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
     family("disk_free_bytes", "gauge", "Free space on the store's disk.", one(status.free_bytes));
     family("disk_min_free_bytes", "gauge", "With less free space than this, nothing is sent.", one(min_free));

@@ -29,9 +29,10 @@ pub async fn execute(cli: Cli) -> Result<()> {
                 notice_missing_store(&command, &config)?;
             }
             if command.may_fetch() {
-                return connected_to_fetch(config, async |node| on_store(command, node, out).await).await;
+                return connected_to_fetch(config.clone(), async |node| on_store(command, node, &config, out).await)
+                    .await;
             }
-            connected(config, async |node| on_store(command, node, out).await).await
+            connected(config.clone(), async |node| on_store(command, node, &config, out).await).await
         }
         Command::Robots(args) => robots(args, config, out).await,
         Command::Restore { file } => restore(&file, &config?, out).await,

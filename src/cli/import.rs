@@ -1,5 +1,6 @@
 //! Reading what `import` and `run` are given, and subscribing to it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -62,6 +63,7 @@ pub struct Tally {
     pub added: usize,
     pub known: usize,
     pub rejected: usize,
+    pub added_by_host: BTreeMap<String, u32>,
 }
 
 /// Subscribes to all the lists. `each` hears of every answer, and `rejected` of the first lines that could not be used.
@@ -83,7 +85,10 @@ pub async fn subscribe(
                 .items;
             for ((line, _), answer) in chunk.iter().zip(&answers) {
                 match answer.status {
-                    ImportStatus::Added => tally.added += 1,
+                    ImportStatus::Added => {
+                        tally.added += 1;
+                        *tally.added_by_host.entry(urls::typed_host(&answer.url).unwrap_or_default()).or_default() += 1;
+                    }
                     ImportStatus::Known => tally.known += 1,
                     ImportStatus::Rejected => {
                         tally.rejected += 1;

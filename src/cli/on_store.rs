@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use kibar_actors::ImportOptions;
 use kibar_actors::views::{HostView, Imported, Previewed};
-use kibar_core::config::Span;
+use kibar_core::config::{Config, Span};
 use kibar_core::limits::REJECTED_LINES_SHOWN;
+use kibar_core::politeness::turns::advice_for_import;
 use kibar_core::urls;
 use serde_json::json;
 
@@ -25,7 +26,7 @@ use crate::output::{Output, Row, remark};
 /// How many entries or stories a person is shown unless they ask for more.
 const DEFAULT_ROWS: usize = 30;
 
-pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> Result<()> {
+pub async fn on_store(command: StoreCommand, node: &Connection, config: &Config, out: Output) -> Result<()> {
     let read = |file: Option<PathBuf>| file.as_deref().map(files::read_text).transpose();
     let default_rows = if out.json { usize::MAX } else { DEFAULT_ROWS };
     match command {
@@ -36,13 +37,14 @@ pub async fn on_store(command: StoreCommand, node: &Connection, out: Output) -> 
             let tell = |place, line: &Imported| {
                 remark(&format!("{place}: {}: {}", line.url, line.error.as_deref().unwrap_or_default()))
             };
-            let Tally { added, known, rejected } =
+            let Tally { added, known, rejected, added_by_host } =
                 import::subscribe(node, lists, ImportOptions { reference: by, is_private: private }, print, tell)
                     .await?;
             if rejected > REJECTED_LINES_SHOWN {
                 remark(&format!("{} more lines are rejected; --json names each.", rejected - REJECTED_LINES_SHOWN));
             }
             out.say((!out.json).then(|| format!("{added} added, {known} known, {rejected} rejected.")))?;
+            advice_for_import(&added_by_host, config).iter().for_each(|advice| remark(&format!("warning: {advice}.")));
             ensure!(added + known > 0 || rejected == 0, "no line could be imported");
             Ok(())
         }
@@ -158,7 +160,11 @@ fn hosts(hosts: &[HostView], out: Output) -> Result<()> {
     for host in hosts.iter().filter(|host| host.last_request.is_none() && host.queued == 0 && !out.json) {
         remark(&format!("Nothing has been sent to {}; check the name.", host.host));
     }
-    out.table(hosts)
+    out.table(hosts)?;
+    if !out.json {
+        hosts.iter().filter_map(|host| host.crowded.as_ref()).for_each(|advice| remark(&format!("{advice}.")));
+    }
+    Ok(())
 }
 
 async fn publisher(command: Publisher, node: &Connection, out: Output) -> Result<()> {

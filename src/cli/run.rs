@@ -25,7 +25,7 @@ pub async fn run(args: Run, config: Config, source: SettingsSource, out: Output)
         if !lists.is_empty() {
             let warn =
                 |place: String, line: &Imported| log::warn!(place, url = line.url, error = line.error; "not imported");
-            let Tally { added, known, rejected } =
+            let Tally { added, known, rejected, .. } =
                 import::subscribe(node, lists, ImportOptions::default(), |_| Ok(()), warn).await?;
             log::info!(added, known, rejected; "imported");
         }

@@ -1,8 +1,7 @@
 //! What the console's forms do. Each is one of the API's operations.
 
-use kibar_actors::ImportOptions;
 use kibar_actors::views::ImportStatus;
-use kibar_actors::{Error, Result};
+use kibar_actors::{Error, ImportOptions, Result};
 use kibar_core::parse::list;
 use kibar_core::parse::list::ListLimit;
 use kibar_core::text::counted;

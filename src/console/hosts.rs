@@ -19,6 +19,8 @@ fn state(host: &HostView) -> Markup {
             span.state.warn { "paused" } " Nothing is sent. The pause ends " (when(until)) " (rule " (optional(&host.rule)) ")."
         } @else if let Some(until) = host.pages_paused_until {
             span.state.warn { "pages paused" } " Feeds are polled. The pause of its pages ends " (when(until)) "."
+        } @else if let Some(advice) = &host.crowded {
+            span.state.warn { "crowded" } " " (advice) "."
         } @else if host.slowdown > 1 {
             span.state.warn { "slowed" } " Its gaps and intervals are " (host.slowdown) " times as long, after a refusal."
         } @else if host.last_request.is_none() {

@@ -6,8 +6,7 @@ use std::net::{Ipv4Addr, TcpListener};
 
 use actix_web::{App, HttpServer, web};
 use anyhow::{Context, Result, anyhow};
-use kibar_actors::ImportOptions;
-use kibar_actors::{Engine, EntryFilter, Folder, Mode, StoryFilter};
+use kibar_actors::{Engine, EntryFilter, Folder, ImportOptions, Mode, StoryFilter};
 use kibar_core::config::Config;
 use kibar_core::parse::list::Listed;
 use sites::SITES;

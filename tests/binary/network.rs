@@ -268,3 +268,12 @@ fn a_model_endpoints_own_words_reach_the_log() {
         assert!(log.contains(&format!("HTTP {}: No such model", &status[..3])), "{log}");
     }
 }
+
+#[test]
+fn challenge_headers_reach_the_rules_from_a_real_connection() {
+    let site = Site::new();
+    for header in ["cf-mitigated: challenge", "X-Amzn-Waf-Action: captcha"] {
+        let url = site.serve("/feed", format!("HTTP/1.1 202 Accepted\r\n{header}\r\n\r\n{}", rss(&["Trap"])));
+        assert!(Node::new("").exits(1, &format!("add {url}")).1.contains("bot challenge"), "{header}");
+    }
+}

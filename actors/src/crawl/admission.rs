@@ -16,7 +16,7 @@ use kibar_core::time::{MINUTE, SECOND, Time};
 
 use super::disk::Disk;
 use super::offline::OfflineWatch;
-use super::permits::{Permit, Permits};
+use super::permits::{Permit, Permits, SlowHostShare};
 use crate::clock::Clock;
 use crate::error::Result;
 use crate::node::Node;
@@ -78,10 +78,13 @@ impl Admission {
         if is_open && !is_slow && self.throttle.borrow().admits(now) { self.permits.try_take() } else { None }
     }
 
+    /// A host that is known to be slow needs this before it waits for a permit.
+    pub async fn share_if_slow(&self, request: &PermitRequest) -> Option<SlowHostShare> {
+        if request.is_slow && !request.person_waits { Some(self.permits.share_of_slow_hosts().await) } else { None }
+    }
+
     /// Waits for a permit. The error says why a person, or a single round, should not wait for one.
-    pub async fn admit(&self, request: &PermitRequest) -> Result<Permit, Wait> {
-        let takes_share = request.is_slow && !request.person_waits;
-        let share = if takes_share { Some(self.permits.share_of_slow_hosts().await) } else { None };
+    pub async fn admit(&self, request: &PermitRequest, share: Option<SlowHostShare>) -> Result<Permit, Wait> {
         let _counted = self.waiting.clone();
         let mut permit = self.pass(request).await.map_err(|rule| Wait::new(self.clock.now() + PROBE_EVERY, rule))?;
         permit.slow_host = share;

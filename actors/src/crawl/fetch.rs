@@ -4,8 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::rc::Rc;
 
-use actix::Context;
-use actix::{Actor, AsyncContext, Message, Recipient, WrapFuture};
+use actix::{Actor, AsyncContext, Context, Message, Recipient, WrapFuture};
 use futures_util::FutureExt;
 use kibar_core::config::Period;
 use kibar_core::http::{Failure, Response};
@@ -22,10 +21,16 @@ use crate::observe::panics;
 
 #[derive(Message)]
 #[rtype(result = "()")]
-pub struct Done(pub Outcome, pub Permit);
+pub struct Done {
+    pub track: usize,
+    pub outcome: Outcome,
+    pub permit: Permit,
+}
 
 /// All that one request needs.
 pub struct Exchange {
+    /// Which of its host's requests it is, if that has several in flight.
+    pub track: usize,
     pub request: Request,
     pub body_limit: BodyLimit,
     pub timeout: Period,
@@ -59,6 +64,7 @@ impl Actor for Fetch {
 
 async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit) -> Done {
     let name = urls::host_name(&exchange.request.url).to_owned();
+    let track = exchange.track;
     let leases = exchange.leases.clone();
     // The request is boxed because a future that passes it on holds a copy for each step.
     let answer = leases.while_valid(Box::pin(exchange.run(transport)));
@@ -84,7 +90,7 @@ async fn fetch(exchange: Exchange, transport: &dyn Transport, mut permit: Permit
             Outcome::Failed(Failure::Panic)
         }
     };
-    Done(outcome, permit)
+    Done { track, outcome, permit }
 }
 
 impl Exchange {
@@ -92,7 +98,7 @@ impl Exchange {
         panics::trip("fetch", &self.request.url);
         let deadline = Deadline::after(self.timeout);
         let (head, body) = deadline.bound(transport.send(self.request)).await?;
-        let limit = if head.is_success() { self.body_limit } else { BodyLimit::Nothing };
+        let limit = if head.is_success() && !head.is_challenge() { self.body_limit } else { BodyLimit::Nothing };
         let (body, memory) = receive(&head, body, limit, deadline, &self.memory).await?;
         Ok((Response { head, body }, memory))
     }

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use actix::Context;
-use actix::{Actor, Addr, Handler, Message, Recipient};
+use actix::{Actor, Addr, Context, Handler, Message, Recipient};
 use kibar_core::text::digest;
 
 use super::fetch::{Done, Exchange, Fetch};

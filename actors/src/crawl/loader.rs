@@ -3,14 +3,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use actix::Context;
-use actix::{Actor, Addr, ArbiterHandle, Handler, Message};
+use actix::{Actor, Addr, ArbiterHandle, Context, Handler, Message};
 use futures_util::FutureExt;
 use kibar_core::state::{Loaded, Tables};
 use tokio::sync::oneshot;
 
-use crate::error::Error;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::lock::locked;
 use crate::node::Node;
 use crate::observe::panics;
@@ -24,7 +22,9 @@ pub struct LoaderActor {
 
 #[derive(Message)]
 #[rtype(result = "()")]
-struct Work(Box<dyn FnOnce(&Node) -> Result<()> + Send>);
+struct Work(Box<Step>);
+
+type Step = dyn FnOnce(&Node) -> Result<()> + Send;
 
 impl Actor for LoaderActor {
     type Context = Context<Self>;

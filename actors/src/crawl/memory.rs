@@ -2,24 +2,30 @@
 //!
 //! A body grows in the shared part while that has room for one of its size. Otherwise it waits once, in line, for all
 //! that it can still need, from a part of its own. So no two bodies wait for each other, and large ones never
-//! keep small ones waiting. What the parsers have made waits for storage within a third part.
+//! keep small ones waiting. While any body waits, one that only drips is given up.
+//! What the parsers have made waits for storage within a third part.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 /// Memory is counted in blocks of this many bytes.
 const BLOCK: usize = 16 * 1024;
 /// A body up to this size may use all of the shared part.
-const SMALL_BODY: usize = 128 * 1024;
-/// One up to this size may use half of it, or all if it has declared its length. A larger one may use a quarter.
+pub const SMALL_BODY: usize = 128 * 1024;
+/// One up to this size may use all of it if it has declared its length. Any other may use half.
 const MEDIUM_BODY: usize = 1024 * 1024;
+
+const LOOK_AGAIN_AFTER: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Memory {
     shared: Part,
     large: Part,
     parsed: Part,
+    /// Each body that waits is one of its receivers.
+    waiting: watch::Sender<()>,
 }
 
 #[derive(Clone)]
@@ -53,7 +59,12 @@ impl Part {
 
 impl Memory {
     pub fn new(bytes: u64) -> Self {
-        Self { shared: Part::new(bytes / 8 * 3), large: Part::new(bytes / 8 * 3), parsed: Part::new(bytes / 4) }
+        Self {
+            shared: Part::new(bytes / 8 * 3),
+            large: Part::new(bytes / 8 * 3),
+            parsed: Part::new(bytes / 4),
+            waiting: watch::Sender::default(),
+        }
     }
 
     /// Makes room for a body to be `size` bytes long, if that needs no waiting.
@@ -65,8 +76,7 @@ impl Memory {
         let kept_free = match declared.unwrap_or(size).max(size) {
             _ if size <= SMALL_BODY => 0,
             ..=MEDIUM_BODY if declared.is_some() => 0,
-            ..=MEDIUM_BODY => self.shared.blocks / 2,
-            _ => self.shared.blocks / 4 * 3,
+            _ => self.shared.blocks / 2,
         };
         if self.shared.free.available_permits() < kept_free + more {
             return false;
@@ -79,10 +89,20 @@ impl Memory {
         true
     }
 
-    /// Waits for room for a whole body of `size` bytes. After this, the body never waits again.
-    pub async fn wait_for(&self, reservation: &mut Reservation, size: usize) {
-        reservation.waited_for = Some(self.large.take(size).await);
-        reservation.grown = None;
+    /// Waits until a body can grow to `size` after all, or until there is room for the `whole` that it can come to.
+    /// After the latter it never waits again.
+    pub async fn wait_for(&self, reservation: &mut Reservation, size: usize, declared: Option<usize>, whole: usize) {
+        let _counted = self.waiting.subscribe();
+        let mut room_for_whole = std::pin::pin!(self.large.take(whole));
+        while !self.try_grow(reservation, size, declared) {
+            if let Ok(blocks) = tokio::time::timeout(LOOK_AGAIN_AFTER, &mut room_for_whole).await {
+                *reservation = Reservation { grown: None, waited_for: Some(blocks) };
+            }
+        }
+    }
+
+    pub fn is_short(&self) -> bool {
+        !self.waiting.is_closed()
     }
 
     pub fn try_hold_parsed(&self, size: usize) -> Option<Reservation> {

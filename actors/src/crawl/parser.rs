@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use actix::Context;
-use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Handler, WrapFuture};
+use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFuture};
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::limits::ICON_BYTES;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};

@@ -11,12 +11,15 @@ use kibar_core::parse;
 use kibar_core::parse::page::{Extent, Watch};
 use tokio::time::{Instant, timeout_at};
 
-use super::memory::{Memory, Reservation};
+use super::memory::{Memory, Reservation, SMALL_BODY};
 use crate::error::Result;
 use crate::net::Body;
 
 /// A site that hangs up after we have not read for this long may only have lost patience.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
+
+/// While others wait for memory, a large body must gain [`SMALL_BODY`] bytes in each such stretch of time.
+const DRIP_STRETCH: Duration = Duration::from_secs(2);
 
 /// How much of a body is wanted.
 pub enum BodyLimit {
@@ -87,6 +90,17 @@ impl Deadline {
     }
 }
 
+struct Stretch {
+    ends_at: Instant,
+    bytes_before: usize,
+}
+
+impl From<usize> for Stretch {
+    fn from(bytes_before: usize) -> Self {
+        Self { ends_at: Instant::now() + DRIP_STRETCH, bytes_before }
+    }
+}
+
 /// Returns the body as it was sent, and the memory that it holds.
 pub async fn receive(
     head: &Head,
@@ -99,14 +113,24 @@ pub async fn receive(
     let mut reservation = Reservation::default();
     let mut raw = Vec::new();
     let mut waited = Duration::ZERO;
+    let mut stretch = Stretch::from(0);
     loop {
         if let Some(length) = limit.is_reached(head, &raw)? {
             raw.truncate(length);
             break;
         }
-        let chunk = match deadline.bound(body.try_next()).await {
-            Err(Failure::Broken(_)) if waited >= NOTICEABLE_WAIT => return Err(Failure::KeptWaiting),
-            chunk => chunk?,
+        let next = deadline.bound(body.try_next());
+        let next = if raw.len() > SMALL_BODY { timeout_at(stretch.ends_at, next).await } else { Ok(next.await) };
+        let chunk = match next {
+            Err(_) if memory.is_short() && raw.len() < stretch.bytes_before + SMALL_BODY => {
+                return Err(Failure::Broken("its body came too slowly, while others waited for its memory".into()));
+            }
+            Err(_) => {
+                stretch = Stretch::from(raw.len());
+                continue;
+            }
+            Ok(Err(Failure::Broken(_))) if waited >= NOTICEABLE_WAIT => return Err(Failure::KeptWaiting),
+            Ok(chunk) => chunk?,
         };
         let Some(chunk) = chunk else { break };
         raw.extend_from_slice(&chunk);
@@ -114,10 +138,10 @@ pub async fn receive(
         if !memory.try_grow(&mut reservation, raw.len(), declared) {
             let size = limit.most(head, &raw).min(declared.unwrap_or(usize::MAX));
             let began = Instant::now();
-            memory.wait_for(&mut reservation, size).await;
-            waited = began.elapsed();
-            deadline.at += waited;
-            raw.reserve_exact(size.min(SITEMAP_BYTES).saturating_sub(raw.len()));
+            memory.wait_for(&mut reservation, raw.len(), declared, size).await;
+            waited += began.elapsed();
+            deadline.at += began.elapsed();
+            stretch = Stretch::from(raw.len());
         }
     }
     reservation.shrink_to(raw.len());

@@ -4,8 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use actix::{Actor, AsyncContext};
-use actix::{Addr, Context, Recipient};
+use actix::{Actor, Addr, AsyncContext, Context, Recipient};
 use kibar_core::model::mode::Mode;
 use tokio::sync::oneshot;
 
@@ -68,6 +67,7 @@ impl Crawl {
             node: node.clone(),
             loader: Loader::start(node.clone(), &environment.new_thread()),
             kept_connections: permits.kept_connections.clone(),
+            platforms: Default::default(),
             admission: Admission::new(node, permits),
             memory: memory.clone(),
             fetch_threads,

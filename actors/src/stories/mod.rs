@@ -9,8 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::Context;
-use actix::{Actor, AsyncContext, Handler, Message, ResponseFuture, WrapFuture};
+use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
 use kibar_core::cluster::lease::Lease;
 use model::Model;
 use tokio::sync::Mutex;

@@ -66,3 +66,31 @@ fn large_feeds_all_arrive_within_max_memory_while_a_small_one_keeps_its_interval
     assert!(most_unfinished.get() < 12_000_000, "{}", most_unfinished.get());
     assert_waits(&world.web.waits("small.test/feed"), &[5 * SECOND; 35]);
 }
+
+/// Sites that send 2 MB at once, and then a byte a second.
+struct Stall(Rc<web::Web>);
+
+impl Transport for Stall {
+    fn send(&self, request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
+        if request.url.path() != "/stall" {
+            return self.0.send(request);
+        }
+        let drip = stream::repeat(()).then(async |()| (sleep(SECOND).await, Ok(" ".into())).1);
+        let body = stream::iter([Ok(format!("<rss>{}", " ".repeat(2_000_000)).into())]).chain(drip);
+        Box::pin(std::future::ready(Ok((Reply::status(200).head, body.boxed_local()))))
+    }
+}
+
+#[test]
+fn order_lets_no_stalling_hosts_keep_a_large_feed_waiting_for_memory() {
+    let mut world = World::new("");
+    world.transport = Rc::new(Stall(world.web.clone()));
+    world.subscribe((0..60).map(|n| format!("http://{n}.test/stall")));
+    let large = feed(&(item("Large", "/1") + &" ".repeat(3_000_000))).taking(SECOND);
+    world.subscribe([world.web.serve("http://well.test/feed", large)]);
+    world.live_until_killed(Mode::Serve, async |engine| {
+        engine.lifecycle.crawl(false).await.unwrap();
+        sleep(10 * SECOND).await;
+        assert_eq!(world.titles(), ["Large"]);
+    });
+}

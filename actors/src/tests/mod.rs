@@ -10,6 +10,7 @@ mod offline;
 mod pace;
 mod pages;
 mod people;
+mod platforms;
 mod polling;
 mod postgres;
 mod races;
@@ -37,8 +38,7 @@ use tokio::time::sleep;
 use web::{Reply, feed, item, page};
 use world::World;
 
-use crate::ImportOptions;
-use crate::Mode;
+use crate::{ImportOptions, Mode};
 
 /// Asserts that each wait is at least the one wanted, and at most its jitter of a tenth and a timer's tick more.
 #[track_caller]

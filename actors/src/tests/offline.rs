@@ -36,7 +36,8 @@ fn offline_counts_no_failures_says_so_and_probes_one_host_every_30_seconds() {
         assert!(probes.windows(2).all(|pair| pair[1].0.since(pair[0].0) >= 30 * SECOND && pair[0].1 != pair[1].1));
         assert_eq!(world.sources().iter().filter(|source| source.health.failures > 0).count(), 50);
         assert!(engine.lifecycle.problem().await.unwrap().contains("no host can be reached"));
-        assert_eq!(engine.reads.why(&url(55)).unwrap().rule, Rule::Offline);
+        let waiting = world.sources().into_iter().find(|source| source.health.failures == 0).unwrap();
+        assert_eq!(engine.reads.why(waiting.url.as_str()).unwrap().rule, Rule::Offline);
         world.web.is_unplugged.set(false);
         sleep(20 * MINUTE).await;
         assert_eq!(engine.lifecycle.problem().await, None);

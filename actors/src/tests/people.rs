@@ -53,7 +53,7 @@ fn first_add_refuses_with_the_reason_and_stores_nothing() {
         ("http://a.test/page", "a web page titled \"Shop\""),
         ("http://closed.test/", "robots.txt line 2"),
         ("http://busy.test/", "HTTP 429"),
-        ("http://busy.test/other", "(rule refusal); try again after 2024-10-04T00:1"),
+        ("http://busy.test/other", "(rule refusal); try again after 2024-10-04T00:01"),
     ] {
         let error = add(&world, url, None).unwrap_err();
         assert!(error.contains(words), "{error}");

@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use kibar_core::config::Config;
 use kibar_core::model::ids::SourceId;
-use kibar_core::model::records::Entry;
-use kibar_core::model::records::Subscription;
+use kibar_core::model::records::{Entry, Subscription};
 use kibar_core::parse::list::Listed;
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;

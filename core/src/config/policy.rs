@@ -1,5 +1,6 @@
 //! The `[policy]` settings, the two profiles that give their defaults, and the `[hosts]` overrides.
 
+use std::num::NonZeroU8;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -43,6 +44,7 @@ settings! {
     max_interval: Period = Period(12 * HOUR), Period(15 * MINUTE);
     feed_gap: Span = Span(SECOND), Span(3 * SECOND);
     page_gap: Span = Span(SECOND), Span(SECOND);
+    platform_gap: Span = Span(Duration::from_millis(100)), Span(Duration::from_millis(100));
     pages: Pages = Pages::MissingImage, Pages::New;
     head_only: bool = false, true;
     pages_per_round: u16 = 100, 20;
@@ -84,6 +86,7 @@ impl Policy {
             interval: self.interval.min(other.interval),
             feed_gap: Span(self.feed_gap.0.min(other.feed_gap.0)),
             page_gap: Span(self.page_gap.0.min(other.page_gap.0)),
+            platform_gap: Span(self.platform_gap.0.min(other.platform_gap.0)),
             pages: self.pages.max(other.pages),
             head_only: self.head_only && other.head_only,
             pages_per_round: self.pages_per_round.max(other.pages_per_round),
@@ -98,6 +101,7 @@ impl Policy {
             max_interval: table.max_interval.unwrap_or(self.max_interval),
             feed_gap: table.feed_gap.unwrap_or(self.feed_gap),
             page_gap: table.page_gap.unwrap_or(self.page_gap),
+            platform_gap: table.platform_gap.unwrap_or(self.platform_gap),
             pages: table.pages.unwrap_or(self.pages),
             head_only: table.head_only.unwrap_or(self.head_only),
             pages_per_round: table.pages_per_round.unwrap_or(self.pages_per_round),
@@ -148,6 +152,8 @@ pub struct HostTable {
     max_interval: Option<Period>,
     feed_gap: Option<Span>,
     page_gap: Option<Span>,
+    platform_gap: Option<Span>,
+    pub(super) parallel: Option<NonZeroU8>,
     pub(super) pages: Option<Pages>,
     head_only: Option<bool>,
     pages_per_round: Option<u16>,

@@ -80,6 +80,7 @@ section!(Storage {
     path: PathBuf = "data".into(),
     keep: Span = Span(days(90)),
     min_free: Size = Size(500_000_000),
+    max_growth: Size = Size(25_000_000),
     cache: Size = Size(16_000_000),
     url: Option<DatabaseUrl>,
     lease: Period = Period(30 * SECOND),
@@ -197,7 +198,20 @@ impl Config {
     }
 
     pub fn policy_for(&self, url: &Url) -> Policy {
-        self.tables(urls::host_name(url)).into_iter().fold(self.policy, |policy, (_, table)| policy.with(table))
+        self.policy_of_host(urls::host_name(url))
+    }
+
+    pub fn policy_of_host(&self, host: &str) -> Policy {
+        self.tables(host).into_iter().fold(self.policy, |policy, (_, table)| policy.with(table))
+    }
+
+    /// How many requests a host may have in flight.
+    pub fn parallel_for(&self, host: &str) -> usize {
+        self.tables(host).into_iter().rev().find_map(|(_, table)| table.parallel).map_or(1, |count| count.get().into())
+    }
+
+    pub fn most_parallel(&self) -> u8 {
+        self.hosts.values().filter_map(|table| table.parallel).max().map_or(1, NonZeroU8::get)
     }
 
     /// The most that is asked of any site, setting by setting.

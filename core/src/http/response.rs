@@ -43,6 +43,11 @@ impl Head {
         (200..300).contains(&self.status)
     }
 
+    /// Whether a firewall says that this is its test for bots, in place of what was asked for.
+    pub fn is_challenge(&self) -> bool {
+        self.bytes("cf-mitigated").or(self.bytes("x-amzn-waf-action")).is_some()
+    }
+
     pub fn is_redirect(&self) -> bool {
         matches!(self.status, 301 | 302 | 303 | 307 | 308)
     }

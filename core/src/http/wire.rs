@@ -5,9 +5,10 @@ use httparse::{Header, Response};
 use crate::limits::{HEAD_BYTES, HEADERS};
 
 /// The only headers that the engine reads. Dropping the rest keeps a head under awc's limit of 96.
-const KEPT: [&str; 12] = [
+const KEPT: [&str; 14] = [
     "age",
     "cache-control",
+    "cf-mitigated",
     "content-encoding",
     "content-type",
     "date",
@@ -17,9 +18,10 @@ const KEPT: [&str; 12] = [
     "link",
     "location",
     "retry-after",
+    "x-amzn-waf-action",
     "x-robots-tag",
 ];
-const KEPT_OF_ONE_NAME: usize = 7;
+const KEPT_OF_ONE_NAME: usize = 6;
 /// A longer body that is not wanted costs the site more than a new connection does.
 const MOST_SKIPPED: u64 = 16_384;
 

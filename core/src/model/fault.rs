@@ -26,6 +26,8 @@ pub enum ErrorCode {
     Publisher,
     PrivateAddress,
     NodeFault,
+    Challenge,
+    PaymentRequired,
 }
 
 crate::display::display_as_name!(ErrorCode);
@@ -35,6 +37,7 @@ impl ErrorCode {
     pub fn of_status(status: u16) -> Self {
         match status {
             401 | 407 => Self::NeedsCredentials,
+            402 => Self::PaymentRequired,
             404 => Self::NotFound,
             408 => Self::Timeout,
             410 => Self::Gone,

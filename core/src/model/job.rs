@@ -10,11 +10,16 @@ use super::ids::SourceId;
 use super::rule::{Denial, Rule, Wait};
 use crate::http::{Credentials, Failure, Head, Response};
 use crate::limits::REDIRECTS;
-use crate::time::{Time, days};
+use crate::time::{HOUR, Time, days};
 use crate::urls;
 
 /// How long a page may wait for its first attempt.
 const PAGE_WAITS: Duration = days(7);
+/// A shorter pause is not what makes the polls of a crowded host late.
+pub(crate) const LONG_PAUSE: Duration = Duration::from_mins(10);
+
+const CHALLENGE: &str = "the site's firewall answers with a bot challenge; sign your requests (bot.signing_keys), and \
+                         ask the site to let in the addresses that your bot page publishes (bot.addresses)";
 
 /// What is asked for, which decides the pace and the robots.txt rules. These are all that **scope** allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -118,6 +123,45 @@ impl Lane {
     }
 }
 
+/// The line in which a request waits for its turn, by the **crowded** rule.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Line {
+    /// At a platform: the hosts that have a `refresh`. They go first.
+    Refresh,
+    /// The polls of sources that last answered well. Each number stands for a quarter of the posts of the one before.
+    Well(u8),
+    Failing,
+    #[default]
+    NoPoll,
+    /// The first polls of one ref's sources, by the digest of that ref.
+    First(u64),
+}
+
+impl Line {
+    /// For a source that answers well. As in **cadence**, patience goes as the square root of the time between posts.
+    pub(crate) fn of_rate(posts_an_hour: f64) -> Self {
+        Self::Well((2.0 - posts_an_hour.log2() / 2.0).round().clamp(0.0, 4.0) as u8)
+    }
+
+    /// How long a wait counts for as much as another line's patience does.
+    pub(crate) fn patience(self) -> Duration {
+        const OF_THE_BUSIEST: Duration = Duration::from_secs(675);
+        match self {
+            Self::Well(quietness) => OF_THE_BUSIEST * (1 << quietness),
+            Self::Failing => OF_THE_BUSIEST * 32,
+            Self::Refresh | Self::NoPoll | Self::First(_) => OF_THE_BUSIEST,
+        }
+    }
+
+    pub(crate) fn is_well(self) -> bool {
+        matches!(self, Self::Well(_))
+    }
+
+    pub(crate) fn is_first(self) -> bool {
+        matches!(self, Self::First(_))
+    }
+}
+
 /// How far a request has come along its redirects.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hop {
@@ -182,6 +226,8 @@ pub struct Job {
     /// For an inquiry, the source whose validators go with it.
     #[serde(default)]
     pub known_source: Option<SourceId>,
+    #[serde(default)]
+    pub line: Line,
 }
 
 impl Job {
@@ -196,6 +242,7 @@ impl Job {
             credentials: None,
             revision: 0,
             known_source: None,
+            line: Line::NoPoll,
         }
     }
 
@@ -220,6 +267,23 @@ impl Job {
     /// Whether a command waits for its answer. Nobody waits for the icon of an `add`.
     pub fn has_person_waiting(&self) -> bool {
         matches!(self.urgency, Urgency::Preview | Urgency::FirstAdd) && self.lane() != Lane::FirstIcons
+    }
+
+    /// Whether a refusal may be meant for one user alone: its URL is private, or was only typed into a command.
+    pub fn is_personal(&self) -> bool {
+        self.credentials.is_some() || matches!(self.task, Task::Inquiry(_)) && self.known_source.is_none()
+    }
+
+    /// For a poll: its source, and so its place in its [`Line`].
+    pub fn place(&self) -> Option<(Time, u64)> {
+        if let Task::Poll(source) = self.task { Some((self.due.until, source.number)) } else { None }
+    }
+
+    /// Whether it is a poll that a long pause of its host or platform makes over an hour late. It then waits in the
+    /// store, and its source has the warning `host-paused`.
+    pub fn is_made_late_by(&self, wait: Wait, now: Time) -> bool {
+        let is_pause = matches!(wait.rule, Rule::Refusal | Rule::HostDown | Rule::RetryAfter | Rule::Platform);
+        self.lane() == Lane::Polls && is_pause && wait.until > now + LONG_PAUSE && wait.until > self.due.until + HOUR
     }
 
     /// For a page that has had no attempt yet: when the **round** rule gives it up.
@@ -262,6 +326,21 @@ impl Outcome {
         if let Self::Answered(response) = self { Some(response.head.status) } else { None }
     }
 
+    pub fn is_challenge(&self) -> bool {
+        matches!(self, Self::Answered(response) if response.head.is_challenge())
+    }
+
+    /// The **challenge** rule: whatever its status, it counts as a 403. A 429 asks for more, and so stays one.
+    pub fn count_challenge_as_forbidden(&mut self) {
+        if let Self::Answered(Response { head, body }) = self
+            && head.is_challenge()
+            && head.status != 429
+        {
+            head.status = 403;
+            body.clear();
+        }
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         if let Self::Failed(failure) = self { Some(failure) } else { None }
     }
@@ -269,6 +348,7 @@ impl Outcome {
     /// Why the request to `hop` gave nothing, in words that stay the same while the cause does.
     pub fn cause(&self, hop: &Hop) -> String {
         match self {
+            Self::Answered(Response { head, .. }) if head.is_challenge() => CHALLENGE.into(),
             Self::Answered(Response { head, .. }) => match hop.follow(head) {
                 Err(cause) if head.is_redirect() => cause,
                 _ => {

@@ -51,7 +51,11 @@ impl Sent {
             url: job.shown_url(),
             kind: job.kind,
             status: outcome.status(),
-            error: outcome.failure().map(Failure::to_string),
+            error: if outcome.is_challenge() {
+                Some("a bot challenge".into())
+            } else {
+                outcome.failure().map(Failure::to_string)
+            },
             bytes: if let Outcome::Answered(response) = outcome { response.body.len() as u64 } else { 0 },
             millis: took.as_millis() as u64,
             rule,
@@ -68,12 +72,12 @@ impl Sent {
 
     /// Whether it may be part of a run. Each failure and refusal keeps a line of its own.
     pub fn is_routine(&self) -> bool {
-        self.kind.is_source() && matches!(self.status, Some(200..400))
+        self.kind.is_source() && self.error.is_none() && matches!(self.status, Some(200..400))
     }
 
     /// Returns the longer run, if this request has got the same answer as the run before it.
     pub fn continuing(&self, run: &Self) -> Option<Self> {
-        if (&self.url, self.status, self.bytes) != (&run.url, run.status, run.bytes) {
+        if !self.is_routine() || (&self.url, self.status, self.bytes) != (&run.url, run.status, run.bytes) {
             return None;
         }
         Some(Self { count: run.count + self.count, first_at: run.first_at.or(Some(run.at)), ..self.clone() })

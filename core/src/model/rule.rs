@@ -44,6 +44,9 @@ pub enum Rule {
     OwnFault,
     Conditional,
     Paused,
+    Platform,
+    Crowded,
+    Growth,
 }
 
 crate::display::display_as_name!(Rule);
@@ -89,6 +92,9 @@ impl From<Wait> for Denial {
             Rule::Round => "the host's pages for this round are used up",
             Rule::Restart => "the node stopped uncleanly, so the host gets one full gap first",
             Rule::Refusal => "the host refused a request and is paused",
+            Rule::Platform => "the hosts under its domain share one pace, and pause together when they refuse",
+            Rule::Crowded => "more requests wait for the host or its platform than their pace allows",
+            Rule::Growth => "the source has added more than storage.max_growth allows, and is slowed",
             Rule::HostDown => "the host seems to be down and is paused",
             Rule::RetryAfter => "the site asked us to come back later (Retry-After)",
             Rule::Publisher => "the publisher asked us to come less often",

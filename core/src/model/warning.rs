@@ -14,12 +14,14 @@ pub enum Warning {
     Dates,
     Children,
     Pages,
+    HostPaused,
+    Flood,
 }
 
 crate::display::display_as_name!(Warning);
 
 impl Warning {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::Stale,
         Self::Empty,
         Self::Charset,
@@ -28,6 +30,8 @@ impl Warning {
         Self::Dates,
         Self::Children,
         Self::Pages,
+        Self::HostPaused,
+        Self::Flood,
     ];
 
     /// What it means, and what to do about it.
@@ -55,6 +59,13 @@ impl Warning {
             }
             Self::Children => {
                 "some sitemaps of this index are failing or blocked; the log names them, and `kibar why URL` explains each"
+            }
+            Self::HostPaused => {
+                "its host or platform is paused, which makes its poll over an hour late; `kibar hosts HOST` says why"
+            }
+            Self::Flood => {
+                "it adds more to the store than `storage.max_growth` a day, so it is polled less often; \
+                 see whether its links or guids change with every poll"
             }
             Self::Pages => {
                 "its entries' pages cannot be read, or give nothing; `kibar why URL` explains a page, and if the site \

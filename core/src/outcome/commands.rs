@@ -15,6 +15,7 @@ use crate::sources::subscribers::Naming;
 use crate::state::effects::Followup;
 use crate::state::rows::{CachedPreview, Timer};
 use crate::state::{Loaded, WritesContent, WritesPages, WritesSitemaps, WritesSources};
+use crate::text::digest;
 
 /// What someone wants to subscribe to.
 #[derive(Clone)]
@@ -94,6 +95,7 @@ pub fn subscribe(state: &mut impl WritesContent, context: &Context, new: &NewSou
     let subscribers_before = source.subscribers.count();
     let subscription = subscriptions::subscribe(state, &mut source, reference, &new.naming)?;
     if is_new {
+        source.subscribers.first_ref = reference.map_or(0, digest);
         source.reading.validators = new.validators.clone();
         // The operator's title stands in until the feed has given its own.
         source.about.title.clone_from(&source.choices.label);

@@ -6,13 +6,19 @@ use url::Url;
 
 use super::context::Context;
 use super::queue::set_timer;
+use super::sources;
 use crate::config::Config;
+use crate::model::ids::SourceId;
 use crate::model::journal::{DAYS_KEPT, DayTotals, Sent};
+use crate::model::rule::Rule;
 use crate::politeness::host::{FormerOwners, Host, HostState};
+use crate::politeness::platform::{Platform, platform_of};
 use crate::politeness::robots::RobotsCopy;
+use crate::sources::source::Source;
 use crate::state::effects::Followup;
 use crate::state::rows::{HostOrigin, Timer};
-use crate::state::{Loaded, Tables, WritesHosts, WritesWork, all};
+use crate::state::{Loaded, Tables, WritesHosts, WritesSources, WritesWork, all};
+use crate::time::Time;
 use crate::urls;
 
 /// Longer than any wait that a host's state can hold, and as long as its daily totals are kept.
@@ -32,11 +38,15 @@ pub enum HostChange {
         state: HostState,
         /// Whether the site pushed back, which must reach the disk at once.
         is_refusal: bool,
-        /// Whether the host has been stored before, with the same backoff. Its stored row then need not be read.
+        /// Whether the host has been stored before, and is in no more or less trouble. Its stored row then need not be read.
         is_routine: bool,
         /// Present if this is the first request of a new day.
         ended_day: Option<DayTotals>,
     },
+    /// The host is paused as down, and this source is to probe it at this time.
+    Probe(SourceId, Time),
+    /// The state of the host's platform.
+    Platform { name: String, state: Platform, has_trouble_changed: bool },
     /// The state after an operator's reset.
     Reset(HostState),
     Robots {
@@ -47,7 +57,7 @@ pub enum HostChange {
     },
 }
 
-pub fn record(state: &mut impl WritesHosts, context: &Context, report: &HostReport) -> Loaded<()> {
+pub fn record(state: &mut (impl WritesHosts + WritesSources), context: &Context, report: &HostReport) -> Loaded<()> {
     let host = &report.host;
     match &report.change {
         HostChange::Request { sent, state: host_state, is_refusal, is_routine, ended_day } => {
@@ -61,10 +71,27 @@ pub fn record(state: &mut impl WritesHosts, context: &Context, report: &HostRepo
             state.effects().history.requests.push((host.clone(), sent.clone()));
             state.effects().must_sync |= is_refusal;
         }
+        HostChange::Probe(id, at) => {
+            let policy = |source: &Source| context.config.policy_for(&source.url);
+            sources::change(state, *id, |source| source.poll_soon(Rule::HostDown, &policy(source), *at))?;
+        }
+        HostChange::Platform { name, state: platform, has_trouble_changed } => {
+            state.platforms_mut().put(name.clone(), platform.clone());
+            if *has_trouble_changed {
+                let mut troubled = state.troubled_platforms.value()?;
+                troubled.insert(name.clone(), platform.troubled_until());
+                troubled.retain(|_, until| *until > context.now);
+                state.troubled_platforms_mut().put((), troubled);
+            }
+        }
         HostChange::Reset(host_state) => {
             // Even a host that has sent nothing may have had a pause passed on to it, which the reset must outlast.
             watch_if_new(state, context, host)?;
             state.hosts_mut().put(host.clone(), host_state.clone());
+            // The other hosts of its platform may have been waiting for a pause that is now lifted.
+            if platform_of(host) == Some(urls::without_wildcard(host)) {
+                state.effects().follow(Followup::ReconsiderAll);
+            }
         }
         HostChange::Robots { origin, copy, file } => {
             let key = HostOrigin { host: host.clone(), origin: origin.clone() };
@@ -112,6 +139,11 @@ pub(super) fn forget_if_unused(state: &mut impl WritesHosts, context: &Context, 
     } else {
         state.hosts_mut().delete(host.clone());
         state.host_days_mut().delete(host.clone());
+        if let Some(name) = platform_of(host).map(String::from)
+            && state.platforms.get(&name)?.is_some_and(|platform| platform.last_start + HOST_REMEMBERED <= context.now)
+        {
+            state.platforms_mut().delete(name);
+        }
     }
     Ok(())
 }
@@ -130,6 +162,17 @@ pub fn recall_state(state: &Tables, config: &Config, former_owners: &FormerOwner
     let mut host = state.hosts.cloned(name)?.unwrap_or_default();
     former_owners.pass_on(config, name, &mut host);
     Ok(host)
+}
+
+/// Returns the state of a host's platform. That of an address has the default.
+pub fn recall_platform(state: &Tables, host: &str) -> Loaded<Platform> {
+    let Some(name) = platform_of(host).map(String::from) else { return Ok(Platform::default()) };
+    let namesake = state.hosts.get(&name);
+    let mut platform = state.platforms.cloned(&name)?.unwrap_or_default();
+    if let Some(namesake) = namesake? {
+        platform.started(&name, namesake.pace.any);
+    }
+    Ok(platform)
 }
 
 /// Returns, by their origins, the robots.txt that speaks for `url` and that of the redirect where its reading stopped.

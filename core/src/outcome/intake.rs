@@ -14,8 +14,7 @@ use crate::model::ids::EntryId;
 use crate::model::records::SourceKind;
 use crate::model::rule::Rule;
 use crate::model::warning::Warning;
-use crate::parse::Document;
-use crate::parse::{ParsedItem, READER_VERSION};
+use crate::parse::{Document, ParsedItem, READER_VERSION};
 use crate::politeness::cadence::Rhythm;
 use crate::sources::articles::SharedLinks;
 use crate::sources::edit::{self, Comparison};
@@ -214,6 +213,7 @@ fn add_entry(
         return Ok(());
     }
     source.reading.last_entry_number = id.number;
+    source.note_growth(entry.fields.size(), context.config.storage.max_growth, context.now);
     let fingerprint = Fingerprint {
         keys: item.keys,
         digest: item.digest,

@@ -17,6 +17,7 @@ use crate::model::rule::{Denial, Rule};
 use crate::model::warning::Warning;
 use crate::parse::Document;
 use crate::politeness::host::backoff::Refusals;
+use crate::politeness::publisher::Publishers;
 use crate::sources::fingerprint::ROOT;
 use crate::sources::icon;
 use crate::sources::source::{Polled, Source};
@@ -24,7 +25,7 @@ use crate::sources::websub::HubTrust;
 use crate::state::effects::LogLine;
 use crate::state::rows::HostOrigin;
 use crate::state::{Loaded, Tables, WritesContent, WritesEntries, WritesPublishers, WritesSitemaps};
-use crate::time::Time;
+use crate::time::{HOUR, Time};
 
 /// Returns when the source is due next.
 pub(super) fn conclude_poll(
@@ -36,6 +37,9 @@ pub(super) fn conclude_poll(
     let Some(mut source) = state.sources.cloned(&id)? else { return Ok(None) };
     source.apply_publisher_requests(&state.publishers);
     let is_outdated = matches!(result.job.task, Task::Poll(_)) && result.job.revision != source.revision;
+    if !is_outdated {
+        note_pause(context, &state.publishers, &mut source, result);
+    }
     let original = source.moves.moved_onto;
     if let Some(original) = original
         && source.is_on_trial()
@@ -64,6 +68,19 @@ pub(super) fn conclude_poll(
         removal::remove_if_unwanted(state, context, original)?;
     }
     Ok(next)
+}
+
+/// A poll that its host has given back for a long pause is due again when that ends.
+fn note_pause(context: &Context, publishers: &Publishers, source: &mut Source, result: &JobResult) {
+    let Outcome::Postponed(wait) = result.outcome else {
+        return source.warnings.set(Warning::HostPaused, false);
+    };
+    // The source may have a longer wait of its own, and a forced round polls it before its time.
+    let is_held_up = source.due(publishers).is_some_and(|due| due.until + HOUR < wait.until);
+    if is_held_up && result.job.is_made_late_by(wait, context.now) {
+        source.warnings.set(Warning::HostPaused, true);
+        source.reschedule(wait);
+    }
 }
 
 fn apply_result(
@@ -157,6 +174,7 @@ pub fn denial_of_sitemap(state: &Tables, config: &Config, url: &Url, document: &
 fn review_warnings(context: &Context, source: &mut Source) {
     source.warnings.note_silence(source.last_entry_at(), &source.reading.rhythm, context.wall);
     source.warnings.note_time(context.wall);
+    source.warnings.set(Warning::Flood, source.growth_wait().until > context.now);
     if source.warnings.has(Warning::Pages) && !are_pages_read(context.config, source) {
         source.warnings.note_page(true);
     }
@@ -279,6 +297,7 @@ pub(super) fn conclude_delivery(
             return Ok(());
         }
         if let Some(feed) = feed
+            && source.growth_wait().until <= context.now
             && take_in_delivery(state, context, source, feed)?
         {
             // An earlier ping still explains what the next poll finds.

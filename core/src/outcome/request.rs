@@ -1,8 +1,7 @@
 //! The last look at the data before a job is sent: is it still wanted, and what goes with it?
 
 use crate::config::{Config, Pages};
-use crate::http::Header;
-use crate::http::Validators;
+use crate::http::{Header, Validators};
 use crate::model::ids::SourceId;
 use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::rule::{Denial, Rule, Wait};

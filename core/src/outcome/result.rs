@@ -75,6 +75,7 @@ impl JobResult {
             (Parsed::NotASource(NotASource::Unreadable(failure)), _) | (_, Outcome::Failed(failure)) => {
                 ErrorCode::of_failure(failure)
             }
+            (_, outcome) if outcome.is_challenge() => ErrorCode::Challenge,
             (_, Outcome::Answered(response)) => ErrorCode::of_status(response.head.status),
             (_, Outcome::Denied(denial)) => return denial.clone().into(),
             (_, Outcome::Postponed(wait)) => return Denial::from(*wait).into(),

@@ -10,10 +10,9 @@ use crate::model::ids::{EntryId, StoryId};
 use crate::model::records::{Brief, BriefMethod, DeleteReason, Outlet, RecordType};
 use crate::state::rows::{Bookmark, StoredDeletion, StoredStory};
 use crate::state::{Loaded, Tables, WritesStories, all};
-use crate::stories::Report;
 use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
 use crate::stories::coverage::Coverage;
-use crate::stories::{Grown, WINDOW, figures};
+use crate::stories::{Grown, Report, WINDOW, figures};
 
 /// An entry that its item or its page has changed.
 pub(super) struct Changed {

@@ -75,11 +75,13 @@ struct Row {
 struct Rows<'a> {
     document: Document,
     url: &'a Url,
+    /// The rows that have no address cost their time too.
+    useless: usize,
 }
 
 impl<'a> Rows<'a> {
     fn new(format: &str, url: &'a Url) -> Self {
-        Self { document: Document::new(SourceKind::Sitemap, format), url }
+        Self { document: Document::new(SourceKind::Sitemap, format), url, useless: 0 }
     }
 
     fn len(&self) -> usize {
@@ -88,14 +90,21 @@ impl<'a> Rows<'a> {
 
     fn add(&mut self, row: Row) -> Result<(), String> {
         match row.link {
-            None => _ = self.document.repairs.insert(Repair::NoLocation),
+            None => {
+                self.document.repairs.insert(Repair::NoLocation);
+                self.useless += 1;
+            }
             Some(link) if row.is_child => {
                 self.document.format = "sitemap index".into();
                 self.document.children.push((urls::bare(link), row.fields.updated));
             }
             Some(link) => self.document.items.push(ParsedItem::of_sitemap(row.fields, link)),
         }
-        if self.len() > SITEMAP_URLS { Err(format!("it lists more than {SITEMAP_URLS} URLs")) } else { Ok(()) }
+        if self.len().max(self.useless) > SITEMAP_URLS {
+            Err(format!("it lists more than {SITEMAP_URLS} URLs"))
+        } else {
+            Ok(())
+        }
     }
 
     fn finish(mut self) -> Result<Document, String> {
@@ -244,7 +253,7 @@ impl<'a> XmlReader<'a> {
 
     fn set_field(&mut self, section: Option<&str>, name: &str, value: &str) {
         let Some(Row { link, fields, .. }) = &mut self.row else { return };
-        let Rows { document, url } = &mut self.rows;
+        let Rows { document, url, .. } = &mut self.rows;
         let mut date = || {
             let date = dates::parse(value, self.zone);
             document.repairs.extend((date.is_none() && !value.is_empty()).then_some(Repair::Date));

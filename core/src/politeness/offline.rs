@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
+use super::platform::platform_of;
 use crate::politeness::host::Contact;
 use crate::time::Time;
 
-const HOSTS_IN_A_ROW: usize = 50;
+const PLATFORMS_IN_A_ROW: usize = 50;
 pub const PROBE_EVERY: Duration = Duration::from_secs(30);
 /// After so many turns with one probe, each turn has twice as many as the last, up to a limit.
 const TURNS_WITH_ONE_PROBE: u32 = 4;
@@ -15,9 +16,9 @@ const MOST_PROBES: usize = 64;
 
 #[derive(Default)]
 pub struct Connectivity {
-    /// How many hosts have gone silent since any host last answered.
+    /// How many platforms have gone silent since any host last answered.
     newly_silent: usize,
-    /// The hosts that have failed since then, if they were answering until then or were tried as a probe.
+    /// The platforms that have failed since then, if they were answering until then or were tried as a probe.
     failed: HashMap<String, Failed>,
     /// The hosts that were answering take turns, and so do the others. Neither kind can crowd the other out.
     answering: Turns,
@@ -50,9 +51,14 @@ pub struct Ticket {
     was_answering: bool,
 }
 
+/// The hosts of one platform go down together, so they count as one.
+fn platform(host: &str) -> &str {
+    platform_of(host).unwrap_or(host)
+}
+
 impl Connectivity {
     pub fn is_offline(&self) -> bool {
-        self.newly_silent >= HOSTS_IN_A_ROW
+        self.newly_silent >= PLATFORMS_IN_A_ROW
     }
 
     pub fn reached(&mut self) {
@@ -68,8 +74,8 @@ impl Connectivity {
             return;
         }
         let was_answering = self.was_answering(host, contact);
-        self.failed.insert(host.to_owned(), Failed { at: now, was_answering });
-        if !was_offline {
+        let is_new = self.failed.insert(platform(host).to_owned(), Failed { at: now, was_answering }).is_none();
+        if !was_offline && is_new {
             self.newly_silent += 1;
             for turns in [&mut self.answering, &mut self.others] {
                 turns.next_probe = now + PROBE_EVERY;
@@ -79,7 +85,7 @@ impl Connectivity {
     }
 
     fn was_answering(&self, host: &str, contact: Contact) -> bool {
-        contact.has_answered_last_request || self.failed.get(host).is_some_and(|failed| failed.was_answering)
+        contact.has_answered_last_request || self.failed.get(platform(host)).is_some_and(|failed| failed.was_answering)
     }
 
     fn turns(&mut self, ticket: Ticket) -> &mut Turns {
@@ -90,7 +96,7 @@ impl Connectivity {
     pub fn queue(&mut self, host: &str, contact: Contact) -> Ticket {
         self.tickets += 1;
         let ticket = Ticket {
-            last_tried: self.failed.get(host).map_or(Time::default(), |failed| failed.at),
+            last_tried: self.failed.get(platform(host)).map_or(Time::default(), |failed| failed.at),
             last_answer: Reverse(contact.last_answer),
             number: self.tickets,
             was_answering: self.was_answering(host, contact),

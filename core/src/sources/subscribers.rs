@@ -11,6 +11,9 @@ pub struct Subscribers {
     pub has_operator: bool,
     pub subscriptions: usize,
     pub last_number: u64,
+    /// The digest of the ref that made the source, in whose turn its first poll goes. The operator's is 0.
+    #[serde(default)]
+    pub first_ref: u64,
 }
 
 impl Subscribers {

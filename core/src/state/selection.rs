@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use super::table::AnyTable;
+use super::table::{AnyTable, Loaded, NotLoaded};
 
-use super::table::{Loaded, NotLoaded};
 use crate::model::ids::{EntryId, SourceId};
 use crate::model::job::Lane;
 use crate::parse::ParsedItem;

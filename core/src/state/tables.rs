@@ -3,20 +3,22 @@
 //! Any decision may read all of [`Tables`]. It can write only those whose owners its signature names, as in
 //! `state: &mut impl WritesIcons`.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use super::numbering::Numbering;
-use super::rows::Minute;
-use super::table::AnyTable;
+use super::rows::{
+    ArticlePage, Bookmark, CachedPreview, HostOrigin, Minute, QueuePlace, RunState, SiteIcon, StoredStory, Timer,
+    TimerId,
+};
+use super::table::{AnyTable, Loaded, Table};
+use crate::politeness::platform::Platform;
+use crate::time::Time;
 use serde_bytes::ByteBuf;
 
 use super::effects::Effects;
-use super::rows::{
-    ArticlePage, Bookmark, CachedPreview, HostOrigin, QueuePlace, RunState, SiteIcon, StoredStory, Timer, TimerId,
-};
 use super::selection::{Selection, Selections};
-use super::table::{Loaded, Table};
 use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::job::{Job, Lane};
@@ -93,6 +95,10 @@ tables! {
         hosts, hosts_mut: String => HostState;
         /// The totals of the days before a host's last.
         host_days, host_days_mut: String => Vec<DayTotals>;
+        /// The host that has a platform's own name speaks for it, until another is sent something or it has trouble.
+        platforms, platforms_mut: String => Platform;
+        /// Until when each platform is paused, slowed or crowded.
+        troubled_platforms, troubled_platforms_mut: () => BTreeMap<String, Time>;
         robots, robots_mut: HostOrigin => RobotsCopy;
         /// The files themselves, which only people read.
         robots_files, robots_files_mut: HostOrigin => ByteBuf;

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
 use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::politeness::host::backoff::LONGEST_PERSONAL_PAUSE;
 use kibar_core::politeness::host::backoff::*;
+use kibar_core::politeness::platform::{LONGEST_PLATFORM_PAUSE, REFUSING_HOSTS};
 use kibar_core::politeness::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
 use kibar_core::politeness::source_backoff::SOURCE_BACKOFF;
 use kibar_core::sources::icon::ICON_REMEMBERED;
@@ -82,6 +84,11 @@ pub fn text(facts: &Facts) -> Markup {
             li { "A person can ask for one feed to be checked sooner, or fetched whole. That request keeps the gaps below, and any wait that you have asked for." }
             li { "One request at a time. We leave " (span(policy.page_gap.0)) " after any answer, and "
                  (span(policy.feed_gap.0)) " between two feeds." }
+            @if config.most_parallel() > 1 {
+                li { "A few sites have allowed us up to " (config.most_parallel()) " requests at a time, each with those gaps. "
+                     "A Crawl-delay or a refusal brings that back to one." }
+            }
+            li { "Requests to different hosts under one domain start at least " (span(boldest.platform_gap.0)) " apart." }
             @if boldest.pages != Pages::Never { li { "At most " (policy.pages_per_round) " pages in " (span(policy.interval.0)) "." } }
             li { @if policy.quick_add {
                 "When a person adds a feed and is waiting, those few requests skip Crawl-delay, and the icon is fetched "
@@ -99,6 +106,10 @@ pub fn text(facts: &Facts) -> Markup {
             li { "A 429 pauses all our requests to you for your Retry-After (" (span(LONGEST_PAUSE)) " at most), or else for "
                  (span(REFUSAL_PAUSE.first)) ", doubling to " (span(REFUSAL_PAUSE.cap)) ". We also slow down, by up to "
                  (1 << MOST_DOUBLINGS) " times." }
+            li { "If the 429 is for one person's private feed, or for an address that a person has only typed in, that address waits. "
+                 "The rest pauses for " (span(LONGEST_PERSONAL_PAUSE)) " at most." }
+            li { "When " (REFUSING_HOSTS) " hosts under one domain, and half of its answers, say 429, we pause and slow the whole domain, for "
+                 (span(LONGEST_PLATFORM_PAUSE)) " at most at a time." }
             @if policy.slow_on_403 { li { "A 403 for a feed counts as a 429. One for a page pauses and slows our page requests." } }
             li { "On a 429 or 503, we keep Retry-After for that feed for up to " (span(LONGEST_RETRY_AFTER)) "." }
             li { "A failing feed waits " (span(SOURCE_BACKOFF.first)) ", doubling to " (span(SOURCE_BACKOFF.cap)) ". A 410 ends our visits to it." }

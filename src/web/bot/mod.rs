@@ -68,6 +68,7 @@ mod tests {
             ("max_interval", "'9h'", "9 hours", "9 saat"),
             ("feed_gap", "'7s'", "7 seconds", "7 saniye"),
             ("page_gap", "'500ms'", "0.5 seconds", "0,5 saniye"),
+            ("platform_gap", "'250ms'", "0.25 seconds", "0,25 saniye"),
             ("pages", "'never'", "never read article pages", "hiç okumayız"),
             ("head_only", "true", "head ends", "başlık bölümü"),
             ("pages_per_round", "37", "37 pages", "37 sayfa"),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
 use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::politeness::host::backoff::LONGEST_PERSONAL_PAUSE;
 use kibar_core::politeness::host::backoff::*;
+use kibar_core::politeness::platform::{LONGEST_PLATFORM_PAUSE, REFUSING_HOSTS};
 use kibar_core::politeness::robots::{LONGEST_DELAY, ROBOTS_LIFETIME, ROBOTS_RETRY};
 use kibar_core::politeness::source_backoff::SOURCE_BACKOFF;
 use kibar_core::sources::icon::ICON_REMEMBERED;
@@ -87,6 +89,11 @@ pub fn text(facts: &Facts) -> Markup {
             li { "Bir kişi, bir akışın daha erken yoklanmasını ya da baştan indirilmesini isteyebilir. Bu istekte de aşağıdaki aralara ve istediğiniz beklemelere uyarız." }
             li { "Aynı anda tek istek göndeririz. Her yanıttan sonra " (span(policy.page_gap.0)) ", iki akış arasında "
                  (span(policy.feed_gap.0)) " bekleriz." }
+            @if config.most_parallel() > 1 {
+                li { "İzin veren birkaç siteye, her biri bu aralara uyan en çok " (config.most_parallel()) " isteği aynı anda göndeririz. "
+                     "Crawl-delay ya da bir ret yanıtı bunu yeniden bire indirir." }
+            }
+            li { "Aynı alan adının altındaki farklı sitelere gönderdiğimiz istekler arasında en az " (span(boldest.platform_gap.0)) " olur." }
             @if boldest.pages != Pages::Never { li { (span(policy.interval.0)) " içinde en çok " (policy.pages_per_round) " sayfa okuruz." } }
             li { @if policy.quick_add {
                 "Biri bir akış ekleyip sonucunu beklerken gönderdiğimiz birkaç istekte Crawl-delay uygulanmaz; simgeyi de "
@@ -103,6 +110,10 @@ pub fn text(facts: &Facts) -> Markup {
         ul {
             li { "429 yanıtı alınca sitenize yönelik bütün istekleri Retry-After süresince (en çok " (span(LONGEST_PAUSE)) ") durdururuz. "
                  "Süre belirtilmemişse " (doubling(REFUSAL_PAUSE)) ". Ayrıca " (1 << MOST_DOUBLINGS) " kata kadar yavaşlarız." }
+            li { "429 yanıtı bir kişinin özel akışı ya da yalnızca elle yazdığı bir adres için verilmişse o adres bekler. "
+                 "Öteki isteklere en çok " (span(LONGEST_PERSONAL_PAUSE)) " ara veririz." }
+            li { "Bir alan adının altındaki " (REFUSING_HOSTS) " site 429 verirse ve yanıtların yarısı 429 olursa bütün alan adı için yavaşlar, her seferinde en çok "
+                 (span(LONGEST_PLATFORM_PAUSE)) " ara veririz." }
             @if policy.slow_on_403 { li { "Bir akış için verilen 403 yanıtını 429 sayarız. Sayfa için verilirse sayfa isteklerine ara verir ve onları seyreltiriz." } }
             li { "429 ve 503 yanıtlarındaki Retry-After süresine o akış için en çok " (span(LONGEST_RETRY_AFTER)) " boyunca uyarız." }
             li { "Hata veren bir akış için " (doubling(SOURCE_BACKOFF)) ". 410 yanıtından sonra o akışa gelmeyiz." }

@@ -16,8 +16,7 @@ use kibar_core::sources::websub::HubSubscription;
 use kibar_core::state::rows::{
     ArticlePage, Bookmark, CachedPreview, HostOrigin, Minute, QueuePlace, RunState, SiteIcon, Timer, TimerId,
 };
-use kibar_core::state::{Selection, Table};
-use kibar_core::state::{Tables, WritesPublishers};
+use kibar_core::state::{Selection, Table, Tables, WritesPublishers};
 use kibar_core::stories::budget::Budget;
 use kibar_core::time::{DAY, HOUR};
 use kibar_core::webhook::Delivered;
@@ -94,6 +93,8 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     assert_round_trip(backend, |state| &mut state.robots, robots_origin(), RobotsCopy::default());
     assert_round_trip(backend, |state| &mut state.robots_files, robots_origin(), vec![0, 255].into());
     assert_round_trip(backend, |state| &mut state.host_days, "a.test".into(), vec![DayTotals::default()]);
+    assert_round_trip(backend, |state| &mut state.platforms, "a.test".into(), Default::default());
+    assert_round_trip(backend, |state| &mut state.troubled_platforms, (), [("a.test".into(), NOW)].into());
     assert_round_trip(backend, |state| &mut state.story_of, SOURCE.entry(1), StoryId { number: 2 });
     assert_round_trip(backend, |state| &mut state.bookmarks, (), vec![Bookmark { at: NOW, seq: 3 }]);
     assert_round_trip(backend, |state| &mut state.model_budget, (), Budget::default());

@@ -257,7 +257,7 @@ impl Commit<'_> {
     fn hosts(&mut self, state: &State) -> Result<()> {
         for change in state.hosts.changes() {
             let name = change.key.as_str();
-            let troubled_until = |host: Option<&HostState>| host?.backoff.troubled_until().if_after(Time::default());
+            let troubled_until = |host: Option<&HostState>| host?.troubled_until().if_after(Time::default());
             if troubled_until(change.after) != troubled_until(change.before) {
                 self.batch.put_or_delete(keys::troubled_host(name), troubled_until(change.after).as_ref())?;
             }

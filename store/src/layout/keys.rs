@@ -1,10 +1,13 @@
 //! Every key of the store. There is one tree, and a key's first byte says what it holds.
 
+use std::collections::BTreeMap;
+
 use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use kibar_core::model::job::{Job, Lane};
 use kibar_core::model::journal::{DayTotals, Sent};
 use kibar_core::model::records::Subscription;
 use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::platform::Platform;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::sources::address::SourceAddress;
@@ -167,6 +170,14 @@ pub fn icon_holders(id: &IconId) -> Key<u64> {
 
 pub fn host(name: &str) -> Key<HostState> {
     Key::table(b'h').name(name)
+}
+
+pub fn platform(name: &str) -> Key<Platform> {
+    Key::table(b'G').name(name)
+}
+
+pub fn troubled_platforms() -> Key<BTreeMap<String, Time>> {
+    Key::table(b'K')
 }
 
 pub fn host_days(name: &str) -> Key<Vec<DayTotals>> {

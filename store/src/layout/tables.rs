@@ -27,6 +27,8 @@ pub fn visit_plain(tables: &mut Tables, plain: &mut impl PlainTables) -> Result<
         timers,
         hosts,
         host_days,
+        platforms,
+        troubled_platforms,
         robots,
         robots_files,
         addresses,
@@ -60,6 +62,8 @@ pub fn visit_plain(tables: &mut Tables, plain: &mut impl PlainTables) -> Result<
     plain.visit(timers, keys::timer)?;
     plain.visit(hosts, |name| keys::host(name))?;
     plain.visit(host_days, |name| keys::host_days(name))?;
+    plain.visit(platforms, |name| keys::platform(name))?;
+    plain.visit(troubled_platforms, |()| keys::troubled_platforms())?;
     plain.visit(robots, keys::robots)?;
     plain.visit(robots_files, keys::robots_file)?;
     plain.visit(addresses, keys::address)?;

@@ -6,6 +6,7 @@
 mod actor;
 mod connection;
 mod outbox;
+mod platform;
 mod robots;
 mod services;
 

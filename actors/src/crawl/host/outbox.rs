@@ -56,8 +56,8 @@ impl Outbox {
         self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: true }, permit);
     }
 
-    /// For a change whose result is sent next. That is committed no sooner, so waiting for it is enough.
-    pub fn report_before_result(&self, change: HostChange) {
+    /// For a change that a result or an awaited report follows. That is committed no sooner, so waiting for it is enough.
+    pub fn report_with_next(&self, change: HostChange) {
         self.services.storage.put_report(HostReport { host: self.host.clone(), change, is_awaited: false }, None);
     }
 

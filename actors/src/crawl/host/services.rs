@@ -6,11 +6,10 @@ use actix::Recipient;
 use kibar_core::cluster::roster::NodeId;
 use kibar_core::model::job::Task;
 use kibar_core::outcome::JobResult;
-use kibar_core::politeness::host::HostContext;
-use kibar_core::politeness::publisher::Publishers;
 
 use tokio::sync::Semaphore;
 
+use super::platform::Platforms;
 use crate::crawl::admission::Admission;
 use crate::crawl::fetch_threads::FetchThreads;
 use crate::crawl::inbox::Inbox;
@@ -19,13 +18,13 @@ use crate::crawl::memory::Memory;
 use crate::crawl::messages::{Finished, ToScheduler};
 use crate::crawl::parser::Parsers;
 use crate::crawl::permits::Permit;
-use crate::leases::LeaseGuard;
+
 use crate::node::Node;
-use crate::settings::Settings;
 
 pub struct HostServices {
     pub node: Arc<Node>,
     pub loader: Loader,
+    pub platforms: Platforms,
     pub admission: Admission,
     pub memory: Memory,
     pub fetch_threads: FetchThreads,
@@ -47,22 +46,6 @@ impl HostServices {
             self.parsers.parse(finished);
         } else {
             self.storage.put_result(finished);
-        }
-    }
-
-    /// What a host needs to know of the node now.
-    pub fn context<'a>(
-        &self,
-        settings: &'a Settings,
-        publishers: &'a Publishers,
-        guard: &LeaseGuard,
-    ) -> HostContext<'a> {
-        HostContext {
-            config: &settings.config,
-            publishers,
-            now: self.node.clock.now(),
-            recovered_at: settings.recovered_at.max(guard.recovered_at),
-            round_began: settings.round_began(&self.node.clock),
         }
     }
 }

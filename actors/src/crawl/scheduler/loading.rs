@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use actix::Context;
-use actix::{ActorFutureExt, AsyncContext, WrapFuture};
+use actix::{ActorFutureExt, AsyncContext, Context, WrapFuture};
 use kibar_core::cluster::lease::Lease;
 use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;

@@ -9,8 +9,7 @@ use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use actix::Context;
-use actix::{Actor, Addr, AsyncContext, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
+use actix::{Actor, Addr, AsyncContext, Context, Handler, Message, Recipient, ResponseFuture, SpawnHandle};
 use kibar_core::cluster::lease::Lease;
 use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;
@@ -22,8 +21,7 @@ use kibar_core::time::Time;
 use tokio::sync::oneshot;
 
 use super::agenda::Agenda;
-use super::host::HostActor;
-use super::host::{HostServices, Workload};
+use super::host::{HostActor, HostServices, Workload};
 use super::messages::{Ping, Sweep, ToHost, ToScheduler};
 use crate::node::Node;
 

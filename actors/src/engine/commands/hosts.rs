@@ -6,6 +6,7 @@ use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::commands;
 use kibar_core::politeness::host::message::HostMessage;
+use kibar_core::politeness::platform::platform_of;
 use kibar_core::urls;
 use kibar_store::SourceScope;
 use tokio::sync::oneshot;
@@ -21,7 +22,14 @@ impl Commands {
     /// and unless they are `shared` the first of them is returned.
     pub async fn reset_host(&self, host: &str) -> Result<HostView> {
         let owner = self.node.settings.get().owner_of_typed(host)?;
-        let actors = self.actors_under(owner.clone()).await?;
+        let mut actors = self.actors_under(owner.clone()).await?;
+        // The host that has a platform's own name resets it.
+        let site = urls::without_wildcard(&owner);
+        let resets_platform = platform_of(site) == Some(site)
+            && self.reads.platform_state(site)?.troubled_until() > self.node.clock.now();
+        if resets_platform {
+            actors.entry(self.node.config().owner(site)).or_default();
+        }
         let shown =
             if actors.contains_key(&owner) { host.to_owned() } else { actors.keys().next().cloned().unwrap_or(owner) };
         for (name, sources) in actors {

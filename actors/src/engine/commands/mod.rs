@@ -24,7 +24,7 @@ use super::reads::Reads;
 use crate::crawl::Crawl;
 use crate::crawl::writer::Writer;
 use crate::engine::views::Compacted;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::node::Node;
 
 const ASK_EVERY: Duration = Duration::from_millis(50);
@@ -52,6 +52,16 @@ impl Commands {
 
     /// Rewrites the store, so that what was deleted takes no space and leaves no trace. Cursors stay valid.
     pub async fn compact(&self) -> Result<Compacted> {
+        let store = &self.node.store;
+        let config = self.node.config();
+        // The data takes about half of sled's files at most, and a full disk would end the crawl.
+        let needed = store.bytes_used() / 2 + config.storage.min_free.0;
+        if !config.is_clustered() && store.bytes_free() < needed {
+            let megabytes = needed / 1_000_000;
+            return Err(Error::Refused(format!(
+                "the copy needs {megabytes} MB of free disk, counting storage.min_free"
+            )));
+        }
         self.writer.sync().await?;
         self.node
             .in_background(|store| {

@@ -4,9 +4,7 @@ use std::collections::HashSet;
 
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::rule::Rule;
-use kibar_core::outcome::Context;
-use kibar_core::outcome::remove_if_unwanted;
-use kibar_core::outcome::{lookup, publishers};
+use kibar_core::outcome::{Context, lookup, publishers, remove_if_unwanted};
 use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;

@@ -5,8 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use kibar_core::config::Config;
 use kibar_core::model::ids::SourceId;
-use kibar_core::outcome::Context;
-use kibar_core::outcome::{self, run};
+use kibar_core::outcome::{self, Context, run};
 use kibar_core::politeness::host::backoff::Refusals;
 use kibar_core::state::State;
 use kibar_store::SourceScope;

@@ -9,11 +9,12 @@ use crate::engine::views::{Concern, NodeView, Status, Topic};
 
 /// Some sources always fail or fall silent. It is urgent when one in this many does, and at least this many.
 const URGENT_SHARE: u64 = 5;
+const CROWDED_HOSTS_NAMED: usize = 5;
 /// A host that changes nodes may have its gap shortened by the difference between their clocks.
 const CLOCKS_AGREE_WITHIN_SECONDS: f64 = 1.0;
 
-/// The urgent ones come first. `recent_lag` is in seconds.
-pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concern> {
+/// The urgent ones come first. `crowded` has the advice for each crowded host, and `recent_lag` is in seconds.
+pub fn concerns(status: &Status, crowded: Vec<String>, recent_lag: f64, config: &Config) -> Vec<Concern> {
     let mut concerns = Vec::new();
     let mut add = |topic, is_urgent, text| concerns.push(Concern { topic, urgent: is_urgent, text });
     match &status.problem {
@@ -54,6 +55,16 @@ pub fn concerns(status: &Status, recent_lag: f64, config: &Config) -> Vec<Concer
     }
     if status.paused_hosts > 0 {
         add(Topic::Hosts, false, format!("{} paused", counted(status.paused_hosts as u64, "host is", "hosts are")));
+    }
+    if status.paused_platforms > 0 {
+        add(
+            Topic::Hosts,
+            false,
+            format!("{} paused", counted(status.paused_platforms as u64, "platform is", "platforms are")),
+        );
+    }
+    for advice in crowded.into_iter().take(CROWDED_HOSTS_NAMED) {
+        add(Topic::Hosts, false, advice);
     }
     concerns.sort_by_key(|concern| !concern.urgent);
     concerns

@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use kibar_core::model::journal::{DAYS_KEPT, DayTotals, Sent};
+use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::hosts;
 use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::platform::{Platform, platform_of};
 use kibar_core::politeness::robots::RobotsCopy;
+use kibar_core::politeness::turns::Backlog;
+use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
 use kibar_core::urls;
 use kibar_store::Store;
@@ -14,18 +18,29 @@ use url::Url;
 
 use super::Reads;
 use super::paging::page;
-use crate::engine::views::Requests;
-use crate::engine::views::{HostView, Paged, RobotsView};
+use crate::engine::views::{HostView, Paged, Requests, RobotsView};
 use crate::error::{Error, Result};
 
 impl Reads {
-    /// The hosts that have been sent something, or only those that are paused or slowed.
+    /// The hosts that have been sent something, or only those that are paused, slowed or crowded. A platform in such
+    /// trouble is listed too, as `*.name`.
     pub async fn hosts(&self, in_trouble: bool, after: Option<String>, limit: usize) -> Result<Paged<HostView>> {
         let this = self.clone();
         let after = after.unwrap_or_default();
         self.node
             .in_background(move |store| {
-                page(store.hosts(&after, in_trouble.then(|| this.node.clock.now())), limit, |(name, mut state)| {
+                let mut hosts = store.hosts(&after, in_trouble.then(|| this.node.clock.now())).peekable();
+                let mut patterns = BTreeMap::new();
+                if in_trouble {
+                    patterns
+                        .extend(this.troubled_platforms()?.into_iter().map(|(name, _)| (name, HostState::default())));
+                }
+                while let Some(pattern) =
+                    hosts.next_if(|host| host.as_ref().is_ok_and(|(name, _)| name.starts_with('*')))
+                {
+                    patterns.extend([pattern?]);
+                }
+                page(patterns.split_off(&after).into_iter().map(Ok).chain(hosts), limit, |(name, mut state)| {
                     if name == after {
                         return Ok(None);
                     }
@@ -48,6 +63,35 @@ impl Reads {
         Ok(self.node.store.read(|state| hosts::recall_state(state, &settings.config, &settings.former_owners, name))?)
     }
 
+    pub(in crate::engine) fn platform_state(&self, host: &str) -> Result<Platform> {
+        Ok(self.node.store.read(|state| hosts::recall_platform(state, host))?)
+    }
+
+    /// The platforms that are paused, slowed or crowded, each as `*.name`.
+    pub(super) fn troubled_platforms(&self) -> Result<Vec<(String, Platform)>> {
+        let mut troubled = self.node.store.read(|state| state.troubled_platforms.value())?;
+        troubled.retain(|_, until| *until > self.node.clock.now());
+        troubled.keys().map(|name| Ok((format!("*.{name}"), self.platform_state(name)?))).collect()
+    }
+
+    /// When a source's poll will be sent, with the pauses and the queues of its host and its platform, and the longer pause.
+    pub(super) fn next_poll(&self, source: &Source) -> Result<Option<(Wait, Wait)>> {
+        let Some(due) = source.due(&self.node.store.publishers()) else { return Ok(None) };
+        let name = self.node.config().owner_of(&source.url);
+        let host = self.host_state(&name)?;
+        let platform = self.platform_state(&name)?;
+        let pause = host.backoff.pause().or_longer(platform.pause().for_host(true));
+        let mut next = due.or_longer(pause);
+        if !source.schedule.is_hurried {
+            let now = self.node.clock.now();
+            let turn = |backlog: &Backlog| backlog.turn_of(source.line(), (due.until, source.id.number), now);
+            for at in host.backlog.iter().chain(&platform.backlog).filter_map(turn) {
+                next = next.or_longer(Wait::new(at, Rule::Crowded));
+            }
+        }
+        Ok(Some((next, pause)))
+    }
+
     pub(in crate::engine) fn stored_robots(&self, url: &Url) -> Result<Option<RobotsCopy>> {
         let config = self.node.config();
         Ok(self.node.store.read(|state| hosts::stored_robots(state, &config, url))?)
@@ -62,15 +106,25 @@ impl Reads {
             .into_iter()
             .map(|(origin, copy)| RobotsView::of(origin, copy))
             .collect();
-        let pause = Some(state.backoff.pause()).filter(|pause| pause.until > now);
+        let platform = self.platform_state(&name)?;
+        let pause =
+            Some(state.backoff.pause().or_longer(platform.pause().for_host(true))).filter(|pause| pause.until > now);
+        let is_platform = name.strip_prefix("*.").is_some_and(|site| platform_of(site) == Some(site));
+        let backlog =
+            if is_platform { state.backlog.as_ref().or(platform.backlog.as_ref()) } else { state.backlog.as_ref() };
+        let backlog = backlog.filter(|backlog| backlog.until > now);
+        let last_request = if is_platform { state.pace.any.max(platform.last_start) } else { state.pace.any };
         Ok(HostView {
             paused_until: pause.map(|pause| pause.until),
             rule: pause.map(|pause| pause.rule),
             pages_paused_until: state.backoff.pages.paused_until.if_after(now),
-            slowdown: state.backoff.host.slowdown(now),
+            slowdown: state.backoff.host.slowdown(now).max(platform.refusals.slowdown(now)),
+            platform: platform_of(&name).map(String::from),
+            behind_seconds: backlog.map(|backlog| backlog.until.since(now).as_secs()),
+            crowded: backlog.and_then(|backlog| backlog.advice(&name, now)),
             crawl_delay: robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max),
             queued: self.node.monitor.queued(&name) + self.node.store.queue_length(&name)?,
-            last_request: state.pace.any.if_after(Time::default()),
+            last_request: last_request.if_after(Time::default()),
             robots,
             host: name,
         })

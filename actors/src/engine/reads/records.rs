@@ -65,8 +65,7 @@ impl Reads {
     /// Shows a source with what its host and its subscriptions say about it. With a ref, the view has that ref's
     /// subscription and names no other ref.
     pub(in crate::engine) fn view(&self, source: &Source, reference: Option<&str>) -> Result<SourceView> {
-        let pause = self.host_state(&self.node.config().owner_of(&source.url))?.backoff.pause();
-        let due = source.due(&self.node.store.publishers()).map(|due| due.or_longer(pause));
+        let (due, pause) = self.next_poll(source)?.unzip();
         let subscriptions = self.node.store.read(|state| match reference {
             Some(reference) => Ok(Vec::from_iter(lookup::subscription_of(state, source.id, reference)?.cloned())),
             None if source.subscribers.subscriptions == 0 => Ok(Vec::new()),
@@ -83,7 +82,7 @@ impl Reads {
             last_status: source.schedule.last_status,
             last_error: source.error(),
             last_entry_at: source.last_entry_at(),
-            host_paused_until: due.and(pause.until.if_after(self.node.clock.now())),
+            host_paused_until: pause.and_then(|pause| pause.until.if_after(self.node.clock.now())),
             next_at: due.map(|due| due.until),
             rule: due.map_or(source.rule(), |due| due.rule),
             interval: source.choices.interval.map(|interval| Span(interval).to_string()),

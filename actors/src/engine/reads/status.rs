@@ -58,16 +58,26 @@ impl Reads {
         let has_model = stories.enabled && stories.endpoint.is_some();
         let model_error =
             if has_model { self.node.store.read(|state| state.model_budget.value())?.error } else { None };
+        let platforms = self.troubled_platforms()?;
         self.node
             .in_background(move |store| {
                 let mut paused_hosts = 0;
+                let mut crowded =
+                    Vec::from_iter(platforms.iter().filter_map(|(name, it)| it.backlog.as_ref()?.advice(name, now)));
                 for host in store.hosts("", Some(now)) {
-                    paused_hosts += usize::from(host?.1.backoff.pause().until > now);
+                    let (name, state) = host?;
+                    paused_hosts += usize::from(state.backoff.pause().until > now);
+                    crowded.extend(state.backlog.and_then(|backlog| backlog.advice(&name, now)));
                 }
                 let summary = store.summary();
                 let status = Status {
                     running,
                     paused_hosts,
+                    paused_platforms: platforms
+                        .iter()
+                        .filter(|(_, platform)| platform.refusals.paused_until > now)
+                        .count(),
+                    crowded_hosts: crowded.len(),
                     problem,
                     store_bytes: store.bytes_used(),
                     seq: summary.seq,
@@ -85,7 +95,7 @@ impl Reads {
                 };
                 let recent = stats.minutes.iter().filter(|minute| now.since(minute.at) < RECENT);
                 let recent_lag = recent.map(|minute| minute.lag).fold(0.0, f64::max);
-                Ok(Status { concerns: concerns(&status, recent_lag, &config), ..status })
+                Ok(Status { concerns: concerns(&status, crowded, recent_lag, &config), ..status })
             })
             .await
     }

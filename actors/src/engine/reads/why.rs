@@ -83,6 +83,10 @@ impl Reads {
             reason.extend(self.trouble_of_preferred(source)?.map(|error| format!("; that source is failing: {error}")));
             return Ok(never(source.shown_url(), Denial::new(source.rule(), reason, None)));
         };
+        let due = match self.next_poll(source)? {
+            Some((next, _)) if next.rule == Rule::Crowded => next,
+            _ => due,
+        };
         let mut why = self.judge(&source.job(due))?;
         why.url = source.shown_url();
         if let Some(held) = source.stopped() {
@@ -149,6 +153,7 @@ impl Reads {
             now: self.node.clock.now(),
             recovered_at: settings.recovered_at.max(self.node.leases.roster().recovered_at(urls::host_name(url))),
             round_began: None,
+            platform: self.platform_state(urls::host_name(url))?.pause(),
         };
         let wait = match host.judge(job, &context) {
             Verdict::Denied(Denial { rule: Rule::RetryAfter, until: Some(until), .. }) => {
@@ -156,8 +161,8 @@ impl Reads {
                 Wait::new(until.max(host.state.backoff.pause().until), Rule::RetryAfter)
             }
             Verdict::Denied(denial) => return Ok(never(job.shown_url(), denial)),
-            Verdict::After { wait, .. } => wait,
-            Verdict::AwaitsRobots => job.due,
+            Verdict::After(start) => start.timed_by,
+            Verdict::Busy => job.due,
         };
         let mut wait = job.due.or_longer(wait);
         let when = match self.obstacle() {

@@ -92,6 +92,12 @@ pub struct HostView {
     pub last_request: Option<Time>,
     /// Its robots.txt, for each origin.
     pub robots: Vec<RobotsView>,
+    /// The domain whose hosts share a pace and a pause with it. The pause and the slowdown above include that domain's.
+    pub platform: Option<String>,
+    /// How long the polls that wait will take, if that is over a minute.
+    pub behind_seconds: Option<u64>,
+    /// Present while that is longer than an interval: what to do about it.
+    pub crowded: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,12 @@ pub struct Status {
     pub counts: Counts,
     /// How many hosts are paused.
     pub paused_hosts: usize,
+    /// How many platforms are paused.
+    #[serde(default)]
+    pub paused_platforms: usize,
+    /// How many hosts and platforms are over an interval behind.
+    #[serde(default)]
+    pub crowded_hosts: usize,
     /// The store's size on disk.
     pub store_bytes: u64,
     /// The number of the latest change.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kibar_core::time::{DAY, HOUR, MINUTE, SECOND, Time};
 
-use super::sites::{Answer, RobotsFile};
+use super::sites::{Answer, RobotsFile, platform_of};
 
 /// A node that is killed may lose an answer that ended this shortly before, since its store flushes twice a second.
 const UNFLUSHED: Duration = Duration::from_millis(600);
@@ -37,6 +37,7 @@ pub const AGGREGATOR: Promises = Promises {
     longest_interval: INTERVAL,
     is_strict: true,
 };
+const PLATFORM_GAP: Duration = Duration::from_millis(100);
 const INTERVAL: Duration = Duration::from_mins(15);
 
 /// One line of a site's log.
@@ -120,6 +121,12 @@ pub struct Auditor {
     pub delivered: HashMap<(usize, usize, usize), Time>,
     /// When each feed last answered well.
     pub polled: HashMap<String, Time>,
+    /// Each time that each feed has answered well.
+    pub good_polls: BTreeMap<String, Vec<Time>>,
+    /// The feeds whose last poll is known to have gone well.
+    well: HashSet<String>,
+    /// The site and the start of the latest request to each platform.
+    platforms: HashMap<usize, (usize, Time)>,
 }
 
 fn kind(path: &str) -> Option<Kind> {
@@ -156,7 +163,19 @@ impl Auditor {
             requests: 0,
             delivered: Default::default(),
             polled: Default::default(),
+            good_polls: Default::default(),
+            well: Default::default(),
+            platforms: Default::default(),
         }
+    }
+
+    /// Returns a feed that has had under 90% of the polls that it gets when it has no broken neighbours. Jitter may
+    /// cost it one more.
+    pub fn harmed_by_neighbours(&self, without_them: &Self) -> Option<String> {
+        without_them.good_polls.iter().find_map(|(path, alone)| {
+            let (polls, alone) = (self.good_polls.get(path).map_or(0, Vec::len), alone.len());
+            (10 * (polls + 1) < 9 * alone).then(|| format!("{path} had {polls} polls, and {alone} without them"))
+        })
     }
 
     pub fn block(&mut self, site: usize, now: Time) {
@@ -181,6 +200,7 @@ impl Auditor {
                 Some(visit) => {
                     log.pages.pop_if(|_| kind(&visit.path) == Some(Kind::Page));
                     log.urls.remove(&visit.path);
+                    self.well.remove(&visit.path);
                     log.refusals = 0;
                     log.unavailable = None;
                     log.failed_sources.clear();
@@ -202,6 +222,7 @@ impl Auditor {
         for rule in self.breaches(&visit) {
             self.violations.entry(rule).or_insert_with(|| format!("{}.test{} at {}", visit.site, visit.path, visit.at));
         }
+        self.platforms.extend(platform_of(visit.site).map(|platform| (platform, (visit.site, visit.at))));
         let log = &mut self.sites[visit.site];
         log.last_ended = visit.ended;
         match kind(&visit.path) {
@@ -228,7 +249,9 @@ impl Auditor {
         let is_robots = kind == Kind::Robots;
         let is_source = kind == Kind::Source;
         let is_forbidden = !is_robots && log.robots.is_some_and(|file| promises.forbids(file, &visit.path));
+        let last_on_platform = platform_of(visit.site).and_then(|platform| self.platforms.get(&platform));
         let checks = [
+            ("platform", last_on_platform.is_some_and(|(site, last)| *site != visit.site && at < *last + PLATFORM_GAP)),
             (
                 "user-agent",
                 header("user-agent").is_none_or(|agent| agent != "Kibar/1.0")
@@ -300,12 +323,19 @@ impl Auditor {
         if kind == Kind::Source && is_good {
             url.learn_validators(&answer, headers.get("if-none-match"));
             self.polled.insert(path.clone(), ended);
+            self.good_polls.entry(path.clone()).or_default().push(ended);
+        }
+        let was_well = !head.is_redirect() && self.well.remove(&path);
+        if kind == Kind::Source && is_good {
+            self.well.insert(path.clone());
         }
         if let Some((owner, feed, posts)) = answer.posts {
             posts.for_each(|post| _ = self.delivered.entry((owner, feed, post)).or_insert(ended));
         }
 
-        if head.status == 429 || head.status == 403 && self.promises.is_strict && kind == Kind::Source {
+        if head.status == 429 && path.contains("/private/") {
+            log.paused = Some((ended + 30 * SECOND, "refusal"));
+        } else if head.status == 429 || head.status == 403 && self.promises.is_strict && kind == Kind::Source {
             // A URL that refused before may be the odd one out, which escalates nothing.
             let is_new = url.failures == 1;
             log.refusals += u32::from(is_new);
@@ -324,7 +354,7 @@ impl Auditor {
             _ => {}
         }
         match (kind, head.status) {
-            (Kind::Source, 0 | 500..) => {
+            (Kind::Source, 0 | 500..) if was_well => {
                 log.failed_sources.insert(path);
                 log.paused = (log.failed_sources.len() >= 5).then_some((ended + MINUTE, "host-down")).or(log.paused);
             }

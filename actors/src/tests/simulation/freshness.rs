@@ -70,7 +70,7 @@ fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
     let span = DAY * days;
     let sites =
         Sites((0..feeds).map(|_| Site::calm(posts(&mut random, start - 90 * DAY, start + span + DAY))).collect());
-    let stage = Stage::set(&mut world, sites, READER, HONEST);
+    let stage = Stage::set(&mut world, sites, READER, HONEST, |_| true);
     let polls = world.serve(async |engine| {
         sleep(DAY * WARM_UP).await;
         let before = engine.reads.stats().polls;
@@ -109,4 +109,45 @@ fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
         every(&|site| span.mul_f64(total as f64 / polls / measured(site).count().max(1) as f64)),
     );
     assert!(kibar.mean < 0.6 * fixed.mean && kibar.mean < proportional.mean && kibar.missed <= fixed.missed);
+}
+
+/// One host has time for a poll of each feed every five and a half hours, as with 20,000 feeds at the default gap.
+#[test]
+fn crowded_hosts_are_fresher_than_round_robin() {
+    const ROUND: Duration = Duration::from_mins(330);
+    let feeds = super::setting("SIM_HOSTS", 40) as usize;
+    let span = DAY * super::setting("SIM_DAYS", 10) as u32;
+    let gap = ROUND.as_millis() / feeds as u128;
+    let mut random = Rng::with_seed(super::setting("SIM_SEED", 1));
+    for profile in ["reader", "aggregator"] {
+        let mut world = World::new(&format!("policy.profile = '{profile}'\npolicy.feed_gap = '{gap}ms'"));
+        let start = world.now() + 2 * DAY;
+        let mut site = Site::calm(Vec::new());
+        let new_feed = |_| Site::calm(posts(&mut random, start - 90 * DAY, start + span)).feeds.remove(0);
+        site.feeds = (0..feeds).map(new_feed).collect();
+        let stage = Stage::set(&mut world, Sites(vec![site]), READER, HONEST, |_| true);
+        world.run_for(span + 5 * DAY);
+
+        let auditor = stage.auditor.borrow();
+        let mut delays = Vec::new();
+        let mut longest_wait = Duration::ZERO;
+        for (number, feed) in stage.sites.0[0].feeds.iter().enumerate() {
+            let polls = &auditor.good_polls[&format!("/feed/0/{number}/rss")];
+            let next_poll = |post: &Time| polls[polls.partition_point(|poll| poll < post)].since(*post).as_secs_f64();
+            delays.extend(feed.posts.iter().filter(|post| (start..start + span).contains(post)).map(next_poll));
+            longest_wait = polls.windows(2).map(|pair| pair[1].since(pair[0])).fold(longest_wait, Duration::max);
+        }
+        // Under round-robin, with as many requests as were really sent, an entry waits half a round on average.
+        let requests = auditor.good_polls.values().flatten().filter(|at| (start..start + span).contains(at)).count();
+        let round_robin = span.as_secs_f64() * feeds as f64 / requests as f64 / 2.0;
+        let mean = delays.iter().sum::<f64>() / delays.len() as f64;
+        let hours = longest_wait.div_duration_f64(HOUR);
+        println!(
+            "| {profile} | {:.0} | {:.0} | {:.2} | {hours:.0} |",
+            mean / 60.0,
+            round_robin / 60.0,
+            mean / round_robin
+        );
+        assert!(mean < 0.65 * round_robin && longest_wait < 2 * DAY);
+    }
 }

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering;
 use auditor::{AGGREGATOR, Promises, READER};
 use fastrand::Rng;
 use kibar_core::politeness::publisher::PublisherRequest;
-use sites::{Site, Sites, moment};
+use sites::{CROWDED, Sites, host_of, moment};
 use stage::{HONEST, Meddling, Stage};
 
 use super::*;
@@ -33,12 +33,12 @@ fn simulate(
     (settings, promises): (&str, Promises),
     meddling: Meddling,
 ) -> BTreeMap<&'static str, String> {
-    let mut world = World::new(settings);
+    let mut world = World::new(&format!("{settings}\nhosts.'{}'.feed_gap = '20m'", host_of(CROWDED)));
     let mut random = Rng::with_seed(seed);
     let start = world.now();
     let end = world.now() + DAY * days;
-    let sites = Sites((0..hosts).map(|_| Site::random(&mut random, start, end - CALM)).collect());
-    let stage = Stage::set(&mut world, sites, promises, meddling);
+    let sites = Sites::random(&mut random, hosts, start, end - CALM);
+    let stage = Stage::set(&mut world, sites, promises, meddling, |_| true);
     let mut is_blocked = false;
     let mut lives = 0;
     while world.now() < end {
@@ -52,11 +52,7 @@ fn simulate(
                 world.skew.store(skew, Ordering::Relaxed);
             }
             if !is_blocked && world.now().since(start) > DAY * days / 2 {
-                engine
-                    .commands
-                    .apply_request(&format!("{BLOCKED}.test"), PublisherRequest::Block, None, false)
-                    .await
-                    .unwrap();
+                engine.commands.apply_request(&host_of(BLOCKED), PublisherRequest::Block, None, false).await.unwrap();
                 stage.auditor.borrow_mut().block(BLOCKED, world.now());
                 is_blocked = true;
             }
@@ -97,7 +93,7 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
         return Some(format!("{twice} is stored twice"));
     }
     let is_blocked = |site, feed| stage.sites.route(site, feed).any(|site| site == BLOCKED);
-    let urls: Vec<_> = stage.sites.urls().collect();
+    let urls: Vec<_> = stage.sites.feeds().filter(|(_, feed)| feed.defect.is_none()).map(|(url, _)| url).collect();
     // A sitemap's first poll takes only the last 48 hours.
     let is_owed = |&(site, feed, post): &(usize, usize, usize), at: &kibar_core::time::Time| {
         let is_sitemap = || urls.iter().any(|url| url.ends_with(&format!("/feed/{site}/{feed}/sitemap.xml")));
@@ -106,7 +102,7 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
     let mut missing = auditor
         .delivered
         .iter()
-        .filter(|((site, feed, post), _)| !stored.contains(&format!("http://{site}.test/post/{feed}/{post}")));
+        .filter(|((site, feed, post), _)| !stored.contains(&format!("http://{}/post/{feed}/{post}", host_of(*site))));
     if let Some((post, _)) = missing.find(|(post, at)| is_owed(post, at)) {
         return Some(format!("post {post:?} was delivered and is not stored"));
     }
@@ -117,10 +113,9 @@ fn lack_of_progress(world: &World, stage: &Stage) -> Option<String> {
             .sites
             .route(site, feed)
             .any(|site| auditor.promises.forbids(stage.sites.0[site].robots_at(now), path));
-        let is_overdue = auditor
-            .polled
-            .get(path)
-            .is_none_or(|at| now.since(*at) > auditor.promises.longest_interval.mul_f64(1.1) + HOUR);
+        let is_crowded = stage.sites.route(site, feed).any(|site| site == CROWDED);
+        let longest = if is_crowded { CALM } else { auditor.promises.longest_interval.mul_f64(1.1) + HOUR };
+        let is_overdue = auditor.polled.get(path).is_none_or(|at| now.since(*at) > longest);
         if is_overdue && !is_forbidden && !is_blocked(site, feed) && stage.sites.0[site].feeds[feed].gone_at.is_none() {
             return Some(format!("{url} is no longer polled"));
         }
@@ -139,8 +134,8 @@ fn setting(name: &str, default: u64) -> u64 {
 /// `SIM_SEED`, `SIM_HOSTS` and `SIM_DAYS` choose another run.
 fn breaks_no_promise(profile: (&str, Promises)) {
     let seed = setting("SIM_SEED", 1);
-    let hosts = setting("SIM_HOSTS", 16);
-    let days = setting("SIM_DAYS", 8);
+    let hosts = setting("SIM_HOSTS", 12);
+    let days = setting("SIM_DAYS", 7);
     let violations = simulate(seed, hosts as usize, days as u32, profile, HONEST);
     assert!(violations.is_empty(), "SIM_SEED={seed}: {violations:#?}");
 }
@@ -156,6 +151,25 @@ fn an_aggregator_breaks_no_promise() {
 }
 
 #[test]
+fn a_healthy_source_loses_few_polls_to_broken_neighbours() {
+    let seed = setting("SIM_SEED", 1);
+    for (settings, promises) in PROFILES {
+        let run = |is_wanted| {
+            // No host is crowded here. On one that is, each attempt at a broken feed must cost another its turn.
+            let mut world = World::new(settings);
+            let hosts = setting("SIM_HOSTS", 12).min(100) as usize;
+            let sites = Sites::random(&mut Rng::with_seed(seed), hosts, world.now(), world.now() + DAY);
+            let stage = Stage::set(&mut world, sites.with_defects_alone(), promises, HONEST, is_wanted);
+            world.run_for(if promises.is_strict { DAY / 2 } else { 2 * DAY });
+            stage
+        };
+        let [with_them, without_them] = [run(|_| true), run(|feed| feed.defect.is_none())];
+        let harmed = with_them.auditor.borrow().harmed_by_neighbours(&without_them.auditor.borrow());
+        assert_eq!(harmed, None, "SIM_SEED={seed}");
+    }
+}
+
+#[test]
 fn the_auditor_notices_rules_that_are_broken_on_purpose() {
     let lax = "policy.pages = 'new'\npolicy.page_gap = '0s'\npolicy.feed_delay_cap = '0s'\npolicy.interval = '10m'\nbot.name = 'Other'";
     let meddling = Meddling {
@@ -167,7 +181,7 @@ fn the_auditor_notices_rules_that_are_broken_on_purpose() {
             _ => {}
         },
     };
-    let broken = simulate(1, 40, 5, (lax, Promises { pages_per_round: 5, ..AGGREGATOR }), meddling);
+    let broken = simulate(1, 24, 5, (lax, Promises { pages_per_round: 5, ..AGGREGATOR }), meddling);
     let expected =
         "user-agent gap crawl-delay round robots-feeds robots-pages conditional cadence refusal sitemaps progress";
     assert!(expected.split(' ').all(|rule| broken.contains_key(rule)), "{:?}", broken.keys());

@@ -9,6 +9,25 @@ use crate::tests::web::{Reply, feed, page};
 
 /// A feed lists this many of its latest posts.
 pub const WINDOW: usize = 20;
+/// This site has more feeds than its gap leaves room for.
+pub const CROWDED: usize = 1;
+
+/// Every second site is on one of two platforms.
+pub fn platform_of(site: usize) -> Option<usize> {
+    site.is_multiple_of(2).then_some(site / 2 % 2)
+}
+
+pub fn host_of(site: usize) -> String {
+    platform_of(site).map_or(format!("{site}.test"), |platform| format!("{site}.platform{platform}.test"))
+}
+
+/// What is wrong with a feed for good.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Defect {
+    Broken,
+    /// It is private, and its site refuses that one user.
+    Refused,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RobotsFile {
@@ -51,6 +70,7 @@ pub struct Feed {
     pub gone_at: Option<Time>,
     is_sitemap: bool,
     quirk: Option<Quirk>,
+    pub defect: Option<Defect>,
 }
 
 pub struct Site {
@@ -119,16 +139,16 @@ impl Site {
     /// A healthy site with one feed.
     pub fn calm(posts: Vec<Time>) -> Self {
         Self {
-            feeds: vec![Feed { posts, moved: None, gone_at: None, is_sitemap: false, quirk: None }],
+            feeds: vec![Feed { posts, moved: None, gone_at: None, is_sitemap: false, quirk: None, defect: None }],
             robots: Vec::new(),
             troubles: Vec::new(),
         }
     }
 
     /// A site that posts and misbehaves between `start` and `end`.
-    pub fn random(random: &mut Rng, start: Time, end: Time) -> Self {
+    fn random(random: &mut Rng, feeds: usize, start: Time, end: Time) -> Self {
         let days = end.since(start).div_duration_f64(DAY);
-        let feeds = (0..if random.u8(..16) == 0 { 6 } else { 1 }).map(|_| {
+        let feeds = (0..feeds).map(|_| {
             let count = (days * 0.2 * 100_f64.powf(random.f64())) as usize;
             let mut posts: Vec<_> = (0..count).map(|_| moment(random, start, end)).collect();
             // Some begin with a burst, which is more than a round has room for.
@@ -143,6 +163,7 @@ impl Site {
                 quirk: [Quirk::LatestLink, Quirk::ListsTwice, Quirk::Rewrites, Quirk::Apache]
                     .get(random.usize(..10))
                     .copied(),
+                defect: [Defect::Broken, Defect::Broken, Defect::Refused].get(random.usize(..20)).copied(),
             }
         });
         let feeds = feeds.collect();
@@ -177,10 +198,49 @@ impl Site {
 }
 
 impl Sites {
-    pub fn urls(&self) -> impl Iterator<Item = String> {
+    /// Most sites have one feed, and a few have many. Each platform is down once, and refuses everything once.
+    pub fn random(random: &mut Rng, count: usize, start: Time, end: Time) -> Self {
+        let mut outage = |trouble| {
+            let from = moment(random, start, end);
+            (from, moment(random, from, from + 6 * HOUR).min(end), trouble)
+        };
+        let outages = [(); 2].map(|()| [Trouble::Down, Trouble::Status(429, None)].map(&mut outage));
+        let sites = (0..count).map(|number| {
+            let feeds = if number == CROWDED { 12 } else { random.f64().max(0.001).powf(-0.55) as usize };
+            let mut site = Site::random(random, feeds, start, end);
+            site.troubles.extend(platform_of(number).into_iter().flat_map(|platform| outages[platform]));
+            if number == CROWDED {
+                site.troubles.clear();
+                site.robots.clear();
+            }
+            site
+        });
+        Self(sites.collect())
+    }
+
+    /// Leaves the feeds' defects as the only trouble, and gives the first site many of them.
+    pub fn with_defects_alone(mut self) -> Self {
+        let quiet = |defect| Feed { defect, ..Site::calm(Vec::new()).feeds.remove(0) };
+        self.0[0]
+            .feeds
+            .extend([Some(Defect::Broken); 8].into_iter().chain([Some(Defect::Refused), None, None]).map(quiet));
+        for site in &mut self.0 {
+            site.troubles.clear();
+            site.robots.clear();
+        }
+        self
+    }
+
+    /// Each feed with its URL.
+    pub fn feeds(&self) -> impl Iterator<Item = (String, &Feed)> {
         (0..).zip(&self.0).flat_map(|(site, this)| {
             (0..).zip(&this.feeds).map(move |(n, feed)| {
-                format!("http://{site}.test/feed/{site}/{n}/{}", if feed.is_sitemap { "sitemap.xml" } else { "rss" })
+                let file = match feed.defect {
+                    Some(Defect::Refused) => "private/rss",
+                    _ if feed.is_sitemap => "sitemap.xml",
+                    _ => "rss",
+                };
+                (format!("http://{}/feed/{site}/{n}/{file}", host_of(site)), feed)
             })
         })
     }
@@ -215,6 +275,7 @@ impl Sites {
                 };
                 Answer { robots: Some(file), ..plain(reply) }
             }
+            (_, [.., "private", _]) => plain(Reply::status(429).with("retry-after", 20 * 3600)),
             (Some(Trouble::Status(status, None)), _) => plain(Reply::status(status)),
             (Some(Trouble::Status(status, Some(seconds))), _) => {
                 plain(Reply::status(status).with("retry-after", seconds))
@@ -224,8 +285,9 @@ impl Sites {
                 let (owner, number) = (owner.parse::<usize>().unwrap(), number.parse::<usize>().unwrap());
                 let this = &self.0[owner].feeds[number];
                 let answer = match this.moved {
+                    _ if this.defect == Some(Defect::Broken) => plain(Reply::status(500)),
                     Some(status) if site == owner => {
-                        plain(Reply::redirect(status, &format!("http://{}.test{path}", (site + 1) % self.0.len())))
+                        plain(Reply::redirect(status, &format!("http://{}{path}", host_of((site + 1) % self.0.len()))))
                     }
                     _ if this.gone_at.is_some_and(|at| at <= now) => plain(Reply::status(410)),
                     _ if trouble == Some(Trouble::Empty) && !this.is_sitemap => {
@@ -258,7 +320,7 @@ impl Sites {
         if is_cut {
             listed.end -= listed.len() / 2;
         }
-        let address = |n| format!("http://{owner}.test/post/{number}/{n}");
+        let address = |n| format!("http://{}/post/{number}/{n}", host_of(owner));
         let items: String = listed.clone().map(|n| this.item(&address(n), n, count)).collect();
         let archive = "<url><loc>/archive</loc><lastmod>1999-01-01</lastmod></url>";
         let mut reply =

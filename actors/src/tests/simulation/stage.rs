@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use kibar_core::http::{Failure, Head};
+use kibar_core::parse::list::Listed;
 use kibar_core::time::SECOND;
 
 use super::auditor::{Auditor, Promises, Visit};
-use super::sites::{Conditions, Sites};
+use super::sites::{Conditions, Defect, Feed, Sites};
 use crate::net::{Body, Request, Transport};
 use crate::tests::web::{Calendar, Reply};
 use crate::tests::world::World;
@@ -30,13 +31,25 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Has the world's node subscribe to all the sites.
-    pub fn set(world: &mut World, sites: Sites, promises: Promises, meddling: Meddling) -> Rc<Self> {
+    /// Has the world's node subscribe to the feeds that `is_wanted` takes.
+    pub fn set(
+        world: &mut World,
+        sites: Sites,
+        promises: Promises,
+        meddling: Meddling,
+        is_wanted: fn(&Feed) -> bool,
+    ) -> Rc<Self> {
         let auditor = Auditor::new(promises, sites.0.len()).into();
         let calendar = world.web.calendar.clone();
         let stage = Rc::new(Self { sites, auditor, calendar, meddling });
         world.transport = stage.clone();
-        world.subscribe(stage.sites.urls());
+        let wanted = stage.sites.feeds().filter(|(_, feed)| is_wanted(feed));
+        let list = wanted.map(|(url, feed)| Listed {
+            url,
+            private: feed.defect == Some(Defect::Refused),
+            ..Listed::default()
+        });
+        world.command(async |engine| engine.commands.import(list.collect(), Default::default()).await.unwrap());
         stage
     }
 }
@@ -44,7 +57,7 @@ impl Stage {
 impl Transport for Stage {
     fn send(&self, mut request: Request) -> LocalBoxFuture<'_, Result<(Head, Body), Failure>> {
         (self.meddling.request)(&mut request);
-        let site = request.url.host_str().unwrap().trim_end_matches(".test").parse().unwrap();
+        let site = request.url.host_str().unwrap().split('.').next().unwrap().parse().unwrap();
         let path = request.url.path().to_owned();
         let headers =
             request.headers.into_iter().map(|(name, value)| (name.to_lowercase(), String::from_utf8(value).unwrap()));

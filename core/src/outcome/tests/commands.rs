@@ -1,6 +1,5 @@
 use super::*;
-use crate::outcome::commands::Leaver;
-use crate::outcome::commands::{continue_unsubscribing, unsubscribe};
+use crate::outcome::commands::{Leaver, continue_unsubscribing, unsubscribe};
 use crate::outcome::lookup::find;
 
 use crate::outcome::sweep::sweep;

@@ -12,8 +12,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::commands::{NewSource, subscribe};
-use super::{Context, JobResult, Parsed, jobs};
-use super::{Rejection, Stop};
+use super::{Context, JobResult, Parsed, Rejection, Stop, jobs};
 use crate::config::Config;
 use crate::http::{Head, Response};
 use crate::model::ids::SourceId;
@@ -22,8 +21,7 @@ use crate::model::mode::Mode;
 use crate::model::rule::{Rule, Wait};
 use crate::parse::{self, Provenance};
 use crate::sources::source::Source;
-use crate::state::State;
-use crate::state::{Loaded, Tables, WritesSitemaps, WritesSources, all};
+use crate::state::{Loaded, State, Tables, WritesSitemaps, WritesSources, all};
 use crate::time::{Jitter, Time};
 
 const FEED: &str = "http://a.test/feed";

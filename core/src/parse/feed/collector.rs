@@ -17,6 +17,8 @@ const ITEM_BYTES: usize = 1500;
 pub struct Collector {
     zone: Zone,
     drafts: Vec<Draft>,
+    /// How many items it has been given. One that comes to nothing has cost its time too.
+    count: usize,
     repairs: BTreeSet<Repair>,
     /// The bytes that the items may still come to.
     room: usize,
@@ -28,6 +30,7 @@ impl Collector {
         Self {
             zone,
             drafts: Vec::new(),
+            count: 0,
             repairs: BTreeSet::new(),
             room: FEED_GROWTH * length + 2 * ENTITY_EXPANSION_BYTES,
         }
@@ -38,10 +41,11 @@ impl Collector {
     }
 
     pub fn add(&mut self, item: &Scope) -> Result<(), String> {
-        let Some(draft) = item::read(item, self.zone, &mut self.repairs)? else { return Ok(()) };
-        if self.drafts.len() == ITEMS {
+        self.count += 1;
+        if self.count > ITEMS {
             return Err(format!("it has more than {ITEMS} items"));
         }
+        let Some(draft) = item::read(item, self.zone, &mut self.repairs)? else { return Ok(()) };
         self.room += ITEM_BYTES;
         self.take_room(draft.size())?;
         self.drafts.push(draft);

@@ -50,6 +50,11 @@ impl Pace {
         }
     }
 
+    /// The time from the end of one request to the start of another like it.
+    pub fn between_two(demands: &Demands, backoff: &Backoff, now: Time) -> Duration {
+        Self { any: now, source: now, page: now, ..Self::default() }.gap(demands, backoff, now).until.since(now)
+    }
+
     /// The longest of the gaps before a request.
     pub fn gap(&self, demands: &Demands, backoff: &Backoff, now: Time) -> Wait {
         let Demands { kind, policy, crawl_delay, .. } = *demands;

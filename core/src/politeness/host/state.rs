@@ -7,6 +7,7 @@ use super::pace::Pace;
 use crate::config::Config;
 use crate::model::job::Outcome;
 use crate::model::journal::DayTotals;
+use crate::politeness::turns::Backlog;
 use crate::time::Time;
 use crate::urls;
 
@@ -23,6 +24,8 @@ pub struct HostState {
     /// The totals of the last day on which it was sent anything.
     #[serde(default)]
     pub last_day: DayTotals,
+    #[serde(default)]
+    pub backlog: Option<Backlog>,
 }
 
 /// How a host has answered, for the **offline** rule.
@@ -39,6 +42,15 @@ impl HostState {
             Outcome::Failed(failure) if failure.is_own() => {}
             _ => self.contact.has_answered_last_request = false,
         }
+    }
+
+    /// Until when it counts as paused, slowed or crowded.
+    pub fn troubled_until(&self) -> Time {
+        self.backoff.troubled_until().max(self.backlog.as_ref().map_or(Time::default(), Backlog::crowded_until))
+    }
+
+    pub fn has_answered_well(&self) -> bool {
+        self.contact.has_answered_last_request && !self.backoff.is_ailing()
     }
 
     /// Lifts the pause and the slowdown, for an operator.

@@ -33,8 +33,8 @@ impl RobotsAnswer {
                     Err(failure) => failure.to_string(),
                 }
             }
-            // Only a proxy answers 407, so the site has said nothing.
-            _ if outcome.status() == Some(407) => outcome.cause(hop),
+            // Only a proxy answers 407, and only a firewall challenges, so the site has said nothing.
+            _ if outcome.status() == Some(407) || outcome.is_challenge() => outcome.cause(hop),
             // A redirect that ends here went on too long, or nowhere.
             _ if matches!(outcome.status(), Some(..=428 | 430..500)) => return Ok(Self::File(Vec::new())),
             _ => outcome.cause(hop),

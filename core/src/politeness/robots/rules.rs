@@ -103,6 +103,7 @@ impl Robots {
                             group.delay = group.delay.max(delay);
                         }
                     }
+                    "contentsignal" | "contentusage" => after_rule = true,
                     "sitemap" if sitemaps.len() < ROBOTS_SITEMAPS && value.len() <= URL_BYTES => {
                         sitemaps.push(value.to_owned());
                     }
@@ -224,6 +225,14 @@ mod tests {
         assert_eq!(["/a", "/b", "/c"].map(|path| allows(file, path)), [false, false, true]);
         assert!(allows("User-agent: Kibar\nDisallow:\nUser-agent: *\nDisallow: /", "/"));
         assert!(allows("User-agent: Kibar-News\nUser-agent: Kib\nDisallow: /", "/"));
+    }
+
+    #[test]
+    fn robots_groups_end_at_a_content_signal() {
+        for record in ["Content-Signal: ai-train=no", "Content-Usage: train-ai=n"] {
+            assert!(allows(format!("User-agent: *\n{record}\n\nUser-agent: Other\nDisallow: /"), "/"));
+            assert!(!allows(format!("User-agent: *\n{record}\nDisallow: /"), "/"));
+        }
     }
 
     #[test]

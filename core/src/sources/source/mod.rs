@@ -103,6 +103,9 @@ pub struct Reading {
     pub is_read_anew: bool,
     /// Set while each reading of a sitemap has broken off, so that more of its archive may yet turn up.
     pub is_archive_unread: bool,
+    /// When `storage.max_growth` will have made up for all that the source has added to the store.
+    #[serde(default)]
+    pub growth_repaid_at: Time,
 }
 
 /// How its latest polls have ended.

@@ -7,19 +7,24 @@ use url::Url;
 
 use super::Source;
 use crate::cluster::lease::Lease;
-use crate::config::Policy;
+use crate::config::{Policy, Size};
 use crate::model::fault::{ErrorCode, Fault};
-use crate::model::job::{Hop, Job, Kind, Task, Urgency};
+use crate::model::job::{Hop, Job, Kind, Line, Task, Urgency};
 use crate::model::records::{SourceKind, SourceState};
 use crate::model::rule::{Denial, Rule, Wait};
+use crate::model::warning::Warning;
 use crate::politeness::cadence;
 use crate::politeness::host::backoff::{LONGEST_RETRY_AFTER, Refusals};
 use crate::politeness::publisher::Publishers;
 use crate::politeness::source_backoff::SOURCE_BACKOFF;
 use crate::sources::new_address::POLLS_BEFORE_A_MOVE;
 use crate::sources::websub::HubTrust;
-use crate::time::{Jitter, MINUTE, Time};
+use crate::time::{DAY, Jitter, MINUTE, Time};
 use crate::urls;
+
+/// A source may use so many days of `storage.max_growth` at once, as one with a large archive does at first.
+const GROWTH_IN_ADVANCE: Duration = Duration::from_hours(4 * 24);
+const LONGEST_GROWTH_WAIT: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
@@ -56,7 +61,28 @@ impl Source {
             Some(at) if !asked.is_zero() => at + asked,
             _ => Time::default(),
         };
-        Wait::new(self.schedule.retry_after, Rule::RetryAfter).or_longer(Wait::new(slowed, Rule::Publisher))
+        Wait::new(self.schedule.retry_after, Rule::RetryAfter)
+            .or_longer(Wait::new(slowed, Rule::Publisher))
+            .or_longer(self.growth_wait())
+    }
+
+    /// The **growth** rule: a source that has used up its allowance waits until it has some again.
+    pub fn growth_wait(&self) -> Wait {
+        Wait::new(self.reading.growth_repaid_at - GROWTH_IN_ADVANCE, Rule::Growth)
+    }
+
+    pub fn note_growth(&mut self, bytes: usize, a_day: Size, now: Time) {
+        let owed = self.reading.growth_repaid_at.since(now) + DAY.mul_f64(bytes as f64 / a_day.0.max(1) as f64);
+        self.reading.growth_repaid_at = now + owed.min(GROWTH_IN_ADVANCE + LONGEST_GROWTH_WAIT);
+    }
+
+    /// The line in which its poll waits at its host.
+    pub fn line(&self) -> Line {
+        match self.schedule.last_good_poll {
+            _ if self.health.failures > 0 || self.health.denied.is_some() => Line::Failing,
+            Some(at) => Line::of_rate(self.reading.rhythm.rate(at)),
+            None => Line::First(self.subscribers.first_ref),
+        }
     }
 
     /// When it is polled next, if at all.
@@ -89,6 +115,7 @@ impl Source {
         let urgency = if self.schedule.is_hurried { Urgency::Refresh } else { Urgency::Scheduled };
         Job {
             urgency,
+            line: self.line(),
             revision: self.revision,
             hop: self.moves.hop.clone().unwrap_or(job.hop),
             credentials: self.credentials.clone(),
@@ -133,10 +160,11 @@ impl Source {
         // cron does not start two runs exactly an interval apart.
         self.schedule.round_due = polled.round_began.unwrap_or(now) + wait - (policy.interval.0 / 30).min(MINUTE);
 
-        let before = self.moves.moving.take().filter(|(url, _)| *url == hop.url).map_or(0, |(_, polls)| polls);
-        self.moves.moving = hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before + 1));
+        let before = self.moves.moving.take().filter(|(url, _)| *url == hop.url).map(|(_, polls)| polls);
+        self.moves.moving =
+            hop.move_from(&self.url, self.is_private()).map(|url| (url.clone(), before.unwrap_or(0) + 1));
         // A 304 to another URL's validators does not show what this URL lists.
-        if status == 304 && self.moves.moving.is_some() && before == 0 {
+        if status == 304 && self.moves.moving.is_some() && before.is_none() {
             self.reading.validators.clear();
         }
         self.moves.moving.take_if(|(_, polls)| *polls >= POLLS_BEFORE_A_MOVE).map(|(url, _)| url)
@@ -169,7 +197,7 @@ impl Source {
         let Polled { now, jitter, .. } = polled;
         self.health.denied = None;
         self.moves.hop = None;
-        self.moves.moving = None;
+        self.moves.moving.iter_mut().for_each(|(_, good_polls)| *good_polls = 0);
         self.schedule.last_poll = Some(now);
         self.schedule.last_status = fault.upstream_status;
         self.health.last_error = Some(fault.detail);
@@ -300,9 +328,9 @@ impl Source {
         !is_healthy && may_be_fetched && !was_just_tried
     }
 
-    /// Lifts Retry-After, which only an operator's reset may do.
+    /// Lifts Retry-After and the wait for its host's pause, which only an operator's reset may do.
     pub fn lift_retry_after(&mut self, now: Time) {
-        if self.schedule.next.rule == Rule::RetryAfter {
+        if self.schedule.next.rule == Rule::RetryAfter || self.warnings.has(Warning::HostPaused) {
             self.reschedule(Wait::new(now, Rule::Order));
         }
         self.schedule.retry_after = Time::default();

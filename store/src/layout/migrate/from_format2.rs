@@ -100,7 +100,7 @@ pub(super) fn source(old: old::Source) -> Source {
         credentials: old.credentials,
         revision: old.revision,
         is_removed: old.is_removed,
-        subscribers: Subscribers { has_operator, subscriptions, last_number },
+        subscribers: Subscribers { has_operator, subscriptions, last_number, first_ref: 0 },
         choices: Choices {
             label: old.label,
             tags: old.tags,
@@ -120,6 +120,7 @@ pub(super) fn source(old: old::Source) -> Source {
             icon_known_until: old.icon_known_until,
         },
         reading: Reading {
+            growth_repaid_at: Default::default(),
             validators: old.validators,
             rhythm: old.rhythm,
             hints: old.hints,

@@ -5,15 +5,13 @@ use std::path::Path;
 
 use kibar_core::model::entry::{EntryFields, StoredEntry};
 use kibar_core::model::job::Lane;
-use kibar_core::state::Selection;
-use kibar_core::state::all;
+use kibar_core::state::{Selection, all};
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 
 use super::*;
 use crate::contract::first_queued;
-use crate::interface::Change;
-use crate::interface::SourceScope;
+use crate::interface::{Change, SourceScope};
 use crate::layout::backup::Reader;
 use crate::layout::keys;
 use crate::layout::migrate::{articles, format1};

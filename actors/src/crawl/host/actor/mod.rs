@@ -1,5 +1,6 @@
 //! One host's events, and the turns that follow from them.
 
+mod admitting;
 mod handover;
 mod receiving;
 mod sending;
@@ -9,17 +10,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix::Context;
-use actix::{Actor, Handler, SpawnHandle};
-use actix::{ActorFutureExt, AsyncContext, WrapFuture};
+use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, SpawnHandle, WrapFuture};
 use kibar_core::http::Failure;
 use kibar_core::model::job::{Job, Lane, Outcome, Task};
-use kibar_core::model::rule::Wait;
+
 use kibar_core::outcome::JobResult;
-use kibar_core::outcome::request::{Prepared, prepare, prepare_poll};
+use kibar_core::outcome::request::Prepared;
 use kibar_core::politeness::host::message::HostMessage;
-use kibar_core::politeness::host::{Host, HostContext, Start, Turn};
+use kibar_core::politeness::host::{Host, HostContext, Turn};
 use kibar_core::politeness::own_fault::OwnFaults;
+use kibar_core::politeness::publisher::Publishers;
 use kibar_core::politeness::robots::RobotsAnswer;
 use kibar_core::state::{Loaded, Tables};
 use kibar_core::time::{HOUR, SECOND};
@@ -28,10 +28,11 @@ use url::Url;
 use super::actor::sending::InFlight;
 use super::connection::HostConnection;
 use super::outbox::Outbox;
+use super::platform::{PlatformTurn, SharedPlatform};
 use super::services::HostServices;
 use super::{Workload, robots};
 use crate::clock::on_tick;
-use crate::crawl::admission::PermitRequest;
+
 use crate::crawl::fetch::Done;
 use crate::crawl::messages::{ToHost, ToScheduler};
 use crate::crawl::permits::Permit;
@@ -43,9 +44,16 @@ use crate::settings::Settings;
 
 const ASK_LEASES_EVERY: Duration = Duration::from_millis(100);
 
+/// A host keeps one connection at most, so only this track uses it.
+const CONNECTED_TRACK: usize = 0;
+
 pub struct HostActor {
     name: String,
     machine: Host,
+    /// An address has none.
+    platform: Option<Rc<SharedPlatform>>,
+    /// How many polls its platform takes it to hold.
+    counted_polls: usize,
     /// Keeps the host's shard with this node for as long as the actor lives.
     guard: LeaseGuard,
     services: Rc<HostServices>,
@@ -59,7 +67,8 @@ pub struct HostActor {
     recalled_origins: Option<BTreeSet<String>>,
     /// After a failed load it may not know of a pause, so it sends nothing.
     has_failed_to_load: bool,
-    in_flight: Option<Box<InFlight>>,
+    /// One for each busy track.
+    in_flight: Vec<InFlight>,
     connection: HostConnection,
     /// The stored lanes whose first job has left the queue and is not committed yet.
     busy_lanes: BTreeSet<Lane>,
@@ -71,8 +80,15 @@ pub struct HostActor {
     last_own_fault: Option<Failure>,
 }
 
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Haste {
+    Scheduled,
+    Refresh,
+    PersonWaits,
+}
+
 struct AwaitedPermit {
-    is_for_person: bool,
+    haste: Haste,
     future: SpawnHandle,
 }
 
@@ -80,6 +96,7 @@ struct AwaitedPermit {
 #[derive(Default)]
 struct Ready {
     permit: Option<Permit>,
+    platform_turn: Option<PlatformTurn>,
     /// What the store has just said about a job.
     prepared: Option<(Job, Prepared)>,
 }
@@ -92,6 +109,7 @@ impl HostActor {
     pub fn new(name: String, guard: LeaseGuard, workload: Rc<Workload>, services: Rc<HostServices>) -> Self {
         Self {
             machine: Host::default(),
+            platform: services.platforms.of_host(&name, &services.node),
             outbox: Outbox { host: name.clone(), services: services.clone(), workload },
             log: HostLog::new(name.clone(), services.node.monitor.clone(), services.node.clock.now()),
             connection: HostConnection::new(KeptConnection::new(services.kept_connections.clone())),
@@ -102,7 +120,8 @@ impl HostActor {
             pending: VecDeque::new(),
             recalled_origins: None,
             has_failed_to_load: false,
-            in_flight: None,
+            counted_polls: 0,
+            in_flight: Vec::new(),
             busy_lanes: BTreeSet::new(),
             timer: None,
             awaited_permit: None,
@@ -126,6 +145,23 @@ impl HostActor {
             panics::contained("host", &name, || self.recover(ctx));
         }
         self.services.node.monitor.set_queued(name, self.machine.queued());
+        if let Some(platform) = &self.platform {
+            let polls = self.machine.queued_polls();
+            platform.recount(std::mem::replace(&mut self.counted_polls, polls), polls);
+        }
+    }
+
+    /// What the state machine needs to know of the node now.
+    fn context<'a>(&self, settings: &'a Settings, publishers: &'a Publishers) -> HostContext<'a> {
+        let clock = &self.services.node.clock;
+        HostContext {
+            config: &settings.config,
+            publishers,
+            now: clock.now(),
+            recovered_at: settings.recovered_at.max(self.guard.recovered_at),
+            round_began: settings.round_began(clock),
+            platform: self.platform.as_ref().map(|platform| platform.state().pause()).unwrap_or_default(),
+        }
     }
 
     fn look_again(&mut self, ctx: &mut Context<Self>) {
@@ -147,7 +183,7 @@ impl HostActor {
 
     /// After a panic: gives up the job at fault, and keeps the others.
     fn recover(&mut self, ctx: &mut Context<Self>) {
-        self.machine.recover(self.in_flight.is_some());
+        self.machine.recover(self.in_flight.iter().map(|request| request.track));
         let at_fault = self.working_on.take().or_else(|| self.job_that_cannot_be_judged());
         self.wake_in(if at_fault.is_some() { Duration::ZERO } else { 5 * SECOND }, ctx);
         if let Some(job) = at_fault {
@@ -158,7 +194,7 @@ impl HostActor {
 
     fn job_that_cannot_be_judged(&self) -> Option<Job> {
         let publishers = self.services.node.store.publishers();
-        let context = self.services.context(&self.settings, &publishers, &self.guard);
+        let context = self.context(&self.settings, &publishers);
         let panics = |job: &&Job| panics::contained("host", &self.name, || self.machine.judge(job, &context)).is_none();
         self.machine.firsts().find(panics).cloned()
     }
@@ -171,7 +207,7 @@ impl HostActor {
             if self.guard.is_leaving() {
                 self.let_go(ctx);
             }
-            let context = services.context(&settings, &publishers, &self.guard);
+            let context = self.context(&settings, &publishers);
             let turn = self.machine.next(&context);
             if !self.machine.keeps_connection(&turn, self.outbox.workload.has_open()) {
                 self.connection.close(ctx);
@@ -180,8 +216,7 @@ impl HostActor {
                 Turn::Send(_) if !settings.is_sending || self.has_failed_to_load => {}
                 Turn::Send(_) if !services.node.leases.may_send() => self.wake_in(ASK_LEASES_EVERY, ctx),
                 Turn::Send(start) => {
-                    if let Some(outcome) = self.try_to_send(start, &context, &mut ready, ctx) {
-                        self.end_first(start.lane, outcome);
+                    if self.try_to_send(start, &context, &mut ready, ctx).is_continue() {
                         continue;
                     }
                 }
@@ -198,50 +233,6 @@ impl HostActor {
             }
             return;
         }
-    }
-
-    /// Sends a lane's first job, or waits for what that lacks. Returns how the job ends if it is not to be sent at all.
-    fn try_to_send(
-        &mut self,
-        start: Start,
-        context: &HostContext,
-        ready: &mut Ready,
-        ctx: &mut Context<Self>,
-    ) -> Option<Outcome> {
-        let job = self.machine.first(start.lane).expect("a lane that was chosen has a job");
-        let Some(permit) =
-            ready.permit.take().or_else(|| self.services.admission.try_admit(self.machine.state.is_slow))
-        else {
-            self.queue_for_permit(job.has_person_waiting(), ctx);
-            return None;
-        };
-        let prepared = if let Some(source) = self.services.node.copies.of_poll(job) {
-            prepare_poll(&source, context.publishers, job, context.now)
-        } else if let Some((_, prepared)) = ready.prepared.take_if(|(prepared_for, _)| prepared_for == job) {
-            prepared
-        } else {
-            self.prepare_from_store(job.clone(), permit, ctx);
-            return None;
-        };
-        match prepared {
-            Ok(extras) => {
-                self.send(start, extras, permit, ctx);
-                None
-            }
-            Err(outcome) => {
-                ready.permit = Some(permit);
-                Some(outcome)
-            }
-        }
-    }
-
-    /// The permit is taken first, so that no long wait comes between the answer and the request.
-    fn prepare_from_store(&self, job: Job, permit: Permit, ctx: &mut Context<Self>) {
-        let config = self.settings.config.clone();
-        let now = self.services.node.clock.now();
-        let question =
-            move |tables: &Tables| prepare(tables, &config, &job, now).map(|prepared| (job.clone(), prepared));
-        self.load(ctx, question, |_, prepared, ready| *ready = Ready { permit: Some(permit), prepared });
     }
 
     /// The scheduler retires a host that is idle as soon as all that it has handed on is committed.
@@ -266,38 +257,6 @@ impl HostActor {
     fn cancel_timer(&mut self, ctx: &mut Context<Self>) {
         if let Some(timer) = self.timer.take() {
             ctx.cancel_future(timer);
-        }
-    }
-
-    fn queue_for_permit(&mut self, is_for_person: bool, ctx: &mut Context<Self>) {
-        if let Some(earlier) = &self.awaited_permit {
-            // A person does not queue behind this host's own wait for a probe, or for a slow host's permit.
-            if earlier.is_for_person || !is_for_person {
-                return;
-            }
-            ctx.cancel_future(earlier.future);
-        }
-        let is_slow = self.machine.state.is_slow;
-        self.log.waiting_for_permit(is_slow);
-        let services = self.services.clone();
-        let contact = self.machine.state.contact;
-        let request = PermitRequest { host: self.name.clone(), contact, is_slow, person_waits: is_for_person };
-        let admission = async move { services.admission.admit(&request).await };
-        let future = ctx.spawn(admission.into_actor(self).map(|admitted, this, ctx| {
-            this.awaited_permit = None;
-            this.step(ctx, |this, ready| match admitted {
-                Ok(permit) => ready.permit = Some(permit),
-                Err(wait) => this.postpone_impatient_jobs(wait),
-            });
-        }));
-        self.awaited_permit = Some(AwaitedPermit { is_for_person, future });
-    }
-
-    /// Only the jobs of a node that keeps running wait for the disk or the network to come back.
-    fn postpone_impatient_jobs(&mut self, wait: Wait) {
-        let is_serving = self.services.node.is_serving();
-        for job in self.machine.take_all(|job| !is_serving || job.has_person_waiting()) {
-            self.end_unsent(job, Outcome::Postponed(wait));
         }
     }
 
@@ -356,11 +315,14 @@ impl Handler<ToHost> for HostActor {
 impl Handler<Done> for HostActor {
     type Result = ();
 
-    fn handle(&mut self, Done(outcome, permit): Done, ctx: &mut Context<Self>) {
-        self.connection.start_timer(ctx);
+    fn handle(&mut self, Done { track, outcome, permit }: Done, ctx: &mut Context<Self>) {
+        if track == CONNECTED_TRACK {
+            self.connection.start_timer(ctx);
+        }
         self.step(ctx, |this, _| {
-            if let Some(in_flight) = this.in_flight.take() {
-                this.end_sent(*in_flight, outcome, permit);
+            if let Some(place) = this.in_flight.iter().position(|request| request.track == track) {
+                let in_flight = this.in_flight.swap_remove(place);
+                this.end_sent(in_flight, outcome, permit);
             }
         });
     }

@@ -68,14 +68,20 @@ impl HostActor {
         let settings = self.settings.clone();
         let question = move |tables: &Tables| {
             let copies = all(wanted.iter().map(|url| hosts::robots_for(tables, &settings.config, url)));
-            let host = is_first.then(|| hosts::recall(tables, &settings.config, &settings.former_owners, &name));
-            Ok((host.transpose()?, copies?))
+            if !is_first {
+                return Ok((None, copies?));
+            }
+            let platform = hosts::recall_platform(tables, &name);
+            Ok((Some((hosts::recall(tables, &settings.config, &settings.former_owners, &name)?, platform?)), copies?))
         };
         self.load(ctx, question, |this, answer, _| {
             let (host, copies) = answer.unwrap_or_default();
             let is_first = host.is_some();
-            if let Some(host) = host {
+            if let Some((host, platform)) = host {
                 this.machine = host;
+                if let Some(shared) = &this.platform {
+                    shared.recall(platform);
+                }
             }
             copies.into_iter().for_each(|copies| this.machine.recall_all_robots(copies));
             // The settings may have changed while the rows were loaded.
@@ -130,6 +136,11 @@ impl HostActor {
             HostMessage::Reset => {
                 self.machine.state.reset(now);
                 self.log.reset();
+                if let Some(platform) = &self.platform
+                    && platform.name == urls::without_wildcard(&self.name)
+                {
+                    self.outbox.report_with_next(platform.reset());
+                }
                 self.outbox.report(HostChange::Reset(self.machine.state.clone()), None);
             }
             HostMessage::Hurry(source) => self.machine.hurry(source),
@@ -139,6 +150,12 @@ impl HostActor {
     }
 
     fn accept(&mut self, job: Job) {
+        if job.has_person_waiting() {
+            let publishers = self.services.node.store.publishers();
+            if let Some(wait) = self.machine.wait_behind_people(&job, &self.context(&self.settings, &publishers)) {
+                return self.end_unsent(job, Outcome::Postponed(wait));
+            }
+        }
         panics::trip("host-queue", &self.working_on.insert(job).hop.url);
         if let Some(job) = self.working_on.take() {
             self.machine.push(job);

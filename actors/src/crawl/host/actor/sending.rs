@@ -8,12 +8,12 @@ use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::JobResult;
 use kibar_core::outcome::hosts::HostChange;
 use kibar_core::outcome::request::{Extras, headers};
-use kibar_core::politeness::host::backoff::{Pushback, Trip};
+use kibar_core::politeness::host::backoff::{Pushback, Refusals, Trip};
 use kibar_core::politeness::host::{Ended, Start};
 use kibar_core::politeness::own_fault::NextStep;
 use kibar_core::time::Time;
 
-use super::HostActor;
+use super::{CONNECTED_TRACK, HostActor};
 use crate::crawl::fetch::Exchange;
 use crate::crawl::fetch_threads::StartFetch;
 use crate::crawl::host::services::HostServices;
@@ -26,7 +26,8 @@ use crate::random::random_bytes;
 use crate::settings::Settings;
 
 pub struct InFlight {
-    pub job: Job,
+    pub track: usize,
+    job: Job,
     began: Time,
     timed_by: Rule,
 }
@@ -37,7 +38,7 @@ impl HostActor {
         let Node { clock, monitor, leases, .. } = &**node;
         let settings = &self.settings;
         let now = clock.now();
-        let timed_by = start.timed_by.rule;
+        let Start { track, timed_by: Wait { rule: timed_by, .. }, .. } = start;
         let Some(job) = self.machine.start(start, now) else { return };
         let job = &*self.working_on.insert(job);
         panics::trip("host", &job.hop.url);
@@ -49,13 +50,19 @@ impl HostActor {
         if matches!(job.task, Task::Poll(_)) && job.hop.count == 0 {
             monitor.stats().count_lag(lag, now);
         }
-        let kept = if self.machine.may_share_connection(job, now) {
+        if let Some(platform) = &self.platform {
+            platform.started(&self.name, now);
+        }
+        let kept = if track != CONNECTED_TRACK {
+            None
+        } else if self.machine.may_share_connection(job, now) {
             Some(self.connection.lend(ctx))
         } else {
             self.connection.close(ctx);
             None
         };
         let exchange = Exchange {
+            track,
             request: request_for(job, extras, kept, settings, clock.wall()),
             body_limit: BodyLimit::of(job, &settings.config),
             timeout: settings.config.network.timeout,
@@ -66,23 +73,34 @@ impl HostActor {
         admission.began();
         monitor.stats().in_flight += 1;
         self.busy_lanes.insert(job.lane());
-        self.in_flight = self.working_on.take().map(|job| Box::new(InFlight { job, began: now, timed_by }));
+        self.in_flight.reserve_exact(1);
+        self.in_flight.extend(self.working_on.take().map(|job| InFlight { track, job, began: now, timed_by }));
     }
 
-    pub(super) fn end_sent(&mut self, InFlight { job, began, timed_by }: InFlight, outcome: Outcome, permit: Permit) {
+    pub(super) fn end_sent(
+        &mut self,
+        InFlight { track, job, began, timed_by }: InFlight,
+        mut outcome: Outcome,
+        permit: Permit,
+    ) {
+        let settings = self.settings.clone();
+        let publishers = self.services.node.store.publishers();
+        let context = self.context(&settings, &publishers);
+        let now = context.now;
         let job = &*self.working_on.insert(job);
-        let mut outcome = self.connection.examine(&job.hop.url, outcome);
+        if track == CONNECTED_TRACK {
+            outcome = self.connection.examine(&job.hop.url, outcome);
+        }
         let Node { clock, monitor, jitter, .. } = &*self.services.node;
-        let settings = &self.settings;
         // A person who waits is told of our own faults at once. The failure of a kept connection is no fault.
         let may_be_retried = !job.has_person_waiting() || outcome.failure().is_some_and(Failure::is_of_kept_connection);
         let excuse = self.services.admission.ended(&self.name, self.machine.state.contact, &outcome);
         let excused_by = if may_be_retried { excuse } else { None };
-        let now = clock.now();
         let took = now.since(began);
         let policy = settings.config.policy_for(&job.hop.url);
         let sent = Sent::new(job, &outcome, timed_by, clock.wall() - took, took);
         monitor.stats().count_request(&sent, now);
+        outcome.count_challenge_as_forbidden();
         let next_step = self.own_faults.next_step(excused_by, &policy, now);
         if let NextStep::PutOff(wait @ Wait { rule: Rule::Offline, .. }) = next_step {
             // While the node is offline, the host's backoff must not hear of the failure.
@@ -91,14 +109,22 @@ impl HostActor {
         let Pushback { is_refusal, retry_after } = Pushback::of(&outcome, job.kind, &policy, clock.wall());
         let before = self.machine.state.backoff.clone();
         let has_been_stored = self.machine.state.last_day.requests > 0;
-        let ended =
-            Ended { at: now, took, timeout: settings.config.network.timeout.0, retry_after, jitter: jitter.draw() };
-        self.machine.finish(job, &outcome, ended, &policy);
+        let troubled_until = self.machine.state.troubled_until();
+        let probe =
+            self.machine.finish(job, &outcome, Ended { track, took, retry_after, jitter: jitter.draw() }, &context);
+        if let Some(source) = probe {
+            self.outbox.report_with_next(HostChange::Probe(source, self.machine.state.backoff.pause().until));
+        }
+        if let Some(platform) = &self.platform
+            && let Some(change) = platform.ended(&self.name, job, &outcome, retry_after, &policy)
+        {
+            self.outbox.report_with_next(change);
+        }
         self.log.answered(&sent, &before, &self.machine.state.backoff, now);
 
         let state = &mut self.machine.state;
         let ended_day = state.last_day.count(&sent, is_refusal);
-        let is_routine = has_been_stored && state.backoff == before;
+        let is_routine = has_been_stored && state.troubled_until() == troubled_until;
         let change = HostChange::Request { sent, state: state.clone(), is_refusal, is_routine, ended_day };
         panics::trip("host-answer", &job.hop.url);
         self.last_own_fault = outcome.failure().filter(|failure| failure.is_own()).cloned();
@@ -119,10 +145,19 @@ impl HostActor {
             self.working_on = None;
             return;
         }
-        self.outbox.report_before_result(change);
-        let trip = Trip { ended: now, retry_after, refusals: self.machine.state.backoff.host.clone(), is_refusal };
+        self.outbox.report_with_next(change);
+        let trip = Trip { ended: now, retry_after, refusals: self.refusals_that_slow_most(now), is_refusal };
         let result = JobResult { trip: Some(trip), ..JobResult::new(Some(self.name.clone()), job, outcome) };
         self.outbox.send_result(result, Some(permit));
+    }
+
+    /// A platform's slowdown stretches the intervals of its sources as a host's does.
+    fn refusals_that_slow_most(&self, now: Time) -> Refusals {
+        let own = &self.machine.state.backoff.host;
+        match self.platform.as_ref().map(|platform| platform.state()) {
+            Some(platform) if platform.refusals.slowdown(now) > own.slowdown(now) => platform.refusals.clone(),
+            _ => own.clone(),
+        }
     }
 }
 
