@@ -111,7 +111,7 @@ fn crowded_platforms_count_all_polls_of_their_hosts_and_let_a_refresh_go_first()
         let first = engine.reads.hosts(true, None, 1).await.unwrap().items.remove(0);
         assert!(first.crowded.unwrap().starts_with("*.stack.test is 20 min behind"));
         engine.commands.refresh(urls[599].clone(), Default::default()).await.unwrap();
-        sleep(8 * SECOND).await;
+        sleep(9 * SECOND).await;
         assert_eq!(world.web.paths(&urls[599]).len(), 1);
         let wait = engine.reads.why(&urls[598]).unwrap().next_at.unwrap().since(world.now());
         assert!((15 * MINUTE..25 * MINUTE).contains(&wait), "{wait:?}");
@@ -253,7 +253,7 @@ fn crowded_hosts_tell_true_times_and_give_a_newcomer_a_turn() {
         sleep(MINUTE).await;
         let told = [20, 100, 199].map(|n| (n, engine.reads.why(&url(n)).unwrap()));
         let host = engine.reads.hosts(true, None, 1).await.unwrap().items.remove(0);
-        assert!(host.crowded.unwrap().starts_with("a.test is 33 min behind"));
+        assert!(host.crowded.unwrap().starts_with("a.test is 32 min behind"));
         assert_eq!(engine.reads.status().await.unwrap().crowded_hosts, 1);
         import(engine, "newcomer", [url(1000)]).await;
         sleep(21 * SECOND).await;

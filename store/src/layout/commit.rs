@@ -77,9 +77,8 @@ pub fn keys_to_be_read(state: &State) -> Vec<Vec<u8>> {
     read.extend(state.stories.changes().map(|change| keys::story(change.key).bytes));
     for (host, sent) in &state.effects.history.requests {
         read.push(keys::run_of(host, &sent.url).bytes);
-        if sent.status != Some(304) {
-            read.push(keys::open_page(host).bytes);
-        }
+        // Any request may end a run, which then becomes a line of the open page.
+        read.push(keys::open_page(host).bytes);
     }
     read.extend(state.queue.changes().map(|change| keys::queued(change.key).bytes));
     read
