@@ -9,12 +9,17 @@ from harness import MB, sh, size
 from polls import SETTINGS, site
 from rig import KIBAR
 
-QUICK = 'policy.interval = "100ms"\npolicy.max_interval = "100ms"\npolicy.feed_gap = "10ms"\n'
+QUICK = """
+policy.interval = "100ms"
+policy.max_interval = "100ms"
+policy.feed_gap = "10ms"
+policy.page_gap = "10ms"
+"""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--feeds", type=int, default=2000)
+    parser.add_argument("--feeds", type=int, default=500)
     parser.add_argument("--polls", type=int, default=1000, help="of each source, on average")
     args = parser.parse_args()
     with site("--feeds", str(args.feeds), "--hosts", str(args.feeds // 4)) as bench:
@@ -24,7 +29,8 @@ def main() -> None:
 
         bench.log.write_text("")
         polls = largest = 0
-        with subprocess.Popen([KIBAR, "run"], cwd=bench.work, stderr=subprocess.DEVNULL) as node, bench.log.open() as log:
+        node = subprocess.Popen([KIBAR, "run"], cwd=bench.work, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        with node, bench.log.open() as log:
             while polls < args.feeds * args.polls:
                 assert node.poll() is None, "the node has ended"
                 time.sleep(1)

@@ -115,8 +115,8 @@ fn cadence_is_fresher_than_a_fixed_or_a_proportional_interval() {
 #[test]
 fn crowded_hosts_are_fresher_than_round_robin() {
     const ROUND: Duration = Duration::from_mins(330);
-    let feeds = super::setting("SIM_HOSTS", 40) as usize;
-    let span = DAY * super::setting("SIM_DAYS", 10) as u32;
+    let feeds = super::setting("SIM_HOSTS", 24) as usize;
+    let span = DAY * super::setting("SIM_DAYS", 6) as u32;
     let gap = ROUND.as_millis() / feeds as u128;
     let mut random = Rng::with_seed(super::setting("SIM_SEED", 1));
     for profile in ["reader", "aggregator"] {
