@@ -56,7 +56,7 @@ impl HostActor {
     }
 
     /// The permit is taken first, so that no long wait comes between the answer and the request.
-    fn prepare_from_store(&self, job: Job, so_far: Ready, ctx: &mut Context<Self>) {
+    fn prepare_from_store(&mut self, job: Job, so_far: Ready, ctx: &mut Context<Self>) {
         let config = self.settings.config.clone();
         let now = self.services.node.clock.now();
         let question =

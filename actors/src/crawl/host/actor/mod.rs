@@ -65,6 +65,8 @@ pub struct HostActor {
     pending: VecDeque<ToHost>,
     /// The origins whose stored robots.txt it has asked for. It is `None` until the host's own state is loaded.
     recalled_origins: Option<BTreeSet<String>>,
+    /// actix still runs the timers that are due as a load begins. The host must decide nothing then.
+    is_loading: bool,
     /// After a failed load it may not know of a pause, so it sends nothing.
     has_failed_to_load: bool,
     /// One for each busy track.
@@ -119,6 +121,7 @@ impl HostActor {
             services,
             pending: VecDeque::new(),
             recalled_origins: None,
+            is_loading: false,
             has_failed_to_load: false,
             counted_polls: 0,
             in_flight: Vec::new(),
@@ -170,12 +173,14 @@ impl HostActor {
 
     /// Asks the loader, and takes in the answer as the very next event. Other hosts go on meanwhile.
     fn load<T: Send + 'static>(
-        &self,
+        &mut self,
         ctx: &mut Context<Self>,
         question: impl FnMut(&Tables) -> Loaded<T> + Send + 'static,
         take_in: impl FnOnce(&mut Self, Option<T>, &mut Ready) + 'static,
     ) {
+        self.is_loading = true;
         ctx.wait(self.services.loader.read(question).into_actor(self).map(|answer, this, ctx| {
+            this.is_loading = false;
             this.has_failed_to_load |= answer.is_none();
             this.step(ctx, |this, ready| take_in(this, answer, ready));
         }));
@@ -203,7 +208,7 @@ impl HostActor {
         let services = self.services.clone();
         let publishers = services.node.store.publishers();
         let settings = self.settings.clone();
-        while self.take_in_pending(ctx).is_continue() {
+        while !self.is_loading && self.take_in_pending(ctx).is_continue() {
             if self.guard.is_leaving() {
                 self.let_go(ctx);
             }
