@@ -48,7 +48,7 @@ impl Handler<Ping> for FetchThread {
 }
 
 pub struct FetchThreads {
-    /// The thread of the host actors takes its leases.
+    /// The thread of the host actors takes its share.
     pub own: FetchThread,
     pub others: Vec<Addr<FetchThread>>,
 }

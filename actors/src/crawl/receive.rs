@@ -1,4 +1,4 @@
-//! Receiving a body: under one deadline, within its size limit, and within the memory that all bodies leases.
+//! Receiving a body: under one deadline, within its size limit, and within the memory that all bodies share.
 
 use std::time::Duration;
 
