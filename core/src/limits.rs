@@ -14,6 +14,8 @@ pub(crate) const VALIDATOR_BYTES: usize = 1024;
 pub const ROBOTS_BYTES: usize = 500 * 1024;
 pub(crate) const ROBOTS_SITEMAPS: usize = 50;
 pub const PAGE_BYTES: usize = 1_000_000;
+/// How far a page is read under `head_only`, if its head says nothing.
+pub(crate) const HEADLESS_PAGE_BYTES: usize = 128 * 1024;
 pub(crate) const PAGE_TAGS: usize = 1000;
 pub(crate) const LINKED_DATA_BLOCKS: usize = 16;
 pub const OFFERS: usize = 200;
@@ -42,6 +44,8 @@ pub const SHORT_SUMMARY_CHARS: usize = 300;
 pub const NAME_CHARS: usize = 200;
 pub const CATEGORIES: usize = 50;
 pub(crate) const FIELDS: usize = 400;
+/// How many faults of XML are mended in one item.
+pub(crate) const FAULTS: usize = 200_000;
 pub(crate) const AUTHORS: usize = 20;
 pub(crate) const ENCLOSURES: usize = 20;
 

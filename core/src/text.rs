@@ -14,6 +14,13 @@ pub(crate) fn is_token_char(c: char) -> bool {
     c.is_ascii_alphabetic() || c == '-' || c == '_'
 }
 
+/// The character that is meant by a C1 control. Text from Windows that was taken for Latin-1 has these in place of its
+/// quotes and dashes.
+pub(crate) fn as_meant(c: char) -> char {
+    let Ok(byte @ 0x80..=0x9f) = u8::try_from(c) else { return c };
+    encoding_rs::WINDOWS_1252.decode_without_bom_handling(&[byte]).0.chars().next().unwrap_or(c)
+}
+
 /// One line of at most `limit` characters, or nothing if it is blank. A cut falls between words and ends in `…`.
 pub fn line(text: &str, limit: usize) -> Option<String> {
     if is_plain_line(text.trim_ascii(), limit) {
@@ -22,7 +29,7 @@ pub fn line(text: &str, limit: usize) -> Option<String> {
     let mut line = String::with_capacity(text.len().min(limit * 2));
     let mut count = 0;
     let mut space = false;
-    for c in text.chars() {
+    for c in text.chars().map(as_meant) {
         if c.is_whitespace() {
             space = count > 0;
         } else if !is_unsafe(c) {

@@ -174,6 +174,10 @@ pub(crate) fn is_named_like_sound_or_video(url: &str) -> bool {
     has_extension(url, "mp3 mp4 m4a m4v mov ogg opus webm flv swf m3u8")
 }
 
+pub(crate) fn is_named_like_a_flash_player(url: &str) -> bool {
+    has_extension(url, "swf")
+}
+
 pub(crate) fn is_named_like_a_picture(url: &str) -> bool {
     has_extension(url, "jpg jpeg png gif webp avif")
 }

@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use kibar_core::config::Zone;
+use kibar_core::config::Config;
 use kibar_core::http::Head;
 use kibar_core::parse::{self, Provenance};
 
@@ -35,7 +35,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Some((choice, input)) = input.split_first() else { return };
     let body = spelled_out(STARTS[usize::from(*choice) % STARTS.len()], input);
     let url = format!("http://a.test/{}/feed", "d".repeat(400)).parse().unwrap();
-    let from = Provenance { url: &url, zone: Zone::UTC, charset: None, max_feed_size: 1 << 20 };
+    let from = Provenance::new(&url, &Config::default());
     let began = Instant::now();
     let Ok(document) = parse::source(&Head::default(), &body, from) else { return };
     let size: usize = document.items.iter().map(|item| item.fields(true).size()).sum();

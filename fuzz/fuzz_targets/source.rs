@@ -1,19 +1,25 @@
-use kibar_core::config::Zone;
+use kibar_core::config::Config;
 use kibar_core::http::Head;
-use kibar_core::parse::{self, Provenance};
+use kibar_core::model::identity::KnownItem;
+use kibar_core::parse::{self, Document, Provenance};
 
-/// Reads a body that begins with `start` all the way to its entries.
+/// Reads a body that begins with `start` all the way to its entries, and once more skipping what it can.
 pub fn read(start: &str, rest: &[u8]) {
-    let from = Provenance {
-        url: &"http://a.test/feed".parse().unwrap(),
-        zone: Zone::UTC,
-        charset: None,
-        max_feed_size: 1 << 20,
-    };
-    match parse::source(&Head::default(), &[start.as_bytes(), rest].concat(), from) {
-        Ok(document) => document.items.into_iter().for_each(|item| drop(item.fields(true))),
+    let url = "http://a.test/feed".parse().unwrap();
+    let from = Provenance::new(&url, &Config::default());
+    let body = [start.as_bytes(), rest].concat();
+    let whole = match parse::source(&Head::default(), &body, from) {
+        Ok(document) => document,
         Err(error) => {
-            assert!(!error.to_string().starts_with("not a feed: unable to"), "feed-rs refused a tidy feed: {error}")
+            let error = error.to_string();
+            return assert!(!error.starts_with("not a feed: unable to"), "a mended feed was refused: {error}");
         }
-    }
+    };
+    whole.items.iter().for_each(|item| drop(item.fields(true)));
+
+    let known = whole.items.iter().filter_map(|item| Some(KnownItem { as_written: item.as_written?, keys: item.keys, digest: item.digest }));
+    let known = Vec::from_iter(known);
+    let skipping = parse::source(&Head::default(), &body, Provenance { known_items: &|_| known.clone(), ..from }).unwrap();
+    let identities = |document: &Document| Vec::from_iter(document.items.iter().map(|item| (item.keys, item.digest)));
+    assert_eq!(identities(&skipping), identities(&whole));
 }

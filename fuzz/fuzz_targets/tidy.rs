@@ -3,7 +3,14 @@
 mod source;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    for start in ["", "<rss><item>", "<feed><entry>"] {
-        source::read(start, &[body, b"</item></rss>"].concat());
+    for (start, end) in [
+        ("", ""),
+        ("<rss>", "</rss>"),
+        ("<rss><item>", "</item></rss>"),
+        ("<feed>", "</feed>"),
+        ("<feed><entry>", "</entry></feed>"),
+        (r#"{"title":"a","items":[{"#, "}]}"),
+    ] {
+        source::read(start, &[body, end.as_bytes()].concat());
     }
 });

@@ -1,5 +1,6 @@
 //! The parser actor: inflates, decodes, parses and sanitises, on a thread of its own.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -7,7 +8,7 @@ use actix::{Actor, ActorFutureExt, Addr, AsyncContext, Context, Handler, WrapFut
 use kibar_core::http::{Failure, Head, body};
 use kibar_core::limits::ICON_BYTES;
 use kibar_core::model::job::{Job, Kind, Outcome, Task};
-use kibar_core::outcome::reading::{KnownDigests, PreviousReading, prepare_items};
+use kibar_core::outcome::reading::{KnownEntries, PreviousReading, prepare_items};
 use kibar_core::outcome::{JobResult, Parsed};
 use kibar_core::parse::{self, Document, Provenance, page};
 use kibar_core::sources::icon;
@@ -129,6 +130,10 @@ impl Parser {
         if previous.body_digest == Some(digest) {
             return Some(Parsed::Unchanged);
         }
+        let known = OnceCell::new();
+        let known_items =
+            |count| known.get_or_init(|| self.look_up(|state| KnownEntries::of(state, &previous, count))).skippable();
+        let from = Provenance { known_items: &known_items, ..from };
         let read = match self.long_parser {
             Some(_) => parse::short_source(head, raw, from),
             None => Some(parse::source(head, raw, from)),
@@ -138,8 +143,11 @@ impl Parser {
             Some(Err(what)) => Some(Parsed::NotASource(what)),
             Some(Ok(mut document)) => {
                 if !matches!(job.task, Task::NewAddress(_)) {
-                    let known = self.look_up(|state| KnownDigests::of(state, &previous, &document.items));
-                    prepare_items(&mut document.items, &known, config.policy.store_content);
+                    prepare_items(
+                        &mut document.items,
+                        known.get_or_init(KnownEntries::default),
+                        config.policy.store_content,
+                    );
                 }
                 Some(Parsed::Document(Box::new(document), digest))
             }

@@ -106,7 +106,7 @@ impl Policy {
             head_only: table.head_only.unwrap_or(self.head_only),
             pages_per_round: table.pages_per_round.unwrap_or(self.pages_per_round),
             icons: table.icons.unwrap_or(self.icons),
-            zone: table.zone.unwrap_or(self.zone),
+            zone: table.zone.unwrap_or(self.zone).forced(table.force_zone.unwrap_or(self.zone.is_forced)),
             ..self
         }
         .ordered()
@@ -160,5 +160,6 @@ pub struct HostTable {
     icons: Option<bool>,
     #[serde(alias = "timezone")]
     zone: Option<Zone>,
+    force_zone: Option<bool>,
     pub(super) charset: Option<Charset>,
 }

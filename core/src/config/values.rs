@@ -153,19 +153,30 @@ impl fmt::Display for Size {
 }
 
 /// The zone in which a host means its zoneless dates.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Zone {
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub struct Zone {
+    offset: Offset,
+    /// Whether it also stands in for a zone that a date names, which some sites get wrong.
+    pub is_forced: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+enum Offset {
     Named(chrono_tz::Tz),
     Fixed(FixedOffset),
 }
 
 impl Zone {
-    pub const UTC: Self = Self::Named(chrono_tz::UTC);
+    pub const UTC: Self = Self { offset: Offset::Named(chrono_tz::UTC), is_forced: false };
+
+    pub(super) fn forced(self, is_forced: bool) -> Self {
+        Self { is_forced, ..self }
+    }
 
     pub(crate) fn timestamp(self, local: NaiveDateTime) -> i64 {
-        let exact = match self {
-            Self::Named(zone) => zone.from_local_datetime(&local).earliest().map(|time| time.timestamp()),
-            Self::Fixed(offset) => offset.from_local_datetime(&local).earliest().map(|time| time.timestamp()),
+        let exact = match self.offset {
+            Offset::Named(zone) => zone.from_local_datetime(&local).earliest().map(|time| time.timestamp()),
+            Offset::Fixed(offset) => offset.from_local_datetime(&local).earliest().map(|time| time.timestamp()),
         };
         // An hour that summer time skips is read with the offset of the hour before.
         exact.unwrap_or_else(|| self.timestamp(local - chrono::TimeDelta::hours(1)) + 3600)
@@ -175,16 +186,18 @@ impl Zone {
 impl FromStr for Zone {
     type Err = String;
     fn from_str(text: &str) -> Result<Self, String> {
-        (text.parse().map(Self::Named).ok().or_else(|| text.parse().map(Self::Fixed).ok()))
+        let offset = text.parse().map(Offset::Named).ok().or_else(|| text.parse().map(Offset::Fixed).ok());
+        offset
+            .map(|offset| Self { offset, is_forced: false })
             .ok_or_else(|| format!("{text:?} is not a zone; write it like \"Europe/Istanbul\" or \"+03:00\""))
     }
 }
 
 impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Named(zone) => zone.fmt(f),
-            Self::Fixed(offset) => offset.fmt(f),
+        match self.offset {
+            Offset::Named(zone) => zone.fmt(f),
+            Offset::Fixed(offset) => offset.fmt(f),
         }
     }
 }

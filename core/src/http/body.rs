@@ -12,17 +12,37 @@ use crate::config::Size;
 const GZIP: &[u8] = b"\x1f\x8b";
 
 /// Every gzip member in turn. What follows the last one is ignored.
-struct Members<'a>(GzDecoder<&'a [u8]>);
+struct Members<'a> {
+    decoder: GzDecoder<&'a [u8]>,
+    /// From the start of the member that is being read.
+    member: &'a [u8],
+}
+
+impl<'a> Members<'a> {
+    fn new(raw: &'a [u8]) -> Self {
+        Self { decoder: GzDecoder::new(raw), member: raw }
+    }
+
+    /// Some servers end a whole stream without its checksum and length, and browsers accept that.
+    fn lacks_only_its_trailer(&self) -> bool {
+        let header = GzDecoder::new(self.member);
+        header.header().is_some() && io::copy(&mut DeflateDecoder::new(header.into_inner()), &mut io::sink()).is_ok()
+    }
+}
 
 impl Read for Members<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let count = self.0.read(buffer)?;
-            let rest = *self.0.get_ref();
+            let count = match self.decoder.read(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof && self.lacks_only_its_trailer() => 0,
+                read => read?,
+            };
+            let rest = *self.decoder.get_ref();
             if count > 0 || buffer.is_empty() || !rest.starts_with(GZIP) {
                 return Ok(count);
             }
-            self.0.reset(rest);
+            self.decoder.reset(rest);
+            self.member = rest;
         }
     }
 }
@@ -33,7 +53,7 @@ fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure>
     Ok(match coding.as_str() {
         _ if raw.starts_with(GZIP) => {
             let mut start = Vec::new();
-            let mut outer = Members(GzDecoder::new(raw));
+            let mut outer = Members::new(raw);
             outer.by_ref().take(2).read_to_end(&mut start).map_err(broken)?;
             // A `.gz` file may be compressed once more on its way.
             let twice = start == GZIP;
@@ -101,6 +121,19 @@ pub(crate) mod tests {
         assert_eq!(read(&[gzip(b"one "), gzip(b""), gzip(b"two"), b"\n\0junk".to_vec()].concat()).unwrap(), b"one two");
         assert_eq!(read(&gzip(&gzip(b"twice"))).unwrap(), b"twice");
         assert!(matches!(read(&gzip(b"cut short")[..15]), Err(Failure::Broken(_))));
+    }
+
+    #[test]
+    fn gzip_may_lack_its_trailer_but_none_of_its_data() {
+        let packed = gzip(b"a whole feed, and all of it");
+        for missing in 1..packed.len() - 2 {
+            let read = whole(&Head::default(), &packed[..packed.len() - missing], 99);
+            assert_eq!(
+                read.ok().as_deref(),
+                (missing <= 8).then_some(&b"a whole feed, and all of it"[..]),
+                "{missing}"
+            );
+        }
     }
 
     #[test]

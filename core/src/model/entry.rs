@@ -40,6 +40,8 @@ pub struct EntryFields {
 pub struct Origins {
     pub author: Origin,
     pub published: Origin,
+    #[serde(default)]
+    pub categories: Origin,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

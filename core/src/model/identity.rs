@@ -74,6 +74,24 @@ impl Keys {
     }
 }
 
+/// How an item stood in its feed, by which it is recognised before it is parsed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AsWritten {
+    /// Of its bytes and of all that it inherits.
+    pub digest: u64,
+    /// Of the authors that it names. Its siblings must know whether all have the same.
+    pub author: u32,
+}
+
+/// What is known of an item that need not be read again.
+#[derive(Clone, Copy, Debug)]
+pub struct KnownItem {
+    pub as_written: AsWritten,
+    pub keys: Keys,
+    /// Of all that it says.
+    pub digest: u64,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Resemblance {
     Time(Time),
@@ -108,24 +126,30 @@ pub(crate) fn repeated<T: Eq + Hash + Copy>(values: impl Iterator<Item = T>) -> 
 /// Returns each item's keys without those that several share, or `None` if it repeats an earlier item.
 pub(crate) fn distinguish(items: impl Iterator<Item = Likeness>) -> Vec<Option<Keys>> {
     let mut seen = HashSet::new();
-    let mut items: Vec<Option<Keys>> = items.map(|item| seen.insert(item.item()).then_some(item.keys)).collect();
-    let guids = repeated(items.iter().flatten().map(|keys| keys.guid));
-    let links = repeated(items.iter().flatten().map(|keys| keys.link));
-    let titles = repeated(items.iter().flatten().map(|keys| keys.title_and_date));
-    for keys in items.iter_mut().flatten() {
+    let mut items: Vec<Option<Likeness>> = items.map(|item| seen.insert(item.item()).then_some(item)).collect();
+    let guids = repeated(items.iter().flatten().map(|item| item.keys.guid));
+    let links = repeated(items.iter().flatten().map(|item| item.keys.link));
+    let titles = repeated(items.iter().flatten().map(|item| item.keys.title_and_date));
+    for Likeness { keys, text } in items.iter_mut().flatten() {
         if guids.contains(&keys.guid) {
             keys.guid = 0;
         }
         if links.contains(&keys.link) {
             keys.link = 0;
         }
-        if titles.contains(&keys.title_and_date) && (keys.guid != 0 || keys.link != 0) {
+        if !titles.contains(&keys.title_and_date) {
+            continue;
+        }
+        if keys.guid != 0 || keys.link != 0 {
             keys.title_and_date = 0;
+        } else if keys.date.is_none() && keys.title_and_enclosure == 0 {
+            // Undated notices under one title differ in nothing but their texts.
+            keys.title_and_date ^= text.rotate_left(1);
         }
     }
     // Items that no key tells apart could not be followed from one poll to the next.
     let mut seen = HashSet::new();
-    items.into_iter().map(|item| item.filter(|keys| seen.insert(*keys))).collect()
+    items.into_iter().map(|item| Some(item?.keys).filter(|keys| seen.insert(*keys))).collect()
 }
 
 /// For each item, the index of the known entry that it is. No entry is matched twice, and stronger keys match first.

@@ -21,6 +21,9 @@ pub struct PageFacts {
     /// Whether the page has asked for some of this to be left out.
     #[serde(default)]
     pub is_withheld: bool,
+    /// The part of its site that it belongs to.
+    #[serde(default)]
+    pub section: Option<String>,
 }
 
 impl PageFacts {

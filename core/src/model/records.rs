@@ -184,6 +184,16 @@ pub struct Author {
 }
 
 impl Author {
+    /// Whether a name is that of a newsroom or an account, and not of a person.
+    pub(crate) fn is_desk(name: &str) -> bool {
+        const NAMES: [&str; 7] = ["admin", "administrator", "editor", "editors", "editorial", "newsroom", "redaksiyon"];
+        const LAST_WORDS: [&str; 7] = ["merkezi", "masasi", "servisi", "staff", "desk", "team", "redaktion"];
+        let name = crate::text::fold_accents(name);
+        let mut words = name.split_whitespace();
+        NAMES.contains(&name.as_str())
+            || words.clone().next() == Some("staff")
+            || words.next_back().is_some_and(|word| LAST_WORDS.contains(&word))
+    }
     /// The names as one line, for the field `author`.
     pub fn line(authors: &[Self]) -> Option<String> {
         let names = Vec::from_iter(authors.iter().map(|author| author.name.as_str()));
@@ -195,8 +205,8 @@ impl Author {
 pub struct Podcast {
     /// The number of its season.
     pub season: Option<u32>,
-    /// Its number within the season.
-    pub episode: Option<u32>,
+    /// Its number within the season: an integer, unless its publisher gives one like 100.5.
+    pub episode: Option<serde_json::Number>,
     /// Whether its publisher marks it as explicit.
     pub explicit: Option<bool>,
     /// Where its transcript is.

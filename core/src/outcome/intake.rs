@@ -73,7 +73,13 @@ pub(super) fn take_in(
 
     let mut new_items = Vec::new();
     let mut updates = Vec::new();
+    let mut has_skipped_wrongly = false;
     for (item, id) in listing.items.iter().zip(matches) {
+        // Its entry has changed or gone since the parser looked.
+        if item.is_skipped() && !is_unchanged(state, id, item)? {
+            has_skipped_wrongly = true;
+            continue;
+        }
         match id {
             Some(id) => {
                 left_out.remove(&id);
@@ -104,7 +110,7 @@ pub(super) fn take_in(
     if has_more || state.fingerprints_of(source.id).iter().any(|(_, known)| is_cut(known)) {
         source.warnings.set(Warning::Incomplete, true);
     }
-    Ok(match (has_more, listing.is_whole) {
+    Ok(match (has_more || has_skipped_wrongly, listing.is_whole) {
         (true, _) => Taken::Partly,
         (false, true) => Taken::All,
         (false, false) => Taken::CutShort,
@@ -126,6 +132,11 @@ fn select_candidates(state: &Tables, source: &Source, listing: Listing) -> Loade
     all(selections.into_iter().map(|selection| state.select(selection))).map(drop)
 }
 
+fn is_unchanged(state: &Tables, id: Option<EntryId>, item: &ParsedItem) -> Loaded<bool> {
+    let Some(id) = id else { return Ok(false) };
+    Ok(state.fingerprints.get(&id)?.is_some_and(|known| known.digest == item.digest))
+}
+
 fn update_entry(
     state: &mut impl WritesEntries,
     context: &Context,
@@ -135,10 +146,11 @@ fn update_entry(
 ) -> Loaded<Option<Changed>> {
     let Some(before) = state.fingerprints.cloned(&id)? else { return Ok(None) };
     let mut changed = None;
-    let mut after = Fingerprint { keys: item.keys, digest: item.digest, ..before };
+    let mut after = Fingerprint { keys: item.keys, digest: item.digest, as_written: item.as_written, ..before };
     after.list_in(listing.document);
     let is_read_differently = listing.is_read_anew || before.reader_version != READER_VERSION;
     if (before.digest != item.digest || is_read_differently)
+        && !item.is_skipped()
         && let Some(stored) = state.entries.get(&id)?
     {
         let store_content = context.config.policy.store_content;
@@ -224,6 +236,7 @@ fn add_entry(
         unlisted: None,
         reader_version: READER_VERSION,
         is_cut: item.is_cut,
+        as_written: item.as_written,
     };
     state.fingerprints_mut().put(id, fingerprint);
     state.entries_mut().put(id, entry);
@@ -261,7 +274,7 @@ pub(super) fn log_if_incomplete(
     let (message, rule) = match taken {
         Taken::All => return,
         Taken::CutShort => ("the document breaks off, so it will be fetched whole again", Rule::Conditional),
-        Taken::Partly => ("more new items than one poll takes; the rest come with the next polls", Rule::Identity),
+        Taken::Partly => ("not all its items could be taken; the rest come with the next polls", Rule::Identity),
     };
     state.effects().log.push(LogLine { url: Some(url), ..LogLine::about(source, message, rule, context.config) });
 }

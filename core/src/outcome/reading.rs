@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crate::limits::NEW_ENTRIES;
+use crate::model::identity::KnownItem;
 use crate::model::ids::SourceId;
 use crate::model::job::Task;
-use crate::parse::ParsedItem;
+use crate::parse::{ParsedItem, READER_VERSION};
+use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
 use crate::state::{Loaded, Selection, Tables};
 
@@ -42,34 +44,39 @@ impl PreviousReading {
     }
 }
 
-/// The digests of the stored entries that a document's items could be.
+/// The fingerprints of a source's newest entries, which are the likeliest to be listed again.
 #[derive(Default)]
-pub struct KnownDigests {
-    /// Of their content. It is empty if every item is to be read anew.
-    unchanged: HashSet<u64>,
-    keys: HashSet<u64>,
+pub struct KnownEntries {
+    fingerprints: Vec<Fingerprint>,
+    is_read_anew: bool,
 }
 
-impl KnownDigests {
-    pub fn of(state: &Tables, previous: &PreviousReading, items: &[ParsedItem]) -> Loaded<Self> {
-        let mut known = Self::default();
-        let Some(source) = previous.entries_of else { return Ok(known) };
-        state.select(Selection::matching(source, items))?;
-        for (_, fingerprint) in state.fingerprints_of(source) {
-            if !previous.is_read_anew {
-                known.unchanged.insert(fingerprint.digest);
-            }
-            known.keys.extend(fingerprint.keys.digests());
+impl KnownEntries {
+    /// For a feed with so many items.
+    pub fn of(state: &Tables, previous: &PreviousReading, count: usize) -> Loaded<Self> {
+        let Some(source) = previous.entries_of else { return Ok(Self::default()) };
+        state.select(Selection::NewestEntries { source, count })?;
+        let fingerprints = state.fingerprints_of(source).into_iter().map(|(_, known)| *known).collect();
+        Ok(Self { fingerprints, is_read_anew: previous.is_read_anew })
+    }
+
+    /// The items that need not be read if they are written as before.
+    pub fn skippable(&self) -> Vec<KnownItem> {
+        if self.is_read_anew {
+            return Vec::new();
         }
-        Ok(known)
+        self.fingerprints.iter().filter_map(Fingerprint::known_item).collect()
     }
 }
 
-/// Sanitises the items that storage will surely take, so that its one thread need not.
-pub fn prepare_items(items: &mut [ParsedItem], known: &KnownDigests, store_content: bool) {
-    let changed = items.iter_mut().filter(|item| !known.unchanged.contains(&item.digest));
+/// Sanitises the items that storage is likely to take, so that its one thread need not.
+pub fn prepare_items(items: &mut [ParsedItem], known: &KnownEntries, store_content: bool) {
+    let is_current = |fingerprint: &&Fingerprint| !known.is_read_anew && fingerprint.reader_version == READER_VERSION;
+    let unchanged: HashSet<u64> = known.fingerprints.iter().filter(is_current).map(|it| it.digest).collect();
+    let keys: HashSet<u64> = known.fingerprints.iter().flat_map(|it| it.keys.digests()).collect();
+    let changed = items.iter_mut().filter(|item| !unchanged.contains(&item.digest));
     let (edited, mut new): (Vec<_>, Vec<_>) =
-        changed.partition(|item| item.keys.digests().any(|key| known.keys.contains(&key)));
+        changed.partition(|item| item.keys.digests().any(|key| keys.contains(&key)));
     new.sort_by_key(|item| Reverse(item.date()));
     for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
         item.prepare(store_content);

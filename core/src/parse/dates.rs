@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use chrono::{DateTime, NaiveDate, TimeDelta};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::config::Zone;
@@ -54,19 +54,56 @@ const ZONES: [(&str, i64); 21] = [
     ("akst", -540),
 ];
 
+/// How much a date says. A later one says more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exactness {
+    Day,
+    Time,
+    TimeAndZone,
+}
+
+/// A date as it is written.
+struct Written {
+    local: NaiveDateTime,
+    has_clock: bool,
+    /// Seconds east of UTC, if it names a zone.
+    offset: Option<i64>,
+}
+
 /// The moment that `text` names, to the second. Without a zone of its own it is read in `zone`.
 pub fn parse(text: &str, zone: Zone) -> Option<Time> {
+    parse_with_exactness(text, zone).map(|(time, _)| time)
+}
+
+pub fn parse_with_exactness(text: &str, zone: Zone) -> Option<(Time, Exactness)> {
     let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
-    let seconds = match DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc2822(text)) {
-        Ok(moment) => moment.timestamp(),
-        Err(_) if matches!(text.len(), 10 | 13) && text.bytes().all(|b| b.is_ascii_digit()) => {
-            text[..10].parse().ok()?
-        }
-        Err(_) => loose(text, zone)?,
+    if matches!(text.len(), 10 | 13) && text.bytes().all(|b| b.is_ascii_digit()) {
+        return Some((real(text[..10].parse().ok()?)?, Exactness::TimeAndZone));
+    }
+    let Written { local, has_clock, offset } = strict(text).or_else(|| loose(text))?;
+    let seconds = match offset {
+        Some(offset) if !zone.is_forced => local.and_utc().timestamp() - offset,
+        _ => zone.timestamp(local),
     };
-    // Programs write the year 1 and the start of 1970 when they have no date.
+    let exactness = match (has_clock, offset) {
+        (false, _) => Exactness::Day,
+        (true, None) => Exactness::Time,
+        (true, Some(_)) => Exactness::TimeAndZone,
+    };
+    Some((real(seconds)?, exactness))
+}
+
+/// Programs write the year 1 and the start of 1970 when they have no date.
+fn real(seconds: i64) -> Option<Time> {
     let is_real = (-2_208_988_800..253_402_300_800).contains(&seconds) && seconds.abs() > 86_400;
     is_real.then(|| Time::from_secs(seconds))
+}
+
+fn strict(text: &str) -> Option<Written> {
+    let moment = DateTime::parse_from_rfc3339(text).or_else(|_| DateTime::parse_from_rfc2822(text)).ok()?;
+    let offset = i64::from(moment.offset().local_minus_utc());
+    let local = moment.naive_utc().checked_add_signed(TimeDelta::seconds(offset))?;
+    Some(Written { local, has_clock: true, offset: Some(offset) })
 }
 
 /// A zone that is named by its place, whose offset depends on the season.
@@ -81,8 +118,8 @@ fn place(word: &str) -> Option<Zone> {
     name.parse().ok()
 }
 
-fn loose(text: &str, zone: Zone) -> Option<i64> {
-    let zone = text.rsplit(' ').next().and_then(place).unwrap_or(zone);
+fn loose(text: &str) -> Option<Written> {
+    let place = text.rsplit(' ').next().and_then(place);
     let text: String = text::fold(text).replace('−', "-").nfd().filter(char::is_ascii).collect();
     let text = with_separators(text.split('(').next()?.replace("a.m.", "am").replace("p.m.", "pm"));
     let (clock, [mut hour, minute, second]) = clock(&text).unwrap_or((text.len()..text.len(), [0; 3]));
@@ -109,10 +146,9 @@ fn loose(text: &str, zone: Zone) -> Option<i64> {
     }
     (hour <= 24 && minute < 60 && second <= 60).then_some(())?;
     let local = day(&rest, month)?.and_hms_opt(0, 0, 0)? + TimeDelta::seconds(hour * 3600 + minute * 60 + second);
-    Some(match offset.or_else(|| Some(named()?.1)) {
-        Some(minutes) => local.and_utc().timestamp() - minutes * 60,
-        None => zone.timestamp(local),
-    })
+    let stated = offset.or_else(|| Some(named()?.1)).map(|minutes| minutes * 60);
+    let of_place = place.map(|zone| local.and_utc().timestamp() - zone.timestamp(local));
+    Some(Written { local, has_clock: !clock.is_empty(), offset: stated.or(of_place) })
 }
 
 /// Spreads ISO 8601's basic form, `20240305T100000`, and the time in `05.03.2024 10.00`.

@@ -36,7 +36,7 @@ pub struct Document {
     pub tombstones: Vec<Tombstone>,
     /// The sitemaps that an index lists, with the dates of their last change.
     pub children: Vec<(Url, Option<Time>)>,
-    pub repairs: BTreeSet<Repair>,
+    pub repairs: Repairs,
 }
 
 impl Document {
@@ -92,6 +92,8 @@ impl Document {
         self.repairs.contains(&Repair::BrokenTail)
     }
 }
+
+pub type Repairs = BTreeSet<Repair>;
 
 /// What had to be mended before a document could be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]

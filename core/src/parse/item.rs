@@ -9,7 +9,8 @@ use url::Url;
 use super::html::{Fragment, Picture, Place};
 use crate::limits::{SHORT_SUMMARY_CHARS, SUMMARY_CHARS};
 use crate::model::entry::{EntryFields, Origin, Origins};
-use crate::model::identity::Keys;
+use crate::model::identity::{AsWritten, Keys, KnownItem};
+use crate::model::records::Author;
 use crate::text::{self, digest};
 use crate::time::Time;
 use crate::urls;
@@ -55,6 +56,8 @@ pub struct ParsedItem {
     pub keys: Keys,
     /// Of all that it says.
     pub digest: u64,
+    /// Present if it can be skipped the next time that it is written so.
+    pub as_written: Option<AsWritten>,
     /// Of its summary as published, or zero.
     pub text_digest: u64,
     /// The key of the page that it links to, or zero.
@@ -62,13 +65,18 @@ pub struct ParsedItem {
     pub origins: Origins,
     /// Whether its content was cut at the limit. This is known once it is prepared.
     pub is_cut: bool,
-    fields: Arc<EntryFields>,
+    /// A skipped item has none.
+    fields: Option<Arc<EntryFields>>,
     html: Option<Box<Html>>,
 }
 
 impl ParsedItem {
     /// `is_author_the_feeds` says that the feed gives this author for all its items.
-    pub(super) fn new(Draft { mut fields, url, html }: Draft, is_author_the_feeds: bool) -> Self {
+    pub(super) fn new(
+        Draft { mut fields, url, html }: Draft,
+        is_author_the_feeds: bool,
+        as_written: Option<AsWritten>,
+    ) -> Self {
         let link = url.as_ref().map_or(0, urls::link_key);
         let page = url.as_ref().filter(|url| url.fragment().is_some()).map_or(link, urls::page_key);
         fields.url = url.map(String::from);
@@ -76,45 +84,73 @@ impl ParsedItem {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         (&fields, &html).hash(&mut hasher);
         let text = html.as_ref().and_then(|html| html.summary.as_ref().or(html.content.as_ref()));
+        let is_stand_in = is_author_the_feeds || fields.author.as_deref().is_some_and(Author::is_desk);
         let origin = |is_stand_in| if is_stand_in { Origin::StandIn } else { Origin::Item };
         Self {
             keys: Keys::of(&fields, link, text),
             digest: hasher.finish(),
+            // The key of a page with a fragment is not stored.
+            as_written: as_written.filter(|_| page == link),
             text_digest: text.map_or(0, digest),
             page,
-            origins: Origins { author: origin(is_author_the_feeds), published: origin(fields.published.is_none()) },
+            origins: Origins {
+                author: origin(is_stand_in),
+                published: origin(fields.published.is_none()),
+                categories: Origin::Item,
+            },
             is_cut: false,
-            fields: Arc::new(fields),
+            fields: Some(Arc::new(fields)),
             html: html.map(Box::new),
         }
     }
 
+    /// An item that was recognised without being read. It has only what its siblings and its entry are compared with.
+    pub(super) fn skipped(known: &KnownItem) -> Self {
+        Self {
+            keys: known.keys,
+            digest: known.digest,
+            as_written: Some(known.as_written),
+            text_digest: 0,
+            page: known.keys.link,
+            origins: Origins::default(),
+            is_cut: false,
+            fields: None,
+            html: None,
+        }
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.fields.is_none()
+    }
+
     /// In a sitemap, only the URL says which page is meant.
     pub(super) fn of_sitemap(fields: EntryFields, url: Url) -> Self {
-        let item = Self::new(Draft { fields, url: Some(url), html: None }, true);
+        let item = Self::new(Draft { fields, url: Some(url), html: None }, true, None);
         Self { keys: Keys { link: item.keys.link, ..Keys::default() }, ..item }
     }
 
     pub fn date(&self) -> Option<Time> {
-        self.fields.published.or(self.fields.updated)
+        self.fields.as_ref().map_or(self.keys.date, |fields| fields.published.or(fields.updated))
     }
 
     pub fn link(&self) -> Option<Url> {
-        self.fields.url.as_ref()?.parse().ok()
+        self.fields.as_ref()?.url.as_ref()?.parse().ok()
     }
 
     pub fn last_change(&self) -> Option<Time> {
-        self.fields.last_change()
+        self.fields.as_ref()?.last_change()
     }
 
     pub(super) fn size(&self) -> usize {
-        size_of::<Self>() + self.fields.size() + self.html.as_ref().map_or(0, |html| html.size())
+        size_of::<Self>()
+            + self.fields.as_ref().map_or(0, |fields| fields.size())
+            + self.html.as_ref().map_or(0, |html| html.size())
     }
 
     /// Does the work on its HTML, once. Without `store_content` this is the **no-full-text** rule.
     pub fn prepare(&mut self, store_content: bool) {
-        let Some(html) = self.html.take() else { return };
-        let fields = Arc::make_mut(&mut self.fields);
+        let (Some(html), Some(fields)) = (self.html.take(), &mut self.fields) else { return };
+        let fields = Arc::make_mut(fields);
         let place = Place { base: &html.base, page: html.page, key: self.keys.link ^ self.keys.title };
         let mut body = html.content.map(|html| Fragment::read(&html, place, store_content));
         fields.content = body.as_mut().and_then(|body| body.content.take());
@@ -138,8 +174,8 @@ impl ParsedItem {
         item
     }
 
-    /// Returns its fields as they are to be stored.
+    /// Returns its fields as they are to be stored. Those of a skipped item are empty.
     pub fn fields(&self, store_content: bool) -> Arc<EntryFields> {
-        self.prepared(store_content).fields.clone()
+        self.prepared(store_content).fields.clone().unwrap_or_default()
     }
 }

@@ -35,11 +35,27 @@ pub struct Tokens<'a> {
     /// Where the next `]]>` and `-->` were last found, or the text's length if there is none.
     ends: [usize; 2],
     last_opened: &'a str,
+    /// Names in XML may have any letters.
+    is_xml: bool,
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, blind_until: 0, ends: [0; 2], last_opened: "" }
+        Self { text, at: 0, blind_until: 0, ends: [0; 2], last_opened: "", is_xml: false }
+    }
+
+    pub fn of_xml(text: &'a str) -> Self {
+        Self { is_xml: true, ..Self::new(text) }
+    }
+
+    /// Goes back to where an earlier token began, and returns that place.
+    pub fn go_back_to(&mut self, start: usize) -> usize {
+        // A tag holds no end of a section, so going back over one alone leaves those as they were found.
+        if self.text[start..self.at].bytes().filter(|byte| *byte == b'<').nth(1).is_some() {
+            self.ends = [0; 2];
+        }
+        self.at = start;
+        start
     }
 
     pub fn left(&self) -> usize {
@@ -119,10 +135,11 @@ impl<'a> Tokens<'a> {
             opener @ (b'/' | b'!' | b'?') => (*opener, &rest[2..]),
             _ => (b'<', &rest[1..]),
         };
-        let name = &named[..named.find(|c| !is_name_char(c)).unwrap_or(named.len())];
+        let is_other_letter = |c: char| self.is_xml && !c.is_ascii() && c.is_alphanumeric();
+        let name = &named[..named.find(|c| !is_name_char(c) && !is_other_letter(c)).unwrap_or(named.len())];
         let after = &named[name.len()..];
         let ends_name = |c: char| c.is_ascii_whitespace() || matches!(c, '/' | '>' | '?');
-        let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.len() <= TAG_NAME_BYTES;
+        let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_') && name.len() <= TAG_NAME_BYTES;
         if !is_name || !after.starts_with(ends_name) {
             return None;
         }
@@ -130,10 +147,15 @@ impl<'a> Tokens<'a> {
         let end = self.tag_end(from)?;
         self.at = end + 1;
         self.last_opened = name;
-        let attributes = self.text[from..end].trim_end();
-        Some(match (opener, attributes.strip_suffix('/')) {
+        let attributes = &self.text[from..end];
+        Some(match (opener, attributes.trim_end().strip_suffix('/')) {
             (b'/', _) => Token::Close(name),
-            (b'<', Some(attributes)) => Token::Open(Tag { name, attributes, is_empty: true }),
+            // With a space after its slash, it is not well formed, which the slash in its attributes will show.
+            (b'<', Some(_)) => Token::Open(Tag {
+                name,
+                attributes: attributes.strip_suffix('/').unwrap_or(attributes),
+                is_empty: true,
+            }),
             (b'<', None) => Token::Open(Tag { name, attributes, is_empty: false }),
             _ => Token::Other(self.since(start)),
         })
@@ -179,11 +201,72 @@ impl<'a> Tag<'a> {
         attributes(self.attributes)
     }
 
+    /// Whether any reader of XML or HTML would find the same attributes in it, and accept them.
+    pub fn is_well_formed(&self) -> bool {
+        let mut rest = self.attributes;
+        for _ in 0..=ATTRIBUTES {
+            if rest.trim_ascii().is_empty() {
+                return !rest.contains('\x0c');
+            }
+            let Some(after) = after_well_formed_attribute(rest) else { return false };
+            rest = after;
+        }
+        false
+    }
+
+    /// Writes it anew, with each value in quotes and perhaps `without` one attribute.
+    pub fn write_well_formed(&self, without: Option<&str>, markup: &mut String) {
+        markup.extend(["<", self.name]);
+        for (name, value) in self.attributes() {
+            let value = unescape(value);
+            if !without.is_some_and(|unwanted| name.eq_ignore_ascii_case(unwanted)) && !is_reserved(name, &value) {
+                markup.extend([" ", name, "=\""]);
+                escape_into(markup, &value);
+                markup.push('"');
+            }
+        }
+        markup.push_str(if self.is_empty { "/>" } else { ">" });
+    }
+
     /// The value, decoded and trimmed, unless it is missing or blank.
     pub fn get(&self, name: &str) -> Option<Cow<'a, str>> {
         let (_, value) = self.attributes().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
         Some(unescape(value.trim())).filter(|value| !value.is_empty())
     }
+}
+
+/// What follows ` name="value"` at the start of the text.
+fn after_well_formed_attribute(text: &str) -> Option<&str> {
+    const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
+    let (name, rest) = text.strip_prefix(SPACES)?.split_once('=')?;
+    let name = name.trim_matches(SPACES);
+    let rest = rest.trim_start_matches(SPACES);
+    let quote = rest.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+    let (value, rest) = rest[1..].split_once(quote)?;
+    let is_name = !name.is_empty() && name.chars().all(|c| is_name_char(c) || c.is_alphanumeric());
+    (is_name && !value.contains('<') && has_only_xml_entities(value) && !is_reserved(name, value)).then_some(rest)
+}
+
+/// Whether an attribute declares one of the prefixes or namespaces that XML keeps for itself.
+fn is_reserved(name: &str, value: &str) -> bool {
+    let is_reserved_uri = || matches!(value, "http://www.w3.org/XML/1998/namespace" | "http://www.w3.org/2000/xmlns/");
+    matches!(name, "xmlns:xml" | "xmlns:xmlns" | "xmlns:") || name.starts_with("xmlns") && is_reserved_uri()
+}
+
+/// Whether each `&` begins one of XML's five entities, or the number of a character.
+pub fn has_only_xml_entities(text: &str) -> bool {
+    memchr::memchr_iter(b'&', text.as_bytes()).all(|at| {
+        let rest = &text[at + 1..];
+        let Some(length) = rest.bytes().take(10).position(|byte| byte == b';') else { return false };
+        let (digits, radix) = match &rest[..length] {
+            "lt" | "gt" | "amp" | "quot" | "apos" => return true,
+            name if name.starts_with("#x") => (&name[2..], 16),
+            name if name.starts_with('#') => (&name[1..], 10),
+            _ => return false,
+        };
+        let number = u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));
+        number.and_then(char::from_u32).is_some_and(|c| c != '\0')
+    })
 }
 
 /// Names with their values as written, whether those are quoted or not.

@@ -9,24 +9,21 @@ mod item;
 pub mod list;
 mod markup;
 pub mod page;
+mod provenance;
 mod sitemap;
 #[cfg(test)]
 mod tests;
 
+use crate::http::{Failure, Head, body};
+use crate::limits::{PAGE_BYTES, SITEMAP_BYTES};
+use crate::urls;
 use charset::Decoded;
 pub use document::{Document, Repair};
 pub use html::wording_of;
 pub use item::ParsedItem;
 use markup::{Token, Tokens, local};
-use url::Url;
+pub use provenance::{Provenance, READER_VERSION};
 
-use crate::config::{Charset, Config, Zone};
-use crate::http::{Failure, Head, body};
-use crate::limits::{PAGE_BYTES, SITEMAP_BYTES};
-use crate::urls;
-
-/// Rises when the parsers begin to make other entries of the same bytes.
-pub const READER_VERSION: u8 = 1;
 /// How far into a body its root element is looked for.
 const ROOT_WITHIN: usize = 64 * 1024;
 
@@ -39,28 +36,6 @@ pub enum NotASource {
     Other(String),
     #[error(transparent)]
     Unreadable(#[from] Failure),
-}
-
-/// Where a body came from, and how it is to be read.
-#[derive(Clone, Copy)]
-pub struct Provenance<'a> {
-    pub url: &'a Url,
-    pub zone: Zone,
-    pub charset: Option<Charset>,
-    pub max_feed_size: usize,
-}
-
-impl<'a> Provenance<'a> {
-    pub fn new(url: &'a Url, config: &Config) -> Self {
-        let max_feed_size = config.network.max_feed_size.0 as usize;
-        Self { url, zone: config.policy_for(url).zone, charset: config.charset_for(url), max_feed_size }
-    }
-
-    /// Equal for two responses that would read the same, by this version and with these settings.
-    pub fn digest(&self, head: &Head, raw: &[u8]) -> u64 {
-        let settings = format!("{READER_VERSION} {} {:?}", self.zone, self.charset);
-        body::digest(head, raw) ^ crate::text::digest(settings)
-    }
 }
 
 enum Shape {
@@ -135,12 +110,12 @@ fn long_source(head: &Head, raw: &[u8], from: Provenance) -> Result<Document, No
 
 fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASource> {
     let url = &urls::as_base(from.url);
-    let zone = from.zone;
+
     let Decoded { text, has_bad_bytes, has_two_labels } = charset::decode(from.charset, head, bytes);
     let read = match shape(&text) {
-        Shape::Xml(root) => feed::xml::read(&text, root, url, zone),
-        Shape::Json => feed::json::read(text.trim_start_matches('\u{feff}'), url, zone),
-        Shape::Sitemap(root) => sitemap::read_xml(&text, root, url, zone),
+        Shape::Xml(root) => feed::xml::read(&text, root, from),
+        Shape::Json => feed::json::read(text.trim_start_matches('\u{feff}'), from),
+        Shape::Sitemap(root) => sitemap::read_xml(&text, root, url, from.zone),
         Shape::TextSitemap => sitemap::read_text(&text, url),
         Shape::Html => {
             let page = page::Page::whole(&text, url);

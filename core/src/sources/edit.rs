@@ -23,11 +23,11 @@ pub fn apply(old: &StoredEntry, item: &ParsedItem, comparison: &Comparison) -> O
     let mut new = StoredEntry { fields: item.fields(comparison.store_content), origins: item.origins, ..old.clone() };
     keep_what_the_item_leaves_empty(&mut new, old, comparison.is_filled);
     new.correct_dates(comparison.wall);
-    let link_key = |entry: &StoredEntry| entry.link().as_ref().map(urls::link_key);
+    let address = |entry: &StoredEntry| entry.link().map(|link| (link.origin(), urls::link_key(&link)));
     let guid = old.fields.guid.as_ref().or(new.fields.guid.as_ref()).cloned();
     let with_old_names = EntryFields { guid, url: old.fields.url.clone(), ..EntryFields::clone(&new.fields) };
     let as_exported = |fields| StoredEntry { fields, ..old.clone() }.into_record();
-    if as_exported(Arc::new(with_old_names)) == as_exported(old.fields.clone()) && link_key(old) == link_key(&new) {
+    if as_exported(Arc::new(with_old_names)) == as_exported(old.fields.clone()) && address(old) == address(&new) {
         return None;
     }
     if !comparison.is_read_differently && has_new_wording(&old.fields, &new.fields) {
@@ -50,6 +50,10 @@ fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_
         fields.summary.clone_from(&old.fields.summary);
     }
     fields.image = fields.image.take().or_else(|| old.fields.image.clone());
+    if fields.categories.is_empty() && old.origins.categories == Origin::Page {
+        fields.categories.clone_from(&old.fields.categories);
+        new.origins.categories = Origin::Page;
+    }
     if fields.author.is_none() || old.origins.author == Origin::Page && new.origins.author == Origin::StandIn {
         fields.author.clone_from(&old.fields.author);
         fields.authors.clone_from(&old.fields.authors);

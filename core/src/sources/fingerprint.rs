@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::identity::Keys;
+use crate::model::identity::{AsWritten, Keys, KnownItem};
 use crate::time::{Time, days};
 
 /// The document at the source's own URL.
@@ -30,6 +30,9 @@ pub struct Fingerprint {
     pub reader_version: u8,
     /// Whether its content was cut at the limit.
     pub is_cut: bool,
+    /// Present if its item can be skipped while it is written so.
+    #[serde(default)]
+    pub as_written: Option<AsWritten>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +43,11 @@ pub struct Unlisted {
 }
 
 impl Fingerprint {
+    /// Only an item that its feed lists is skipped, so one that has wrongly been skipped is read at the next poll.
+    pub fn known_item(&self) -> Option<KnownItem> {
+        let as_written = self.as_written.filter(|_| self.listed_in == Some(ROOT))?;
+        Some(KnownItem { as_written, keys: self.keys, digest: self.digest })
+    }
     pub fn list_in(&mut self, document: u64) {
         self.listed_in = Some(document);
         self.unlisted = None;

@@ -11,7 +11,7 @@ use crate::model::article::Article;
 use crate::model::entry::{EntryFields, Origin, StoredEntry};
 use crate::model::job::Outcome;
 use crate::model::page::PageFacts;
-use crate::model::records::SourceKind;
+use crate::model::records::{Author, SourceKind};
 use crate::model::rule::{Rule, Wait};
 use crate::politeness::host::backoff::LONGEST_PAUSE;
 use crate::time::{DoublingWait, HOUR, Jitter, MINUTE, Time, days};
@@ -68,10 +68,17 @@ impl PageFacts {
         if wanted == Wanted::Everything {
             fields.title = fields.title.take().or_else(|| self.title.clone());
             fields.summary = fields.summary.take().or_else(|| self.description.clone());
-            if self.author.is_some() && (fields.author.is_none() || entry.origins.author == Origin::StandIn) {
+            let names_person = self.author.as_deref().is_some_and(|name| !Author::is_desk(name));
+            if self.author.is_some() && fields.author.is_none()
+                || names_person && entry.origins.author == Origin::StandIn
+            {
                 fields.author.clone_from(&self.author);
                 fields.authors.clone_from(&self.authors);
                 entry.origins.author = Origin::Page;
+            }
+            if let Some(section) = self.section.as_ref().filter(|_| fields.categories.is_empty()) {
+                fields.categories.push(section.clone());
+                entry.origins.categories = Origin::Page;
             }
             let published = self.published.filter(|date| *date <= wall);
             if published.is_some() && (fields.published.is_none() || entry.origins.published == Origin::StandIn) {

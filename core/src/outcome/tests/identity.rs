@@ -69,3 +69,26 @@ fn identity_takes_a_story_that_is_listed_twice_for_one() {
     assert_eq!(titles_after(&["guid=1 title=A text=s|guid=2 title=A text=t"; 2]), "A A");
     assert_eq!(titles_after(&["guid=2 title=A|guid=1 title=A", "guid=3 title=A|guid=2 title=A"]), "A A A");
 }
+
+#[test]
+fn identity_tells_undated_notices_under_one_title_apart_by_their_texts() {
+    let notices =
+        |texts: &str| Vec::from_iter(texts.chars().map(|text| format!("title=A link=/ text={text}"))).join("|");
+    let after = |documents: &[&str]| {
+        let documents = Vec::from_iter(documents.iter().map(|texts| notices(texts)));
+        titles_after(&Vec::from_iter(documents.iter().map(String::as_str)))
+    };
+    assert_eq!(after(&["cba", "dcba"]), "A A A A");
+    assert_eq!(after(&["a", "ba", "b", "bb"]), "A A");
+}
+
+#[test]
+fn identity_follows_a_link_that_moves_to_https() {
+    let mut case = Case::new("policy.pages = 'never'");
+    let id = case.subscribe(FEED, "");
+    for link in ["http://a.test/1", "https://a.test/1", "https://a.test/1?utm_source=x"] {
+        case.poll(id, 200, &[("A", link)]);
+    }
+    let [(_, entry)] = case.state.entries.in_memory(..)[..] else { panic!("not one entry") };
+    assert_eq!((entry.fields.url.as_deref(), entry.edited), (Some("https://a.test/1"), None));
+}

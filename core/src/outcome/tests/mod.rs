@@ -4,17 +4,17 @@ mod commands;
 mod identity;
 mod polls;
 mod routing;
+mod skipping;
 mod warnings;
 
 use std::convert::Infallible;
 use std::time::Duration;
 
-use url::Url;
-
 use super::commands::{NewSource, subscribe};
 use super::{Context, JobResult, Parsed, Rejection, Stop, jobs};
 use crate::config::Config;
 use crate::http::{Head, Response};
+use crate::model::identity::KnownItem;
 use crate::model::ids::SourceId;
 use crate::model::job::Outcome;
 use crate::model::mode::Mode;
@@ -82,10 +82,21 @@ impl Case {
 
     /// As [`Self::poll`], with the feed's items in XML.
     fn poll_with(&mut self, id: SourceId, status: u16, items: &str) {
+        let parsed = if status == 200 { self.parse(id, items, &[]) } else { Parsed::Nothing };
+        self.conclude(id, status, parsed);
+    }
+
+    /// Reads a feed of these items, and skips those that are `known`.
+    fn parse(&self, id: SourceId, items: &str, known: &[KnownItem]) -> Parsed {
+        let body = format!("<rss version='2.0'><channel>{items}</channel></rss>");
+        let from =
+            Provenance { known_items: &|_| known.to_vec(), ..Provenance::new(&self.source(id).url, &self.config) };
+        Parsed::Document(Box::new(parse::source(&Head::default(), body.as_bytes(), from).unwrap()), 1)
+    }
+
+    fn conclude(&mut self, id: SourceId, status: u16, parsed: Parsed) {
         let job = self.source(id).job(Wait::new(self.now, Rule::Cadence));
-        let head = Head { status, headers: Vec::new() };
-        let parsed = if status == 200 { feed(&head, &job.hop.url, items, &self.config) } else { Parsed::Nothing };
-        let outcome = Outcome::Answered(Response { head, body: Vec::new() });
+        let outcome = Outcome::Answered(Response { head: Head { status, headers: Vec::new() }, body: Vec::new() });
         let result = JobResult { parsed, ..JobResult::new(Some("a.test".into()), job, outcome) };
         self.apply(|state, context| jobs::conclude(state, context, &result));
     }
@@ -100,12 +111,6 @@ impl Case {
     fn deleted(&self) -> Vec<&str> {
         self.state.effects.history.deletions.iter().map(|(delete, _)| delete.id.as_str()).collect()
     }
-}
-
-fn feed(head: &Head, url: &Url, items: &str, config: &Config) -> Parsed {
-    let body = format!("<rss version='2.0'><channel>{items}</channel></rss>");
-    let from = Provenance::new(url, config);
-    Parsed::Document(Box::new(parse::source(head, body.as_bytes(), from).unwrap()), 1)
 }
 
 #[test]

@@ -4,28 +4,27 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::core_model::{Alternate, Core};
-use super::element::{Element, Name, Scope};
+use super::element::{Alternate, Element, Name, Scope};
 use crate::config::Zone;
 use crate::limits::{SUMMARY_CHARS, TOMBSTONES, URL_BYTES};
 use crate::model::records::SourceKind;
 use crate::model::tombstone::Tombstone;
 use crate::parse::document::Document;
+use crate::parse::provenance::Provenance;
 use crate::parse::{dates, html};
 use crate::politeness::cadence::Hints;
 use crate::time::{DAY, HOUR, MINUTE};
 use crate::{text, urls};
 
-/// The document, as yet without items. `url` is where it came from.
-pub fn read(feed: &Scope, url: &Url, format: String, zone: Zone) -> Result<Document, String> {
-    let core = Core::of(feed, zone)?;
+/// The document, as yet without items.
+pub fn read(feed: &Scope, from: Provenance, format: String) -> Document {
     let topic = feed.link("self");
-    let tombstones = feed.all(&[Name::Tombstone]).filter_map(|element| tombstone(element, zone));
-    Ok(Document {
-        title: core.title,
+    let tombstones = feed.all(&[Name::Tombstone]).filter_map(|element| tombstone(element, from.zone));
+    Document {
+        title: feed.title(),
         description: description(feed),
         language: feed.language(),
-        site_url: site_url(&core.links, url, topic.as_ref()),
+        site_url: site_url(&feed.alternates(), &urls::as_base(from.url), topic.as_ref()),
         icon: feed.address(&[Name::Icon, Name::Image]),
         image: feed.address(&[Name::CoverArt, Name::Image, Name::MediaThumbnail]),
         hub: feed.link("hub"),
@@ -34,7 +33,7 @@ pub fn read(feed: &Scope, url: &Url, format: String, zone: Zone) -> Result<Docum
         hints: hints(feed),
         tombstones: tombstones.take(TOMBSTONES).collect(),
         ..Document::new(SourceKind::Feed, format)
-    })
+    }
 }
 
 fn description(feed: &Scope) -> Option<String> {

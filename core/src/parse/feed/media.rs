@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use serde_json::Number;
+
 use super::element::{Element, Name, Scope};
 use crate::limits::{NAME_CHARS, URL_BYTES};
 use crate::model::records::{Enclosure, Podcast};
@@ -39,6 +41,9 @@ fn stands_for_its_group(item: &Scope, element: &Element) -> bool {
 
 fn enclosure(item: &Scope, element: &Element) -> Option<Enclosure> {
     let written = element.get("url").or(element.get("href"));
+    if element.type_mentions("shockwave-flash") || written.is_some_and(urls::is_named_like_a_flash_player) {
+        return None;
+    }
     let magnet = written.filter(|url| url.starts_with("magnet:?")).and_then(|url| text::line(url, URL_BYTES));
     let length = element.get("length").or(element.get("fileSize"));
     Some(Enclosure {
@@ -91,15 +96,20 @@ fn is_image(media: &Element) -> bool {
 
 /// Returns `None` if the item says nothing as an episode.
 pub fn podcast(item: &Scope) -> Option<Podcast> {
-    let number = |name| item.all(&[name]).find_map(|element| element.text().parse().ok());
     let podcast = Podcast {
-        season: number(Name::Season),
-        episode: number(Name::Episode),
+        season: item.all(&[Name::Season]).find_map(|element| element.text().parse().ok()),
+        episode: item.all(&[Name::Episode]).find_map(|element| episode_number(element.text())),
         explicit: is_explicit(item),
         transcript_url: item.address(&[Name::Transcript]).map(String::from),
         chapters_url: item.address(&[Name::Chapters]).map(String::from),
     };
     (podcast != Podcast::default()).then_some(podcast)
+}
+
+/// A whole number stays an integer. A bonus episode may be numbered like `100.5`.
+fn episode_number(text: &str) -> Option<Number> {
+    let number = text.parse::<f64>().ok().filter(|number| (0.0..=f64::from(u32::MAX)).contains(number))?;
+    if number.fract() == 0.0 { Some(Number::from(number as u32)) } else { Number::from_f64(number) }
 }
 
 pub fn is_explicit(scope: &Scope) -> Option<bool> {

@@ -110,6 +110,9 @@ impl SourceSet {
         for Candidate { url, descriptor } in srcset_candidates(&written).take(SRCSET_CANDIDATES) {
             let size = if descriptor.is_empty() { Ok(1.0) } else { descriptor.trim_end_matches(['w', 'x']).parse() };
             let Some((url, size)) = urls::absolute(base, url).zip(size.ok()) else { continue };
+            if is_tracker([None, None], &url) {
+                continue;
+            }
             let separator = if set.attribute.is_empty() { "" } else { ", " };
             set.attribute.extend([separator, &url, if descriptor.is_empty() { "" } else { " " }, descriptor]);
             if size > largest_size {

@@ -36,6 +36,7 @@ impl Fragment {
     pub fn read(html: &str, place: Place, wants_content: bool) -> Self {
         let html = with_addresses_as_text(markup::cut(html, CONTENT_BYTES));
         let html = with_line_breaks(&html);
+        let html = with_controls_as_meant(&html);
         let limit =
             if wants_content { CONTENT_BYTES.min(CONTENT_GROWTH * html.len() + CONTENT_SLACK_BYTES) } else { 0 };
         let mut budget = limit;
@@ -79,6 +80,14 @@ pub fn wording_of(html: &str) -> String {
 /// People put angle brackets around an address, which makes it look like a tag.
 fn with_addresses_as_text(html: &str) -> Cow<'_, str> {
     if html.contains("<http") { html.replace("<http", "&lt;http").into() } else { html.into() }
+}
+
+fn with_controls_as_meant(html: &str) -> Cow<'_, str> {
+    let is_control = |at: usize| html.as_bytes()[at + 1] < 0xa0;
+    if !memchr::memchr_iter(0xc2, html.as_bytes()).any(is_control) {
+        return html.into();
+    }
+    html.chars().map(crate::text::as_meant).collect::<String>().into()
 }
 
 /// Text without any tags, such as show notes, has only its lines for a structure.

@@ -8,6 +8,7 @@ use super::elements::{Class, Element};
 use super::images::{self, Picture, SourceSet};
 use super::place::Place;
 use super::plain_text::PlainText;
+use super::sanitiser::opens_an_app;
 use super::shown::Shown;
 use crate::limits::URL_BYTES;
 use crate::parse::markup::{Tag, Token, unescape};
@@ -123,8 +124,7 @@ impl<'a> Rewrite<'a> {
             return Some(local);
         }
         let written = written.trim();
-        let is_kept_as_it_is = ["mailto:", "magnet:"].iter().any(|scheme| written.starts_with(scheme));
-        let url = if is_kept_as_it_is { written.into() } else { urls::absolute(self.place.base, written)? };
+        let url = if opens_an_app(written) { written.into() } else { urls::absolute(self.place.base, written)? };
         self.text.open_link(&url);
         Some(url.into_owned())
     }

@@ -13,17 +13,27 @@ use crate::urls;
 /// For the `rel` that ammonia gives a few links.
 const ROOM_TO_GROW: usize = 128;
 
+/// The schemes of links that open an app. None of them runs or embeds anything.
+const APP_SCHEMES: [&str; 20] = [
+    "mailto", "magnet", "tel", "sms", "callto", "sip", "geo", "webcal", "xmpp", "matrix", "irc", "ircs", "tg",
+    "whatsapp", "spotify", "podcast", "itpc", "gemini", "gopher", "ftp",
+];
+
 static SANITISER: LazyLock<Builder<'static>> = LazyLock::new(|| {
     let mut builder = Builder::empty();
     builder
         .tags(ELEMENTS.iter().map(|element| element.name).collect())
         .tag_attributes(ELEMENTS.iter().map(|it| (it.name, it.attributes.iter().copied().collect())).collect())
         .generic_attributes(COMMON_ATTRIBUTES.into())
-        .url_schemes(["http", "https", "mailto", "magnet", "data"].into())
+        .url_schemes(["http", "https", "data"].into_iter().chain(APP_SCHEMES).collect())
         .url_relative(UrlRelative::Custom(Box::new(only_fragments)))
         .attribute_filter(|element, attribute, value| is_safe(element, attribute, value).then_some(value.into()));
     builder
 });
+
+pub fn opens_an_app(link: &str) -> bool {
+    link.split_once(':').is_some_and(|(scheme, _)| APP_SCHEMES.iter().any(|known| scheme.eq_ignore_ascii_case(known)))
+}
 
 fn only_fragments(link: &str) -> Option<Cow<'_, str>> {
     link.starts_with('#').then_some(link.into())
@@ -33,7 +43,7 @@ fn only_fragments(link: &str) -> Option<Cow<'_, str>> {
 fn is_safe(element: &str, attribute: &str, value: &str) -> bool {
     let is_web = urls::has_web_scheme;
     match attribute {
-        "href" => is_web(value) || ["#", "mailto:", "magnet:"].iter().any(|start| value.starts_with(start)),
+        "href" => is_web(value) || value.starts_with('#') || opens_an_app(value),
         "src" => is_web(value) || element == "img" && is_raster_data(value),
         "poster" => is_web(value),
         "srcset" => srcset_candidates(value).all(|candidate| is_web(candidate.url)),

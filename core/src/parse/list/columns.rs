@@ -3,7 +3,7 @@
 use csv::StringRecord;
 
 use super::listed::Listed;
-use crate::limits::{CATEGORIES, COLUMNS};
+use crate::limits::{CATEGORIES, COLUMNS, NAME_CHARS};
 use crate::{text, urls};
 
 pub struct Columns {
@@ -25,9 +25,9 @@ pub fn is_url(cell: &str) -> bool {
     (cell.contains('/') || cell.starts_with("www.")) && urls::typed(cell).is_ok()
 }
 
-/// A header's cell without case, spaces and punctuation.
+/// A header's cell without case, accents, spaces and punctuation.
 fn name_of(cell: &str) -> String {
-    text::fold(cell).chars().filter(|c| c.is_alphanumeric()).collect()
+    text::fold_accents(cell).chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
 /// How surely a name means the feed's URL. Zero is the surest.
@@ -35,9 +35,9 @@ fn url_rank(name: &str) -> Option<u8> {
     let mentions = |words: &[&str]| words.iter().any(|word| name.contains(word));
     match name {
         _ if mentions(&["sitemap"]) => Some(0),
-        _ if mentions(&["title", "name", "site", "home", "html", "image", "icon", "logo"]) => None,
-        _ if mentions(&["xml", "feed", "rss", "atom"]) => Some(0),
-        "url" | "urls" | "uri" | "link" | "address" => Some(1),
+        _ if mentions(&["title", "name", "site", "home", "html", "image", "icon", "logo", "baslik", "basligi"]) => None,
+        _ if mentions(&["xml", "feed", "rss", "atom", "besleme", "akis"]) => Some(0),
+        "url" | "urls" | "uri" | "link" | "address" | "adres" | "adresi" | "baglanti" => Some(1),
         _ => None,
     }
 }
@@ -75,12 +75,19 @@ impl Columns {
             }
         };
         let position = |test: fn(&str) -> bool| (0..names.len()).find(|column| *column != url && test(&names[*column]));
-        let title = position(|name| name == "title" || name == "name")
-            .or_else(|| position(|name| name.ends_with("title") || name.ends_with("name") || name == "feed"))
-            .or_else(|| is_youtube_export(rows, url).then_some(url + 1));
+        let title =
+            position(|name| matches!(name, "title" | "name" | "yayin" | "baslik" | "ad" | "adi" | "isim" | "kaynak"))
+                .or_else(|| {
+                    position(|name| {
+                        ["title", "name", "adi", "basligi"].iter().any(|end| name.ends_with(end)) || name == "feed"
+                    })
+                })
+                .or_else(|| is_youtube_export(rows, url).then_some(url + 1));
         let tags = names.iter().enumerate().filter_map(|(column, name)| match name.as_str() {
-            "tags" | "categories" | "folders" | "labels" => Some((column, true)),
-            "tag" | "category" | "folder" | "label" | "group" => Some((column, false)),
+            "tags" | "categories" | "folders" | "labels" | "etiketler" | "kategoriler" => Some((column, true)),
+            "tag" | "category" | "folder" | "label" | "group" | "etiket" | "kategori" | "klasor" => {
+                Some((column, false))
+            }
             _ => None,
         });
         Ok(Some(Self { url, is_url_named: named.is_some(), title, tags: tags.collect() }))
@@ -88,6 +95,15 @@ impl Columns {
 
     pub fn is_header_understood(&self) -> bool {
         self.is_url_named || self.title.is_some() || !self.tags.is_empty()
+    }
+
+    /// The names of the columns that nothing is taken from.
+    pub fn ignored(&self, header: &StringRecord) -> Vec<String> {
+        let is_read = |column| {
+            column == self.url || self.title == Some(column) || self.tags.iter().any(|(tags, _)| *tags == column)
+        };
+        let ignored = header.iter().take(COLUMNS).enumerate().filter(|(column, _)| !is_read(*column));
+        ignored.filter_map(|(_, name)| text::line(name, NAME_CHARS)).collect()
     }
 
     pub fn read(&self, row: &StringRecord) -> Listed {

@@ -16,8 +16,14 @@ pub fn read(text: &str, limit: ListLimit) -> Result<List, String> {
     let mut counted = 0;
     // Each open outline: a folder's name, or nothing for a feed.
     let mut open = Vec::<Option<String>>::new();
+    // How many outlines are open from one that is commented out.
+    let mut in_comment = 0;
     while let (start, Some(token)) = (tokens.at, tokens.next()) {
         match token {
+            Token::Open(tag) if tag.is("outline") && (in_comment > 0 || is_comment(&tag)) => {
+                in_comment += usize::from(!tag.is_empty)
+            }
+            Token::Close(name) if name.eq_ignore_ascii_case("outline") && in_comment > 0 => in_comment -= 1,
             Token::Open(tag) if tag.is("outline") => {
                 line += text[counted..start].matches('\n').count();
                 counted = start;
@@ -47,6 +53,10 @@ pub fn read(text: &str, limit: ListLimit) -> Result<List, String> {
         }
     }
     Ok(list)
+}
+
+fn is_comment(outline: &Tag) -> bool {
+    outline.get("isComment").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 /// The `category` attribute lists paths like `/News/Local,Science`, of which each part is a tag.

@@ -62,6 +62,7 @@ pub fn read(text: &str, limit: ListLimit) -> Result<Reading, String> {
         if table.has_heading && !table.columns.is_header_understood() {
             list.notes.push(format!("what stands above line {} is taken for a heading", table.rows[0].line));
         }
+        list.notes.extend(table.note_on_ignored_columns());
         return Ok(Reading::Table(list));
     }
     Ok(Reading::NoTable(notes))
@@ -166,6 +167,18 @@ impl Table {
     /// For a table that could be a list: whether that is more than a remote chance.
     fn is_in_doubt(&self) -> bool {
         self.rows.len() == 1 || self.is_ragged() || self.urls().all(|url| url.contains('?'))
+    }
+
+    fn note_on_ignored_columns(&self) -> Option<String> {
+        let ignored = match &self.header {
+            Some(header) => Vec::from_iter(self.columns.ignored(header).iter().map(|name| format!("{name:?}"))),
+            None => Vec::new(),
+        };
+        match ignored.len() {
+            0 => None,
+            1 => Some(format!("the column {} is ignored", ignored[0])),
+            _ => Some(format!("the columns {} are ignored", ignored.join(", "))),
+        }
     }
 
     fn to_list(&self, text: &str, limit: ListLimit) -> Result<List, String> {

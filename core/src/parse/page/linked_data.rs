@@ -50,7 +50,8 @@ impl LinkedData {
         let kinds: [&[&str]; 2] = [&["Article", "Posting", "Report", "Review", "Recipe", "VideoObject"], &["Page"]];
         let of_kind = |kind: &'a [&'a str]| self.nodes().filter(move |node| has_type(node, kind));
         let found = kinds.into_iter().flat_map(of_kind).map(|node| &node[property]).find(|value| says_something(value));
-        found.into_iter().flat_map(members).map(|value| {
+        // Some templates put a list of authors inside another list.
+        found.into_iter().flat_map(members).flat_map(members).flat_map(members).take(NODES).map(|value| {
             let id = if value["name"].is_null() { value["@id"].as_str() } else { None };
             id.and_then(|id| self.nodes().find(|node| node["@id"] == id)).unwrap_or(value)
         })

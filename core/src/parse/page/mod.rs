@@ -7,6 +7,7 @@ mod site_name;
 mod wishes;
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 
 use linked_data::LinkedData;
 pub use offers::Offer;
@@ -26,9 +27,11 @@ use crate::http::{Failure, Head, body};
 use crate::limits::{AUTHORS, NAME_CHARS, PAGE_BYTES, SUMMARY_CHARS, TITLE_CHARS};
 use crate::model::page::PageFacts;
 use crate::model::records::Author;
+use crate::time::Time;
 use crate::{text, urls};
 
 const IMAGES: &[&str] = &["og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"];
+const HEADLINES: usize = 8;
 const DATES: &[&str] = &["article:published_time", "datePublished", "pubdate", "DC.date.issued", "date"];
 
 /// The facts that a page lets us take. What is not HTML has none.
@@ -96,7 +99,7 @@ impl Page {
         let descriptions = self.metas(&["og:description", "description", "twitter:description"]);
         // HTML decodes no entity inside a script, but many templates write them there all the same.
         let images = self.metas(IMAGES).map(Cow::from).chain(self.linked_data.images().map(unescape));
-        let mut dates = self.linked_data.texts("datePublished").map(unescape).chain(self.metas(DATES).map(Cow::from));
+
         let pictures = images.filter_map(|link| urls::resolve(&self.base, &link));
         let mut pictures = pictures.map(|url| Picture { url: url.into(), width: None });
         PageFacts {
@@ -105,7 +108,8 @@ impl Page {
                 .chain(self.linked_data.texts("description"))
                 .find_map(|it| line(it, SUMMARY_CHARS)),
             image: pictures.find(Picture::is_real).map(|picture| picture.url),
-            published: dates.find_map(|date| dates::parse(&date, zone)),
+            published: self.published(zone),
+            section: self.metas(&["article:section"]).find_map(|section| line(section, NAME_CHARS)),
             canonical: self.canonical().map(String::from),
             ..PageFacts::by(self.authors(&site))
         }
@@ -116,17 +120,27 @@ impl Page {
         text::line(&self.tags.find(Name("title")).next()?.text(), TITLE_CHARS)
     }
 
+    /// Of several dates, the first of those that say most.
+    fn published(&self, zone: Zone) -> Option<Time> {
+        let written = self.linked_data.texts("datePublished").map(unescape).chain(self.metas(DATES).map(Cow::from));
+        let read = written.filter_map(|date| dates::parse_with_exactness(&date, zone));
+        read.min_by_key(|(_, exactness)| Reverse(*exactness)).map(|(time, _)| time)
+    }
+
     fn title(&self, site: &SiteNames) -> Option<String> {
-        let mut headlines = self.metas(&["og:title", "twitter:title"]).chain(self.linked_data.texts("headline"));
-        if let Some(headline) = headlines.find_map(|headline| line(headline, TITLE_CHARS)) {
-            return Some(site.strip(&headline).unwrap_or(&headline).to_owned());
+        let headlines = self.metas(&["og:title", "twitter:title"]).chain(self.linked_data.texts("headline"));
+        let headlines = Vec::from_iter(headlines.filter_map(|headline| line(headline, TITLE_CHARS)).take(HEADLINES));
+        if let Some(title) = headlines.first() {
+            let title = site.strip(title).unwrap_or(title);
+            let bare = headlines.iter().find_map(|headline| SiteNames::strip_beyond(title, headline));
+            return Some(bare.unwrap_or(title).to_owned());
         }
         let title = self.tab_title()?;
         let before_bar = || Some(title.rsplit_once(" | ")?.0);
         Some(site.strip(&title).or_else(before_bar).unwrap_or(&title).to_owned())
     }
 
-    /// The people of the first place that names any who is not the site itself.
+    /// The authors of the first place that names a person, or else a desk. The site itself is none.
     fn authors(&self, site: &SiteNames) -> Vec<Author> {
         let author = |name: &str, url: Option<&str>| {
             let name = line(name, NAME_CHARS).filter(|name| !is_address(name) && !site.has(name))?;
@@ -134,12 +148,13 @@ impl Page {
             let url = url.and_then(|url| urls::resolve(&self.base, &unescape(url))).map(String::from);
             (!is_no_name).then_some(Author { name, url })
         };
-        let mut authors: Vec<Author> = self.linked_data.people().filter_map(|(name, url)| author(name, url)).collect();
+        let mut places = vec![Vec::from_iter(self.linked_data.people().filter_map(|(name, url)| author(name, url)))];
         for name in ["article:author", "articleAuthor", "author"] {
-            if authors.is_empty() {
-                authors = self.metas(&[name]).filter_map(|name| author(name, None)).collect();
-            }
+            places.push(self.metas(&[name]).filter_map(|name| author(name, None)).collect());
         }
+        places.retain(|authors| !authors.is_empty());
+        let is_only_desks = |authors: &Vec<Author>| authors.iter().all(|author| Author::is_desk(&author.name));
+        let mut authors = places.into_iter().min_by_key(is_only_desks).unwrap_or_default();
         authors.dedup_by(|author, before| author.name == before.name);
         authors.truncate(AUTHORS);
         authors

@@ -1,10 +1,10 @@
-//! The few tags of a page that matter, and when enough of the page has arrived to have them.
+//! The few tags of a page that matter, as the site wrote them, and when enough of the page has arrived to have them.
 
 use crate::config::{Pages, Policy};
 use crate::http::{Head, body};
-use crate::limits::{LINKED_DATA_BLOCKS, PAGE_BYTES, PAGE_TAGS};
+use crate::limits::{HEADLESS_PAGE_BYTES, LINKED_DATA_BLOCKS, PAGE_BYTES, PAGE_TAGS};
 use crate::parse::charset;
-use crate::parse::markup::{Tag, Token, Tokens, escape_into, unescape};
+use crate::parse::markup::{Tag, Token, Tokens};
 
 /// How much of a page is worth reading.
 #[derive(Clone, Copy, Debug)]
@@ -31,15 +31,22 @@ pub(super) struct Outline<'a> {
     count: usize,
     has_image: bool,
     has_title: bool,
+    /// Whether another meta tag gives a title, description, image or author.
+    has_other_fact: bool,
     has_head_ended: bool,
+    /// Whether the head has ended without a title, description, image or author.
+    is_head_bare: bool,
+    /// Whether all has been read that `head_only` allows.
+    is_at_limit: bool,
 }
 
 impl<'a> Outline<'a> {
     pub fn of(html: &'a str, extent: Extent) -> Self {
         let mut outline = Self::default();
         let mut tokens = Tokens::new(html);
-        while let Some(token) = tokens.next()
-            && !(extent.head_only && outline.has_head_ended)
+        let mut is_in_svg = false;
+        while !outline.is_at_limit
+            && let (start, Some(token)) = (tokens.at, tokens.next())
         {
             match token {
                 Token::Open(tag) if tag.is("script") || tag.is("style") => {
@@ -50,43 +57,65 @@ impl<'a> Outline<'a> {
                         outline.linked_data.push(text);
                     }
                 }
-                Token::Open(tag) if tag.is("title") && !outline.has_title && !outline.has_head_ended => {
+                Token::Open(tag) if tag.is("title") && !is_in_svg && outline.wants_title() => {
                     outline.has_title = true;
-                    outline.tags.push_str("<title>");
-                    escape_into(&mut outline.tags, &unescape(tokens.raw_until_close("title")));
-                    outline.tags.push_str("</title>");
+                    outline.tags.extend(["<title>", &tokens.raw_until_close("title").replace('<', "&lt;"), "</title>"]);
                 }
-                Token::Open(tag) if tag.is("meta") || tag.is("link") || tag.is("base") => outline.copy(&tag),
-                Token::Open(tag) => outline.has_head_ended |= tag.is("body"),
-                Token::Close(name) => outline.has_head_ended |= name.eq_ignore_ascii_case("head"),
+                Token::Open(tag) if tag.is("meta") || tag.is("link") || tag.is("base") => {
+                    outline.copy(&tag, tokens.since(start))
+                }
+                Token::Open(tag) if tag.is("svg") => is_in_svg = !tag.is_empty,
+                Token::Close(name) if name.eq_ignore_ascii_case("svg") => is_in_svg = false,
+                Token::Open(tag) if tag.is("body") => outline.end_head(),
+                Token::Close(name) if name.eq_ignore_ascii_case("head") => outline.end_head(),
                 _ => {}
             }
+            let may_read_on = outline.is_head_bare && tokens.at < HEADLESS_PAGE_BYTES;
+            outline.is_at_limit = extent.head_only && outline.has_head_ended && !may_read_on;
         }
         outline
     }
 
-    fn copy(&mut self, tag: &Tag) {
+    fn wants_title(&self) -> bool {
+        !self.has_title && (!self.has_head_ended || self.is_head_bare)
+    }
+
+    fn end_head(&mut self) {
+        if !self.has_head_ended {
+            self.has_head_ended = true;
+            self.is_head_bare = !(self.has_title || self.has_image || self.has_other_fact || self.has_linked_article());
+        }
+    }
+
+    fn has_linked_article(&self) -> bool {
+        self.linked_data.iter().any(|block| block.contains("\"headline\"") || block.contains("\"author\""))
+    }
+
+    /// A tag is mended only if select would find other attributes in it, or other tags.
+    fn copy(&mut self, tag: &Tag, written: &str) {
         if self.count == PAGE_TAGS {
             return;
         }
         self.count += 1;
-        self.tags.extend(["<", tag.name]);
-        for name in ["property", "name", "itemprop", "content", "rel", "type", "href", "title"] {
-            if let Some(value) = tag.get(name) {
-                self.tags.extend([" ", name, "=\""]);
-                escape_into(&mut self.tags, &value);
-                self.tags.push('"');
-            }
+        if tag.is_well_formed() {
+            self.tags.push_str(written);
+        } else {
+            tag.write_well_formed(None, &mut self.tags);
         }
-        self.tags.push('>');
-        let names_image = |name| tag.get(name).is_some_and(|key| key.eq_ignore_ascii_case("og:image"));
-        self.has_image |= (names_image("property") || names_image("name")) && tag.get("content").is_some();
+        if tag.get("content").is_none() {
+            return;
+        }
+        for key in ["property", "name"].into_iter().filter_map(|name| tag.get(name)) {
+            let key = key.to_ascii_lowercase();
+            self.has_image |= key == "og:image";
+            self.has_other_fact |= matches!(key.rsplit(':').next(), Some("title" | "description" | "image" | "author"));
+        }
     }
 
     /// The head is always read to its end, since a robots meta tag may stand anywhere in it.
     fn is_complete(&self, extent: Extent) -> bool {
         let names_author = || self.linked_data.iter().any(|block| block.contains("\"author\""));
-        self.has_head_ended && (extent.head_only || self.has_image && (!extent.wants_everything || names_author()))
+        self.is_at_limit || self.has_head_ended && self.has_image && (!extent.wants_everything || names_author())
     }
 }
 

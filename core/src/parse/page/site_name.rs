@@ -37,6 +37,12 @@ impl SiteNames {
         self.0.contains(&plain(name.trim_start_matches("www.")))
     }
 
+    /// The title without an ending like ` | News` that the page's own `headline` lacks.
+    pub fn strip_beyond<'a>(title: &'a str, headline: &str) -> Option<&'a str> {
+        let ending = title.strip_prefix(headline)?;
+        SEPARATORS.iter().any(|separator| ending.starts_with(separator)).then(|| &title[..headline.len()])
+    }
+
     /// The title without the site's name at its end.
     pub fn strip<'a>(&self, title: &'a str) -> Option<&'a str> {
         let splits = SEPARATORS.iter().filter_map(|separator| title.rsplit_once(separator));

@@ -168,7 +168,7 @@ fn the_author_is_inherited_and_loses_its_address() {
     ] {
         assert_eq!(item(&format!("<title>T</title><author>{written}</author>")).author.unwrap(), "Örnek Yazar");
     }
-    let entry = atom_entry("<title>T</title><source><author><name>Other</name></author></source>");
+    let entry = atom_entry("<title>T</title><source><title>Other</title></source>");
     assert_eq!((entry.author.unwrap().as_str(), entry.language.unwrap().as_str()), ("Desk", "tr"));
 }
 

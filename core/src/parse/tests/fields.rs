@@ -73,7 +73,13 @@ fn an_episode_has_its_numbers_and_inherits_whether_it_is_explicit() {
     let transcript_url = Some("http://site.test/7.vtt".into());
     assert_eq!(
         entry.podcast,
-        Some(Podcast { season: Some(2), episode: Some(7), explicit: Some(false), transcript_url, chapters_url: None })
+        Some(Podcast {
+            season: Some(2),
+            episode: Some(7.into()),
+            explicit: Some(false),
+            transcript_url,
+            chapters_url: None
+        })
     );
     assert_eq!((entry.summary.unwrap().as_str(), entry.categories), ("Tides", vec!["sea".into(), "moon".into()]));
     assert_eq!(item("<title>T</title>").podcast, None);

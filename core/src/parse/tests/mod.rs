@@ -7,9 +7,13 @@ mod growth;
 mod lists;
 mod pages;
 mod properties;
+mod reading;
 mod sitemaps;
 
+use url::Url;
+
 use super::*;
+use crate::config::{Config, Zone};
 use crate::model::entry::EntryFields;
 
 fn url() -> Url {

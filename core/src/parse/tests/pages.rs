@@ -40,7 +40,10 @@ fn an_image_after_the_head_is_found_unless_only_the_head_is_read() {
 fn page_once_hangs_up_when_there_is_nothing_more_to_learn() {
     let enough = |profile, html: &str| Watch::new(extent(profile)).has_enough(&head("text/html"), html.as_bytes());
     assert!(enough("reader", &format!("<title>T</title>{IMAGE}</head>")) && !enough("reader", "<head></head><body>"));
-    assert!(enough("aggregator", "<head></head>") && !enough("aggregator", &format!("{IMAGE}<!-- </head> -->")));
+    assert!(
+        enough("aggregator", "<head><title>T</title></head>")
+            && !enough("aggregator", &format!("{IMAGE}<!-- </head> -->"))
+    );
     assert!(Watch::new(extent("reader")).has_enough(&head("video/mp4"), b""));
 }
 
@@ -141,4 +144,46 @@ fn page_fields_look_past_what_is_no_writers_name() {
     ] {
         assert_eq!(facts(&html, "aggregator").author.as_deref(), Some("Ada"), "{html}");
     }
+}
+
+#[test]
+fn page_once_reads_on_past_a_head_that_says_nothing() {
+    let late = |head: &str, gap| {
+        format!("<head>{head}</head><svg><title>Icon</title></svg><p>{}<title>Late</title>{IMAGE}", "x".repeat(gap))
+    };
+    let found = facts(late("<meta charset=utf-8>", 45_000), "aggregator");
+    assert_eq!((found.title.as_deref(), found.image.is_some()), (Some("Late"), true));
+    assert_eq!(facts(late("", 140_000), "aggregator").image, None);
+    assert_eq!(facts(late("<meta name=description content=D>", 10), "aggregator").image, None);
+    let enough = |gap| {
+        Watch::new(extent("aggregator"))
+            .has_enough(&head("text/html"), format!("</head>{}", "x".repeat(gap)).as_bytes())
+    };
+    assert_eq!([enough(100_000), enough(140_000)], [false, true]);
+}
+
+#[test]
+fn page_fields_take_the_most_exact_date_the_bare_headline_and_a_person_before_a_desk() {
+    let article = linked(
+        r#"{"@type": "Article", "datePublished": "2024-03-05 18:11", "headline": "Vapur", "author": "Haber Merkezi"}"#,
+    );
+    let metas = "<meta name=date content='2024-03-05T18:11:00+02:00'><meta property=og:title content='Vapur | Kule Haber'>\
+                 <meta name=author content=Ada><meta property=article:section content=Gündem>";
+    let found = facts(format!("{article}{metas}"), "aggregator");
+    assert_eq!(
+        [found.published.map(|date| date.to_string()), found.title, found.author, found.section].map(Option::unwrap),
+        ["2024-03-05T16:11:00Z", "Vapur", "Ada", "Gündem"]
+    );
+}
+
+#[test]
+fn page_fields_find_authors_in_nested_lists() {
+    let article = linked(r#"{"@type": "Article", "author": [[{"name": "Ada"}, "Can"]]}"#);
+    assert_eq!(facts(article, "aggregator").author.unwrap(), "Ada, Can");
+}
+
+#[test]
+fn no_tag_hidden_in_an_attribute_reaches_select() {
+    let html = format!("<meta a=b=\"{}\">{IMAGE}", "<div>".repeat(50_000));
+    assert!(facts(html, "reader").image.is_some());
 }

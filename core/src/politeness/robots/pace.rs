@@ -1,4 +1,4 @@
-//! Crawl-delay and Request-rate. robotparser reads the numbers; it knows no units and no bounds.
+//! Crawl-delay and Request-rate. robotparser reads the site's own line, unless that has a unit or a decimal comma.
 
 use std::time::Duration;
 
@@ -10,16 +10,20 @@ use crate::time::days;
 pub const LONGEST_DELAY: Duration = days(7);
 const AGENT: &str = "bot";
 
-pub(super) fn crawl_delay(value: &str) -> Option<Duration> {
+/// `record` is the line as the site wrote it, and `value` what follows its name.
+pub(super) fn crawl_delay(record: &str, value: &str) -> Option<Duration> {
     let (number, unit) = split_unit(value);
-    bounded(read(&format!("Crawl-delay: {}", number.replace(',', "."))).get_crawl_delay(AGENT)?, unit)
+    let mended = || read(&format!("Crawl-delay: {}", number.replace(',', "."))).get_crawl_delay(AGENT);
+    bounded(read(record).get_crawl_delay(AGENT).or_else(mended)?, unit)
 }
 
-pub(super) fn rate(value: &str) -> Option<Duration> {
+pub(super) fn rate(record: &str, value: &str) -> Option<Duration> {
     let (requests, period) = value.split_once('/')?;
     let (period, unit) = split_unit(period.trim());
     let period = if period.is_empty() { "1" } else { period };
-    let rate = read(&format!("Request-rate: {}/{period}", requests.trim())).get_req_rate(AGENT)?;
+    let mended = || read(&format!("Request-rate: {}/{period}", requests.trim())).get_req_rate(AGENT);
+    // A part that it cannot read becomes zero.
+    let rate = read(record).get_req_rate(AGENT).filter(|rate| rate.requests > 0 && rate.seconds > 0).or_else(mended)?;
     bounded(Duration::try_from_secs_f64(unit * rate.seconds as f64 / rate.requests as f64).ok()?, 1.0)
 }
 

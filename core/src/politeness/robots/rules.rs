@@ -73,7 +73,9 @@ impl Robots {
         for (line, content) in (1..).zip(lines(file)) {
             let content = escaped(content);
             let mut rest = content.split('#').next();
-            while let Some((key, value)) = rest.take().and_then(record) {
+            while let Some(written) = rest.take()
+                && let Some((key, value)) = record(written)
+            {
                 match key.as_str() {
                     "useragent" => {
                         let names_agent = !token(value).is_empty() && token(value).eq_ignore_ascii_case(agent);
@@ -99,7 +101,11 @@ impl Robots {
                     "crawldelay" | "requestrate" => {
                         after_pace = true;
                         for group in [&mut named, &mut star].into_iter().filter(|group| group.in_last_run) {
-                            let delay = if key == "crawldelay" { pace::crawl_delay(value) } else { pace::rate(value) };
+                            let delay = if key == "crawldelay" {
+                                pace::crawl_delay(written, value)
+                            } else {
+                                pace::rate(written, value)
+                            };
                             group.delay = group.delay.max(delay);
                         }
                     }

@@ -186,6 +186,7 @@ fn add_fingerprints(batch: &Batch, chunks: &mut ChunkEdit, old: Vec<old::Fingerp
             filled: old.filled,
             reader_version: 0,
             is_cut: false,
+            as_written: None,
             unlisted: old.listed_in.is_none().then_some(Unlisted { since: first_seen, kept_from: first_seen }),
         };
         chunks.insert(batch.tree, Slot { number: old.number, seq: old.seq, fingerprint })?;
