@@ -63,7 +63,8 @@ impl Inbox {
     pub fn put_result(&self, finished: Finished) {
         let result = &finished.result;
         let is_urgent = result.job.urgency != Urgency::Scheduled || result.is_refusal() || finished.committed.is_some();
-        let weight = 1 + result.parsed.document().map_or(0, |document| document.items.len());
+        let items = result.parsed.document().into_iter().flat_map(|document| &document.items);
+        let weight = 1 + items.filter(|item| !item.is_skipped()).count();
         self.put(is_urgent, |batch| {
             batch.weight += weight;
             batch.results.push(finished);

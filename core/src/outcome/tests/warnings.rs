@@ -117,7 +117,8 @@ fn a_date_in_the_future_is_a_warning_until_it_has_come() {
 fn identity_knows_an_entry_whose_date_the_first_release_misread() {
     let item =
         |date, text| format!("<item><title>A</title><pubDate>{date}</pubDate><description>{text}</description></item>");
-    for (reader_version, text, entries) in [(0, "Text", 1), (0, "Other", 2), (1, "Text", 2)] {
+    for (reader_version, text, entries) in [(0, "Text", 1), (0, "Other", 2), (crate::parse::READER_VERSION, "Text", 2)]
+    {
         let mut case = Case::new("policy.pages = 'never'");
         let id = case.subscribe(FEED, "");
         case.poll_with(id, 200, &item("2021-03-25 17:48", "Text"));

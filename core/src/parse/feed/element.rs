@@ -209,7 +209,8 @@ impl Element {
     }
 
     pub fn text(&self) -> &str {
-        self.text.trim()
+        // U+0085 is white space to Unicode, but was meant as an ellipsis.
+        self.text.trim_matches(|c: char| c.is_whitespace() && c != '\u{85}')
     }
 
     /// Whether its `rel` is this one. An element without one is an alternate.

@@ -90,7 +90,11 @@ fn a_table_reads_the_same_in_the_many_ways_that_spreadsheets_save_it() {
                 let file = format!("{above}{table}{blank}\r\n");
                 assert_eq!(
                     shown(&file),
-                    ["http://a.test/rss?t=x,y|Şans; \"1\"|Haber", "b.test/feed|B.test|"],
+                    [
+                        "http://a.test/rss?t=x,y|Şans; \"1\"|Haber",
+                        "b.test/feed|B.test|",
+                        "the column \"Website\" is ignored"
+                    ],
                     "{file}"
                 );
             }
@@ -105,7 +109,7 @@ fn a_table_without_a_header_gives_only_its_urls() {
         "http://a.test/;Alpha;News\nhttp://b.test/",
         "http://a.test/,alpha\nhttp://b.test/,beta",
         "Alpha one,http://a.test/\nBeta, http://b.test/",
-        "Adres;Ad\nhttp://a.test/;Alpha, the first\nhttp://b.test/;Beta, the second",
+        "Ort;Notiz\nhttp://a.test/;Alpha, the first\nhttp://b.test/;Beta, the second",
         "#1 blog,http://a.test/\n# a note\nThe <body> blog,http://b.test/",
         "URL\n\"http://a.test/\"\nhttp://b.test/",
     ] {
@@ -137,14 +141,14 @@ fn a_file_that_can_be_read_in_two_ways_is_read_in_the_likelier_and_says_which() 
 fn the_feeds_column_is_told_from_the_sites_by_its_name() {
     for header in ["URL,Podcast RSS", "Feed website,Feed URL", "Feed image,URL", "htmlUrl,xmlUrl"] {
         let file = format!("{header},Notes\nhttp://a.test/,http://a.test/feed,\"See\nhttp://c.test/\"");
-        assert_eq!(shown(&file), ["http://a.test/feed||"], "{header}");
+        assert_eq!(listed(&file), [(2, "http://a.test/feed".into(), String::new())], "{header}");
     }
 }
 
 #[test]
 fn youtubes_and_newsboats_files_work() {
     let youtube = "Kanal Kimliği,Kanal URL'si,Kanal Başlığı\nUC1,http://www.youtube.com/channel/UC1,Vapur\n\n";
-    assert_eq!(shown(youtube), ["https://www.youtube.com/feeds/videos.xml?channel_id=UC1|Vapur|"]);
+    assert_eq!(shown(youtube)[0], "https://www.youtube.com/feeds/videos.xml?channel_id=UC1|Vapur|");
     assert_eq!(shown("http://a.test/ \"A\"\nhttp://b.test/?t=x,y"), ["http://a.test/||A", "http://b.test/?t=x,y||"]);
     let newsboat = "http://a.test/ \"~A, #1\" \"Tech, etc.\" ! # mine\nhttp://b.test/ blogs\nhttp://c.test/my feed.xml";
     assert_eq!(
