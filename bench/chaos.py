@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Kills, freezes and stops three nodes at random, and crashes and freezes their database.
+"""Kills, freezes and stops three nodes at random, and crashes, freezes and fails over their database.
 
 Usage: chaos.py [BLOWS [SEED]]
 
-The sites judge every request. One consumer follows the change stream from any node that answers, and another gets it
-through the webhook. Both must end with exactly the data of the store.
+One node goes through PgBouncer. The sites judge every request. One consumer follows the change stream from any node
+that answers, and another gets it through the webhook. Both must end with the data of the store.
 """
 
 import json
@@ -26,6 +26,8 @@ from rig import Node, until
 
 LEASE = 4
 BLOWS_PER_DATABASE_CRASH = 20
+CROWD_PER_BLOW = 50
+LARGEST_CROWD = 2000
 BUSY_HOSTS = [host for host in HOSTS if host.startswith("busy")]
 
 
@@ -47,13 +49,15 @@ class Consumer:
             try:
                 self.read_from(random.choice(self.nodes))
             except HTTPError as error:
-                self.refused_cursors += error.code == 410
+                if error.code == 410:
+                    self.refused_cursors += 1
+                    self.records, self.query = {}, ""
             except (OSError, HTTPException, ValueError, KeyError):
                 pass
 
 
 class Chaos:
-    def __init__(self, stack: ExitStack, seed: int) -> None:
+    def __init__(self, stack: ExitStack, seed: int, crowd: list[str]) -> None:
         self.random = random.Random(seed)
         self.database = stack.enter_context(Postgres())
         self.sites = stack.enter_context(Sites())
@@ -61,14 +65,17 @@ class Chaos:
         self.blows: Counter[str] = Counter()
         # Each with its node, and when it began and ended.
         self.silences: list[tuple[int, float, float]] = []
+        # For each failover, the time and the range of `seq` in which commits were lost.
+        self.losses: list[tuple[float, float, range]] = []
+        urls = [self.database.url, self.database.pooled_url(), self.database.url]
         for number, node in enumerate(self.nodes):
             settings = (
                 f'bot.version = "{number}"\npolicy.interval = "3s"\npolicy.max_interval = "3s"\n'
-                f'storage = {{ url = "{self.database.url}", lease = "{LEASE}s", min_free = "1MB" }}\n'
+                f'storage = {{ url = "{urls[number]}", lease = "{LEASE}s", min_free = "1MB" }}\n'
                 f'webhook = {{ url = "{self.sites.url(ADDRESS, "/")}", secret = "whsec_{"a" * 32}" }}\n'
                 "stories.enabled = true"
             )
-            node.configure(settings, dict.fromkeys(HOSTS, ADDRESS))
+            node.configure(settings, dict.fromkeys(HOSTS + crowd, ADDRESS))
             node.start()
 
     def await_fair_shares(self) -> None:
@@ -126,6 +133,21 @@ class Chaos:
         assert not [request for request in self.sites.requests if request.began > crashed + 1.5]
         self.database.start()
 
+    def fail_over(self) -> None:
+        """Loses the commits of some seconds, among them those of a new post."""
+        self.blows["failovers"] += 1
+        until(lambda: all(node.is_healthy() for node in self.nodes), 60)
+        copied, seq = time.monotonic(), self.nodes[0].status()["seq"]
+        self.database.copy()
+        self.sites.posts += 1
+        time.sleep(LEASE)
+        self.database.stop()
+        self.losses.append((copied, time.monotonic(), range(seq + 1, seq + 100_000)))
+        self.database.fail_over()
+
+    def is_lost(self, record: Any) -> bool:
+        return any(record["seq"] in seqs for _, _, seqs in self.losses)
+
     def freeze_database(self) -> None:
         self.blows["database_freezes"] += 1
         until(lambda: all(node.is_healthy() for node in self.nodes), 60)
@@ -138,10 +160,12 @@ class Chaos:
         assert not any(are_healthy) and not late
 
     def is_unavoidable(self, rule: str, before: Request, request: Request) -> bool:
-        """A frozen node sends late what it had decided on, and a node that is lost takes its last answers along."""
+        """A frozen node sends late what it had decided on, and a lost node or commit takes its answers along."""
         if rule == "gap":
             pair = (before, request)
             return any(r.node == node and 0 <= r.began - end < 0.2 for node, _, end in self.silences for r in pair)
+        if rule == "pause" and any(start - 1 < before.ended < end for start, end, _ in self.losses):
+            return True
         lost = [start - before.ended for node, start, _ in self.silences if node == before.node]
         return rule == "pause" and any(-0.3 < after < 0.5 for after in lost)
 
@@ -152,10 +176,13 @@ class Chaos:
 def main() -> None:
     blows = int(sys.argv[1]) if sys.argv[1:] else 140
     with ExitStack() as stack:
-        chaos = Chaos(stack, int(sys.argv[2]) if sys.argv[2:] else 1)
+        crowd = [f"crowd-{number}.test" for number in range(min(CROWD_PER_BLOW * blows, LARGEST_CROWD))]
+        chaos = Chaos(stack, int(sys.argv[2]) if sys.argv[2:] else 1, crowd)
         sites = chaos.sites
         first = chaos.nodes[0]
         first.subscribe([sites.url(host, path) for host in HOSTS for path in ("/feed", "/forbidden")])
+        first.subscribe([sites.url(host, "/feed") for host in crowd])
+        until(lambda: set(crowd) <= {request.host for request in sites.requests}, 120, 1)
         consumer = Consumer(chaos.nodes)
         following = threading.Thread(target=consumer.follow, daemon=True)
         following.start()
@@ -165,6 +192,8 @@ def main() -> None:
             sites.refusing.update(BUSY_HOSTS[: (blow + 1) * len(BUSY_HOSTS) // blows])
             if blow % BLOWS_PER_DATABASE_CRASH == 2:
                 chaos.crash_database()
+            if blow % BLOWS_PER_DATABASE_CRASH == 3:
+                chaos.fail_over()
             if blow % BLOWS_PER_DATABASE_CRASH == 4:
                 chaos.freeze_database()
             chaos.strike()
@@ -179,19 +208,24 @@ def main() -> None:
         urls = [record["url"] for record in whole.values() if record["type"] == "entry"]
         breaches = sites.breaches()
         logs = "".join((node.folder / "node.log").read_text() for node in chaos.nodes)
+        # Nothing can take back from the webhook what a failover has lost.
+        differing = {key for key in whole | sites.pushed if sites.pushed.get(key) != whole.get(key)}
+        left_over = {key for key in differing & sites.pushed.keys() if chaos.is_lost(sites.pushed[key])}
         faults = {
             "breaches": [str(breach) for breach in breaches if not chaos.is_unavoidable(*breach)],
             "lost": expected - chaos.stored_posts(),
             "repeated": len(urls) - len(set(urls)),
-            "refused_cursors": consumer.refused_cursors,
+            "refused_cursors": max(0, consumer.refused_cursors - len(chaos.losses)),
             "consumer_differs": consumer.records != whole,
-            "webhook_differs": sites.pushed != whole,
+            "webhook_differs": sorted(differing - left_over),
             "password_in_logs": PASSWORD in logs,
             "panics": logs.count("panic"),
         }
         unavoidable = Counter(breach[0] for breach in breaches if chaos.is_unavoidable(*breach))
         figures = {"requests": len(sites.requests), "entries": len(urls), "takeover_s": takeovers}
-        print(json.dumps({**chaos.blows, **figures, "unavoidable": unavoidable, **faults}))
+        figures["running_hosts"] = sum(node.metric("kibar_running_hosts") for node in chaos.nodes)
+        excused = {"unavoidable": unavoidable.total(), "by_rule": unavoidable, "left_at_webhook": len(left_over)}
+        print(json.dumps({**chaos.blows, **figures, "fresh_starts": consumer.refused_cursors, **excused, **faults}))
         first.call("verify")
         sys.exit(any(faults.values()))
 

@@ -13,7 +13,8 @@ from typing import Any
 
 ADDRESS = "127.0.3.1"
 GAP = 1.0
-CRAWL_DELAY = 2.0
+# The hosts of the `crowd` list nothing. Their long delay keeps an actor running for each of them.
+CRAWL_DELAYS = {"delay": 2.0, "crowd": 20.0}
 # A host's name says how it behaves. `moved` sends its feed, and `linked` its robots.txt, to a `plain` host.
 KINDS = {"plain": 24, "delay": 6, "moved": 6, "linked": 4, "busy": 6}
 HOSTS = [f"{kind}-{number}.test" for kind, count in KINDS.items() for number in range(count)]
@@ -30,7 +31,7 @@ class Request:
 
 
 class Sites(ThreadingHTTPServer):
-    request_queue_size = 256
+    request_queue_size = 2048
 
     def __init__(self) -> None:
         super().__init__((ADDRESS, 0), Handler)
@@ -53,7 +54,7 @@ class Sites(ThreadingHTTPServer):
         """Each broken promise, with the request before and the request that broke it."""
         found = []
         for host, requests in self.by_host().items():
-            gap = CRAWL_DELAY if host.startswith("delay") else GAP
+            gap = CRAWL_DELAYS.get(host.partition("-")[0], GAP)
             for before, request in pairwise(requests):
                 if request.began - before.ended < (GAP if before.path == "/robots.txt" else gap):
                     found.append(("gap", before, request))
@@ -72,13 +73,13 @@ class Handler(BaseHTTPRequestHandler):
         if kind == "linked" and self.path == "/robots.txt":
             return 302, {"Location": self.server.url(f"plain-{rest}", "/shared-robots.txt")}, ""
         if self.path.endswith("robots.txt"):
-            delay = f"Crawl-delay: {CRAWL_DELAY}" if kind == "delay" else ""
+            delay = f"Crawl-delay: {CRAWL_DELAYS[kind]}" if kind in CRAWL_DELAYS else ""
             return 200, {}, f"User-agent: Kibar\nDisallow: /forbidden\n{delay}"
         if kind == "moved":
             return 302, {"Location": self.server.url(f"plain-{rest}", f"/from-{host}")}, ""
         if host in self.server.refusing:
             return 429, {"Retry-After": "7200"}, ""
-        posts = self.server.posts
+        posts = 0 if kind == "crowd" else self.server.posts
         if self.headers["If-None-Match"] == str(posts):
             return 304, {}, ""
         items = "".join(f"<item><title>{n}</title><link>{self.path}/{n}</link></item>" for n in range(posts))

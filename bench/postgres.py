@@ -18,6 +18,11 @@ from harness import MB, Pass, apt, sh
 PASSWORD = "only-for-this-run"
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return int(free.getsockname()[1])
+
+
 class Postgres(ExitStack):
     def __enter__(self) -> Self:
         apt("postgresql")
@@ -27,11 +32,9 @@ class Postgres(ExitStack):
         self.user = "postgres" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(self.folder, self.user)
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
-        self.url = f"postgres://postgres:{PASSWORD}@127.0.0.1:{self.port}/postgres"
-        initdb: list[str | Path] = [self.tools / "initdb", "-U", "postgres", "-A", "trust", "--locale=C.UTF-8", "data"]
-        subprocess.run(initdb, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        self.port = free_port()
+        self.url = self.url_at(self.port)
+        self.run_tool("initdb", "-U", "postgres", "-A", "trust", "--locale=C.UTF-8", "data")
         self.start()
         self.callback(self.stop)
         return self
@@ -50,6 +53,38 @@ class Postgres(ExitStack):
         """Ends it as a crash would, so that the next start must recover."""
         self.process.send_signal(signal.SIGQUIT)
         self.process.wait()
+
+    def copy(self) -> None:
+        """Makes a replica, which gets none of the later commits."""
+        self.run_tool("pg_basebackup", "-d", self.url, "-D", "replica", "-R", "-c", "fast", "-N")
+
+    def fail_over(self) -> None:
+        """Puts the replica in the place of this server, which has been stopped."""
+        shutil.rmtree(self.folder / "data")
+        (self.folder / "replica").rename(self.folder / "data")
+        self.start()
+        self.run_tool("pg_ctl", "-D", "data", "promote")
+
+    def run_tool(self, name: str, *args: str) -> None:
+        subprocess.run([self.tools / name, *args], user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def url_at(self, port: int) -> str:
+        return f"postgres://postgres:{PASSWORD}@127.0.0.1:{port}/postgres"
+
+    def pooled_url(self) -> str:
+        """Starts PgBouncer in transaction mode."""
+        apt("pgbouncer")
+        port = free_port()
+        (self.folder / "pool.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port} user=postgres\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            "pool_mode = transaction\nserver_login_retry = 1\n"
+        )
+        pooler = subprocess.Popen(["/usr/sbin/pgbouncer", "-q", "pool.ini"], user=self.user, cwd=self.folder)
+        self.callback(pooler.kill)
+        while subprocess.call([self.tools / "pg_isready", "-q", "-d", self.url_at(port)]):
+            time.sleep(0.1)
+        return self.url_at(port)
 
     def send_to_all(self, how: signal.Signals) -> None:
         for member in self.processes():

@@ -150,10 +150,13 @@ class Node(ExitStack):
     def status(self) -> Any:
         return json.loads(self.get("/v1/status"))
 
-    def requests(self, *words: str) -> int:
-        """How many requests the metrics count under labels that hold these words."""
-        lines = [line for line in self.get("/metrics").splitlines() if line.startswith("kibar_requests_total")]
+    def metric(self, name: str, *words: str) -> int:
+        """The sum of a metric's samples whose labels hold these words."""
+        lines = [line for line in self.get("/metrics").splitlines() if line.startswith(name)]
         return sum(int(line.split()[1]) for line in lines if all(word in line for word in words))
+
+    def requests(self, *words: str) -> int:
+        return self.metric("kibar_requests_total", *words)
 
     def cpu_s(self) -> float:
         ticks = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]

@@ -15,10 +15,23 @@ groups:
         annotations: { summary: "The node can reach no host." }
 
       - alert: KibarStopped
-        expr: kibar_stopped == 1 unless kibar_offline == 1
+        expr: kibar_stopped == 1 unless kibar_offline == 1 unless kibar_database_away == 1 unless kibar_write_wait_seconds > 5
         for: 5m
         labels: { severity: critical }
         annotations: { summary: "A fault on the node keeps it from sending. /healthz names it." }
+
+      - alert: KibarDatabaseAway
+        expr: kibar_database_away == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations: { summary: "The node cannot use its database. /healthz says why." }
+
+      # A write gives up after a minute, and is tried again.
+      - alert: KibarWritesBlocked
+        expr: max_over_time(kibar_write_wait_seconds[2m]) > 20
+        for: 3m
+        labels: { severity: critical }
+        annotations: { summary: "The store keeps writes waiting. A table may be locked." }
 
       - alert: KibarDiskLow
         expr: kibar_disk_free_bytes < 2 * kibar_disk_min_free_bytes

@@ -82,7 +82,9 @@ async fn refuse_without_database(
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     let problem = request.app_data::<Data<Engine>>().and_then(|engine| engine.reads.database_problem());
     match problem {
-        Some(problem) if !["/healthz", "/v1/config"].contains(&request.path()) => Err(Problem::from(problem).into()),
+        Some(problem) if !["/healthz", "/metrics", "/v1/config", "/v1/status"].contains(&request.path()) => {
+            Err(Problem::from(problem).into())
+        }
         _ => next.call(request).await,
     }
 }

@@ -97,6 +97,6 @@ pub fn restore(config: &Config, folder: Folder, backup: &Path) -> Result<()> {
 pub fn has_store(config: &Config) -> Result<bool> {
     match &config.storage.url {
         Some(url) => Ok(PostgresStore::exists(url)?),
-        None => Ok(config.storage.path.exists()),
+        None => Ok(Folder::is_in_use(&config.storage.path)),
     }
 }

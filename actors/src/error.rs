@@ -25,6 +25,9 @@ pub enum Error {
     /// The database cannot be used just now.
     #[error("{0}")]
     Away(String),
+    /// The database has refused one write, and takes others.
+    #[error("{0}")]
+    RowRefused(String),
     #[error("{}", kibar_store::Error::Expelled)]
     Expelled,
     #[error("the node is stopping")]
@@ -36,7 +39,10 @@ impl From<kibar_store::Error> for Error {
         match error {
             kibar_store::Error::Refused(why) => Self::Refused(why),
             kibar_store::Error::StaleCursor(why) => Self::StaleCursor(why),
-            kibar_store::Error::Away(_) => Self::Away(error.to_string()),
+            kibar_store::Error::Away(_) | kibar_store::Error::OtherServer | kibar_store::Error::Conflict => {
+                Self::Away(error.to_string())
+            }
+            kibar_store::Error::RowRefused(_) => Self::RowRefused(error.to_string()),
             kibar_store::Error::Expelled => Self::Expelled,
             kibar_store::Error::Failed(_) | kibar_store::Error::Damaged(_) => Self::Store(error.to_string()),
         }

@@ -1,6 +1,7 @@
 //! What all the actors and handles of one node share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
@@ -14,6 +15,8 @@ use crate::observe::monitor::Monitor;
 use crate::random::JitterSource;
 use crate::settings::LiveSettings;
 use crate::shutdown::Shutdown;
+
+const WRITE_IS_BLOCKED_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Node {
     /// Only the storage actor writes to it.
@@ -35,6 +38,13 @@ impl Node {
 
     pub fn is_serving(&self) -> bool {
         self.settings.mode == Mode::Serve
+    }
+
+    /// Says so if the database answers, but keeps a write waiting.
+    pub fn blocked_write(&self) -> Option<String> {
+        let wait = self.monitor.write_wait();
+        (wait > WRITE_IS_BLOCKED_AFTER && self.leases.cluster().is_some())
+            .then(|| format!("a write has waited {} s for the database; a table may be locked", wait.as_secs()))
     }
 
     /// Runs a long read on a thread where it holds up no actor.

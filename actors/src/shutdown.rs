@@ -33,8 +33,11 @@ impl Shutdown {
         result.map_err(|error| self.fail(error.into())).ok()
     }
 
-    /// A serving node outlasts the loss of its database or its leases.
+    /// A serving node outlasts the loss of its database or its leases, and any node a row that is refused.
     pub fn fail(&self, error: Error) {
+        if matches!(error, Error::RowRefused(_)) {
+            return log::warn!(error:%; "a change is not stored");
+        }
         if let Some(cluster) = self.leases.cluster().filter(|cluster| cluster.mode == Mode::Serve)
             && matches!(error, Error::Away(_) | Error::Expelled)
         {

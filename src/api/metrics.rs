@@ -48,15 +48,17 @@ pub fn render(status: &Status, stats: &Stats, min_free: u64) -> String {
     family("entries", "gauge", "Entries in the store.", one(counts.entries));
     family("stories", "gauge", "Stories in the store.", one(counts.stories));
     family("running_hosts", "gauge", "Host actors that are running.", one(stats.hosts as u64));
-    family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
-    family("paused_platforms", "gauge", "Platforms that are paused.", one(status.paused_platforms as u64));
-    family(
-        "crowded_hosts",
-        "gauge",
-        "Hosts and platforms that are over an interval behind.",
-        one(status.crowded_hosts as u64),
-    );
-    family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
+    if !status.database_away {
+        family("paused_hosts", "gauge", "Hosts that are paused.", one(status.paused_hosts as u64));
+        family("paused_platforms", "gauge", "Platforms that are paused.", one(status.paused_platforms as u64));
+        family(
+            "crowded_hosts",
+            "gauge",
+            "Hosts and platforms that are over an interval behind.",
+            one(status.crowded_hosts as u64),
+        );
+        family("store_bytes", "gauge", "The store's size on disk.", one(status.store_bytes));
+    }
     family("disk_free_bytes", "gauge", "Free space on the store's disk.", one(status.free_bytes));
     family("disk_min_free_bytes", "gauge", "With less free space than this, nothing is sent.", one(min_free));
     family(
@@ -66,6 +68,9 @@ pub fn render(status: &Status, stats: &Stats, min_free: u64) -> String {
         one(status.problem.is_some().into()),
     );
     family("offline", "gauge", "1 while no host can be reached.", one(stats.is_offline.into()));
+    family("database_away", "gauge", "1 while the database does not answer.", one(status.database_away.into()));
+    let write_wait = vec![(String::new(), status.write_wait_seconds)];
+    family("write_wait_seconds", "gauge", "How long the write that is under way has taken.", write_wait);
     if !status.nodes.is_empty() {
         let nodes = &status.nodes;
         let policies = BTreeSet::from_iter(nodes.iter().map(|node| &node.policy));

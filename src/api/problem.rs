@@ -71,7 +71,7 @@ impl From<Error> for Problem {
         let status = match error {
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
-            Error::Refused(_) | Error::Site(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Error::Refused(_) | Error::RowRefused(_) | Error::Site(_) => StatusCode::UNPROCESSABLE_ENTITY,
             Error::StaleCursor(_) => StatusCode::GONE,
             Error::Store(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::Away(_) | Error::Expelled | Error::Stopping => StatusCode::SERVICE_UNAVAILABLE,

@@ -246,6 +246,13 @@ impl Report for Reloaded {
         if !self.needs_restart.is_empty() {
             lines.push(format!("These need a restart: {}.", self.needs_restart.join(", ")));
         }
+        match (&self.node, self.not_reached.as_slice()) {
+            (None, _) => {}
+            (Some(node), []) => lines.push(format!("This reached {node}, the only node.")),
+            (Some(node), others) => {
+                lines.push(format!("This reached only {node}. Reload these too: {}.", others.join(", ")))
+            }
+        }
         lines
     }
 }

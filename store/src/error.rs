@@ -17,6 +17,15 @@ pub enum Error {
     /// The database server cannot be used just now. It is worth trying again.
     #[error("the database is away: {0}")]
     Away(String),
+    /// As [`Self::Away`]. The next try begins by making the new server safe to use.
+    #[error("the database server has been restarted or replaced")]
+    OtherServer,
+    /// Nothing was written, since another node had changed what the write rested on.
+    #[error("another node has changed the same rows")]
+    Conflict,
+    /// Nothing was written, because of an index, a constraint or a trigger.
+    #[error("the database refused a row: {0}")]
+    RowRefused(String),
     #[error("this node was silent for longer than its lease, and other nodes have taken over its work")]
     Expelled,
 }

@@ -1,14 +1,16 @@
 //! Reading the change sequence as an export, while the node writes.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{Cursor, SourceId};
-use kibar_core::model::records::{Line, Record};
+use kibar_core::model::records::{Line, Record, SourceRecord};
 use tokio::sync::watch;
 
 use crate::error::{Error, Result};
 use crate::interface::{Change, Rows, Store, Summary};
+use crate::layout::sequence::bytes_of_entry;
+use crate::layout::view::in_groups;
 
 /// The latest version of each record changed after a cursor, up to a mark fixed at the start, and then the next cursor.
 ///
@@ -17,7 +19,11 @@ use crate::interface::{Change, Rows, Store, Summary};
 pub struct Export {
     store: Arc<dyn Store>,
     summary: watch::Receiver<Summary>,
-    changes: Rows<(u64, Change)>,
+    groups: Rows<Vec<(u64, Change)>>,
+    /// What is left of the present group.
+    changes: std::vec::IntoIter<(u64, Change)>,
+    /// The sources that this group needs and the consumer lacks.
+    sources: BTreeMap<SourceId, (u64, SourceRecord)>,
     cursor: Cursor,
     mark: u64,
     /// The changes up to this `seq` are known to be on the disk.
@@ -52,9 +58,14 @@ impl Export {
         if cursor.epoch != summary.epoch || cursor.seq > summary.seq {
             return Err(Error::StaleCursor("the cursor is from another store, or from before a restore".into()));
         }
+        if !summary.has_passed(cursor.seq) || !summary.has_passed(cursor.floor) {
+            return Err(Error::StaleCursor("the cursor is past changes that the database has lost".into()));
+        }
         let mut export = Self {
             summary: store.watch(),
-            changes: store.changes_after(cursor.seq),
+            groups: in_groups(store.changes_after(cursor.seq), bytes_of),
+            changes: Default::default(),
+            sources: BTreeMap::new(),
             store,
             cursor,
             mark: summary.seq,
@@ -99,7 +110,7 @@ impl Export {
         if self.known_sources.contains(id) {
             return Ok(true);
         }
-        let Some((seq, source)) = self.store.source_record(id)? else { return Ok(false) };
+        let Some((seq, source)) = self.sources.remove(&id) else { return Ok(false) };
         self.known_sources.insert(id);
         if seq >= self.cursor.seq {
             self.sync_through(seq)?;
@@ -108,8 +119,20 @@ impl Export {
         Ok(true)
     }
 
+    fn next_change(&mut self) -> Result<Option<(u64, Change)>> {
+        if self.changes.len() == 0
+            && let Some(group) = self.groups.next().transpose()?
+        {
+            let wanted = group.iter().filter_map(|(_, change)| source_of(change));
+            self.sources =
+                self.store.source_records(&wanted.filter(|id| !self.known_sources.contains(*id)).collect())?;
+            self.changes = group.into_iter();
+        }
+        Ok(self.changes.next())
+    }
+
     fn advance(&mut self) -> Result<()> {
-        let next = if self.lines_left == 0 { None } else { self.changes.next().transpose()? };
+        let next = if self.lines_left == 0 { None } else { self.next_change()? };
         let Some((seq, change)) = next.filter(|(seq, _)| *seq <= self.mark) else {
             self.finish();
             return Ok(());
@@ -140,6 +163,22 @@ impl Export {
             self.cursor.floor = 0;
         }
         self.ready.push_back(Line { seq: None, record: Record::Cursor { cursor: self.cursor } });
+    }
+}
+
+fn bytes_of((_, change): &(u64, Change)) -> usize {
+    match change {
+        Change::Entry(entry) => bytes_of_entry(entry),
+        _ => 0,
+    }
+}
+
+fn source_of(change: &Change) -> Option<SourceId> {
+    match change {
+        Change::Source(id) => Some(*id),
+        Change::Entry(entry) => Some(entry.id.source_id()),
+        Change::Subscription(subscription) => Some(subscription.source),
+        Change::Icon(_) | Change::Story(_) | Change::Delete(_) => None,
     }
 }
 

@@ -1,7 +1,8 @@
 //! What every back end offers. The tests in `contract` hold each one to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
@@ -34,8 +35,9 @@ pub trait Store: Listing + Send + Sync {
     /// Loads all the rows and selections that the tables are missing.
     fn load(&self, tables: &mut Tables) -> Result<()>;
 
-    /// Runs a decision on all that it needs, with no other write in between. If that returns true, all of its changes
-    /// are written, or with an error none. With `effects.must_sync` they are on the disk when this returns.
+    /// Runs a decision on all that it needs, as if no other write came in between. It may be run several times.
+    /// If it returns true, all of its changes are written, or with an error none.
+    /// With `effects.must_sync` they are on the disk when this returns.
     ///
     /// Each record that a reader of exports would see changed gets the next `seq`: icons first, then sources,
     /// subscriptions, entries, deletions and stories.
@@ -125,8 +127,8 @@ pub trait Listing {
     /// The deletions that are still kept, each with its `seq`.
     fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)>;
 
-    /// A source as it is exported, with the `seq` of its latest change.
-    fn source_record(&self, id: SourceId) -> Result<Option<(u64, SourceRecord)>>;
+    /// Those of the sources that exist, as they are exported, each with the `seq` of its latest change.
+    fn source_records(&self, ids: &BTreeSet<SourceId>) -> Result<BTreeMap<SourceId, (u64, SourceRecord)>>;
 
     /// The sources from `first` on, in the order of their ids.
     fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source>;
@@ -160,6 +162,23 @@ pub struct Summary {
     /// Deletions up to this `seq` are forgotten.
     pub horizon: u64,
     pub counts: Counts,
+    /// The numbers that were skipped because lost commits may have used them, oldest first. The last of each is not
+    /// lost: `seq` has that value until the next change.
+    #[serde(default)]
+    pub skipped: Vec<RangeInclusive<u64>>,
+}
+
+impl Summary {
+    /// Whether a cursor with this `seq` can be from this store, and has seen nothing that is lost.
+    pub fn has_passed(&self, seq: u64) -> bool {
+        seq <= self.seq && !self.skipped.iter().any(|skipped| (*skipped.start()..*skipped.end()).contains(&seq))
+    }
+
+    /// How many changes have been made after `seq`.
+    pub fn changes_after(&self, seq: u64) -> u64 {
+        let later = self.skipped.iter().filter(|skipped| *skipped.start() > seq);
+        self.seq.saturating_sub(seq).saturating_sub(later.map(|skipped| skipped.end() - skipped.start() + 1).sum())
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

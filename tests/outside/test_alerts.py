@@ -14,6 +14,8 @@ FAULTS = {
     "KibarDown": {"up": "0x180"},
     "KibarOffline": {"kibar_offline": "1x180", "kibar_stopped": "1x180"},
     "KibarStopped": {"kibar_stopped": "1x180"},
+    "KibarDatabaseAway": {"kibar_database_away": "1x180", "kibar_stopped": "1x180"},
+    "KibarWritesBlocked": {"kibar_write_wait_seconds": "40x180", "kibar_stopped": "1x180"},
     "KibarDiskLow": {"kibar_disk_free_bytes": "1500000x180"},
     "KibarLagging": LATE_POLLS,
     "KibarSourcesFailing": {'kibar_sources{state="failing"}': "1x180"},

@@ -82,7 +82,7 @@ def test_nodes_say_when_their_policies_differ_and_a_stopped_node_hands_its_shard
     first, second = nodes
     config = second.folder / "config.toml"
     config.write_text(config.read_text() + '\nstorage.keep = "1d"')
-    second.call("reload")
+    assert f":{first.process.pid}." in second.call("reload").partition("Reload these too")[2]
     first.await_log("another node has a different policy")
     assert "policies differ" in first.call("status")
     metrics = urlopen(Request(f"http://{first.api}/metrics", headers={"Authorization": "Bearer test"})).read().decode()

@@ -1,5 +1,5 @@
-//! The thread that keeps a node's lease alive. It never waits for the write lock, so it can end the transaction of a
-//! frozen node that holds that.
+//! The thread that keeps a node's lease alive. It needs no lock, so it can end the transaction of a frozen node that
+//! holds one.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -26,8 +26,8 @@ impl Renewal {
     }
 
     pub fn start(self) {
-        let watched = self.cluster.clone();
-        std::thread::spawn(move || log_silences(&watched));
+        let watched = self.clone();
+        std::thread::spawn(move || log_silences(&watched.cluster, &watched.node));
         std::thread::spawn(move || {
             let mut seen_wakes = 0;
             loop {
@@ -59,7 +59,7 @@ impl Renewal {
         state.roster = roster.clone();
         drop(state);
         self.cluster.announce_change();
-        for member in roster.members.iter().filter(|member| member.seems_lost()) {
+        for member in roster.members.iter().filter(|member| member.may_be_frozen()) {
             self.cluster.membership.interrupt(member.id)?;
         }
         Ok(())
@@ -67,12 +67,12 @@ impl Renewal {
 }
 
 /// This has a thread of its own, since every other may be waiting for the database.
-fn log_silences(cluster: &Cluster) {
+fn log_silences(cluster: &Cluster, node: &Node) {
     let mut was_silent = false;
     while !cluster.state().has_left {
         std::thread::sleep(SECOND);
         let state = cluster.state();
-        let silence = state.silence();
+        let silence = state.silence().map(|error| error.to_string()).or_else(|| node.blocked_write());
         match (&silence, was_silent) {
             // An outage has been logged already, and so will its end be.
             _ if state.outage.is_some() => {}

@@ -32,6 +32,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Takes out the later half of the results. All the reports stay, so they still go first.
+    pub fn split_off_half(&mut self) -> Self {
+        Self { results: self.results.split_off(self.results.len() / 2), ..Self::default() }
+    }
+
     fn len(&self) -> usize {
         self.reports.len() + self.results.len()
     }

@@ -54,6 +54,7 @@ impl Storage {
         }
         let settings = self.node.settings.get();
         let context = settings.context(&self.node.clock, self.node.jitter.draw());
+        let _writing = self.node.monitor.begin_write();
         let (value, state) = self.node.store.write(|state| {
             let value = decision(state, &context)?;
             if settings.config.is_clustered() {
@@ -73,13 +74,37 @@ impl Storage {
 
     fn commit_gathered(&self) {
         let gathered = std::mem::take(&mut *locked(&self.gathered));
-        for mut batch in gathered.into_batches() {
-            match self.commit_patiently(&mut batch) {
-                Ok(answered) => batch.results.into_iter().for_each(|finished| self.release(finished, &answered)),
-                Err(Error::Expelled) => self.discard(batch),
-                Err(error) => self.node.shutdown.fail(error),
+        gathered.into_batches().for_each(|batch| self.commit_and_release(batch));
+    }
+
+    fn commit_and_release(&self, mut batch: Batch) {
+        match self.commit_patiently(&mut batch) {
+            Ok(answered) => batch.results.into_iter().for_each(|finished| self.release(finished, &answered)),
+            Err(Error::RowRefused(cause)) => self.commit_around_refused_row(batch, cause),
+            // The nodes that have taken over will fetch these again.
+            Err(Error::Expelled) => {
+                self.node.shutdown.fail(Error::Expelled);
+                self.discard(batch);
             }
+            Err(error) => self.node.shutdown.fail(error),
         }
+    }
+
+    /// Halves the batch until the result is alone whose row the database refuses. That counts as a failed request.
+    fn commit_around_refused_row(&self, mut batch: Batch, cause: String) {
+        if batch.results.len() > 1 {
+            let later = batch.split_off_half();
+            self.commit_and_release(batch);
+            return self.commit_and_release(later);
+        }
+        let result = batch.results.first_mut().map(|finished| &mut finished.result);
+        let Some(result) = result.filter(|it| !matches!(it.outcome, Outcome::Failed(Failure::NotStored(_)))) else {
+            self.node.shutdown.fail(Error::RowRefused(cause));
+            return self.discard(batch);
+        };
+        result.outcome = Outcome::Failed(Failure::NotStored(cause));
+        result.parsed = Parsed::Nothing;
+        self.commit_and_release(batch);
     }
 
     /// A serving node keeps what it has fetched until its database is back.
@@ -93,9 +118,8 @@ impl Storage {
         }
     }
 
-    /// The nodes that have taken over will fetch these again. Here, the hosts need wait for them no longer.
+    /// Tells the hosts that they need wait for these no longer.
     fn discard(&self, batch: Batch) {
-        self.node.shutdown.fail(Error::Expelled);
         let reporters = batch.reports.into_iter().filter(|report| report.is_awaited).map(|report| report.host);
         let hosts = reporters.chain(batch.results.into_iter().filter_map(|finished| finished.result.host));
         self.scheduler.do_send(ToScheduler::Followups(hosts.map(Followup::Committed).collect()));

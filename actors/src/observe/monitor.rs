@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use log::Level;
 
@@ -14,11 +15,31 @@ pub struct Monitor {
     traced: Mutex<HashSet<String>>,
     /// How many jobs each running host holds, if it holds any.
     queued: Mutex<HashMap<String, usize>>,
+    write_began: Mutex<Option<Instant>>,
+}
+
+/// A write is under way for as long as this lives.
+pub struct Writing<'a>(&'a Monitor);
+
+impl Drop for Writing<'_> {
+    fn drop(&mut self) {
+        *locked(&self.0.write_began) = None;
+    }
 }
 
 impl Monitor {
     pub fn stats(&self) -> MutexGuard<'_, Stats> {
         locked(&self.stats)
+    }
+
+    pub fn begin_write(&self) -> Writing<'_> {
+        *locked(&self.write_began) = Some(Instant::now());
+        Writing(self)
+    }
+
+    /// How long the write that is under way has taken so far.
+    pub fn write_wait(&self) -> Duration {
+        locked(&self.write_began).map(|began| began.elapsed()).unwrap_or_default()
     }
 
     /// The level at which the decisions about a host are logged.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::lease::{Lease, SHARDS};
+use super::lease::{Lease, SHARDS, renew_every};
 use crate::config::Config;
 use crate::time::Time;
 
@@ -72,9 +72,13 @@ pub struct Member {
 }
 
 impl Member {
-    /// Such a node's transaction is ended, since it may be frozen while it keeps all others from writing.
     pub fn seems_lost(&self) -> bool {
         self.silent_for > self.lease / 2
+    }
+
+    /// Whether it has missed a renewal. If it also keeps others from writing, its transaction is ended.
+    pub fn may_be_frozen(&self) -> bool {
+        self.silent_for > renew_every(self.lease) * 3 / 2
     }
 }
 

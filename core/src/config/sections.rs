@@ -9,10 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::database_url::DatabaseUrl;
 use super::policy::{HostTable, Policy};
 use super::values::{
-    BotName, BotVersion, Charset, DatabaseUrl, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token,
-    WebUrl,
+    BotName, BotVersion, Charset, DomainName, HostPattern, Period, ProxyUrl, Range, Size, Span, Token, WebUrl,
 };
 use crate::time::{MINUTE, SECOND, days};
 use crate::urls;
@@ -244,7 +244,7 @@ impl Config {
             *secret = "(hidden)".parse().expect("a valid token");
         }
         shown.webhook.url = shown.webhook.url.and_then(|url| hide(&url));
-        shown.storage.url = shown.storage.url.and_then(|url| hide(&url));
+        shown.storage.url = shown.storage.url.map(|url| url.without_secrets());
         shown.network.proxy = shown.network.proxy.and_then(|url| hide(&url));
         shown.stories.endpoint = shown.stories.endpoint.and_then(|url| hide(&url));
         shown

@@ -33,6 +33,8 @@ macro_rules! as_string {
     )+};
 }
 
+pub(super) use as_string;
+
 /// Defines a wrapper whose content has passed `$check`.
 macro_rules! checked {
     ($(#[$doc:meta])* $name:ident($type:ty), $check:expr) => {
@@ -251,16 +253,6 @@ checked!(WebUrl(Url), |text| {
 checked!(ProxyUrl(Url), |text| {
     (Url::parse(text).ok().filter(|url| url.scheme() == "http"))
         .ok_or_else(|| "the proxy must be given like \"http://proxy.example:3128\"".into())
-});
-checked!(DatabaseUrl(Url), |text| {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "postgres" | "postgresql"));
-    // With a stray @ or /, a part of the password would be taken for the host or the database, and then be shown.
-    let is_unambiguous = |url: &Url| text.matches('@').count() == usize::from(!url.username().is_empty());
-    url.filter(is_unambiguous).ok_or_else(|| {
-        "this must be a URL like \"postgres://user:password@host/database\"; \
-         in the password, write @ as %40, / as %2F, ? as %3F and # as %23"
-            .into()
-    })
 });
 checked!(
     /// A CIDR range, or one address.

@@ -38,6 +38,9 @@ pub enum Failure {
     LeaseEnded,
     #[error("a fault in Kibar itself, which the log describes")]
     Panic,
+    /// The database has refused what the answer held, as an index of the operator's may.
+    #[error("{0}")]
+    NotStored(String),
 }
 
 impl Failure {
@@ -63,6 +66,9 @@ impl Failure {
 
     /// Whether the network or the server failed, so that a later attempt may do better.
     pub(crate) fn is_network(&self) -> bool {
-        !matches!(self, Self::Forbidden(_) | Self::WrongFamily(_) | Self::TooLarge(_) | Self::Panic) && !self.is_own()
+        !matches!(
+            self,
+            Self::Forbidden(_) | Self::WrongFamily(_) | Self::TooLarge(_) | Self::Panic | Self::NotStored(_)
+        ) && !self.is_own()
     }
 }

@@ -62,7 +62,8 @@ impl ErrorCode {
             | Failure::KeptConnectionClosed
             | Failure::KeptConnectionRepeated
             | Failure::LeaseEnded
-            | Failure::Panic => Self::NodeFault,
+            | Failure::Panic
+            | Failure::NotStored(_) => Self::NodeFault,
         }
     }
 

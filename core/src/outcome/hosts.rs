@@ -7,6 +7,7 @@ use url::Url;
 use super::context::Context;
 use super::queue::set_timer;
 use super::sources;
+use crate::cluster::message::Work;
 use crate::config::Config;
 use crate::model::ids::SourceId;
 use crate::model::journal::{DAYS_KEPT, DayTotals, Sent};
@@ -88,6 +89,7 @@ pub fn record(state: &mut (impl WritesHosts + WritesSources), context: &Context,
             // Even a host that has sent nothing may have had a pause passed on to it, which the reset must outlast.
             watch_if_new(state, context, host)?;
             state.hosts_mut().put(host.clone(), host_state.clone());
+            state.effects().finished.push(Work::reset(host));
             // The other hosts of its platform may have been waiting for a pause that is now lifted.
             if platform_of(host) == Some(urls::without_wildcard(host)) {
                 state.effects().follow(Followup::ReconsiderAll);
@@ -96,6 +98,7 @@ pub fn record(state: &mut (impl WritesHosts + WritesSources), context: &Context,
         HostChange::Robots { origin, copy, file } => {
             let key = HostOrigin { host: host.clone(), origin: origin.clone() };
             state.robots_mut().put(key.clone(), copy.clone());
+            state.effects().finished.push(Work::robots(origin));
             match file {
                 Some(file) if file.is_empty() => state.robots_files_mut().delete(key),
                 Some(file) => state.robots_files_mut().put(key, file.clone().into()),

@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::result::JobResult;
 use super::{icons, moves, pages, polls, queue, sitemaps, websub};
+use crate::cluster::message::Work;
 use crate::model::job::{Job, Lane, Outcome, Task};
 use crate::model::mode::Mode;
 use crate::politeness::host::message::HostMessage;
@@ -60,7 +61,10 @@ fn conclude_task(state: &mut impl WritesContent, context: &Context, result: &Job
         Task::Page(key) => pages::conclude_page(state, context, *key, result)?,
         Task::Icon(site) => icons::conclude_icon(state, context, site, result)?,
         Task::Hub(_) => websub::conclude_hub_request(state, result),
-        Task::Inquiry(number) | Task::Verdict(number) => state.effects().answered.push(*number),
+        Task::Inquiry(number) | Task::Verdict(number) => {
+            state.effects().answered.push(*number);
+            state.effects().finished.push(Work::inquiry(*number));
+        }
         // A host concludes its own robots.txt.
         Task::Robots(_) => {}
     }

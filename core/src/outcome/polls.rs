@@ -7,6 +7,7 @@ use super::intake::{self, Listing};
 use super::moves::{self, MovedBy};
 use super::result::{JobResult, Parsed};
 use super::{entries, icons, removal, sitemaps, sources, websub};
+use crate::cluster::message::Work;
 use crate::config::{Config, Pages};
 use crate::http::{Head, Taken};
 use crate::model::fault::Fault;
@@ -36,6 +37,9 @@ pub(super) fn conclude_poll(
 ) -> Loaded<Option<Time>> {
     let Some(mut source) = state.sources.cloned(&id)? else { return Ok(None) };
     source.apply_publisher_requests(&state.publishers);
+    if source.schedule.is_hurried && !matches!(result.outcome, Outcome::Postponed(_)) {
+        state.effects().finished.push(Work::poll(id));
+    }
     let is_outdated = matches!(result.job.task, Task::Poll(_)) && result.job.revision != source.revision;
     if !is_outdated {
         note_pause(context, &state.publishers, &mut source, result);

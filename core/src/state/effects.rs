@@ -5,7 +5,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::rows::StoredDeletion;
-use crate::cluster::message::{Addressee, NodeMessage};
+use crate::cluster::message::{Addressee, NodeMessage, Work};
 use crate::config::Config;
 use crate::model::ids::SourceId;
 use crate::model::journal::Sent;
@@ -24,6 +24,8 @@ pub struct Effects {
     pub followups: Vec<Followup>,
     /// For other nodes. These are committed with the changes.
     pub messages: Vec<(Addressee, NodeMessage)>,
+    /// The messages that have asked for this work are deleted with the changes.
+    pub finished: Vec<Work>,
     /// The inquiries that have ended, by number. The commands that wait for them are to get their results.
     pub answered: Vec<u64>,
     pub log: Vec<LogLine>,

@@ -63,7 +63,7 @@ pub fn a_record_takes_a_new_seq_only_when_a_reader_would_see_a_change(backend: i
     });
     assert_eq!(named(store.changes_after(1)), ["4 t1", "5 s1", "6 e1-1"]);
     assert_eq!(named(store.changes_before(6)), ["5 s1", "4 t1", "1 i7"]);
-    assert_eq!(store.source_record(SOURCE).unwrap().unwrap().0, 5);
+    assert_eq!(store.source_records(&[SOURCE].into()).unwrap()[&SOURCE].0, 5);
     assert_eq!(store.stories_before(StoryId { number: 2 }).next().unwrap().unwrap().asked_sites, 3);
     assert_eq!(store.stories_before(STORY).count(), 0);
     assert_whole(&store);

@@ -14,6 +14,8 @@ use crate::layout::FORMAT;
 
 const FORMAT_FILE: &str = "FORMAT";
 const FORMAT_LINE: &str = "kibar store format ";
+/// It is there while the store of this folder is in PostgreSQL.
+const POSTGRES_FILE: &str = "POSTGRES";
 const DATABASE: &str = "sled";
 /// A database that a migration, a restore or a compaction is filling.
 const UNFINISHED_DATABASE: &str = "sled.partial";
@@ -78,6 +80,29 @@ impl Folder {
 
     pub(crate) fn has_database(&self) -> bool {
         self.database().exists()
+    }
+
+    /// Whether a node or a command has ever used the folder at this path.
+    pub fn is_in_use(path: &Path) -> bool {
+        fs::read_dir(path).is_ok_and(|mut entries| entries.any(|it| it.is_ok_and(|it| it.file_name() != "lost+found")))
+    }
+
+    pub(crate) fn note_postgres(&self) -> io::Result<()> {
+        fs::write(self.path.join(POSTGRES_FILE), "This folder was last used with storage.url.\n")
+    }
+
+    /// A service may get `storage.url` from its environment, which a command that is typed does not have.
+    pub(crate) fn refuse_if_for_postgres(&self) -> Result<()> {
+        let file = self.path.join(POSTGRES_FILE);
+        if !file.exists() {
+            return Ok(());
+        }
+        Err(Error::Refused(format!(
+            "the store of {} is in PostgreSQL, but storage.url is not set; set it or KIBAR_STORAGE__URL, \
+             or delete {} to use the folder by itself",
+            self.path.display(),
+            file.display()
+        )))
     }
 
     /// Finishes a replacement that was stopped after it had begun to count, and clears away any other.

@@ -11,11 +11,18 @@ use super::rows::Meta;
 use super::view::{Batch, View};
 use crate::error::Result;
 
+/// No store makes a million changes a second. So a `seq` that counts the microseconds since then is past any that a lost
+/// history has used, and it stays exact in JSON for 285 years.
+const SEQ_COUNTS_FROM: Time = Time::from_secs(1_767_225_600);
+/// For a clock that is wrong.
+const LEAST_SKIP: u64 = 1 << 20;
+const SKIPS_KEPT: usize = 128;
+
 /// Whether the store has ever had a record or a publisher's request.
 pub fn has_data(view: &impl View) -> Result<bool> {
     let meta = view.get(&keys::meta())?.unwrap_or_default();
     let publishers = view.get(&keys::publishers())?.unwrap_or_default();
-    Ok(meta.summary.seq > 0 || publishers != Publishers::default())
+    Ok(meta.summary.changes_after(0) > 0 || publishers != Publishers::default())
 }
 
 /// Gives a new store its epoch. One that has an epoch keeps it.
@@ -32,6 +39,23 @@ pub fn begin_new_history(batch: &mut Batch, meta: &mut Meta) -> Result<()> {
     meta.summary.epoch = new_epoch();
     batch.put(keys::meta(), meta)?;
     skip_numbers(batch)
+}
+
+/// For a store that may have lost its latest commits. Cursors up to what it still has stay valid.
+pub fn skip_lost_changes(batch: &mut Batch) -> Result<()> {
+    let mut meta = batch.tree.get(&keys::meta())?.unwrap_or_default();
+    let summary = &mut meta.summary;
+    let resumed = (wall_clock().since(SEQ_COUNTS_FROM).as_micros() as u64).max(summary.seq + LEAST_SKIP);
+    summary.skipped.push(summary.seq + 1..=resumed);
+    summary.seq = resumed;
+    if summary.skipped.len() > SKIPS_KEPT {
+        summary.horizon = summary.horizon.max(*summary.skipped.remove(0).end());
+    }
+    // A node must not take the requests that it remembers for newer than these.
+    meta.publisher_changes = resumed;
+    batch.put(keys::meta(), &meta)?;
+    skip_numbers(batch)?;
+    batch.apply()
 }
 
 pub fn skip_numbers(batch: &mut Batch) -> Result<()> {

@@ -29,6 +29,16 @@ use serde_bytes::ByteBuf;
 use super::key::Key;
 use super::rows::{Block, Chunk, DeletionRange, Meta, OpenPage, WithSeq};
 
+/// Whether a key is in a table that a poll without news writes: those of sources, hosts, platforms and journals.
+pub fn is_routine(key: &[u8]) -> bool {
+    matches!(key.first(), Some(b's' | b'P' | b'h' | b'a' | b'Y' | b'G' | b'J' | b'H' | b'j' | b'r' | b'R'))
+}
+
+/// Whether a key is that of a source's own row, which is the one routine row that holds a `seq`.
+pub fn is_of_source(key: &[u8]) -> bool {
+    key.first() == Some(&b's')
+}
+
 pub fn meta() -> Key<Meta> {
     Key::table(b'm')
 }

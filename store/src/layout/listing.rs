@@ -1,6 +1,6 @@
 //! The [`Listing`] of any back end that has a tree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{SourceId, StoryId};
@@ -16,7 +16,7 @@ use kibar_core::time::Time;
 use super::key::Key;
 use super::rows::WithSeq;
 use super::tree::Tree;
-use super::view::{View, scan_backwards};
+use super::view::{View, flattened, in_groups, scan_backwards};
 use super::{journal, keys, load, sequence};
 use crate::error::Result;
 use crate::interface::{Change, Journal, Listing, Rows, SourceScope};
@@ -53,8 +53,11 @@ impl<T: HasTree> Listing for T {
         sequence::kept_deletions(&self.tree())
     }
 
-    fn source_record(&self, id: SourceId) -> Result<Option<(u64, SourceRecord)>> {
-        Ok(self.tree().get(&keys::source(&id))?.map(|stored| (stored.seq, stored.row.record())))
+    fn source_records(&self, ids: &BTreeSet<SourceId>) -> Result<BTreeMap<SourceId, (u64, SourceRecord)>> {
+        self.tree().together(|tree| {
+            let stored = ids.iter().filter_map(|id| tree.get(&keys::source(id)).transpose());
+            stored.map(|stored| stored.map(|it| (it.row.id, (it.seq, it.row.record())))).collect()
+        })
     }
 
     fn sources(&self, scope: SourceScope, first: SourceId) -> Rows<Source> {
@@ -128,7 +131,10 @@ fn values<V: 'static>(rows: Rows<(Key<V>, V)>) -> impl Iterator<Item = Result<V>
 
 fn sources_by_id(tree: &Arc<dyn Tree>, ids: impl Iterator<Item = Result<SourceId>> + Send + 'static) -> Rows<Source> {
     let tree = tree.clone();
-    Box::new(ids.map(move |id| load::source(&tree, id?)).filter_map(Result::transpose))
+    flattened(in_groups(Box::new(ids), |_| 0).map(move |ids| {
+        let ids = ids?;
+        tree.together(|tree| ids.iter().filter_map(|id| load::source(tree, *id).transpose()).collect())
+    }))
 }
 
 /// Reads the sources and their schedules side by side.

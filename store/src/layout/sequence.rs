@@ -10,7 +10,7 @@ use kibar_core::time::Time;
 use super::keys;
 use super::rows::{Block, DeletionRange, StoredChange};
 use super::tree::Tree;
-use super::view::{Batch, View, scan_backwards};
+use super::view::{Batch, View, flattened, in_groups, scan_backwards};
 use crate::error::Result;
 use crate::interface::{Change, Rows};
 
@@ -89,8 +89,11 @@ impl SequenceEdit {
     }
 }
 
-fn approximate_bytes(change: &StoredChange) -> usize {
-    let StoredChange::Entry(entry) = change else { return 0 };
+pub fn approximate_bytes(change: &StoredChange) -> usize {
+    if let StoredChange::Entry(entry) = change { bytes_of_entry(entry) } else { 0 }
+}
+
+pub fn bytes_of_entry(entry: &StoredEntry) -> usize {
     let texts = [&entry.fields.content, &entry.fields.summary, &entry.fields.title, &entry.fields.url];
     texts.into_iter().flatten().map(String::len).sum()
 }
@@ -156,24 +159,29 @@ pub fn kept_deletions(tree: &Arc<dyn Tree>) -> Rows<(u64, StoredDeletion)> {
 /// Gives each change its row. One whose row has changed again meanwhile is left out.
 pub fn with_rows(tree: &Arc<dyn Tree>, changes: Rows<(u64, StoredChange)>) -> Rows<(u64, Change)> {
     let tree = tree.clone();
-    let with_row = move |stored: Result<(u64, StoredChange)>| -> Result<Option<(u64, Change)>> {
-        let (seq, stored) = stored?;
-        let change = match stored {
-            StoredChange::Source(id) => Some(Change::Source(id)),
-            StoredChange::Entry(entry) => Some(Change::Entry(entry)),
-            StoredChange::Delete(delete) => Some(Change::Delete(delete.into_record())),
-            StoredChange::Icon(id) => {
-                tree.get(&keys::icon(&id))?.filter(|icon| icon.seq == seq).map(|icon| Change::Icon(icon.row))
-            }
-            StoredChange::Subscription(id) => {
-                let stored = tree.get(&keys::subscription(&id))?.filter(|stored| stored.seq == seq);
-                stored.map(|stored| Change::Subscription(stored.row))
-            }
-            StoredChange::Story(id) => {
-                tree.get(&keys::story(&id))?.filter(|story| story.seq == seq).map(|story| Change::Story(story.row))
-            }
+    flattened(in_groups(changes, |(_, change)| approximate_bytes(change)).map(move |group| {
+        let group = group?;
+        let rows: Vec<_> = tree.together(|tree| group.iter().map(|(seq, it)| row_of(tree, *seq, it)).collect())?;
+        let with_row = |((seq, stored), row)| match stored {
+            StoredChange::Source(id) => Some((seq, Change::Source(id))),
+            StoredChange::Entry(entry) => Some((seq, Change::Entry(entry))),
+            StoredChange::Delete(delete) => Some((seq, Change::Delete(delete.into_record()))),
+            _ => Some(seq).zip(row),
         };
-        Ok(change.map(|change| (seq, change)))
-    };
-    Box::new(changes.map(with_row).filter_map(Result::transpose))
+        Ok(group.into_iter().zip(rows).filter_map(with_row).collect())
+    }))
+}
+
+/// For a change whose record lies outside the sequence.
+fn row_of(tree: &Arc<dyn Tree>, seq: u64, change: &StoredChange) -> Result<Option<Change>> {
+    Ok(match change {
+        StoredChange::Icon(id) => tree.get(&keys::icon(id))?.filter(|it| it.seq == seq).map(|it| Change::Icon(it.row)),
+        StoredChange::Subscription(id) => {
+            tree.get(&keys::subscription(id))?.filter(|it| it.seq == seq).map(|it| Change::Subscription(it.row))
+        }
+        StoredChange::Story(id) => {
+            tree.get(&keys::story(id))?.filter(|it| it.seq == seq).map(|it| Change::Story(it.row))
+        }
+        StoredChange::Source(_) | StoredChange::Entry(_) | StoredChange::Delete(_) => None,
+    })
 }

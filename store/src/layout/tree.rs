@@ -10,6 +10,9 @@ pub type Pair = (Vec<u8>, Vec<u8>);
 /// `None` deletes the key.
 pub type Writes = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
 
+/// Reads that have no effect but their result, so that they can be repeated.
+pub type Reading<'a> = dyn FnMut(&Arc<dyn Tree>) -> Result<()> + 'a;
+
 /// This sorts after every key of the layout.
 pub const END: u8 = 0xff;
 
@@ -22,4 +25,9 @@ pub trait Tree: Send + Sync {
 
     /// Writes all or nothing.
     fn apply(&self, writes: Writes) -> Result<()>;
+
+    /// For [`View::together`](super::view::View::together). `this` is the tree itself.
+    fn read_together(&self, this: &Arc<dyn Tree>, reading: &mut Reading) -> Result<()> {
+        reading(this)
+    }
 }

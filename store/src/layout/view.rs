@@ -11,6 +11,8 @@ use super::tree::{END, Pair, Tree, Writes};
 use crate::error::Result;
 use crate::interface::Rows;
 
+const GROUP_ROWS: usize = 256;
+const GROUP_BYTES: usize = 256 << 10;
 const LARGE_BATCH_KEYS: usize = 4096;
 const LARGE_BATCH_BYTES: usize = 4 << 20;
 
@@ -19,6 +21,11 @@ pub trait View {
     fn get_bytes(&self, key: &[u8]) -> Result<Option<Vec<u8>>>;
 
     fn pairs(&self, start: Vec<u8>, end: Vec<u8>) -> Rows<Pair>;
+
+    /// Lets many reads share their trips to a server. `read` may be run several times, and only its last result counts.
+    fn together<T>(&self, mut read: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        read(self)
+    }
 
     fn all(&self) -> Rows<Pair> {
         self.pairs(Vec::new(), vec![END])
@@ -55,6 +62,41 @@ impl View for Arc<dyn Tree> {
     fn pairs(&self, start: Vec<u8>, end: Vec<u8>) -> Rows<Pair> {
         self.clone().range(start, end, false)
     }
+
+    fn together<T>(&self, mut read: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        let mut value = None;
+        self.read_together(self, &mut |tree| read(tree).map(|read| value = Some(read)))?;
+        Ok(value.expect("it has been read at least once"))
+    }
+}
+
+/// The rows in groups, for [`View::together`]. The first are small, since many readers want only a few rows.
+pub fn in_groups<T: Send + 'static>(mut rows: Rows<T>, bytes_of: fn(&T) -> usize) -> Rows<Vec<T>> {
+    let mut most = 1;
+    Box::new(std::iter::from_fn(move || {
+        most = GROUP_ROWS.min(4 * most);
+        let mut group = Vec::new();
+        let mut bytes = 0;
+        while group.len() < most && bytes < GROUP_BYTES {
+            match rows.next() {
+                Some(Ok(row)) => {
+                    bytes += bytes_of(&row);
+                    group.push(row);
+                }
+                Some(Err(error)) => return Some(Err(error)),
+                None => break,
+            }
+        }
+        (!group.is_empty()).then_some(Ok(group))
+    }))
+}
+
+/// The rows of all the groups.
+pub fn flattened<T: Send + 'static>(groups: impl Iterator<Item = Result<Vec<T>>> + Send + 'static) -> Rows<T> {
+    Box::new(groups.flat_map(|group| match group {
+        Ok(rows) => rows.into_iter().map(Ok).collect(),
+        Err(error) => vec![Err(error)],
+    }))
 }
 
 /// The rows from `start` up to but not including `end`, backwards.

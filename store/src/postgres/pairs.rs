@@ -9,12 +9,12 @@ use kibar_core::sources::source::Source;
 use ring::digest::{SHA256, digest};
 use tokio_postgres::Row;
 
-use super::connection::Query;
+use super::query::Query;
 use super::session::Session;
 use crate::error::Result;
 use crate::interface::Rows;
 use crate::layout::key::Key;
-use crate::layout::tree::{Pair, Tree, Writes};
+use crate::layout::tree::{Pair, Writes};
 use crate::layout::{codec, keys};
 
 /// An index takes no key above 2.7 KB. One that is longer than this is stored as its start and its digest.
@@ -24,7 +24,7 @@ const FIRST_PAGE_ROWS: usize = 8;
 const MOST_PAGE_ROWS: usize = 1024;
 const PAGE_BYTES: usize = 2 << 20;
 
-const GET: &str = "SELECT key, long_key, value FROM kibar.pairs WHERE key = ANY($1)";
+const GET: &str = "SELECT key, long_key, value, xmin::text FROM kibar.pairs WHERE key = ANY($1)";
 const PUT: &str = "INSERT INTO kibar.pairs (key, long_key, value, shard) \
                    SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::smallint[]) \
                    ON CONFLICT (key) DO UPDATE SET value = excluded.value, shard = excluded.shard";
@@ -32,7 +32,7 @@ const DELETE: &str = "DELETE FROM kibar.pairs WHERE key = ANY($1)";
 const IN_SHARD: &str =
     "SELECT key, long_key, value FROM kibar.pairs WHERE shard = $1 AND key > $2 ORDER BY key LIMIT $3";
 
-fn stored_key(key: &[u8]) -> Vec<u8> {
+pub fn stored_key(key: &[u8]) -> Vec<u8> {
     if key.len() <= LONGEST_KEY { key.to_vec() } else { [&key[..LONGEST_KEY], digest(&SHA256, key).as_ref()].concat() }
 }
 
@@ -41,7 +41,12 @@ pub fn pair_of(row: &Row) -> Pair {
     (long_key.unwrap_or_else(|| row.get(0)), row.get(2))
 }
 
-/// Each row that it finds is for [`pair_of`].
+/// Names the transaction that wrote a row, and so changes with every write.
+pub fn version_of(row: &Row) -> String {
+    row.get(3)
+}
+
+/// Each row that it finds is for [`pair_of`] and [`version_of`].
 pub fn get<'a>(keys: impl IntoIterator<Item = &'a Vec<u8>>) -> Query {
     Query::new(GET).with(Vec::from_iter(keys.into_iter().map(|key| stored_key(key))))
 }
@@ -127,6 +132,8 @@ pub struct PageRequest {
 #[derive(Clone, Default)]
 pub struct ResultPage {
     pub pairs: Vec<Pair>,
+    /// One for each pair.
+    pub versions: Vec<String>,
     rest: Option<PageRequest>,
 }
 
@@ -139,13 +146,23 @@ impl PageRequest {
         Self { start, end, is_backwards, rows }
     }
 
-    fn page(&self, mut pairs: Vec<Pair>) -> ResultPage {
-        pairs.sort_by_cached_key(|(key, _)| stored_key(key));
-        if self.is_backwards {
-            pairs.reverse();
+    /// The range of stored keys that a page has shown whole.
+    pub fn range_of(&self, page: &ResultPage) -> (Vec<u8>, Vec<u8>) {
+        match &page.rest {
+            None => (self.start.clone(), self.end.clone()),
+            Some(rest) if self.is_backwards => (rest.end.clone(), self.end.clone()),
+            Some(rest) => (self.start.clone(), rest.start.clone()),
         }
+    }
+
+    fn page(&self, mut rows: Vec<&Row>) -> ResultPage {
+        rows.sort_by_key(|row| row.get::<_, &[u8]>(0));
+        if self.is_backwards {
+            rows.reverse();
+        }
+        let (pairs, versions): (Vec<_>, Vec<_>) = rows.into_iter().map(|row| (pair_of(row), version_of(row))).unzip();
         let Some((last, _)) = pairs.get(self.rows - 1) else {
-            return ResultPage { pairs, rest: None };
+            return ResultPage { pairs, versions, rest: None };
         };
         let bytes: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
         let rows = (self.rows * PAGE_BYTES / bytes).clamp(1, MOST_PAGE_ROWS.min(8 * self.rows));
@@ -154,7 +171,7 @@ impl PageRequest {
         } else {
             Self { start: [stored_key(last), vec![0]].concat(), rows, ..self.clone() }
         };
-        ResultPage { pairs, rest: Some(rest) }
+        ResultPage { pairs, versions, rest: Some(rest) }
     }
 }
 
@@ -162,9 +179,10 @@ impl PageRequest {
 pub fn get_pages(requests: &[PageRequest]) -> Query {
     let order = if requests[0].is_backwards { "DESC" } else { "ASC" };
     let sql = format!(
-        "SELECT key, long_key, value, place \
+        "SELECT key, long_key, value, xmin::text, place \
          FROM unnest($1::bytea[], $2::bytea[], $3::bigint[]) WITH ORDINALITY AS asked (low, high, most, place), \
-         LATERAL (SELECT * FROM kibar.pairs WHERE key >= low AND key < high ORDER BY key {order} LIMIT most) AS found"
+         LATERAL (SELECT key, long_key, value, xmin FROM kibar.pairs \
+                  WHERE key >= low AND key < high ORDER BY key {order} LIMIT most) AS found"
     );
     Query::new(sql)
         .with(Vec::from_iter(requests.iter().map(|request| request.start.clone())))
@@ -173,12 +191,12 @@ pub fn get_pages(requests: &[PageRequest]) -> Query {
 }
 
 pub fn pages_of(requests: &[PageRequest], rows: &[Row]) -> Vec<ResultPage> {
-    let mut pairs = vec![Vec::new(); requests.len()];
+    let mut found = vec![Vec::new(); requests.len()];
     for row in rows {
-        let place: i64 = row.get(3);
-        pairs[place as usize - 1].push(pair_of(row));
+        let place: i64 = row.get(4);
+        found[place as usize - 1].push(row);
     }
-    requests.iter().zip(pairs).map(|(request, pairs)| request.page(pairs)).collect()
+    requests.iter().zip(found).map(|(request, rows)| request.page(rows)).collect()
 }
 
 /// A range of the tree, read through `fetch`.
@@ -192,32 +210,4 @@ pub fn range(
     let pairs = paged(first, move |request| fetch(request).map(|page| (page.pairs, page.rest)));
     // The bounds of a request are wider than these if they are long.
     Box::new(pairs.filter(move |pair| pair.as_ref().map_or(true, |(key, _)| start <= *key && *key < end)))
-}
-
-/// The tree, with a query for each read and write.
-pub struct Pairs(pub Arc<dyn Session>);
-
-impl Pairs {
-    pub fn tree(session: Arc<dyn Session>) -> Arc<dyn Tree> {
-        Arc::new(Self(session))
-    }
-}
-
-impl Tree for Pairs {
-    fn value(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.0.query(get([&key.to_vec()]))?.first().map(|row| pair_of(row).1))
-    }
-
-    fn range(self: Arc<Self>, start: Vec<u8>, end: Vec<u8>, is_backwards: bool) -> Rows<Pair> {
-        let fetch = move |request| {
-            let requests = [request];
-            let rows = self.0.query(get_pages(&requests))?;
-            Ok(pages_of(&requests, &rows).remove(0))
-        };
-        range(start, end, is_backwards, fetch)
-    }
-
-    fn apply(&self, writes: Writes) -> Result<()> {
-        self.0.run(&write(writes)?).map(drop)
-    }
 }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use kibar_core::cluster::roster::NodeId;
 
-use super::connection::Query;
-use super::pairs::Pairs;
+use super::query::Query;
 use super::session::{Pool, Session};
 use super::tables::SqlTables;
+use super::tree::Pairs;
 use crate::error::{Error, Result};
 use crate::layout::history::begin_first_history;
 use crate::layout::keys;
@@ -35,7 +35,7 @@ pub fn migrate(pool: &Arc<Pool>) -> Result<()> {
     if look(&**pool)?.version == MIGRATIONS.len() {
         return Ok(());
     }
-    let (transaction, _) = pool.write(NodeId::default(), Vec::new())?;
+    let transaction = pool.write(NodeId::default())?;
     let found = look(&*transaction)?;
     if found.version == MIGRATIONS.len() {
         return transaction.commit(Vec::new()).map(drop);

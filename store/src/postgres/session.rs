@@ -1,4 +1,4 @@
-//! The two ways to run queries: each on any idle connection, or all in one transaction.
+//! The two ways to run queries: each group in a transaction of its own, or many groups in one.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -8,8 +8,9 @@ use kibar_core::time::DAY;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_postgres::Row;
 
-use super::connection::{Connection, Query, block_on};
-use super::server::Server;
+use super::connection::{Connection, block_on};
+use super::query::Query;
+use super::server::Servers;
 use crate::error::{Error, Result};
 use crate::lock::locked;
 
@@ -21,12 +22,16 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(8);
 /// A transaction may have to wait for the write lock, or count all entries.
 const ANSWER_IN_TRANSACTION_WITHIN: Duration = Duration::from_secs(60);
 
-/// One writer at a time, in the whole cluster, holds this from its first read to its commit. So `seq` has no gaps,
-/// and no decision rests on a row that another node has changed. The number spells "kibar".
-const TAKE_WRITE_LOCK: &str = "SELECT pg_advisory_xact_lock(461329555826)";
-/// The timeout is for a writer that freezes when no other node is there to interrupt it.
-const DESCRIBE_WRITER: &str =
-    "SELECT set_config('application_name', $1, true), set_config('idle_in_transaction_session_timeout', '30s', true)";
+/// Every statement is meant to use an index, which the planner cannot tell of a table that is new or grows fast.
+const SETTINGS: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off; \
+                        SET LOCAL jit = off; SET LOCAL client_min_messages = error; \
+                        SELECT set_config('synchronous_commit', 'on', true) \
+                            WHERE current_setting('synchronous_commit') = 'off'";
+
+/// Takes the lock that orders the commits of the whole cluster, so that `seq` rises. The number spells "kibar".
+pub fn take_write_lock() -> Query {
+    Query::script("SELECT pg_advisory_xact_lock(461329555826)")
+}
 
 pub trait Session: Send + Sync {
     /// Sends all the queries at once, and returns the rows of each.
@@ -42,15 +47,53 @@ pub fn name_of_writer(node: NodeId) -> String {
     format!("kibar node {node} writing")
 }
 
+/// Which server a pool expects to find. `failover` says why that matters.
+#[derive(Clone, PartialEq)]
+pub enum Expected {
+    /// Before the schema has been looked at.
+    Any,
+    /// As `kibar.server_identity()` gives it.
+    Server(String),
+}
+
+#[derive(Clone, Copy)]
+enum Purpose {
+    Single,
+    Snapshot,
+    Writing(NodeId),
+}
+
 pub struct Pool {
-    server: Server,
+    servers: Servers,
     idle: Mutex<Vec<Connection>>,
     readers: Semaphore,
+    expected: Mutex<Expected>,
+    has_met_other_server: Mutex<bool>,
 }
 
 impl Pool {
-    pub fn new(server: Server) -> Arc<Self> {
-        Arc::new(Self { server, idle: Mutex::default(), readers: Semaphore::new(CONCURRENT_READS) })
+    pub fn new(servers: Servers) -> Arc<Self> {
+        Arc::new(Self {
+            servers,
+            idle: Mutex::default(),
+            readers: Semaphore::new(CONCURRENT_READS),
+            expected: Mutex::new(Expected::Any),
+            has_met_other_server: Mutex::default(),
+        })
+    }
+
+    pub fn expected(&self) -> Expected {
+        locked(&self.expected).clone()
+    }
+
+    /// From now on, a transaction on any other server fails before it has read or written anything.
+    pub fn expect(&self, identity: String) {
+        *locked(&self.expected) = Expected::Server(identity);
+        *locked(&self.has_met_other_server) = false;
+    }
+
+    pub fn has_met_other_server(&self) -> bool {
+        *locked(&self.has_met_other_server)
     }
 
     fn take(&self) -> Result<Connection> {
@@ -61,7 +104,7 @@ impl Pool {
             }
         }
         drop(idle);
-        Connection::open(&self.server)
+        self.servers.connect()
     }
 
     fn put_back(&self, connection: Connection) {
@@ -71,9 +114,22 @@ impl Pool {
         }
     }
 
+    /// Ends the transaction in which an error has happened.
+    fn clean_up(&self, mut connection: Connection, error: &Error) {
+        match error {
+            // The idle connections are likely to be as dead as this one.
+            Error::Away(_) => return locked(&self.idle).clear(),
+            Error::OtherServer => *locked(&self.has_met_other_server) = true,
+            _ => {}
+        }
+        if connection.run([&Query::script("ROLLBACK")], ANSWER_WITHIN).is_ok() {
+            self.put_back(connection);
+        }
+    }
+
     /// Runs what cannot be part of a transaction, and may take hours.
     pub fn run_long_script(&self, script: &str) -> Result<()> {
-        self.take()?.run_script(script, DAY)
+        self.take()?.run([&Query::script(script)], DAY).map(drop)
     }
 
     /// Waits until one more read may begin.
@@ -81,39 +137,63 @@ impl Pool {
         block_on(self.readers.acquire()).expect("the semaphore is never closed")
     }
 
-    /// Begins a transaction that sees the store as it is at one moment.
+    /// A transaction that sees the store as it is at one moment.
     pub fn snapshot(self: &Arc<Self>) -> Result<Arc<Transaction>> {
-        let transaction = self.transaction()?;
-        transaction.query(Query::new("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))?;
-        Ok(transaction)
+        self.transaction(vec![Query::script(opening(Purpose::Snapshot, &self.expected()))])
     }
 
-    /// Begins a transaction that holds the write lock, and returns it with the rows of its first queries.
-    pub fn write(self: &Arc<Self>, node: NodeId, first: Vec<Query>) -> Result<(Arc<Transaction>, Vec<Vec<Row>>)> {
-        let mut queries = vec![
-            Query::new("BEGIN ISOLATION LEVEL READ COMMITTED"),
-            Query::new(DESCRIBE_WRITER).with(name_of_writer(node)),
-            Query::new(TAKE_WRITE_LOCK),
-        ];
-        let own_queries = queries.len();
-        queries.extend(first);
-        let transaction = self.transaction()?;
-        let rows = transaction.run(&queries)?.split_off(own_queries);
-        Ok((transaction, rows))
+    /// A transaction that holds the write lock.
+    pub fn write(self: &Arc<Self>, node: NodeId) -> Result<Arc<Transaction>> {
+        self.transaction(vec![Query::script(opening(Purpose::Writing(node), &self.expected())), take_write_lock()])
     }
 
-    fn transaction(self: &Arc<Self>) -> Result<Arc<Transaction>> {
-        Ok(Arc::new(Transaction { pool: self.clone(), connection: Mutex::new(Some(self.take()?)) }))
+    /// As [`Self::write`], on whichever server answers.
+    pub fn write_on_any_server(self: &Arc<Self>, node: NodeId) -> Result<Arc<Transaction>> {
+        self.transaction(vec![Query::script(opening(Purpose::Writing(node), &Expected::Any)), take_write_lock()])
     }
+
+    fn transaction(self: &Arc<Self>, unsent: Vec<Query>) -> Result<Arc<Transaction>> {
+        let open = Open { connection: self.take()?, unsent };
+        Ok(Arc::new(Transaction { pool: self.clone(), open: Mutex::new(Some(open)) }))
+    }
+}
+
+/// The script that begins a transaction. The server stops waiting for a lock before we do, or its sessions would pile up.
+fn opening(purpose: Purpose, expected: &Expected) -> String {
+    let (isolation, within) = match purpose {
+        Purpose::Single => ("READ COMMITTED", ANSWER_WITHIN),
+        Purpose::Snapshot => ("REPEATABLE READ READ ONLY", ANSWER_IN_TRANSACTION_WITHIN),
+        Purpose::Writing(_) => ("READ COMMITTED", ANSWER_IN_TRANSACTION_WITHIN),
+    };
+    let seconds = within.as_secs() - 1;
+    let mut script = format!("BEGIN ISOLATION LEVEL {isolation}; SET LOCAL lock_timeout = '{seconds}s'; {SETTINGS}");
+    if let Purpose::Writing(node) = purpose {
+        // The timeout is for a writer that freezes when no other node is there to interrupt it.
+        let name = name_of_writer(node);
+        script += &format!("; SET LOCAL application_name = '{name}'");
+        script += "; SET LOCAL idle_in_transaction_session_timeout = '30s'";
+    }
+    if let Expected::Server(identity) = expected {
+        let identity = identity.replace(['\'', '\\'], "");
+        script += &format!("; SELECT kibar.require(kibar.server_identity() = '{identity}', 'KBNEW')");
+    }
+    script
 }
 
 impl Session for Pool {
     fn run(&self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
         let mut connection = self.take()?;
-        // The idle connections are likely to be as dead as this one.
-        let rows = connection.run(queries, ANSWER_WITHIN).inspect_err(|_| locked(&self.idle).clear())?;
-        self.put_back(connection);
-        Ok(rows)
+        let [begin, commit] = [opening(Purpose::Single, &self.expected()), "COMMIT".into()].map(Query::script);
+        match connection.run([&begin].into_iter().chain(queries).chain([&commit]), ANSWER_WITHIN) {
+            Ok(rows) => {
+                self.put_back(connection);
+                Ok(rows.into_iter().skip(1).take(queries.len()).collect())
+            }
+            Err(error) => {
+                self.clean_up(connection, &error);
+                Err(error)
+            }
+        }
     }
 }
 
@@ -127,38 +207,64 @@ impl Session for Readers {
     }
 }
 
-/// One that is dropped without a commit closes its connection, and so writes nothing.
+/// It begins with its first queries. One that is dropped without a commit closes its connection, and so writes nothing.
 pub struct Transaction {
     pool: Arc<Pool>,
     /// `None` once it has ended or failed.
-    connection: Mutex<Option<Connection>>,
+    open: Mutex<Option<Open>>,
+}
+
+struct Open {
+    connection: Connection,
+    /// These share the trip of the next queries.
+    unsent: Vec<Query>,
 }
 
 impl Transaction {
+    /// Ends a snapshot, and goes on as a transaction that may write. It does not take the write lock.
+    pub fn begin_writing(&self, node: NodeId) {
+        if let Some(open) = &mut *locked(&self.open) {
+            let opening = opening(Purpose::Writing(node), &self.pool.expected());
+            open.unsent.push(Query::script(format!("COMMIT; {opening}")));
+        }
+    }
+
     /// Runs the last queries, and returns their rows once they are committed.
     pub fn commit(&self, mut last: Vec<Query>) -> Result<Vec<Vec<Row>>> {
-        last.push(Query::new("COMMIT"));
+        last.push(Query::script("COMMIT"));
         let mut rows = self.run(&last)?;
         rows.pop();
-        locked(&self.connection).take().into_iter().for_each(|connection| self.pool.put_back(connection));
+        locked(&self.open).take().into_iter().for_each(|open| self.pool.put_back(open.connection));
         Ok(rows)
     }
 
-    pub fn run_script(&self, script: &str) -> Result<()> {
-        self.on_connection(|connection| connection.run_script(script, ANSWER_IN_TRANSACTION_WITHIN))
+    /// Writes nothing, and returns the error.
+    pub fn roll_back<T>(&self, error: Error) -> Result<T> {
+        if let Some(open) = locked(&self.open).take() {
+            self.pool.clean_up(open.connection, &error);
+        }
+        Err(error)
     }
 
-    fn on_connection<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut slot = locked(&self.connection);
-        let mut connection = slot.take().ok_or_else(|| Error::Away("the transaction has ended".into()))?;
-        let value = work(&mut connection)?;
-        *slot = Some(connection);
-        Ok(value)
+    pub fn run_script(&self, script: &str) -> Result<()> {
+        self.query(Query::script(script)).map(drop)
     }
 }
 
 impl Session for Transaction {
     fn run(&self, queries: &[Query]) -> Result<Vec<Vec<Row>>> {
-        self.on_connection(|connection| connection.run(queries, ANSWER_IN_TRANSACTION_WITHIN))
+        let mut slot = locked(&self.open);
+        let Open { mut connection, unsent } =
+            slot.take().ok_or_else(|| Error::Away("the transaction has ended".into()))?;
+        match connection.run(unsent.iter().chain(queries), ANSWER_IN_TRANSACTION_WITHIN) {
+            Ok(mut rows) => {
+                *slot = Some(Open { connection, unsent: Vec::new() });
+                Ok(rows.split_off(unsent.len()))
+            }
+            Err(error) => {
+                self.pool.clean_up(connection, &error);
+                Err(error)
+            }
+        }
     }
 }

@@ -2,23 +2,25 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use kibar_core::cluster::roster::NodeId;
+use kibar_core::config::DatabaseUrl;
 use kibar_core::politeness::publisher::Publishers;
 use kibar_core::state::{Loaded, State, Tables};
 use tokio::sync::watch;
-use url::Url;
 
-use super::connection::Query;
-use super::pairs::{self, Pairs};
+use super::attempt::Attempt;
+use super::fence::Fence;
 use super::prefetch::Prefetch;
-use super::server::Server;
-use super::session::{Pool, Readers, Session, Transaction};
+use super::query::Query;
+use super::server::Servers;
+use super::session::{Pool, Readers, Session};
 use super::tables::SqlTables;
-use super::{messages, schema};
+use super::tree::Pairs;
+use super::{failover, schema};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
 use crate::interface::{Store, Summary};
@@ -26,13 +28,14 @@ use crate::layout::listing::HasTree;
 use crate::layout::rows::Meta;
 use crate::layout::tree::Tree;
 use crate::layout::view::{Batch, View};
-use crate::layout::{backup, codec, commit, history, keys, verify};
+use crate::layout::{backup, history, keys, verify};
 use crate::lock::locked;
 
-const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
+/// After so many conflicts, a decision takes the write lock before it reads.
+const TRIES_WITHOUT_LOCK: u32 = 2;
+/// The pause after a conflict grows by this each time, for up to ten times.
+const PAUSE_AFTER_CONFLICT: Duration = Duration::from_millis(5);
 
-const LAST_COMMIT: &str = "SELECT last_commit FROM kibar.nodes WHERE id = $1";
-const NOTE_COMMIT: &str = "UPDATE kibar.nodes SET last_commit = $2 WHERE id = $1";
 const VACUUM: &str = "VACUUM FULL kibar.pairs, kibar.messages, kibar.sources, kibar.subscriptions, kibar.entries, \
                       kibar.stories, kibar.icons";
 const BYTES_USED: &str = "SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class \
@@ -42,22 +45,16 @@ pub struct PostgresStore {
     pub(super) pool: Arc<Pool>,
     tables: SqlTables,
     /// Once this is set, the store writes only while that node is a member of the cluster.
-    pub(super) writer: OnceLock<Writer>,
-    commits: AtomicI64,
+    pub(super) fence: OnceLock<Fence>,
+    /// As it was last read.
+    bytes_used: AtomicU64,
     publishers: Mutex<KnownPublishers>,
     summary: watch::Sender<Summary>,
     /// It holds none of the store, but exports and the node's address are written there.
     folder: Folder,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Writer {
-    pub node: NodeId,
-    /// Whether it waits for a database that went away during a commit, to learn how that ended.
-    pub is_patient: bool,
-}
-
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct KnownPublishers {
     /// As [`Meta::publisher_changes`] counts them. `None` before the first reading.
     changes: Option<u64>,
@@ -66,17 +63,19 @@ struct KnownPublishers {
 
 impl PostgresStore {
     /// Makes or migrates the schema first, if need be.
-    pub fn open(url: &Url, folder: Folder) -> Result<Self> {
+    pub fn open(url: &DatabaseUrl, folder: Folder) -> Result<Self> {
         if folder.has_database() {
             log::warn!(path:% = folder.path().display(); "storage.url is set, so the store in this folder is not used");
         }
-        let pool = Pool::new(Server::at(url)?);
+        let pool = Pool::new(Servers::at(url)?);
         schema::migrate(&pool).map_err(naming_the_setting)?;
+        failover::find_server(&pool).map_err(naming_the_setting)?;
+        folder.note_postgres()?;
         let store = Self {
             tables: SqlTables::open(&*pool)?,
             pool,
-            writer: OnceLock::new(),
-            commits: AtomicI64::default(),
+            fence: OnceLock::new(),
+            bytes_used: AtomicU64::default(),
             publishers: Mutex::default(),
             summary: watch::Sender::default(),
             folder,
@@ -86,15 +85,15 @@ impl PostgresStore {
     }
 
     /// Whether the database holds a store. It changes nothing.
-    pub fn exists(url: &Url) -> Result<bool> {
-        schema::exists(&*Pool::new(Server::at(url)?)).map_err(naming_the_setting)
+    pub fn exists(url: &DatabaseUrl) -> Result<bool> {
+        schema::exists(&*Pool::new(Servers::at(url)?)).map_err(naming_the_setting)
     }
 
     /// Fills an empty store from a backup of any format, in one transaction.
-    pub fn restore(url: &Url, folder: Folder, backup: &Path) -> Result<()> {
+    pub fn restore(url: &DatabaseUrl, folder: Folder, backup: &Path) -> Result<()> {
         backup::check(backup)?;
         let store = Self::open(url, folder)?;
-        let (transaction, _) = store.pool.write(NodeId::default(), Vec::new())?;
+        let transaction = store.pool.write(NodeId::default())?;
         let restored = Pairs::tree(transaction.clone());
         if history::has_data(&restored)? {
             return Err(Error::Refused("the store at storage.url has data; restore into an empty database".into()));
@@ -134,43 +133,19 @@ impl PostgresStore {
         Ok(())
     }
 
-    /// Takes the write lock, and returns the store's meta row as it then stands.
-    fn begin(&self) -> Result<(Arc<Transaction>, Meta)> {
-        let node = self.writer.get().map(|writer| writer.node);
-        let first = vec![last_commit(node.unwrap_or_default()), pairs::get([&keys::meta().bytes])];
-        let (transaction, rows) = self.pool.write(node.unwrap_or_default(), first)?;
-        if node.is_some() && rows[0].is_empty() {
-            return Err(Error::Expelled);
+    fn try_to_transact(&self, decision: &mut dyn FnMut(&mut State) -> Loaded<bool>, tries: u32) -> Result<State> {
+        let known = locked(&self.publishers).clone();
+        let mut state = State::new(known.requests);
+        let attempt = Attempt::begin(&self.pool, &self.tables, self.fence.get(), tries >= TRIES_WITHOUT_LOCK)?;
+        let (is_accepted, meta) = attempt.decide(&mut state, decision)?;
+        if known.changes < Some(meta.publisher_changes) {
+            attempt.give_up()?;
+            self.catch_up()?;
+            return Err(Error::Conflict);
         }
-        let row = rows[1].first().ok_or_else(|| Error::Damaged("its meta row is missing".into()))?;
-        let meta = codec::decode(&keys::meta(), &pairs::pair_of(row).1)?;
-        self.take_in(&meta, || publishers_in(&Pairs::tree(transaction.clone())))?;
-        Ok((transaction, meta))
-    }
-
-    /// Each commit leaves its number in the node's row, so that one whose answer is lost is never made twice.
-    fn commit(&self, transaction: &Transaction, mut queries: Vec<Query>) -> Result<()> {
-        let writer = match self.writer.get() {
-            Some(writer) if !queries.is_empty() => writer,
-            _ => return transaction.commit(queries).map(drop),
-        };
-        let number = self.commits.fetch_add(1, Ordering::Relaxed) + 1;
-        queries.push(Query::new(NOTE_COMMIT).with(i64::from(writer.node.0)).with(number));
-        match transaction.commit(queries) {
-            Err(Error::Away(_)) if writer.is_patient && self.await_last_commit(writer.node)? == number => Ok(()),
-            committed => committed.map(drop),
-        }
-    }
-
-    fn await_last_commit(&self, node: NodeId) -> Result<i64> {
-        loop {
-            // Whoever has the lock knows that all earlier transactions have ended.
-            match self.pool.write(node, vec![last_commit(node)]) {
-                Ok((_, rows)) => return rows[0].first().map(|row| row.get(0)).ok_or(Error::Expelled),
-                Err(Error::Away(_)) => std::thread::sleep(ASK_AGAIN_AFTER),
-                Err(error) => return Err(error),
-            }
-        }
+        let meta = if is_accepted { attempt.commit(&mut state, &meta)? } else { attempt.give_up().map(|()| meta)? };
+        self.take_in(&meta, || Ok(state.publishers.clone()))?;
+        Ok(state)
     }
 
     fn on_snapshot<T>(&self, read: impl FnOnce(Arc<dyn Session>) -> Result<T>) -> Result<T> {
@@ -186,10 +161,6 @@ fn naming_the_setting(error: Error) -> Error {
         Error::Away(cause) => Error::Refused(format!("the database at storage.url cannot be used: {cause}")),
         other => other,
     }
-}
-
-pub(super) fn last_commit(node: NodeId) -> Query {
-    Query::new(LAST_COMMIT).with(i64::from(node.0))
 }
 
 fn publishers_in(tree: &Arc<dyn Tree>) -> Result<Arc<Publishers>> {
@@ -213,24 +184,19 @@ impl Store for PostgresStore {
     }
 
     fn transact(&self, decision: &mut dyn FnMut(&mut State) -> Loaded<bool>) -> Result<State> {
-        let (transaction, meta) = self.begin()?;
-        let prefetch = Prefetch::new(transaction.clone());
-        let mut state = State::new(self.publishers());
-        if !state.decide(|tables| prefetch.load(tables), decision)? {
-            transaction.commit(Vec::new())?;
-            return Ok(state);
+        failover::follow_if_changed(&self.pool)?;
+        let mut tries = 0;
+        loop {
+            match self.try_to_transact(decision, tries) {
+                Err(Error::Conflict) => std::thread::sleep(PAUSE_AFTER_CONFLICT * tries.min(10)),
+                ended => return ended,
+            }
+            tries += 1;
         }
-        prefetch.fetch_keys(commit::keys_to_be_read(&state))?;
-        let written = commit::commit(&(prefetch.clone() as Arc<dyn Tree>), &meta, &mut state)?;
-        let mut queries = pairs::write(prefetch.take_writes())?;
-        queries.extend(self.tables.follow(&state, written.appended)?);
-        queries.extend(messages::send(&state.effects.messages)?);
-        self.commit(&transaction, queries)?;
-        self.take_in(&written.meta, || Ok(state.publishers.clone()))?;
-        Ok(state)
     }
 
     fn catch_up(&self) -> Result<()> {
+        failover::follow_if_changed(&self.pool)?;
         // This does not queue behind other reads, since a node sends nothing while it is late with it.
         let tree = Pairs::tree(self.pool.clone());
         self.take_in(&tree.get(&keys::meta())?.unwrap_or_default(), || publishers_in(&tree))
@@ -266,8 +232,13 @@ impl Store for PostgresStore {
     }
 
     fn bytes_used(&self) -> u64 {
-        let rows = Readers(self.pool.clone()).query(Query::new(BYTES_USED)).unwrap_or_default();
-        rows.first().and_then(|row| row.get::<_, Option<i64>>(0)).unwrap_or_default() as u64
+        // A table that someone has locked must not hold up the status that would tell of it.
+        let queries = [Query::script("SET LOCAL lock_timeout = '100ms'"), Query::new(BYTES_USED)];
+        let rows = Readers(self.pool.clone()).run(&queries).unwrap_or_default();
+        if let Some(bytes) = rows.iter().flatten().find_map(|row| row.get::<_, Option<i64>>(0)) {
+            self.bytes_used.store(bytes as u64, Ordering::Relaxed);
+        }
+        self.bytes_used.load(Ordering::Relaxed)
     }
 
     fn bytes_free(&self) -> u64 {

@@ -11,7 +11,7 @@ use kibar_core::time::Time;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
 
-use super::connection::Query;
+use super::query::Query;
 use super::session::Session;
 use crate::error::{Error, Result};
 use crate::interface::{Change, Counts, Listing};

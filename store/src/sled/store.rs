@@ -46,6 +46,7 @@ struct Committed {
 impl SledStore {
     /// Opens the folder's store. One of an older format is migrated first.
     pub fn open(mut folder: Folder, cache_bytes: u64) -> Result<Self> {
+        folder.refuse_if_for_postgres()?;
         folder.recover()?;
         migrate::migrate_folder(&mut folder)?;
         let (database, meta) = Database::open(&folder.database(), folder.is_new, cache_bytes)?;
@@ -66,6 +67,7 @@ impl SledStore {
     /// that the original may have given since.
     pub fn restore(mut folder: Folder, backup: &Path) -> Result<()> {
         backup::check(backup)?;
+        folder.refuse_if_for_postgres()?;
         folder.recover()?;
         if has_data(&folder)? {
             let folder = folder.path().display();

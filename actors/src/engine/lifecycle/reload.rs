@@ -45,7 +45,7 @@ impl Lifecycle {
         // As a task of its own, it is finished even if whoever asked hangs up.
         let reloaded = actix::spawn(async move { this.read_and_apply().await }).await.map_err(|_| Error::Stopping)?;
         match &reloaded {
-            Ok(Reloaded { applied, needs_restart }) => {
+            Ok(Reloaded { applied, needs_restart, .. }) => {
                 log::info!(applied = applied.join(","); "settings reloaded");
                 if !needs_restart.is_empty() {
                     log::warn!(settings = needs_restart.join(","); "these changes need a restart");
@@ -85,7 +85,13 @@ impl Lifecycle {
         {
             self.reschedule().await?;
         }
-        Ok(Reloaded { applied, needs_restart: config.differences(&written) })
+        let roster = self.node.leases.roster();
+        let names = |is_this: bool| {
+            let members = roster.crawling().filter(move |member| (member.id == self.node.leases.node()) == is_this);
+            members.map(|member| member.profile.name.clone())
+        };
+        let needs_restart = config.differences(&written);
+        Ok(Reloaded { applied, needs_restart, node: names(true).next(), not_reached: names(false).collect() })
     }
 
     /// Gives hosts to their new actors. Nothing is in flight meanwhile, so no host has two actors that send.

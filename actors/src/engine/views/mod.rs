@@ -415,6 +415,12 @@ pub struct Reloaded {
     pub applied: Vec<String>,
     /// The node goes on with the old values of these.
     pub needs_restart: Vec<String>,
+    /// In a cluster, the name of the one node that this has reached.
+    #[serde(default)]
+    pub node: Option<String>,
+    /// The other nodes, each of which needs a reload of its own.
+    #[serde(default)]
+    pub not_reached: Vec<String>,
 }
 
 /// The size of the store before and after `compact`.

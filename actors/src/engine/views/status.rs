@@ -28,6 +28,12 @@ pub struct Status {
     pub seq: u64,
     /// Why the node sends nothing, if it cannot.
     pub problem: Option<String>,
+    /// Whether the database does not answer. The counts are then the last known, and what else it holds is left at zero.
+    #[serde(default)]
+    pub database_away: bool,
+    /// How long the write that is under way has taken so far.
+    #[serde(default)]
+    pub write_wait_seconds: f64,
     /// When the node started.
     pub started: Option<Time>,
     /// How many requests it has sent since then.

@@ -121,7 +121,13 @@ fn same_row<Old: Serialize + DeserializeOwned>(batch: &mut Batch, key: Key<()>, 
 }
 
 fn meta(batch: &mut Batch, old: &old::Meta) -> Result<()> {
-    let summary = Summary { epoch: old.epoch, seq: old.seq, horizon: old.horizon, counts: upgrade(&old.counts)? };
+    let summary = Summary {
+        epoch: old.epoch,
+        seq: old.seq,
+        horizon: old.horizon,
+        counts: upgrade(&old.counts)?,
+        skipped: Vec::new(),
+    };
     batch.put(keys::meta(), &Meta { summary, ..Meta::default() })?;
     batch.put(keys::numbering(), &Numbering { last_source: old.last_source, last_story: old.last_story, floor: 0 })?;
     batch.put(

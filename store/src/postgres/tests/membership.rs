@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use kibar_core::cluster::lease::Lease;
-use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::cluster::message::{Addressee, NodeMessage, Work};
 use kibar_core::cluster::roster::{NodeId, Plan, Profile, Role};
 use kibar_core::model::ids::SourceId;
+use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::time::{HOUR, Time};
 
 use super::*;
@@ -15,7 +16,7 @@ fn profile() -> Profile {
     Profile { name: "test".into(), role: Role::Serving, version: String::new(), policy: String::new() }
 }
 
-fn join(database: &TempDatabase, node: u32, lease: Duration) -> (Arc<dyn Store>, Membership) {
+pub fn join(database: &TempDatabase, node: u32, lease: Duration) -> (Arc<dyn Store>, Membership) {
     let store = database.try_open().unwrap();
     let membership = Membership::new(store.clone(), NodeId(node), true);
     membership.join(&profile(), lease).unwrap();
@@ -53,14 +54,17 @@ fn a_node_that_has_lost_its_lease_writes_nothing_and_its_hosts_wait_a_gap() {
 #[ignore = "needs PostgreSQL"]
 fn a_writer_that_is_interrupted_frees_the_lock_and_has_written_nothing() {
     let database = TempDatabase::default();
-    let (frozen_store, _frozen) = join(&database, 1, HOUR);
     let (store, other) = join(&database, 2, HOUR);
-    let written = frozen_store.write(|state| {
-        other.interrupt(NodeId(1)).unwrap();
-        write(&store, |state| _ = add_source(state, "http://other.test/"));
-        Ok(add_source(state, "http://frozen.test/"))
+    let frozen = database.try_open().unwrap().pool.write(NodeId(1)).unwrap();
+    frozen.run_script("INSERT INTO kibar.pairs (key, value) VALUES ('~', '')").unwrap();
+    std::thread::scope(|scope| {
+        let writing = scope.spawn(|| write(&store, |state| _ = add_source(state, "http://other.test/")));
+        while !writing.is_finished() {
+            other.interrupt(NodeId(1)).unwrap();
+            std::thread::sleep(Duration::from_millis(50));
+        }
     });
-    assert!(matches!(written, Err(Error::Away(_))));
+    assert!(matches!(frozen.commit(Vec::new()), Err(Error::Away(_))));
     assert_eq!(database.sql("SELECT url FROM kibar.sources"), ["http://other.test/"]);
 }
 
@@ -78,6 +82,21 @@ fn a_message_waits_for_the_next_holder_but_a_hint_does_not() {
     assert!(matches!(holder.receive(&[Lease(7)]).unwrap()[..], [NodeMessage::Hurry(_)]));
     sender.send(&messages[..1]).unwrap();
     assert!(matches!(holder.receive(&[Lease(7)]).unwrap()[..], [NodeMessage::SweepAt(NOW)]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_message_that_asks_for_work_stays_until_that_is_committed() {
+    let database = TempDatabase::default();
+    let [(_, lost), (store, heir), (_, third)] = [1, 2, 3].map(|node| join(&database, node, HOUR));
+    let reset = NodeMessage::Tell("a.test".into(), HostMessage::Reset);
+    third.send(&[(Addressee::Holder(Lease(7)), reset)]).unwrap();
+    let received = |membership: &Membership| membership.receive(&[Lease(7)]).unwrap().len();
+    assert_eq!([received(&lost), received(&lost), received(&heir)], [1, 0, 1]);
+    heir.join(&profile(), HOUR).unwrap();
+    assert_eq!(received(&heir), 1);
+    write(&store, |state| state.effects.finished.push(Work::reset("a.test")));
+    assert_eq!(received(&third), 0);
 }
 
 #[test]

@@ -1,22 +1,25 @@
 //! The contract, and what only this back end has to prove. These tests need a server:
 //! `pg_virtualenv cargo test --workspace -- --ignored postgres::`
 
+mod concurrency;
+mod failover;
 mod membership;
 mod tables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kibar_core::config::DatabaseUrl;
 use kibar_core::model::job::{Job, Kind, Lane, Task};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::state::rows::QueuePlace;
 use kibar_core::time::MINUTE;
 use tempfile::TempDir;
-use url::Url;
 
 use super::PostgresStore;
-use super::connection::{Connection, Query};
-use super::server::Server;
+use super::connection::Connection;
+use super::query::Query;
+use super::server::Servers;
 use crate::contract::{Backend, NOW, add_source, assert_whole, contract_tests, first_queued, noise, write};
 use crate::error::{Error, Result};
 use crate::folder::Folder;
@@ -25,23 +28,23 @@ use crate::sled::SledStore;
 
 /// A new database on the server that the `PG` variables name.
 struct TempDatabase {
-    url: Url,
+    url: DatabaseUrl,
     folders: TempDir,
 }
 
-fn url_of(database: &str) -> Url {
+fn url_of(database: &str) -> DatabaseUrl {
     let [user, password, port] = ["PGUSER", "PGPASSWORD", "PGPORT"].map(|name| std::env::var(name).expect(name));
     format!("postgres://{user}:{password}@127.0.0.1:{port}/{database}").parse().unwrap()
 }
 
-fn connect(url: &Url) -> Connection {
-    Connection::open(&Server::at(url).unwrap()).unwrap()
+fn connect(url: &DatabaseUrl) -> Connection {
+    Servers::at(url).unwrap().connect().unwrap()
 }
 
 impl Default for TempDatabase {
     fn default() -> Self {
         let name = format!("kibar_test_{:x}", fastrand::u64(..));
-        connect(&url_of("postgres")).run_script(&format!("CREATE DATABASE {name}"), MINUTE).unwrap();
+        connect(&url_of("postgres")).run([&Query::script(format!("CREATE DATABASE {name}"))], MINUTE).unwrap();
         Self { url: url_of(&name), folders: tempfile::tempdir().unwrap() }
     }
 }

@@ -99,7 +99,7 @@ fn what_postgresql_cannot_hold_does_not_stop_a_commit() {
 fn a_database_of_schema_1_opens_whole() {
     let database = TempDatabase::default();
     let read = |name: &str| std::fs::read_to_string(fixture("format-2").join(name)).unwrap();
-    connect(&database.url).run_script(&read("postgres-schema-1.sql"), MINUTE).unwrap();
+    connect(&database.url).run([&Query::script(read("postgres-schema-1.sql"))], MINUTE).unwrap();
     let store = database.open();
     assert_whole(&store);
     let found = exported(&store);
@@ -122,7 +122,7 @@ fn a_database_of_schema_1_opens_whole() {
 fn a_migration_waits_for_older_nodes_to_stop_and_then_keeps_them_out() {
     let database = TempDatabase::default();
     let dump = std::fs::read_to_string(fixture("format-2/postgres-schema-1.sql")).unwrap();
-    connect(&database.url).run_script(&dump, MINUTE).unwrap();
+    connect(&database.url).run([&Query::script(dump)], MINUTE).unwrap();
     let join =
         "INSERT INTO kibar.nodes (id, profile, lease_seconds, renewed_at, clock_ahead) VALUES (7, '', 30, now(), 0)";
     database.sql(join);
@@ -131,5 +131,5 @@ fn a_migration_waits_for_older_nodes_to_stop_and_then_keeps_them_out() {
 
     database.sql("UPDATE kibar.nodes SET renewed_at = now() - interval '1 min'");
     database.open();
-    assert!(connect(&database.url).run_script(join, MINUTE).is_err());
+    assert!(connect(&database.url).run([&Query::script(join)], MINUTE).is_err());
 }
