@@ -13,9 +13,12 @@ Give it a token of its own, which can act for a user but cannot download a backu
     reader_backend.py subscribe_privately ada 'https://example.com/paid?key=SECRET'
     reader_backend.py upload ada feeds.opml
     reader_backend.py timeline ada
+    reader_backend.py search ada 'ferry "new pier"'
+    reader_backend.py read ada ENTRY
+    reader_backend.py download ada > feeds.opml
 
-It keeps a copy of the node's records in reader.db, beside what is its own: the users' choices and their stars.
-The choices hold the URLs of private feeds, so only its owner may read that file.
+The node answers timelines and searches. reader.db holds only what is this service's own: the users' stars, and their
+choices. Those hold the URLs of private feeds, so only its owner may read that file.
 """
 
 import argparse
@@ -28,20 +31,17 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 from urllib.request import Request, urlopen
 
 Record = dict[str, Any]
 
 SCHEMA = """
-CREATE TABLE IF NOT EXISTS records (id TEXT PRIMARY KEY, type TEXT, source TEXT, ref TEXT, json TEXT);
-CREATE INDEX IF NOT EXISTS records_by_source ON records (source);
-CREATE INDEX IF NOT EXISTS records_by_ref ON records (ref);
 CREATE TABLE IF NOT EXISTS position (cursor TEXT);
 CREATE TABLE IF NOT EXISTS choices (
     user TEXT, source TEXT, url TEXT, is_private INTEGER, is_wanted INTEGER, PRIMARY KEY (user, source)
 );
-CREATE TABLE IF NOT EXISTS stars (entry TEXT, user TEXT, PRIMARY KEY (entry, user));
+CREATE TABLE IF NOT EXISTS stars (entry TEXT, user TEXT, title TEXT, PRIMARY KEY (entry, user));
 """
 
 
@@ -54,15 +54,23 @@ class Problem(Exception):
         self.code: str = problem["code"]
 
 
-def call(path: str, body: Record | bytes | None = None) -> list[Record]:
-    """Returns the lines of the answer. Only the change stream has more than one."""
+def fetch(path: str, body: Record | bytes | None = None) -> str:
     headers = {"Authorization": f"Bearer {os.environ['KIBAR_TOKEN']}"}
     data = json.dumps(body).encode() if isinstance(body, dict) else body
     try:
         with urlopen(Request(os.environ["KIBAR_API"] + path, data, headers), timeout=120) as response:
-            return [json.loads(line) for line in response.read().splitlines()]
+            return str(response.read().decode())
     except HTTPError as error:
-        raise Problem(error) from None
+        problem = Problem(error)
+        if problem.code != "indexing":
+            raise problem from None
+        time.sleep(int(error.headers["Retry-After"]))
+        return fetch(path, body)
+
+
+def call(path: str, body: Record | bytes | None = None) -> list[Record]:
+    """Returns the lines of the answer. Only the change stream has more than one."""
+    return [json.loads(line) for line in fetch(path, body).strip().split("\n")]
 
 
 def remember(db: sqlite3.Connection, user: str, source: str, url: str, is_private: bool) -> None:
@@ -100,26 +108,42 @@ def unsubscribe(db: sqlite3.Connection, user: str, url: str) -> None:
         db.execute("REPLACE INTO choices VALUES (?, ?, ?, FALSE, FALSE)", (user, source["id"], url))
 
 
+def download(_: sqlite3.Connection, user: str) -> None:
+    print(fetch(f"/v1/opml?{urlencode({'ref': user})}"), end="")
+
+
+def timeline(db: sqlite3.Connection, user: str) -> None:
+    """Starred entries come last if the node no longer has them."""
+    [page] = call(f"/v1/entries?{urlencode({'ref': user})}")
+    titles = {entry["id"]: entry["title"] or entry["url"] for entry in page["items"]}
+    for entry, title in (titles | dict(db.execute("SELECT entry, title FROM stars WHERE user = ?", (user,)))).items():
+        print(entry, title, sep="  ")
+
+
+def search(_: sqlite3.Connection, user: str, text: str) -> None:
+    [page] = call(f"/v1/entries?{urlencode({'ref': user, 'search': text, 'order': 'relevance'})}")
+    for entry in page["items"]:
+        print(entry["id"], entry["title"] or entry["url"], sep="  ")
+
+
+def visible_entry(user: str, entry_id: str) -> Record:
+    """Ids can be guessed, and the token can read everyone's private entries."""
+    [entry] = call(f"/v1/entries/{quote(entry_id, safe='')}")
+    [source] = call(f"/v1/sources/{entry['source']}")
+    if source["private"] and user not in source["refs"]:
+        sys.exit("not-found: there is no such entry")
+    return entry
+
+
+def read(_: sqlite3.Connection, user: str, entry: str) -> None:
+    """The node needs `full_text = true` for this."""
+    [whole] = call("/v1/extract", {"entry": visible_entry(user, entry)["id"]})
+    print(whole["full_content"])
+
+
 def star(db: sqlite3.Connection, user: str, entry: str) -> None:
-    """Ids can be guessed, and the copy holds everyone's private entries."""
-    if entry not in visible_entries(db, user):
-        sys.exit("there is no such entry")
     with db:
-        db.execute("REPLACE INTO stars VALUES (?, ?)", (entry, user))
-
-
-def apply(db: sqlite3.Connection, record: Record) -> None:
-    if record["type"] == "cursor":
-        db.execute("DELETE FROM position")
-        db.execute("INSERT INTO position VALUES (?)", (record["cursor"],))
-    elif record["type"] == "delete":
-        # A star keeps an entry that is old, or whose feed nobody reads any more. Only a takedown ends it.
-        if record["reason"] == "withdrawn":
-            db.execute("DELETE FROM stars WHERE entry = ?", (record["id"],))
-        db.execute("DELETE FROM records WHERE id = ? AND id NOT IN (SELECT entry FROM stars)", (record["id"],))
-    else:
-        row = (record["id"], record["type"], record.get("source"), record.get("ref"), json.dumps(record))
-        db.execute("REPLACE INTO records VALUES (?, ?, ?, ?, ?)", row)
+        db.execute("REPLACE INTO stars VALUES (?, ?, ?)", (entry, user, visible_entry(user, entry)["title"]))
 
 
 def start_again(db: sqlite3.Connection) -> None:
@@ -135,24 +159,28 @@ def start_again(db: sqlite3.Connection) -> None:
             if problem.code != "not-found":
                 raise
     with db:
-        db.execute("DELETE FROM records WHERE id NOT IN (SELECT entry FROM stars)")
         db.execute("DELETE FROM position")
 
 
 def read_changes(db: sqlite3.Connection) -> None:
     position = db.execute("SELECT cursor FROM position").fetchone()
-    query = {"since": position[0], "wait": "30s"} if position else {}
+    query = {"since": position[0], "wait": "30s", "types": "entry,delete"} if position else {"since": "now"}
     try:
-        records = call(f"/v1/changes?{urlencode(query)}")
+        *records, end = call(f"/v1/changes?{urlencode(query)}")
     except Problem as problem:
         if problem.code != "stale-cursor":
             raise
         start_again(db)
         return
-    # The records and their cursor are one transaction, so a kill loses nothing.
     with db:
         for record in records:
-            apply(db, record)
+            if record["type"] == "entry" and not record["backlog"] and not record["edited"]:
+                print("News:", record["id"], flush=True)
+            # A star keeps an entry that is old, or whose feed nobody reads any more. Only a takedown ends it.
+            if record.get("reason") == "withdrawn":
+                db.execute("DELETE FROM stars WHERE entry = ?", (record["id"],))
+        db.execute("DELETE FROM position")
+        db.execute("INSERT INTO position VALUES (?)", (end["cursor"],))
 
 
 def follow(db: sqlite3.Connection) -> None:
@@ -162,36 +190,6 @@ def follow(db: sqlite3.Connection) -> None:
         except (OSError, HTTPException, Problem) as error:
             print(f"Trying again in a second: {error}", file=sys.stderr)
             time.sleep(1)
-
-
-def select(db: sqlite3.Connection, condition: str, value: str) -> list[Record]:
-    return [json.loads(text) for (text,) in db.execute(f"SELECT json FROM records WHERE {condition}", (value,))]
-
-
-def entries_of(db: sqlite3.Connection, source_id: str) -> list[Record]:
-    """A source that is held names the one that now has its new entries. That one may list its last posts too."""
-    entries: list[Record] = []
-    visited: set[str] = set()
-    while source_id and source_id not in visited:
-        visited.add(source_id)
-        known = {(entry["url"], entry["title"]) for entry in entries}
-        own = select(db, "type = 'entry' AND source = ?", source_id)
-        entries += [entry for entry in own if (entry["url"], entry["title"]) not in known]
-        source_id = next((source["same_as"] for source in select(db, "id = ?", source_id)), "")
-    return entries
-
-
-def visible_entries(db: sqlite3.Connection, user: str) -> dict[str, Record]:
-    entries = select(db, "id IN (SELECT entry FROM stars WHERE user = ?)", user)
-    for subscription in select(db, "ref = ?", user):
-        entries += entries_of(db, subscription["source"])
-    return {entry["id"]: entry for entry in entries}
-
-
-def timeline(db: sqlite3.Connection, user: str) -> None:
-    entries = visible_entries(db, user).values()
-    for entry in sorted(entries, key=lambda entry: entry["published"] or entry["first_seen"], reverse=True):
-        print(entry["id"], entry["title"] or entry["url"], sep="  ")
 
 
 def main() -> None:
@@ -205,6 +203,9 @@ def main() -> None:
         (unsubscribe, ["user", "url"]),
         (star, ["user", "entry"]),
         (timeline, ["user"]),
+        (search, ["user", "text"]),
+        (read, ["user", "entry"]),
+        (download, ["user"]),
     ]:
         command = commands.add_parser(function.__name__)
         command.set_defaults(function=function)

@@ -11,6 +11,7 @@ use actix_web::{App, HttpMessage, HttpServer, ResponseError};
 use kibar_actors::Engine;
 use kibar_core::config::Role;
 
+use crate::api::answers::Answers;
 use crate::api::bodies::Bodies;
 use crate::api::problem::Problem;
 use crate::api::routes::Roles;
@@ -26,6 +27,8 @@ pub fn start(engine: Engine, listener: TcpListener, tokens: Data<Tokens>) -> std
         App::new()
             .app_data(engine.clone())
             .app_data(tokens.clone())
+            .app_data(Data::new(Answers::default()))
+            .app_data(Data::new(streams::LongPolls::default()))
             .app_data(Data::new(Bodies::default()))
             .app_data(Data::new(streams::Backups::default()))
             .wrap(from_fn(refuse_without_database))
@@ -37,6 +40,8 @@ pub fn start(engine: Engine, listener: TcpListener, tokens: Data<Tokens>) -> std
     Ok(HttpServer::new(app)
         .workers(1)
         .max_connections(CONNECTIONS)
+        // Whatever a client has asked for is dropped when it hangs up.
+        .h1_allow_half_closed(false)
         .disable_signals()
         .shutdown_timeout(2)
         .listen(listener)?

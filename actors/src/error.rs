@@ -30,6 +30,8 @@ pub enum Error {
     RowRefused(String),
     #[error("{}", kibar_store::Error::Expelled)]
     Expelled,
+    #[error("the search index is being built, and {percent}% of that is done")]
+    Indexing { percent: u8 },
     #[error("the node is stopping")]
     Stopping,
 }

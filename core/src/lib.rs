@@ -6,6 +6,7 @@ pub mod cluster;
 pub mod config;
 mod display;
 pub mod http;
+pub mod known_feeds;
 pub mod limits;
 pub mod model;
 pub mod outcome;

@@ -16,6 +16,9 @@ pub(crate) const ROBOTS_SITEMAPS: usize = 50;
 pub const PAGE_BYTES: usize = 1_000_000;
 /// How far a page is read under `head_only`, if its head says nothing.
 pub(crate) const HEADLESS_PAGE_BYTES: usize = 128 * 1024;
+/// How far a page is read for its article.
+pub const ARTICLE_PAGE_BYTES: usize = 5_000_000;
+pub(crate) const ARTICLE_PAGE_ELEMENTS: usize = 20_000;
 pub(crate) const PAGE_TAGS: usize = 1000;
 pub(crate) const LINKED_DATA_BLOCKS: usize = 16;
 pub const OFFERS: usize = 200;
@@ -60,3 +63,8 @@ pub const UPLOADED_SOURCES: usize = 10_000;
 pub const REJECTED_LINES_SHOWN: usize = 1000;
 pub const API_BODY_BYTES: usize = 16_000_000;
 pub const API_PAGE: usize = 10_000;
+/// A page of entries ends when their texts come to this.
+pub const API_PAGE_BYTES: usize = 4_000_000;
+/// How much of an entry's content a search looks at.
+pub const SEARCHED_BYTES: usize = 200_000;
+pub const SEARCHED_WORDS: usize = 32;

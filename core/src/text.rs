@@ -1,5 +1,7 @@
 //! Plain text that is safe to store and show.
 
+use std::borrow::Cow;
+
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 use xxhash_rust::xxh3::xxh3_64;
@@ -72,6 +74,16 @@ pub fn fold_accents(text: &str) -> String {
     } else {
         fold(text).nfd().filter(|c| !is_combining_mark(*c)).collect()
     }
+}
+
+/// With each accent joined to its letter, however it was typed.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    if unicode_normalization::is_nfc(text) { text.into() } else { text.nfc().collect::<String>().into() }
+}
+
+/// Whether one of the tags is this one, in any letter case.
+pub fn has_tag(tags: &[String], wanted: &str) -> bool {
+    tags.iter().any(|tag| fold(tag) == fold(wanted))
 }
 
 /// A language as a BCP 47 tag in its usual case, like `fr-CA` for `fr_ca`. What is no such tag is left out.

@@ -6,6 +6,8 @@ use kibar_core::model::ids::SourceId;
 use kibar_core::{text, urls};
 use serde::Deserialize;
 
+use super::operation::Operation;
+use super::operations::Extract;
 use super::problem::Problem;
 use super::tokens::Caller;
 
@@ -22,7 +24,8 @@ pub struct Change {
 /// Lets a change of a route with this role go ahead, and logs it. What concerns no ref concerns all users, and so is
 /// for an admin.
 pub fn admit(caller: &Caller, route: &str, role: Role, change: &Change) -> Result<(), Problem> {
-    if role == Role::Subscribe && change.reference.is_none() {
+    // An entry's article is the same for every user.
+    if role == Role::Subscribe && change.reference.is_none() && route != Extract::PATH {
         caller.require(Role::Admin, "without a `ref`, this")?;
     }
     record(&caller.name, route, change);

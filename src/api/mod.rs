@@ -1,5 +1,6 @@
 //! The HTTP API. Commands use the same operations, with a running node or without.
 
+pub mod answers;
 pub mod audit;
 pub mod bodies;
 mod icons;
@@ -8,6 +9,7 @@ mod metrics;
 mod openapi;
 pub mod operation;
 pub mod operations;
+mod opml;
 mod parameters;
 pub mod problem;
 pub mod routes;

@@ -9,6 +9,7 @@ use super::icons::GetIconImage;
 use super::import::{Import, ImportQuery};
 use super::operation::{Method, Operation, Visitor};
 use super::operations::visit_all;
+use super::opml::{DownloadOpml, OPML_TYPE};
 use super::problem::{PROBLEM_TYPE, Problem};
 use super::streams::{Backup, Changes, LINES_TYPE, TEXT_TYPE, WholeExport};
 
@@ -92,6 +93,7 @@ pub fn describe() -> Value {
         SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
     let mut description = Description { schemas: settings.into_generator(), paths: Map::new() };
     visit_all(&mut description);
+    description.add::<DownloadOpml>(Method::Get, "/v1/opml", OPML_TYPE, json!({"type": "string"}));
     description.add_lines::<Changes>("/v1/changes");
     description.add_lines::<WholeExport>("/v1/export");
     description.add::<Backup>(Method::Get, "/v1/backup", BYTES_TYPE, bytes());

@@ -5,17 +5,20 @@ use std::time::Duration;
 use clap::Args;
 use kibar_actors::views::*;
 use kibar_actors::{
-    Engine, EntryFilter, EntryOrder, Error, RefreshOptions, Result, SourceFilter, StoryFilter, StoryOrder, wall_clock,
+    Engine, EntryFilter, EntryOrder, Error, PrivateEntries, RefreshOptions, Result, SourceFilter, StoryFilter,
+    StoryOrder, wall_clock,
 };
-use kibar_core::config::{Period, Role, Span};
+use kibar_core::config::{Period, Role, Span, Zone};
 use kibar_core::limits::API_PAGE;
 use kibar_core::model::journal::DayTotals;
 use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
 use kibar_core::outcome::commands::Leaver;
 use kibar_core::outcome::edit;
 use kibar_core::outcome::input::credential_lines;
+use kibar_core::parse::dates;
 use kibar_core::politeness::publisher::PublisherRequest;
 use kibar_core::sources::subscribers::Naming;
+use kibar_core::time::Time;
 use kibar_core::urls;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -47,11 +50,20 @@ fn interval_or_auto(text: &str) -> Result<Option<Duration>> {
     }
 }
 
-fn is_paused(pause: bool, resume: bool) -> Result<Option<bool>> {
-    if pause && resume {
-        return Err(Error::Invalid("give either `pause` or `resume`".into()));
+/// Reads two flags of which one undoes the other. Each is given with its name.
+fn switch((on, is_on): (&str, bool), (off, is_off): (&str, bool)) -> Result<Option<bool>> {
+    if is_on && is_off {
+        return Err(Error::Invalid(format!("give either `{on}` or `{off}`")));
     }
-    Ok((pause || resume).then_some(pause))
+    Ok((is_on || is_off).then_some(is_on))
+}
+
+/// Reads a duration as that long ago, or else a date.
+fn moment(name: &str, text: Option<String>) -> Result<Option<Time>> {
+    let Some(text) = text else { return Ok(None) };
+    let time = text.parse().ok().map(|Span(ago)| wall_clock() - ago).or_else(|| dates::parse(&text, Zone::UTC));
+    let invalid = || Error::Invalid(format!("`{name}` must be a duration like 6h or 2d, or a date like 2024-03-05"));
+    time.map(Some).ok_or_else(invalid)
 }
 
 fn leaver(reference: Option<String>, everyone: bool) -> Result<Leaver> {
@@ -148,28 +160,48 @@ operations! {
         host: String,
     } -> HostView = |engine| engine.commands.reset_host(&host).await;
 
-    /// List entries: one source's with the newest first, or all with the latest change first
+    /// List or search entries. Those of a source or a ref come newest first, and others with the latest change first
     Read Get "/v1/entries" ListEntries {
         /// Only those of this source, by its URL or id
         source: Option<String>,
-        /// Only those of sources to which the operator has given this tag
+        /// Only this ref's timeline: the entries of its subscriptions, without doubles
+        #[arg(long = "ref", value_name = "KEY")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
+        by: Option<String>,
+        /// Only those of sources with this tag: the ref's own, or else the operator's
         #[arg(long)]
         tag: Option<String>,
         /// Only those whose link or source is at this host; *.HOST takes in its subdomains
         #[arg(long)]
         host: Option<String>,
-        /// Only those with all these words in their title or summary, in any case and with or without accents
-        #[arg(long, value_name = "TEXT")]
+        /// Only those with all these words and "phrases" in their title, summary, author or content
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         search: Option<String>,
-        /// Only those published this lately, like 6h or 2d
-        #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
-        since: Option<Span>,
-        /// `changed` (the latest change first) or `published` (the newest first)
+        /// Only those of this story
+        #[arg(long, value_name = "ID")]
+        story: Option<String>,
+        /// Only those to which their publisher gives this category
+        #[arg(long)]
+        category: Option<String>,
+        /// Only those by the author with this whole name
+        #[arg(long, value_name = "NAME")]
+        author: Option<String>,
+        /// Only those published since then, like 6h, 2d or 2024-03-05
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
+        /// Only those published until then
+        #[arg(long, value_name = "WHEN")]
+        until: Option<String>,
+        /// `changed` (the latest change first), `published` (the newest first) or `relevance`
         #[arg(long, value_parser = variant::<EntryOrder>)]
         order: Option<EntryOrder>,
         /// Only the fullest entry of each article
         #[arg(long)] #[serde(default)]
         distinct: bool,
+        /// Take in everyone's private entries
+        #[arg(long)] #[serde(default)]
+        private: bool,
         /// At most this many
         #[arg(long)]
         limit: Option<usize>,
@@ -177,19 +209,36 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<Entry> = |engine| {
-        let within = since.map(|since| since.0);
-        let filter = EntryFilter { source, tag, host, search, within, order: order.unwrap_or_default(), is_distinct: distinct, ..EntryFilter::default() };
+        let filter = EntryFilter {
+            source, reference: by, tag, host, search, story, category, author, order,
+            since: moment("since", since)?,
+            until: moment("until", until)?,
+            is_distinct: distinct,
+            private: if private { PrivateEntries::Shown } else { PrivateEntries::IfNamed },
+        };
         engine.reads.entries(filter, after, page_size(limit, PAGE)?).await
     };
+
+    /// Take the whole article from an entry's page, and show it
+    Subscribe Post "/v1/extract" Extract {
+        /// The entry's id, or its article's URL
+        entry: String,
+    } -> Entry = |engine| engine.commands.extract(&entry).await;
 
     /// List the stories with their briefs, newest first
     Read Get "/v1/stories" ListStories {
         /// Only those that this many sites cover
         #[arg(long)]
         min_sites: Option<usize>,
-        /// Only those that have changed this lately, like 6h or 2d
-        #[arg(long, value_name = "DURATION")] #[schemars(with = "Option<String>")]
-        since: Option<Span>,
+        /// Only those that have changed since then, like 6h, 2d or 2024-03-05
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
+        /// Only those with an entry of a source to which the operator has given this tag
+        #[arg(long)]
+        tag: Option<String>,
+        /// Only those with all these words and "phrases" in their title, their sites' headlines or their brief
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        search: Option<String>,
         /// `newest` or `coverage` (the most sites first)
         #[arg(long, value_parser = variant::<StoryOrder>)]
         order: Option<StoryOrder>,
@@ -200,8 +249,7 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<Story> = |engine| {
-        let within = since.map(|since| since.0);
-        let filter = StoryFilter { min_sites: min_sites.unwrap_or(0), within, order: order.unwrap_or_default() };
+        let filter = StoryFilter { min_sites, since: moment("since", since)?, tag, search, order: order.unwrap_or_default() };
         engine.reads.stories(filter, after, page_size(limit, PAGE)?).await
     };
 
@@ -319,6 +367,12 @@ operations! {
         /// Keep its URL out of logs and exports from now on; it may have one subscriber at most
         #[arg(long)] #[serde(default)]
         private: bool,
+        /// Take the whole article from the page of each new entry; needs policy.full_text
+        #[arg(long)] #[serde(default)]
+        full_text: bool,
+        /// Do that no longer
+        #[arg(long)] #[serde(default)]
+        no_full_text: bool,
     } -> SourceView = |engine| {
         let edit = edit::Edit {
             reference: by,
@@ -326,7 +380,8 @@ operations! {
             url,
             auth,
             interval: interval.as_deref().map(interval_or_auto).transpose()?,
-            is_paused: is_paused(pause, resume)?,
+            is_paused: switch(("pause", pause), ("resume", resume))?,
+            wants_full_text: switch(("full_text", full_text), ("no_full_text", no_full_text))?,
             makes_private: private,
         };
         engine.commands.edit(source, edit).await

@@ -4,7 +4,7 @@ use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, ResponseError};
 use kibar_actors::{Error, wall_clock};
 use kibar_core::model::fault::Fault;
-use kibar_core::time::Time;
+use kibar_core::time::{SECOND, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +27,9 @@ pub struct Problem {
     /// When it is worth trying again.
     #[serde(default)]
     pub retry_at: Option<Time>,
+    /// With the code `indexing`, how many percent of the search index are built.
+    #[serde(default)]
+    pub progress: Option<u8>,
 }
 
 /// The code of a problem that no site has caused.
@@ -52,12 +55,22 @@ impl Problem {
             code: own_code(status).into(),
             upstream_status: None,
             retry_at: None,
+            progress: None,
         }
+    }
+
+    /// For a request that the node has no room for just now.
+    pub fn busy(detail: impl ToString) -> Self {
+        let retry_at = Some(wall_clock() + SECOND);
+        Self { code: "busy".into(), retry_at, ..Self::new(StatusCode::SERVICE_UNAVAILABLE, detail) }
     }
 
     /// The error that a command would have met without the node in between.
     pub fn into_error(self) -> Error {
-        let Self { status, detail, code, upstream_status, retry_at, .. } = self;
+        let Self { status, detail, code, upstream_status, retry_at, progress, .. } = self;
+        if let Some(percent) = progress {
+            return Error::Indexing { percent };
+        }
         match (status, serde_json::from_value(code.into())) {
             (400, _) => Error::Invalid(detail),
             (422, Ok(code)) => Error::Site(Fault { code, detail, upstream_status, retry_at }),
@@ -69,6 +82,9 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         let status = match error {
+            Error::Indexing { percent } => {
+                return Self { code: "indexing".into(), progress: Some(percent), ..Self::busy(error) };
+            }
             Error::Invalid(_) => StatusCode::BAD_REQUEST,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Refused(_) | Error::RowRefused(_) | Error::Site(_) => StatusCode::UNPROCESSABLE_ENTITY,

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use actix_web::http::StatusCode;
 use actix_web::web::{self, Data, Json, Path, Payload, ReqData, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, Route, guard};
-use kibar_actors::Engine;
+use kibar_actors::{Engine, Error};
 use kibar_core::config::Role;
 
+use super::answers::Answers;
 use super::audit::{self, Change};
 use super::bodies::Bodies;
 use super::import::{self, Import};
@@ -16,7 +17,7 @@ use super::operations::visit_all;
 use super::parameters::{from_json, from_query, invalid};
 use super::problem::Problem;
 use super::tokens::Caller;
-use super::{icons, metrics, openapi, streams};
+use super::{icons, metrics, openapi, opml, streams};
 
 /// The least role for each route, by its pattern. A route that has none is closed to every token.
 pub struct Roles(HashMap<&'static str, Role>);
@@ -47,7 +48,7 @@ impl Visitor for Routes<'_> {
     fn visit<O: Operation>(&mut self) {
         let route = match O::METHOD {
             Method::Get if O::PATH.contains("{id}") => {
-                web::get().to(|operation: Path<O>, engine| answer(operation.into_inner(), engine))
+                web::get().to(|operation: Path<O>, engine, answers| answer(operation.into_inner(), engine, answers))
             }
             Method::Get => web::get().to(get::<O>),
             Method::Post => web::post().to(post::<O>),
@@ -56,12 +57,20 @@ impl Visitor for Routes<'_> {
     }
 }
 
-async fn answer<O: Operation>(operation: O, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
-    Ok(HttpResponse::Ok().json(operation.run(&engine).await?))
+async fn answer<O: Operation>(
+    operation: O,
+    engine: Data<Engine>,
+    answers: Data<Answers>,
+) -> Result<HttpResponse, Problem> {
+    answers.send(&operation.run(&engine).await?)
 }
 
-async fn get<O: Operation>(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
-    answer(from_query::<O>(&request)?, engine).await
+async fn get<O: Operation>(
+    request: HttpRequest,
+    engine: Data<Engine>,
+    answers: Data<Answers>,
+) -> Result<HttpResponse, Problem> {
+    answer(from_query::<O>(&request)?, engine, answers).await
 }
 
 async fn post<O: Operation>(
@@ -78,7 +87,9 @@ async fn post<O: Operation>(
     let body = bodies.read(&request, body).await?;
     let operation = from_json::<O>(&body)?;
     audit::admit(&caller, O::PATH, O::ROLE, &from_json::<Change>(&body)?)?;
-    answer(operation, engine).await
+    // As a task of its own, a change is finished even if its client hangs up.
+    let reply = actix_rt::spawn(async move { operation.run(&engine).await }).await.map_err(|_| Error::Stopping)??;
+    Ok(HttpResponse::Ok().json(reply))
 }
 
 pub fn routes(config: &mut ServiceConfig) {
@@ -88,6 +99,7 @@ pub fn routes(config: &mut ServiceConfig) {
     routes.add("/v1/icons/{id}/image", Role::Read, web::get().to(icons::image));
     routes.add("/v1/changes", Role::Read, web::get().to(streams::changes));
     routes.add("/v1/export", Role::Read, web::get().to(streams::export));
+    routes.add("/v1/opml", Role::Read, web::get().to(opml::opml));
     routes.add("/v1/backup", Role::Admin, web::get().to(streams::backup));
     routes.add("/v1/openapi.json", Role::Monitor, web::get().to(async || Json(openapi::describe())));
     routes.add("/healthz", Role::Monitor, web::route().guard(guard::Any(guard::Get()).or(guard::Head())).to(health));

@@ -7,16 +7,17 @@ use std::time::Duration;
 use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, Data, ReqData};
 use actix_web::{HttpRequest, HttpResponse};
-use kibar_actors::{Engine, Error, Export};
+use kibar_actors::{Engine, Error};
 use kibar_core::config::Span;
 use kibar_core::model::ids::Cursor;
+use kibar_core::model::records::{Line, Record};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
 use super::audit::{self, Change};
 use super::operations::page_size;
-use super::parameters::from_query;
+use super::parameters::{from_query, invalid};
 use super::problem::Problem;
 use super::tokens::Caller;
 use crate::export::write_line;
@@ -26,14 +27,17 @@ pub const LINES_TYPE: &str = "application/x-ndjson";
 pub const TEXT_TYPE: &str = "text/plain; charset=utf-8";
 const CHUNK_BYTES: usize = 64 * 1024;
 const BACKUPS_AT_ONCE: usize = 2;
+const LONG_POLLS_AT_ONCE: usize = 2048;
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
 /// Read a page of changes as JSON Lines, which end with the next cursor
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Changes {
-    /// The cursor that ended the last page. Without one, from the start
-    since: Option<Cursor>,
+    /// The cursor that ended the last page, or `now`. Without one, from the start
+    since: Option<String>,
+    /// Only records of these types, like `entry,delete`
+    types: Option<String>,
     /// About this many records at most; 1000 by default
     limit: Option<usize>,
     /// If there is no change, wait this long for one, like `30s`; 5 minutes at most
@@ -53,13 +57,44 @@ pub struct WholeExport {
 #[derive(JsonSchema)]
 pub struct Backup {}
 
-pub async fn changes(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
+/// Each holds a connection, so half of those are left for other requests.
+pub struct LongPolls(Semaphore);
+
+impl Default for LongPolls {
+    fn default() -> Self {
+        Self(Semaphore::new(LONG_POLLS_AT_ONCE))
+    }
+}
+
+pub async fn changes(
+    request: HttpRequest,
+    engine: Data<Engine>,
+    polls: Data<LongPolls>,
+) -> Result<HttpResponse, Problem> {
     let query: Changes = from_query(&request)?;
     let limit = page_size(query.limit, 1000)?;
+    let types = query.types.as_deref().map(read_types).transpose()?;
+    let since = match query.since.as_deref() {
+        Some("now") => Some(engine.reads.last_cursor()?),
+        Some(cursor) => Some(cursor.parse().map_err(|why| invalid(format!("`since`: {why}")))?),
+        None => None,
+    };
     if let Some(Span(wait)) = query.wait {
-        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.reads.changed(query.since)).await;
+        let too_many = |_| Problem::busy(format!("{LONG_POLLS_AT_ONCE} clients are waiting for changes already"));
+        let _place = polls.0.try_acquire().map_err(too_many)?;
+        let _ = tokio::time::timeout(wait.min(LONGEST_WAIT), engine.reads.changed(since)).await;
     }
-    Ok(lines(&request, engine.reads.export(query.since, Some(limit)).await?))
+    let is_wanted = move |line: &Line| {
+        line.record.type_name().is_none_or(|name| types.as_ref().is_none_or(|types| types.contains(&name)))
+    };
+    let export = engine.reads.export(since, Some(limit)).await?;
+    Ok(lines(&request, export.filter(move |line| line.as_ref().map_or(true, &is_wanted))))
+}
+
+fn read_types(list: &str) -> Result<Vec<&'static str>, Problem> {
+    let known = |name: &str| Record::TYPE_NAMES.into_iter().find(|known| *known == name.trim());
+    let unknown = || invalid(format!("`types` must list some of {}", Record::TYPE_NAMES.join(", ")));
+    list.split(',').map(known).collect::<Option<_>>().ok_or_else(unknown)
 }
 
 pub async fn export(request: HttpRequest, engine: Data<Engine>) -> Result<HttpResponse, Problem> {
@@ -101,7 +136,10 @@ pub async fn backup(
     }))
 }
 
-fn lines(request: &HttpRequest, mut export: Export) -> HttpResponse {
+fn lines<E>(request: &HttpRequest, mut export: impl Iterator<Item = Result<Line, E>> + Send + 'static) -> HttpResponse
+where
+    E: std::error::Error + Send + Sync + 'static,
+{
     let wants_text = request.headers().get("Accept").is_some_and(|accept| accept.as_bytes().starts_with(b"text/plain"));
     streamed(if wants_text { TEXT_TYPE } else { LINES_TYPE }, move |chunk| {
         while chunk.len() < CHUNK_BYTES

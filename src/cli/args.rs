@@ -137,6 +137,7 @@ pub enum StoreCommand {
         reset: bool,
     },
     Entries(api::ListEntries),
+    Extract(api::Extract),
     Stories(api::ListStories),
     /// What was sent to a host lately
     Requests {
@@ -193,6 +194,9 @@ pub struct Export {
     /// Only what changed after the export that ended with this cursor
     #[arg(long, value_name = "CURSOR")]
     pub since: Option<Cursor>,
+    /// For OPML: only this ref's subscriptions, with its own titles and tags
+    #[arg(long = "ref", value_name = "KEY")]
+    pub by: Option<String>,
     /// A file, or for sled a new folder [default: standard output]
     #[arg(long, value_name = "PATH", required_if_eq("format", "sled"))]
     pub out: Option<PathBuf>,
@@ -239,6 +243,9 @@ impl StoreCommand {
     /// Whether it may need a host's actor.
     pub fn may_fetch(&self) -> bool {
         use StoreCommand::*;
-        matches!(self, Add { .. } | Discover(_) | Check { .. } | Preview(_) | Refresh(_) | Hosts { reset: true, .. })
+        matches!(
+            self,
+            Add { .. } | Discover(_) | Check { .. } | Preview(_) | Extract(_) | Refresh(_) | Hosts { reset: true, .. }
+        )
     }
 }

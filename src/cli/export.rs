@@ -19,23 +19,24 @@ use crate::export::write_line;
 use crate::failure::usage;
 use crate::output::Output;
 
-pub async fn export(Export { format, since, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
+pub async fn export(Export { format, since, by, out: path }: Export, node: &Connection, out: Output) -> Result<()> {
     let path = match (format, path.filter(|path| path.as_os_str() != "-")) {
         (Format::Opml, _) if since.is_some() => {
             return Err(usage("OPML cannot tell of deletions, so it has no --since"));
         }
+        (Format::Jsonl | Format::Sled, _) if by.is_some() => return Err(usage("--ref goes with --format opml")),
         (Format::Sled, None) => return Err(usage("a sled export is a folder, so --out must name one")),
-        (_, None) => return write_text(node, format, since, io::stdout()).await.map(drop),
+        (_, None) => return write_text(node, format, since, by, io::stdout()).await.map(drop),
         (_, Some(path)) => path,
     };
     let cursor = if format == Format::Sled {
         Some(write_database(node, since, &path).await?)
     } else if is_stream(&path) {
         let stream = File::options().append(true).open(&path).with_context(|| path.display().to_string())?;
-        return write_text(node, format, since, stream).await.map(drop);
+        return write_text(node, format, since, by, stream).await.map(drop);
     } else {
         let draft = Draft::ordinary(&path)?;
-        let cursor = write_text(node, format, since, draft.file()).await?;
+        let cursor = write_text(node, format, since, by, draft.file()).await?;
         draft.finish().map(|()| cursor)?
     };
     let next = cursor.map(|cursor| format!(" The next export can use --since {cursor}")).unwrap_or_default();
@@ -65,31 +66,24 @@ async fn write_text(
     node: &Connection,
     format: Format,
     since: Option<Cursor>,
+    by: Option<String>,
     to: impl Write,
 ) -> Result<Option<Cursor>> {
     let mut to = BufWriter::new(to);
     let cursor = match format {
-        Format::Opml => to.write_all(opml(node).await?.as_bytes()).map(|()| None)?,
+        Format::Opml => to.write_all(opml(node, by).await?.as_bytes()).map(|()| None)?,
         _ => Some(node.export(since, |line| Ok(write_line(&mut to, &line)?)).await?),
     };
     to.flush()?;
     Ok(cursor)
 }
 
-async fn opml(node: &Connection) -> Result<String> {
+async fn opml(node: &Connection, by: Option<String>) -> Result<String> {
     let mut opml = Opml::default();
-    let all = ListSources {
-        state: None,
-        trouble: false,
-        host: None,
-        tag: None,
-        search: None,
-        by: None,
-        limit: None,
-        after: None,
-    };
+    let all =
+        ListSources { state: None, trouble: false, host: None, tag: None, search: None, by, limit: None, after: None };
     pages(node, all, usize::MAX, |sources| {
-        sources.iter().for_each(|source| opml.add(source.record.clone()));
+        sources.iter().for_each(|source| opml.add(source.record.clone(), source.subscription.clone()));
         Ok(())
     })
     .await?;

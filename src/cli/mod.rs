@@ -7,6 +7,7 @@ mod import;
 mod offline;
 mod on_store;
 mod paging;
+mod patience;
 mod robots;
 mod rows;
 mod run;

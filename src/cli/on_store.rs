@@ -15,6 +15,7 @@ use super::args::{Publisher, StoreCommand};
 use super::export::export;
 use super::import::{self, List, Tally};
 use super::paging::pages;
+use super::patience::call_patiently;
 use super::rows::LinkedStatus;
 use crate::api::operations as api;
 use crate::connection::Connection;
@@ -103,6 +104,7 @@ pub async fn on_store(command: StoreCommand, node: &Connection, config: &Config,
         }
         StoreCommand::Hosts { list, .. } => pages(node, list, usize::MAX, |rows| hosts(rows, out)).await,
         StoreCommand::Entries(list) => pages(node, list, default_rows, |rows| out.table(rows)).await,
+        StoreCommand::Extract(extract) => out.report(&call_patiently(node, extract).await?),
         StoreCommand::Stories(list) => {
             pages(node, list, default_rows, |stories| stories.iter().try_for_each(|story| out.report(story))).await
         }

@@ -4,6 +4,7 @@ use anyhow::Result;
 use kibar_actors::views::Paged;
 use kibar_core::limits::API_PAGE;
 
+use super::patience::call_patiently;
 use crate::api::operation::Operation;
 use crate::api::operations::Listing;
 use crate::connection::Connection;
@@ -23,7 +24,7 @@ where
     let mut left = given.unwrap_or(default_limit);
     loop {
         *listing.limit_mut() = Some(left.min(API_PAGE));
-        let Paged { items, next } = node.call(listing.clone()).await?;
+        let Paged { items, next } = call_patiently(node, listing.clone()).await?;
         print(&items)?;
         left -= items.len();
         if next.is_some() && left == 0 && given.is_none() {

@@ -4,6 +4,7 @@ use indicatif::DecimalBytes;
 use kibar_actors::views::*;
 use kibar_core::model::journal::{DayTotals, Sent};
 use kibar_core::model::records::{Entry, Story};
+use kibar_core::parse::words_of;
 use kibar_core::text::counted;
 
 use crate::api::operations::{Tracing, Verified};
@@ -167,6 +168,17 @@ impl Row for PublisherView {
         let details: String =
             details.iter().filter_map(|(flag, value)| Some(format!(" {flag}{}", value.as_ref()?))).collect();
         vec![self.host.clone(), format!("{}{details}", self.request), self.at.to_string(), text(&self.note)]
+    }
+}
+
+/// For `extract`.
+impl Report for Entry {
+    fn lines(&self) -> Vec<String> {
+        let article = self.full_content.as_deref().unwrap_or_default();
+        let paragraphs =
+            article.split_inclusive("</p>").filter_map(|html| kibar_core::text::line(&words_of(html), html.len()));
+        let heading = format!("{} ({})", text(&self.title), self.id);
+        [heading].into_iter().chain(paragraphs.flat_map(|paragraph| [String::new(), paragraph])).collect()
     }
 }
 

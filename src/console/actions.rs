@@ -155,6 +155,8 @@ async fn import(visit: &Visit, form: &Form) -> Result<Page> {
 fn edit(visit: &Visit, form: &Form) -> Result<api::Edit> {
     let action = form.text("action");
     let mut edit = api::Edit {
+        full_text: false,
+        no_full_text: false,
         source: form.text("source").into(),
         by: None,
         url: form.get("url"),

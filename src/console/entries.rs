@@ -7,7 +7,7 @@ use maud::{Markup, PreEscaped, html};
 
 use super::frame::Page;
 use super::sources;
-use super::visit::{MOST_SCANNED, ROWS, Visit};
+use super::visit::{ROWS, Visit};
 use super::widgets::{self, facts, field, folded, optional, outside_link, pager, when};
 use crate::web::layout::Media;
 
@@ -41,7 +41,6 @@ pub async fn list(visit: &Visit) -> Result<Page> {
         tag: visit.owned("tag"),
         host: visit.owned("host"),
         search: visit.owned("search"),
-        most_scanned: Some(MOST_SCANNED),
         ..EntryFilter::default()
     };
     let entries = visit.entries(filter, visit.owned("after"), ROWS).await?;

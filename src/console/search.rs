@@ -57,8 +57,7 @@ async fn lists(visit: &Visit, name: &str, value: &str) -> Result<Markup> {
     let most_scanned = Some(MOST_SCANNED);
     let source_filter =
         SourceFilter { host: given("host"), search: given("search"), most_scanned, ..SourceFilter::default() };
-    let entry_filter =
-        EntryFilter { host: given("host"), search: given("search"), most_scanned, ..EntryFilter::default() };
+    let entry_filter = EntryFilter { host: given("host"), search: given("search"), ..EntryFilter::default() };
     let (sources, entries) =
         tokio::try_join!(listings.sources(source_filter, None, ROWS), visit.entries(entry_filter, None, ROWS))?;
     let label = |found: usize| if found == ROWS { "More" } else { "Not all has been searched yet. Go on" };

@@ -3,7 +3,7 @@
 use actix_web::HttpRequest;
 use actix_web::web::Data;
 use kibar_actors::views::Paged;
-use kibar_actors::{Engine, EntryFilter, Error, Result};
+use kibar_actors::{Engine, EntryFilter, Error, PrivateEntries, Result};
 use kibar_core::model::records::Entry;
 use maud::{Markup, html};
 use url::form_urlencoded;
@@ -99,7 +99,8 @@ impl Visit {
 
     /// Whoever may only look is shown no private entry.
     pub async fn entries(&self, filter: EntryFilter, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
-        self.engine.reads.entries(EntryFilter { hides_private: !self.may_act(), ..filter }, after, limit).await
+        let private = if self.may_act() { filter.private } else { PrivateEntries::Hidden };
+        self.engine.reads.entries(EntryFilter { private, ..filter }, after, limit).await
     }
 
     /// As [`Self::entries`], for one.

@@ -77,7 +77,9 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
             lines.push(format!("  => {}{image}", entry.title.unwrap_or_default()));
         }
     }
-    for story in engine.reads.stories(StoryFilter { min_sites: 3, ..StoryFilter::default() }, None, 10).await?.items {
+    for story in
+        engine.reads.stories(StoryFilter { min_sites: Some(3), ..StoryFilter::default() }, None, 10).await?.items
+    {
         let outlets: Vec<_> = story.sources.iter().map(|outlet| outlet.name.as_str()).collect();
         lines.extend([String::new(), format!("One story from {}:", outlets.join(", "))]);
         lines.extend(story.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));

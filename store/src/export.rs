@@ -7,9 +7,8 @@ use kibar_core::model::ids::{Cursor, SourceId};
 use kibar_core::model::records::{Line, Record, SourceRecord};
 use tokio::sync::watch;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::interface::{Change, Rows, Store, Summary};
-use crate::layout::sequence::bytes_of_entry;
 use crate::layout::view::in_groups;
 
 /// The latest version of each record changed after a cursor, up to a mark fixed at the start, and then the next cursor.
@@ -54,16 +53,11 @@ impl Export {
     pub fn new(store: Arc<dyn Store>, since: Option<Cursor>, limit: Option<usize>) -> Result<Self> {
         store.catch_up()?;
         let summary = store.summary();
-        let cursor = since.unwrap_or(Cursor { epoch: summary.epoch, seq: 0, floor: summary.seq });
-        if cursor.epoch != summary.epoch || cursor.seq > summary.seq {
-            return Err(Error::StaleCursor("the cursor is from another store, or from before a restore".into()));
-        }
-        if !summary.has_passed(cursor.seq) || !summary.has_passed(cursor.floor) {
-            return Err(Error::StaleCursor("the cursor is past changes that the database has lost".into()));
-        }
+        let cursor = since.unwrap_or(summary.first_cursor());
+        summary.check(cursor)?;
         let mut export = Self {
             summary: store.watch(),
-            groups: in_groups(store.changes_after(cursor.seq), bytes_of),
+            groups: in_groups(store.changes_after(cursor.seq), |(_, change)| change.bytes()),
             changes: Default::default(),
             sources: BTreeMap::new(),
             store,
@@ -75,7 +69,6 @@ impl Export {
             ready: VecDeque::new(),
             is_over: false,
         };
-        export.check_horizon()?;
         export.sync_through(export.mark)?;
         Ok(export)
     }
@@ -88,13 +81,6 @@ impl Export {
     /// Has it end as soon as it can, as if its limit had been reached.
     pub fn cut_short(&mut self) {
         self.lines_left = 0;
-    }
-
-    fn check_horizon(&self) -> Result<()> {
-        if self.cursor.seq.max(self.cursor.floor) < self.summary.borrow().horizon {
-            return Err(Error::StaleCursor("the cursor is older than the deletions that are kept (30 days)".into()));
-        }
-        Ok(())
     }
 
     fn sync_through(&mut self, seq: u64) -> Result<()> {
@@ -137,7 +123,7 @@ impl Export {
             self.finish();
             return Ok(());
         };
-        self.check_horizon()?;
+        self.summary.borrow().check(self.cursor)?;
         self.cursor.seq = seq;
         let record = match change {
             Change::Source(id) => self.send_source(id).map(|_| None)?,
@@ -163,13 +149,6 @@ impl Export {
             self.cursor.floor = 0;
         }
         self.ready.push_back(Line { seq: None, record: Record::Cursor { cursor: self.cursor } });
-    }
-}
-
-fn bytes_of((_, change): &(u64, Change)) -> usize {
-    match change {
-        Change::Entry(entry) => bytes_of_entry(entry),
-        _ => 0,
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
-use kibar_core::model::ids::{SourceId, StoryId};
+use kibar_core::model::ids::{Cursor, SourceId, StoryId};
 use kibar_core::model::job::Job;
 use kibar_core::model::journal::Sent;
 use kibar_core::model::records::{Delete, SourceRecord, SourceState, Subscription};
@@ -25,7 +25,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A listing that is read as it is used. It may or may not see the commits that happen meanwhile.
 pub type Rows<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
@@ -169,6 +169,30 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The place before all changes.
+    pub fn first_cursor(&self) -> Cursor {
+        Cursor { epoch: self.epoch, seq: 0, floor: self.seq }
+    }
+
+    /// The place after all changes.
+    pub fn last_cursor(&self) -> Cursor {
+        Cursor { epoch: self.epoch, seq: self.seq, floor: 0 }
+    }
+
+    /// Refuses a cursor from which the changes would not lead to this store's data.
+    pub fn check(&self, cursor: Cursor) -> Result<()> {
+        let why = if cursor.epoch != self.epoch || cursor.seq > self.seq {
+            "the cursor is from another store, or from before a restore"
+        } else if !self.has_passed(cursor.seq) || !self.has_passed(cursor.floor) {
+            "the cursor is past changes that the database has lost"
+        } else if cursor.seq.max(cursor.floor) < self.horizon {
+            "the cursor is older than the deletions that are kept (30 days)"
+        } else {
+            return Ok(());
+        };
+        Err(Error::StaleCursor(why.into()))
+    }
+
     /// Whether a cursor with this `seq` can be from this store, and has seen nothing that is lost.
     pub fn has_passed(&self, seq: u64) -> bool {
         seq <= self.seq && !self.skipped.iter().any(|skipped| (*skipped.start()..*skipped.end()).contains(&seq))
@@ -218,6 +242,13 @@ pub enum Change {
     Icon(StoredIcon),
     Story(StoredStory),
     Delete(Delete),
+}
+
+impl Change {
+    /// About how much memory its texts take.
+    pub fn bytes(&self) -> usize {
+        if let Self::Entry(entry) = self { entry.text_bytes() } else { 0 }
+    }
 }
 
 pub enum SourceScope<'a> {

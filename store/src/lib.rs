@@ -7,6 +7,7 @@ mod contract;
 mod error;
 mod export;
 mod folder;
+pub mod index;
 mod interface;
 mod layout;
 mod lock;

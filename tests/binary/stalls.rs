@@ -45,3 +45,57 @@ fn stalled_clients_leave_the_api_to_the_others() {
     assert_eq!(node.run("export").lines().count(), 14);
     assert_eq!(http(&running.api, "HEAD /healthz", "", "").0, 200);
 }
+
+#[test]
+fn a_long_poll_ends_when_its_client_hangs_up() {
+    let node = Node::new("");
+    let running = node.start("");
+    let mut stream = TcpStream::connect(&running.api).unwrap();
+    write!(stream, "GET /v1/changes?since=now&wait=5m HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+    stream.shutdown(std::net::Shutdown::Write).unwrap();
+    stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
+    assert_eq!(stream.read(&mut [0; 1]).unwrap(), 0);
+}
+
+#[test]
+fn pages_are_bounded_and_so_are_those_that_nobody_reads() {
+    let site = Site::new();
+    let node = Node::new("");
+    let text = "\"".repeat(900_000);
+    let items =
+        String::from_iter((0..8).map(|n| format!("<item><guid>{n}</guid><description>{text}</description></item>")));
+    node.run(&format!("add {}", site.serve("/feed", answer("200 OK", "", format!("<rss>{items}</rss>")))));
+    let running = node.start("");
+    assert_eq!(node.rows("entries").len(), 8);
+    let page = running.ask("GET /v1/entries?limit=10000", "").1;
+    assert_eq!(page.matches("first_seen").count(), 5);
+    let mut unread = Vec::new();
+    let refusal = (0..40).position(|_| {
+        let mut stream = TcpStream::connect(&running.api).unwrap();
+        write!(stream, "GET /v1/entries HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+        let mut status = [0; 12];
+        stream.read_exact(&mut status).unwrap();
+        unread.push(stream);
+        status.ends_with(b"503")
+    });
+    assert!(refusal.is_some());
+    assert_eq!(running.ask("GET /v1/status", "").0, 200);
+}
+
+#[test]
+fn the_stream_begins_now_and_gives_only_the_types_that_are_asked_for() {
+    let site = Site::new();
+    let node = Node::new("");
+    node.run(&format!("add {} --ref ada --tag Ferries", site.feed("/old", &["Old"])));
+    let running = node.start("");
+    let now = running.ask("GET /v1/changes?since=now", "").1;
+    assert!(!now.contains("Old"));
+    let cursor = now.split("\"cursor\":\"").nth(1).unwrap().split('"').next().unwrap();
+    node.run(&format!("add {}", site.feed("/new", &["New"])));
+    let page = running.ask(&format!("GET /v1/changes?since={cursor}&types=entry,delete"), "").1;
+    assert!(page.contains("New") && !page.contains("Old") && !page.contains("\"type\":\"source\""), "{page}");
+    assert_eq!(running.ask("GET /v1/changes?types=entries", "").0, 400);
+    let opml = running.ask("GET /v1/opml?ref=ada", "").1;
+    assert!(opml.contains("Ferries") && !opml.contains("/new"));
+    assert!(opml.ends_with(&node.run("export --format opml --ref ada")));
+}

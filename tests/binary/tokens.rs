@@ -7,9 +7,9 @@ const ROLES: [&str; 4] = ["monitor", "read", "subscribe", "admin"];
 /// Every route, under the least role that may use it.
 const ROUTES: [&str; 4] = [
     "/v1/status /v1/openapi.json /metrics",
-    "/v1/changes /v1/export /v1/sources /v1/entries /v1/stories /v1/sources/{id} /v1/subscriptions/{id} \
+    "/v1/changes /v1/export /v1/opml /v1/sources /v1/entries /v1/stories /v1/sources/{id} /v1/subscriptions/{id} \
      /v1/entries/{id} /v1/icons/{id} /v1/icons/{id}/image /v1/stories/{id}",
-    "/v1/add /v1/import /v1/edit /v1/remove /v1/remove-all",
+    "/v1/add /v1/import /v1/edit /v1/remove /v1/remove-all /v1/extract",
     "/v1/backup /v1/config /v1/reload /v1/verify /v1/hosts /v1/hosts/reset /v1/requests /v1/why /v1/robots /v1/trace \
      /v1/discover /v1/refresh /v1/check /v1/preview /v1/withdraw /v1/bot-page /v1/publishers /v1/publishers/block \
      /v1/publishers/slow /v1/publishers/prefer /v1/publishers/clear /v1/compact /v1/requests/daily",

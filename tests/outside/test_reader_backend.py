@@ -95,6 +95,8 @@ def test_a_private_feed_stays_private_through_an_upload_and_a_restore(node, site
     (node.folder / "feeds.opml").write_text(f"<opml><body>{outlines}</body></opml>")
     assert backend.call("upload", "ada", "feeds.opml") == "Subscribed to 2 feeds, and rejected 1\n"
     node.until(lambda: backend.titles("ada") == ["Open", "Paid"])
+    assert ["Paid" in backend.call("search", user, "paid") for user in ("ada", "eve")] == [True, False]
+    assert "/open" in backend.call("download", "ada")
     with pytest.raises(subprocess.CalledProcessError):
         backend.call("star", "eve", backend.timeline("ada")[1][1])
 

@@ -108,7 +108,13 @@ impl Parser {
             Kind::Feed | Kind::Sitemap => {
                 return Ok(self.parse_source(job, head, raw));
             }
-            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.node.config())?),
+            // Finding an article takes long enough to hold up feeds.
+            Kind::Page if job.wants_article && self.long_parser.is_some() => return Ok(None),
+            Kind::Page if job.wants_article => {
+                let (facts, article) = page::read_whole(head, raw, url, &self.node.config())?;
+                Parsed::Page(facts, Some(article))
+            }
+            Kind::Page => Parsed::Page(page::read(head, raw, url, &self.node.config())?, None),
             Kind::Icon => {
                 icon::recognise(url, &body::whole(head, raw, ICON_BYTES)?).map_or(Parsed::Nothing, Parsed::Icon)
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use kibar_core::config::{Config, Period, Size};
 use kibar_core::http::{Failure, Head};
-use kibar_core::limits::{ICON_BYTES, PAGE_BYTES, ROBOTS_BYTES, SITEMAP_BYTES};
+use kibar_core::limits::{ARTICLE_PAGE_BYTES, ICON_BYTES, PAGE_BYTES, ROBOTS_BYTES, SITEMAP_BYTES};
 use kibar_core::model::job::{Job, Kind};
 use kibar_core::parse;
 use kibar_core::parse::page::{Extent, Watch};
@@ -37,6 +37,7 @@ impl BodyLimit {
             Kind::Feed | Kind::Sitemap => Self::Source(config.network.max_feed_size.0 as usize),
             // One byte more shows whether the last line was cut.
             Kind::Robots => Self::FirstBytes(ROBOTS_BYTES + 1),
+            Kind::Page if job.wants_article => Self::FirstBytes(ARTICLE_PAGE_BYTES),
             Kind::Page => Self::Page(Watch::new(Extent::of(&config.policy_for(&job.hop.url)))),
             Kind::Icon => Self::AtMost(ICON_BYTES),
             Kind::Hub => Self::Nothing,

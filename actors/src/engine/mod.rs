@@ -6,7 +6,7 @@ mod reads;
 pub mod views;
 
 pub use commands::{ImportOptions, RefreshOptions};
-pub use reads::{EntryFilter, EntryOrder, SourceFilter, StoryFilter, StoryOrder};
+pub use reads::{EntryFilter, EntryOrder, PrivateEntries, SourceFilter, StoryFilter, StoryOrder};
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +16,8 @@ use kibar_core::model::mode::Mode;
 use kibar_core::politeness::signing::Signer;
 use kibar_core::time::Time;
 use kibar_store::Folder;
+use kibar_store::index::Index;
+use tokio::sync::Semaphore;
 
 use crate::copies::SourceCopies;
 use crate::engine::commands::Commands;
@@ -23,7 +25,7 @@ use crate::engine::lifecycle::Lifecycle;
 use crate::engine::reads::Reads;
 use crate::environment::Environment;
 use crate::error::Result;
-use crate::node::Node;
+use crate::node::{LISTINGS_AT_ONCE, Node};
 use crate::random::JitterSource;
 use crate::settings::{LiveSettings, Settings, load_signer, read_former_owners};
 use crate::shutdown::Shutdown;
@@ -58,6 +60,8 @@ impl Engine {
         };
         let node = Arc::new(Node {
             store: store.clone(),
+            index: Arc::new(Index::new(store.clone(), &environment.data_folder)),
+            listing_turns: Arc::new(Semaphore::new(LISTINGS_AT_ONCE)),
             settings: LiveSettings::new(settings),
             clock: clock.clone(),
             jitter: JitterSource::new(environment.seed),

@@ -3,9 +3,9 @@ use std::collections::HashSet;
 use kibar_core::parse::list::Listed;
 
 use super::*;
-use crate::{EntryFilter, EntryOrder};
+use crate::{EntryFilter, EntryOrder, Error};
 
-fn publish(world: &World, url: &str, items: &str) {
+pub fn publish(world: &World, url: &str, items: &str) {
     world.subscribe([world.web.serve(url, feed(items))]);
     world.round(true);
 }
@@ -14,19 +14,22 @@ fn articles(world: &World) -> usize {
     HashSet::<_>::from_iter(world.entries().iter().map(|entry| entry.article)).len()
 }
 
-fn dated(world: &World, title: &str, link: &str, age: Duration) -> String {
+pub fn dated(world: &World, title: &str, link: &str, age: Duration) -> String {
     item(title, link).replace("</item>", &format!("<pubDate>{}</pubDate></item>", world.now() - age))
 }
 
 /// The titles that a listing gives when it is read one at a time.
-fn listed(world: &World, filter: impl Fn(&mut EntryFilter)) -> Vec<String> {
+pub fn listed(world: &World, filter: impl Fn(&mut EntryFilter)) -> Vec<String> {
     world.command(async |engine| {
         let mut titles = Vec::new();
         let mut after = None;
         loop {
             let mut wanted = EntryFilter::default();
             filter(&mut wanted);
-            let page = engine.reads.entries(wanted, after, 1).await.unwrap();
+            let page = match engine.reads.entries(wanted, after.clone(), 1).await {
+                Err(Error::Indexing { .. }) => continue,
+                page => page.unwrap(),
+            };
             titles.extend(page.items.into_iter().map(|entry| entry.title.unwrap()));
             after = page.next;
             if after.is_none() {
@@ -75,7 +78,8 @@ fn distinct_gives_the_fullest_copy_once_over_all_pages() {
     }
     for order in [EntryOrder::Changed, EntryOrder::Published] {
         assert_eq!(
-            listed(&world, |filter| *filter = EntryFilter { order, is_distinct: true, ..EntryFilter::default() }),
+            listed(&world, |filter| *filter =
+                EntryFilter { order: Some(order), is_distinct: true, ..EntryFilter::default() }),
             ["Full", "Other"]
         );
     }
@@ -98,11 +102,16 @@ fn entries_are_found_by_date_tag_host_age_and_words() {
     publish(&world, "http://a.test/feed", &dated(&world, "IĞDIR’da FAİZ", "/1", 2 * HOUR));
     publish(&world, "http://b.test/feed", &dated(&world, "Vapur", "http://spor.a.test/2", HOUR));
     publish(&world, "http://c.test/feed", &dated(&world, "Eski faiz", "/3", 9 * DAY));
-    assert_eq!(listed(&world, |filter| filter.order = EntryOrder::Published), ["Vapur", "IĞDIR’da FAİZ", "Eski faiz"]);
-    assert_eq!(listed(&world, |filter| filter.tag = Some("Ekonomi".into())), ["IĞDIR’da FAİZ"]);
+    assert_eq!(
+        listed(&world, |filter| filter.order = Some(EntryOrder::Published)),
+        ["Vapur", "IĞDIR’da FAİZ", "Eski faiz"]
+    );
+    assert_eq!(listed(&world, |filter| filter.tag = Some("EKONOMİ".into())), ["IĞDIR’da FAİZ"]);
     assert_eq!(listed(&world, |filter| filter.host = Some("*.a.test".into())), ["Vapur", "IĞDIR’da FAİZ"]);
     assert_eq!(listed(&world, |filter| filter.host = Some("b.test".into())), ["Vapur"]);
-    assert_eq!(listed(&world, |filter| filter.within = Some(DAY)), ["Vapur", "IĞDIR’da FAİZ"]);
+    let yesterday = Some(world.now() - DAY);
+    assert_eq!(listed(&world, |filter| filter.since = yesterday), ["Vapur", "IĞDIR’da FAİZ"]);
+    assert_eq!(listed(&world, |filter| filter.until = yesterday), ["Eski faiz"]);
     assert_eq!(listed(&world, |filter| filter.search = Some("faiz".into())), ["Eski faiz", "IĞDIR’da FAİZ"]);
     assert_eq!(listed(&world, |filter| filter.search = Some("https://spor.a.test/2?utm_source=x".into())), ["Vapur"]);
     assert_eq!(listed(&world, |filter| filter.search = Some("vap".into())), ["Vapur"]);

@@ -5,6 +5,8 @@ mod backing_off;
 mod discovery;
 mod exports;
 mod faults;
+mod finding;
+mod full_text;
 mod load;
 mod offline;
 mod pace;

@@ -34,7 +34,7 @@ pub struct World {
     pub skew: Arc<AtomicI64>,
     /// The same as `store`, unless that is in PostgreSQL.
     pub sled: Option<Arc<SledStore>>,
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 /// Makes a database on the server that the `PG` variables name, and returns its URL.

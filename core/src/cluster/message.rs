@@ -40,6 +40,8 @@ pub enum NodeMessage {
         host: String,
         is_on: bool,
     },
+    /// The store is being compacted, so the search index must keep no trace of what was deleted.
+    EraseIndex,
 }
 
 /// Names what a message asks for, so that the commit which does it can delete the message.

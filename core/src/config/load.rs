@@ -69,6 +69,9 @@ impl Config {
         {
             return Err("policy.ipv4_only is on, so network.bind and network.interactive_bind must be IPv4 addresses");
         }
+        if self.policy.full_text && !self.policy.store_content {
+            return Err("policy.full_text needs policy.store_content, without which no article's text is kept");
+        }
         let mut tokens = HashSet::new();
         let named_tokens = self.api.tokens.values().map(|named| &named.token);
         if !named_tokens.chain(&self.api.token).all(|token| tokens.insert(token.as_str())) {

@@ -50,6 +50,7 @@ settings! {
     pages_per_round: u16 = 100, 20;
     icons: bool = true, false;
     store_content: bool = true, false;
+    full_text: bool = false, false;
     robots_for_feeds: RobotsForFeeds = RobotsForFeeds::Named, RobotsForFeeds::All;
     robots_unreachable: RobotsUnreachable = RobotsUnreachable::Allow, RobotsUnreachable::Deny;
     feed_delay_cap: Cap = Cap(Some(MINUTE)), Cap(None);

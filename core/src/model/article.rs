@@ -1,5 +1,8 @@
 //! Which entries are copies of one article.
 
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -37,4 +40,15 @@ impl Article {
         };
         ArticleKey { hash }
     }
+}
+
+/// Returns the entry that a listing shows for each article: the one with the greatest merit, and of equals the first seen.
+/// Each copy is given as its article's hash, its id, its merit and when it was first seen.
+pub fn fullest_copies(copies: impl Iterator<Item = (u64, EntryId, i64, Time)>) -> HashSet<EntryId> {
+    let mut best = HashMap::new();
+    for (article, id, merit, first_seen) in copies {
+        let claim = (merit, Reverse((first_seen, id)));
+        best.entry(article).and_modify(|best| *best = claim.max(*best)).or_insert(claim);
+    }
+    best.into_values().map(|(_, Reverse((_, id)))| id).collect()
 }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::article::Article;
 use super::ids::{ArticleKey, EntryId};
 use super::records::{Author, Enclosure, Entry, Outlet, Podcast};
+use crate::text::digest;
 use crate::time::Time;
 
 /// What a publisher says about an entry.
@@ -88,6 +89,12 @@ pub struct StoredEntry {
     pub origins: Origins,
     #[serde(default)]
     pub article: Article,
+    /// Whether it came with its source's first poll.
+    #[serde(default)]
+    pub is_backlog: bool,
+    /// The article from its page, as sanitised HTML.
+    #[serde(default)]
+    pub full_content: Option<String>,
 }
 
 impl StoredEntry {
@@ -131,10 +138,36 @@ impl StoredEntry {
         (present, texts.into_iter().flatten().map(String::len).sum())
     }
 
+    /// Of the copies of one article, a listing shows the one with the greatest value. That has the most fields. Of two
+    /// with as many it is the one last corrected, since a correction may be shorter, and then the longer.
+    pub fn merit(&self) -> i64 {
+        let (fields, length) = self.fullness();
+        let edited = self.edited.unwrap_or_default().secs().clamp(0, (1 << 34) - 1);
+        (fields as i64) << 58 | edited << 24 | length.min((1 << 24) - 1) as i64
+    }
+
+    /// Equal for one post in a feed and in the feed that it has moved onto.
+    pub fn post_key(&self) -> u64 {
+        let fields = &self.fields;
+        match (&fields.guid, &fields.title) {
+            (Some(guid), Some(title)) => digest(guid) ^ digest(title).rotate_left(1),
+            _ => digest(format!("{:?}", (&fields.title, &fields.summary, fields.published))),
+        }
+    }
+
+    /// About how much memory its long texts take.
+    pub fn text_bytes(&self) -> usize {
+        let fields = &self.fields;
+        let texts = [&fields.content, &fields.summary, &fields.title, &fields.url, &self.full_content];
+        texts.into_iter().flatten().map(String::len).sum()
+    }
+
     /// Whether it holds more than the **no-full-text** rule keeps.
     pub fn has_full_text(&self) -> bool {
         let is_long = |summary: &String| summary.chars().count() > crate::limits::SHORT_SUMMARY_CHARS;
-        self.fields.content.is_some() || self.fields.summary.as_ref().is_some_and(is_long)
+        self.fields.content.is_some()
+            || self.full_content.is_some()
+            || self.fields.summary.as_ref().is_some_and(is_long)
     }
 
     pub fn outlet(&self) -> Option<Outlet> {
@@ -171,6 +204,8 @@ impl StoredEntry {
             podcast: fields.podcast,
             edited: self.edited,
             article,
+            backlog: self.is_backlog,
+            full_content: self.full_content,
         }
     }
 }

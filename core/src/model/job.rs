@@ -228,6 +228,9 @@ pub struct Job {
     pub known_source: Option<SourceId>,
     #[serde(default)]
     pub line: Line,
+    /// For a page: whether it is read whole, for its article.
+    #[serde(default)]
+    pub wants_article: bool,
 }
 
 impl Job {
@@ -243,6 +246,7 @@ impl Job {
             revision: 0,
             known_source: None,
             line: Line::NoPoll,
+            wants_article: false,
         }
     }
 
@@ -271,7 +275,8 @@ impl Job {
 
     /// Whether a refusal may be meant for one user alone: its URL is private, or was only typed into a command.
     pub fn is_personal(&self) -> bool {
-        self.credentials.is_some() || matches!(self.task, Task::Inquiry(_)) && self.known_source.is_none()
+        let is_typed = matches!(self.task, Task::Inquiry(_)) && self.known_source.is_none() && self.kind != Kind::Page;
+        self.credentials.is_some() || is_typed
     }
 
     /// For a poll: its source, and so its place in its [`Line`].

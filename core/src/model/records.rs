@@ -35,6 +35,23 @@ pub enum Record {
     },
 }
 
+impl Record {
+    pub const TYPE_NAMES: [&str; 6] = ["source", "subscription", "entry", "icon", "story", "delete"];
+
+    /// Its `type`, unless it is the cursor.
+    pub fn type_name(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Source(_) => "source",
+            Self::Subscription(_) => "subscription",
+            Self::Entry(_) => "entry",
+            Self::Icon(_) => "icon",
+            Self::Story(_) => "story",
+            Self::Delete(_) => "delete",
+            Self::Cursor { .. } => return None,
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceRecord {
     /// It never changes.
@@ -173,6 +190,12 @@ pub struct Entry {
     /// An opaque key that the copies of one article share across sources.
     #[serde(default)]
     pub article: ArticleKey,
+    /// Whether it came with its source's first poll, and so is no news to tell a user of.
+    #[serde(default)]
+    pub backlog: bool,
+    /// The whole article from its page, as sanitised HTML, if that has been asked for.
+    #[serde(default)]
+    pub full_content: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]

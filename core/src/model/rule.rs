@@ -47,6 +47,7 @@ pub enum Rule {
     Platform,
     Crowded,
     Growth,
+    FullText,
 }
 
 crate::display::display_as_name!(Rule);

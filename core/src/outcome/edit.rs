@@ -5,7 +5,7 @@ use std::time::Duration;
 use url::Url;
 
 use super::context::{Context, Rejection, Stop};
-use super::input::{public_url, source_url};
+use super::input::{check_full_text, public_url, source_url};
 use super::{icons, lookup, privacy, removal, sources, subscriptions, websub};
 use crate::http::{Credentials, basic_of};
 use crate::model::ids::SourceId;
@@ -26,6 +26,7 @@ pub struct Edit {
     pub interval: Option<Option<Duration>>,
     pub is_paused: Option<bool>,
     pub makes_private: bool,
+    pub wants_full_text: Option<bool>,
 }
 
 impl Edit {
@@ -40,7 +41,9 @@ impl Edit {
         if changes_privacy && !source.is_private() {
             return Err(Rejection::Refused(format!("source {id} has other subscribers, so it cannot be made private")));
         }
-        if self.reference.is_some() && (changes_privacy || self.url.is_some() || self.changes_timing()) {
+        if self.reference.is_some()
+            && (changes_privacy || self.url.is_some() || self.changes_timing() || self.wants_full_text.is_some())
+        {
             return Err(Rejection::Refused(format!(
                 "source {id} has other subscribers, whom this would affect; only the operator can change it, without a ref"
             )));
@@ -53,6 +56,9 @@ pub fn edit(state: &mut impl WritesContent, context: &Context, id_or_url: &str, 
     let source = lookup::require_for(state, id_or_url, edit.reference.as_deref())?;
     if source.subscribers.count() > 1 || !lookup::duplicates_of(state, source.id)?.is_empty() {
         edit.check_for_shared(&source)?;
+    }
+    if edit.wants_full_text == Some(true) {
+        check_full_text(context.config)?;
     }
     let address = new_address(context, &source, edit)?;
     if let Some((url, credentials)) = &address {
@@ -71,6 +77,7 @@ pub fn edit(state: &mut impl WritesContent, context: &Context, id_or_url: &str, 
             source.set_interval(interval, &context.config.policy_for(&source.url), context.now);
         }
         source.choices.is_paused = edit.is_paused.unwrap_or(source.choices.is_paused);
+        source.choices.wants_full_text = edit.wants_full_text.unwrap_or(source.choices.wants_full_text);
         if edit.changes_timing() {
             source.choices.is_timed_by_ref = edit.reference.is_some();
         }

@@ -156,7 +156,8 @@ fn forget_page_of(state: &mut impl WritesPages, id: EntryId) -> Loaded<()> {
     let Some(url) = state.entries.get(&id)?.and_then(StoredEntry::link) else { return Ok(()) };
     let key = urls::page_key(&url);
     match state.pages.get(&key)? {
-        Some(ArticlePage::Waiting { entries, .. }) if entries.iter().any(|(other, _)| *other != id) => {}
+        Some(ArticlePage::Waiting { entries, article_for, .. })
+            if entries.iter().map(|(entry, _)| entry).chain(article_for).any(|other| *other != id) => {}
         Some(_) => state.pages_mut().delete(key),
         None => {}
     }

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::http::{Credentials, basic_of};
 use crate::limits::NAME_CHARS;
 use crate::state::Tables;
-use crate::urls;
+use crate::{known_feeds, urls};
 
 /// Reads a URL as a person typed it. It may not hold credentials.
 pub fn public_url(text: &str) -> Result<Url, Rejection> {
@@ -46,6 +46,7 @@ pub fn subscribers_url(
     reference: Option<&str>,
     config: &Config,
 ) -> Result<(Url, Option<Credentials>), Stop> {
+    let text = &known_feeds::feed_or_same(text);
     let typed = urls::typed(text).map_err(Rejection::Invalid)?;
     let given = Credentials::read(&typed, private.unwrap_or_default()).map_err(Rejection::Invalid)?;
     let url = urls::bare(typed);
@@ -60,6 +61,13 @@ pub fn subscribers_url(
 pub fn check_ref(reference: Option<&str>) -> Result<(), Rejection> {
     if reference.is_some_and(|reference| reference.is_empty() || reference.len() > NAME_CHARS) {
         return Err(Rejection::Invalid(format!("`ref` must have 1 to {NAME_CHARS} bytes")));
+    }
+    Ok(())
+}
+
+pub fn check_full_text(config: &Config) -> Result<(), Rejection> {
+    if !config.policy.full_text {
+        return Err(Rejection::Refused("taking articles from their pages is switched off (policy.full_text)".into()));
     }
     Ok(())
 }

@@ -199,7 +199,7 @@ fn add_entries(
     items.sort_by_key(|(item, _)| Reverse(item.date().unwrap_or(wall).min(wall)));
     items.truncate(NEW_ENTRIES);
     let oldest_first = items.into_iter().rev();
-    all(oldest_first.map(|(item, article)| add_entry(state, context, source, item, article, listing.document)))?;
+    all(oldest_first.map(|(item, article)| add_entry(state, context, source, item, article, listing)))?;
     Ok(has_more)
 }
 
@@ -209,7 +209,7 @@ fn add_entry(
     source: &mut Source,
     item: &ParsedItem,
     article: Article,
-    document: u64,
+    listing: Listing,
 ) -> Loaded<()> {
     let id = source.id.entry(state.numbering.value()?.after(source.reading.last_entry_number));
     let store_content = context.config.policy.store_content;
@@ -217,12 +217,16 @@ fn add_entry(
     let mut entry = StoredEntry {
         origins: item.origins,
         article,
+        is_backlog: source.reading.is_at_backlog && !listing.is_delivery,
         ..StoredEntry::new(id, item.fields(store_content), context.wall)
     };
     let filled = pages::want_page(state, context, source, &mut entry)?;
     // Its page may say that it is a copy of a withdrawn article.
     if filled && state.publishers.has_bans() && state.publishers.bans(&takedowns::occurrence(&entry, item.keys)) {
         return Ok(());
+    }
+    if source.choices.wants_full_text {
+        pages::want_article(state, context, source, &entry)?;
     }
     source.reading.last_entry_number = id.number;
     source.note_growth(entry.fields.size(), context.config.storage.max_growth, context.now);
@@ -231,7 +235,7 @@ fn add_entry(
         digest: item.digest,
         date: entry.date(),
         first_seen: context.wall,
-        listed_in: Some(document),
+        listed_in: Some(listing.document),
         filled,
         unlisted: None,
         reader_version: READER_VERSION,

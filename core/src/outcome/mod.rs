@@ -36,10 +36,12 @@ pub mod sweep;
 pub mod takedowns;
 #[cfg(test)]
 mod tests;
+pub mod timeline;
 pub mod upgrade;
 pub mod websub;
 
 pub use context::{Context, Rejection, Stop};
+pub use pages::store_article;
 pub use polls::denial_of_sitemap;
 pub use queue::reassign_queue;
 pub use removal::remove_if_unwanted;

@@ -4,13 +4,15 @@ use url::Url;
 
 use super::context::Context;
 use super::queue::enqueue;
-use super::result::JobResult;
-use super::{history, icons, lookup, sources, subscriptions, websub};
+use super::result::{JobResult, Parsed};
+use super::{history, hosts, icons, lookup, sources, subscriptions, websub};
 use crate::http::Validators;
 use crate::model::ids::SourceId;
 use crate::model::job::{Hop, Job, Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Rule, Wait};
+use crate::parse::NotASource;
+use crate::sources::discovery;
 use crate::sources::source::Source;
 use crate::state::effects::LogLine;
 use crate::state::{Loaded, Tables, WritesContent, WritesSources, WritesWork, all};
@@ -24,6 +26,8 @@ pub(super) enum MovedBy {
     Redirect,
     /// Its own text. The new URL has only been seen to be a feed.
     Feed,
+    /// The web page that its URL has proved to be. The new URL has not been read yet.
+    Page,
 }
 
 /// Gives the source the URL, or holds it if another source has that URL.
@@ -56,6 +60,38 @@ pub(super) fn move_to(
     sources::add_former_url(state, source, former);
     source.moves.redirect_seen_at = context.now;
     state.addresses_mut().put(source.address(), source.id);
+    Ok(())
+}
+
+/// The **discovery** rule, for a listed URL that has never been a source and proves to be a web page. This happens once.
+pub(super) fn move_to_what_its_page_offers(
+    state: &mut impl WritesContent,
+    context: &Context,
+    source: &mut Source,
+    result: &JobResult,
+) -> Loaded<()> {
+    let Parsed::NotASource(NotASource::Page { feeds, .. }) = &result.parsed else { return Ok(()) };
+    let has_moved = !source.moves.former_urls.is_empty() || source.moves.given_url.is_some();
+    let was_a_source = source.about.kind.is_some() || !source.reading.validators.is_empty();
+    if has_moved || was_a_source || source.standing.preferred_by.is_some() {
+        return Ok(());
+    }
+    let page = &result.job.hop.url;
+    let robots = hosts::stored_robots(state, context.config, page)?.unwrap_or_default().rules;
+    let offers = feeds
+        .iter()
+        .cloned()
+        .chain(discovery::sitemaps(page, &robots).into_iter().filter(|_| urls::is_home_page(page)));
+    let may_go_to =
+        |url: &Url| *url != source.url && (!source.is_private() || urls::keeps_credentials(&source.url, url));
+    let Some(url) = offers.map(|offer| offer.url).find(may_go_to) else { return Ok(()) };
+    move_to(state, context, source, url.clone(), MovedBy::Page)?;
+    if source.url == url {
+        source.start_afresh(context.now);
+        source.apply_publisher_requests(&state.publishers);
+        let message = "its URL is a web page, so it moves to the source that this offers";
+        state.effects().log.push(LogLine::about(source, message, Rule::Redirect, context.config));
+    }
     Ok(())
 }
 

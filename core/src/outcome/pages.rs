@@ -26,6 +26,8 @@ use crate::urls;
 
 /// More entries than this behind one page are all the same front page, and those past it go without.
 const ENTRIES_PER_PAGE: usize = 1000;
+/// Each gets its own copy of the article, all in one commit.
+const ENTRIES_PER_ARTICLE: usize = 16;
 
 /// The **page-once** rule, for a new entry. Returns whether a page that was read before has filled it.
 pub(super) fn want_page(
@@ -40,21 +42,73 @@ pub(super) fn want_page(
         Some(ArticlePage::Read(facts)) => return Ok(facts.fill(entry, wanted, context.wall)),
         Some(ArticlePage::Failed { until }) if *until > context.now => {}
         Some(ArticlePage::Waiting { entries, .. }) if entries.len() >= ENTRIES_PER_PAGE => {}
-        Some(&ArticlePage::Waiting { ref entries, attempts, rest }) => {
-            let entries = [entries.as_slice(), &[(entry.id, wanted)]].concat();
-            state.pages_mut().put(key, ArticlePage::Waiting { entries, attempts, rest });
+        Some(waiting @ ArticlePage::Waiting { .. }) => {
+            let mut waiting = waiting.clone();
+            if let ArticlePage::Waiting { entries, .. } = &mut waiting {
+                entries.push((entry.id, wanted));
+            }
+            state.pages_mut().put(key, waiting);
         }
         _ => {
-            let mut job = Job::new(Task::Page(key), Kind::Page, url, Wait::new(context.now, Rule::Order));
-            job.dated = entry.date();
-            // A private source's pages are kept out of the journal too, and get none of its credentials.
-            job.credentials = source.is_private().then(Default::default);
-            enqueue(state, context, job);
-            let entries = vec![(entry.id, wanted)];
-            state.pages_mut().put(key, ArticlePage::Waiting { entries, attempts: Attempts::default(), rest: None });
+            enqueue(state, context, page_job(context, source, entry, url));
+            state.pages_mut().put(key, ArticlePage::waiting(vec![(entry.id, wanted)], Vec::new()));
         }
     }
     Ok(false)
+}
+
+/// The **full-text** rule, for a new entry of a source that is marked so. It shares the request of [`want_page`].
+pub(super) fn want_article(
+    state: &mut impl WritesPages,
+    context: &Context,
+    source: &Source,
+    entry: &StoredEntry,
+) -> Loaded<()> {
+    let Some(url) = entry.link().filter(|_| takes_articles(context.config, source)) else { return Ok(()) };
+    let key = urls::page_key(&url);
+    let mut waiting = match state.pages.cloned(&key)? {
+        Some(ArticlePage::Failed { until }) if until > context.now => return Ok(()),
+        Some(waiting @ ArticlePage::Waiting { .. }) => waiting,
+        _ => {
+            enqueue(state, context, page_job(context, source, entry, url));
+            ArticlePage::waiting(Vec::new(), Vec::new())
+        }
+    };
+    if let ArticlePage::Waiting { article_for, .. } = &mut waiting
+        && article_for.len() < ENTRIES_PER_ARTICLE
+    {
+        article_for.push(entry.id);
+    }
+    state.pages_mut().put(key, waiting);
+    Ok(())
+}
+
+fn takes_articles(config: &Config, source: &Source) -> bool {
+    config.policy.full_text && source.choices.wants_full_text
+}
+
+fn page_job(context: &Context, source: &Source, entry: &StoredEntry, url: Url) -> Job {
+    let task = Task::Page(urls::page_key(&url));
+    Job {
+        dated: entry.date(),
+        // A private source's pages are kept out of the journal too, and get none of its credentials.
+        credentials: source.is_private().then(Default::default),
+        wants_article: takes_articles(context.config, source),
+        ..Job::new(task, Kind::Page, url, Wait::new(context.now, Rule::Order))
+    }
+}
+
+/// Gives an entry the article from its page. That counts towards its source's growth.
+pub fn store_article(
+    state: &mut (impl WritesEntries + WritesSources),
+    context: &Context,
+    id: EntryId,
+    article: &str,
+) -> Loaded<()> {
+    let Some(entry) = state.entries.cloned(&id)?.filter(|_| context.config.policy.full_text) else { return Ok(()) };
+    state.entries_mut().put(id, StoredEntry { full_content: Some(article.into()), ..entry });
+    let grow = |source: &mut Source| source.note_growth(article.len(), context.config.storage.max_growth, context.now);
+    sources::change(state, id.source_id(), grow).map(drop)
 }
 
 fn wanted_page(config: &Config, source: &Source, entry: &StoredEntry) -> Option<(Url, Wanted)> {
@@ -75,11 +129,28 @@ pub(super) fn conclude_page(
     key: u64,
     result: &JobResult,
 ) -> Loaded<()> {
-    let Some(ArticlePage::Waiting { entries, mut attempts, .. }) = state.pages.cloned(&key)? else { return Ok(()) };
+    let Some(ArticlePage::Waiting { entries, mut attempts, article_for, .. }) = state.pages.cloned(&key)? else {
+        return Ok(());
+    };
     note_page_for_warnings(state, &entries, attempts, result)?;
-    if let Parsed::Page(facts) = &result.parsed {
+    if let Parsed::Page(facts, article) = &result.parsed {
         let filled = all(entries.into_iter().map(|(entry, wanted)| fill_entry(state, context, entry, facts, wanted)))?;
         takedowns::follow_changes(state, context, &Vec::from_iter(filled.into_iter().flatten()))?;
+        match article {
+            Some(Ok(article)) => _ = all(article_for.iter().map(|id| store_article(state, context, *id, article)))?,
+            Some(Err(cause)) => {
+                let line =
+                    LogLine { error: Some(cause.to_string()), ..result.log_line("no article taken", Rule::FullText) };
+                state.effects().log.push(LogLine { importance: Importance::Detail, ..line });
+            }
+            // The request was on its way for a source that wants only the head.
+            None if !article_for.is_empty() => {
+                enqueue(state, context, Job { wants_article: true, ..result.job.clone() });
+                state.pages_mut().put(key, ArticlePage::waiting(Vec::new(), article_for));
+                return Ok(());
+            }
+            None => {}
+        }
         let remembered = FAILURE_REMEMBERED.max(context.config.storage.keep.0);
         set_timer(state, context.now + remembered, Timer::ForgetPage(key));
         state.pages_mut().put(key, ArticlePage::Read(facts.clone()));
@@ -110,7 +181,7 @@ pub(super) fn conclude_page(
     // A page that has had no attempt yet keeps the age by which it is given up.
     let due = if result.trip.is_some() { wait } else { result.job.due };
     set_timer(state, wait.until, Timer::Retry(Box::new(Job { due, ..result.job.clone() })));
-    state.pages_mut().put(key, ArticlePage::Waiting { entries, attempts, rest });
+    state.pages_mut().put(key, ArticlePage::Waiting { entries, attempts, rest, article_for });
     Ok(())
 }
 
@@ -122,7 +193,7 @@ fn note_page_for_warnings(
     result: &JobResult,
 ) -> Loaded<()> {
     let is_useful = match (&result.parsed, &result.outcome) {
-        (Parsed::Page(facts), _) => !facts.is_bare(),
+        (Parsed::Page(facts, _), _) => !facts.is_bare(),
         (_, Outcome::Denied(denial)) if denial.rule != Rule::RobotsPages => return Ok(()),
         _ if attempts != Attempts::default() => return Ok(()),
         _ => false,

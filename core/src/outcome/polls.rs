@@ -126,7 +126,10 @@ fn apply_result(
         Outcome::Answered(response) if is_good => {
             apply_good_answer(state, context, source, result, &response.head, polled)?
         }
-        _ => source.failed(hop, result.fault(), result.retry_after(), polled),
+        _ => {
+            source.failed(hop, result.fault(), result.retry_after(), polled);
+            moves::move_to_what_its_page_offers(state, context, source, result)?;
+        }
     }
     Ok(())
 }
@@ -197,6 +200,9 @@ fn read_answer(
     head: &Head,
     parsed: &Parsed,
 ) -> Loaded<()> {
+    let is_first_reading = source.about.kind.is_none() || !source.health.has_succeeded;
+    let reading = &mut source.reading;
+    reading.is_at_backlog = is_first_reading || reading.is_at_backlog && reading.untaken_since.is_some();
     match parsed {
         Parsed::Document(document, digest) => {
             if let Some(taken) = read_document(state, context, source, document)? {

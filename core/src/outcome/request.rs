@@ -47,9 +47,13 @@ pub fn prepare(state: &Tables, config: &Config, job: &Job, now: Time) -> Loaded<
             let is_named = address.is_some_and(|address| job.hop.count > 0 || address.url == job.hop.url);
             (is_named && is_any_live(state, [*id])?).then(Extras::default)
         }
+        _ if job.wants_article && !policy.full_text => None,
         Task::Page(key) => match state.pages.get(key)? {
-            Some(ArticlePage::Waiting { entries, .. }) if policy.pages != Pages::Never => {
-                is_any_live(state, entries.iter().map(|(entry, _)| entry.source_id()))?.then(Extras::default)
+            Some(ArticlePage::Waiting { entries, article_for, .. })
+                if policy.pages != Pages::Never || job.wants_article =>
+            {
+                let waiting = entries.iter().map(|(entry, _)| entry).chain(article_for);
+                is_any_live(state, waiting.map(|entry| entry.source_id()))?.then(Extras::default)
             }
             _ => None,
         },

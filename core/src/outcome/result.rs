@@ -6,6 +6,7 @@ use crate::model::fault::{ErrorCode, Fault};
 use crate::model::job::{Job, Outcome};
 use crate::model::page::PageFacts;
 use crate::model::rule::{Denial, Rule};
+use crate::parse::page::NoArticle;
 use crate::parse::{Document, NotASource};
 use crate::politeness::host::backoff::Trip;
 use crate::sources::icon::StoredIcon;
@@ -31,7 +32,8 @@ pub enum Parsed {
     /// With the digest of its body.
     Document(Box<Document>, u64),
     NotASource(NotASource),
-    Page(PageFacts),
+    /// With its article or why it gives none, if that was wanted.
+    Page(PageFacts, Option<Result<String, NoArticle>>),
     Icon(StoredIcon),
 }
 

@@ -19,7 +19,7 @@ use crate::limits::{PAGE_BYTES, SITEMAP_BYTES};
 use crate::urls;
 use charset::Decoded;
 pub use document::{Document, Repair};
-pub use html::wording_of;
+pub use html::{wording_of, words_of};
 pub use item::ParsedItem;
 use markup::{Token, Tokens, local};
 pub use provenance::{Provenance, READER_VERSION};

@@ -156,11 +156,20 @@ pub enum ArticlePage {
         attempts: Attempts,
         /// Set while it rests between attempts.
         rest: Option<Wait>,
+        /// The entries that are to get its article.
+        #[serde(default)]
+        article_for: Vec<EntryId>,
     },
     Read(PageFacts),
     Failed {
         until: Time,
     },
+}
+
+impl ArticlePage {
+    pub fn waiting(entries: Vec<(EntryId, Wanted)>, article_for: Vec<EntryId>) -> Self {
+        Self::Waiting { entries, attempts: Attempts::default(), rest: None, article_for }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
-use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::limits::{ARTICLE_PAGE_BYTES, PAGE_BYTES, SHORT_SUMMARY_CHARS};
 use kibar_core::politeness::host::backoff::LONGEST_PERSONAL_PAUSE;
 use kibar_core::politeness::host::backoff::*;
 use kibar_core::politeness::platform::{LONGEST_PLATFORM_PAUSE, REFUSING_HOSTS};
@@ -47,6 +47,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { "From a sitemap we take only what is dated within the last " (span(policy.sitemap_window.0))
                  " or is new since our last visit, never your archive." }
             li { @match boldest.pages {
+                Pages::Never if policy.full_text => "We read no article page of our own accord.",
                 Pages::Never => "We never read article pages.",
                 Pages::MissingImage => "An article's page, once, if the feed gives no image or title for it.",
                 Pages::New => "The page of each new article, once, for its title, description, image and author.",
@@ -56,6 +57,10 @@ pub fn text(facts: &Facts) -> Markup {
                 " We do not download the image itself. A robots meta tag or X-Robots-Tag with noindex, none, nosnippet, "
                 "max-snippet:0, noimageindex or max-image-preview:none limits what we take from the page."
             } }
+            @if policy.full_text {
+                li { "An article's whole page, up to " (ARTICLE_PAGE_BYTES / 1_000_000) " MB, when a reader asks for its text, or for "
+                     "each new article of a feed that is marked for that. We keep that text, unless the page says noindex or noarchive." }
+            }
             li { @if boldest.icons { "Your site's icon, once in " (span(ICON_REMEMBERED)) "." } @else { "We do not fetch icons." } }
             li { @if policy.private_sources { "A feed behind a password, only with the credentials that its own subscriber gave us." }
                  @else { "We never log in." } " We send no cookies." }

@@ -74,6 +74,7 @@ mod tests {
             ("pages_per_round", "37", "37 pages", "37 sayfa"),
             ("icons", "false", "do not fetch icons", "simgesi indirmeyiz"),
             ("store_content", "false", "300 characters", "300 karakter"),
+            ("full_text", "true", "whole page", "sayfanın tamamını"),
             ("robots_for_feeds", "'all'", "feeds included", "akışlar dâhil"),
             ("robots_unreachable", "'deny'", "fetch nothing", "hiçbir şey indirmeyiz"),
             ("feed_delay_cap", "'95s'", "95 seconds", "95 saniye"),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kibar_core::config::{Pages, RobotsForFeeds, RobotsUnreachable};
-use kibar_core::limits::{PAGE_BYTES, SHORT_SUMMARY_CHARS};
+use kibar_core::limits::{ARTICLE_PAGE_BYTES, PAGE_BYTES, SHORT_SUMMARY_CHARS};
 use kibar_core::politeness::host::backoff::LONGEST_PERSONAL_PAUSE;
 use kibar_core::politeness::host::backoff::*;
 use kibar_core::politeness::platform::{LONGEST_PLATFORM_PAUSE, REFUSING_HOSTS};
@@ -52,6 +52,7 @@ pub fn text(facts: &Facts) -> Markup {
             li { "Site haritasından yalnızca son " (span(policy.sitemap_window.0)) " içinde yayımlanan ya da son ziyaretimizden "
                  "beri eklenen adresleri alırız; arşivinize dokunmayız." }
             li { @match boldest.pages {
+                Pages::Never if policy.full_text => "Yazı sayfalarını kendiliğimizden okumayız.",
                 Pages::Never => "Yazı sayfalarını hiç okumayız.",
                 Pages::MissingImage => "Akışta görseli ya da başlığı olmayan bir yazının sayfasını bir kez okuruz.",
                 Pages::New => "Başlığı, açıklaması, görseli ve yazarı için her yeni yazının sayfasını bir kez okuruz.",
@@ -61,6 +62,10 @@ pub fn text(facts: &Facts) -> Markup {
                 " Görselin kendisini indirmeyiz. robots meta etiketindeki ya da X-Robots-Tag başlığındaki noindex, none, nosnippet, "
                 "max-snippet:0, noimageindex ve max-image-preview:none değerleri sayfadan aldıklarımızı sınırlar."
             } }
+            @if policy.full_text {
+                li { "Bir okur yazının tam metnini istediğinde ya da akış bunun için işaretlenmişse sayfanın tamamını (en çok "
+                     (ARTICLE_PAGE_BYTES / 1_000_000) " MB) okuruz. Sayfada noindex ya da noarchive yoksa bu metni saklarız." }
+            }
             li { @if boldest.icons { "Sitenizin simgesini " (span(ICON_REMEMBERED)) " içinde bir kez indiririz." } @else { "Site simgesi indirmeyiz." } }
             li { @if policy.private_sources { "Parolalı bir akışı yalnızca kendi abonesinin verdiği bilgilerle okuruz." }
                  @else { "Hiçbir yerde oturum açmayız." } " Çerez göndermeyiz." }

@@ -13,7 +13,7 @@ pub mod listing;
 pub mod load;
 pub mod migrate;
 pub mod rows;
-pub mod sequence;
+mod sequence;
 mod tables;
 pub mod tree;
 pub mod verify;

@@ -90,12 +90,7 @@ impl SequenceEdit {
 }
 
 pub fn approximate_bytes(change: &StoredChange) -> usize {
-    if let StoredChange::Entry(entry) = change { bytes_of_entry(entry) } else { 0 }
-}
-
-pub fn bytes_of_entry(entry: &StoredEntry) -> usize {
-    let texts = [&entry.fields.content, &entry.fields.summary, &entry.fields.title, &entry.fields.url];
-    texts.into_iter().flatten().map(String::len).sum()
+    if let StoredChange::Entry(entry) = change { entry.text_bytes() } else { 0 }
 }
 
 /// Returns the block that would hold `seq`, with the number in its key.

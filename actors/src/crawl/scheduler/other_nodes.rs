@@ -64,6 +64,12 @@ impl Scheduler {
             NodeMessage::Answer { job, outcome, trip } => {
                 self.services.hand_on(JobResult { trip, ..JobResult::new(None, *job, outcome) }, None);
             }
+            NodeMessage::EraseIndex => {
+                let index = self.node.index.clone();
+                tokio::task::spawn_blocking(move || {
+                    index.erase().unwrap_or_else(|error| log::warn!(error:%; "the search index is not erased"));
+                });
+            }
             NodeMessage::Trace { host, is_on } => {
                 self.node.monitor.set_traced(&host, is_on);
                 self.tell(host, HostMessage::Reconsider);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use kibar_core::known_feeds::feed_or_same;
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::SourceId;
@@ -66,13 +67,14 @@ impl Commands {
 
     /// The sources that a page offers, best first. Nothing is subscribed.
     pub async fn discover(&self, url: &str) -> Result<Vec<Offered>> {
-        let offers = self.offers(&public_url(url)?, &RequestOptions::new(Urgency::FirstAdd, None)).await?;
+        let offers =
+            self.offers(&public_url(&feed_or_same(url))?, &RequestOptions::new(Urgency::FirstAdd, None)).await?;
         Ok(offers.into_iter().map(Offered::from).collect())
     }
 
     /// Vets a feed, and stores no source or entry. `private` is as for [`Self::add`].
     pub async fn check(&self, url: &str, private: Option<&str>) -> Result<Checked> {
-        let (url, credentials) = source_url(url, private, &self.node.config())?;
+        let (url, credentials) = source_url(&feed_or_same(url), private, &self.node.config())?;
         let shown = |url: &Url| urls::shown(url, private.is_some());
         let result = self.fetch(&url, &RequestOptions::new(Urgency::FirstAdd, credentials)).await?;
         let last_url = &result.job.hop.url;
@@ -99,6 +101,7 @@ impl Commands {
 
     /// A source's newest entries, from the store if it has any. Nothing is subscribed.
     pub async fn preview(&self, url: &str) -> Result<Previewed> {
+        let url = &feed_or_same(url);
         if let Some(source) = self.node.store.try_read(|state| lookup::source_to_preview(state, url))?? {
             let filter = EntryFilter { source: Some(source.id.to_string()), ..EntryFilter::default() };
             let items = self.reads.entries(filter, None, PREVIEW_ENTRIES).await?.items;

@@ -1,5 +1,6 @@
 //! The handle for all that changes the store or sends a request.
 
+mod articles;
 mod callbacks;
 mod discovery;
 mod hosts;
@@ -17,6 +18,7 @@ pub use subscriptions::ImportOptions;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::time::Time;
 use tokio::sync::Mutex;
 
@@ -63,8 +65,13 @@ impl Commands {
             )));
         }
         self.writer.sync().await?;
+        for member in self.node.leases.roster().crawling().filter(|member| member.id != self.node.leases.node()) {
+            self.node.leases.send(Addressee::Node(member.id), NodeMessage::EraseIndex)?;
+        }
+        let index = self.node.index.clone();
         self.node
-            .in_background(|store| {
+            .in_background(move |store| {
+                index.erase()?;
                 let bytes_before = store.bytes_used();
                 store.compact()?;
                 Ok(Compacted { bytes_before, bytes_after: store.bytes_used() })

@@ -45,7 +45,7 @@ impl RequestOptions {
 impl Commands {
     /// Fetches a URL ahead of its host's queue, and follows its redirects.
     pub(super) async fn fetch(&self, url: &Url, options: &RequestOptions) -> Result<JobResult> {
-        self.run_job(url, Task::Inquiry, options).await
+        self.run_job(|number| self.job_for_source(url, Task::Inquiry(number), options)).await
     }
 
     /// Waits until the robots.txt that speaks for `url` has been read, unless its copy is still good. With `fresh`,
@@ -54,18 +54,38 @@ impl Commands {
         if fresh {
             self.tell_owner(url, HostMessage::ExpireRobots(url.clone()));
         }
-        self.run_job(url, Task::Verdict, &RequestOptions::new(Urgency::Preview, None)).await
+        let options = RequestOptions::new(Urgency::Preview, None);
+        self.run_job(|number| self.job_for_source(url, Task::Verdict(number), &options)).await
     }
 
-    async fn run_job(&self, url: &Url, task: fn(u64) -> Task, options: &RequestOptions) -> Result<JobResult> {
+    /// Reads an entry's page at the scheduled pace. A private entry's URL stays out of the journal.
+    pub(super) async fn fetch_page(&self, url: &Url, is_private: bool, wants_article: bool) -> Result<JobResult> {
+        let rule = if wants_article { Rule::FullText } else { Rule::PageOnce };
+        self.run_job(|number| Job {
+            urgency: Urgency::Preview,
+            credentials: is_private.then(Credentials::default),
+            wants_article,
+            ..Job::new(Task::Inquiry(number), Kind::Page, url.clone(), Wait::new(self.node.clock.now(), rule))
+        })
+        .await
+    }
+
+    fn job_for_source(&self, url: &Url, task: Task, options: &RequestOptions) -> Job {
+        let rule = if options.urgency == Urgency::FirstAdd { Rule::FirstAdd } else { Rule::Preview };
+        Job {
+            urgency: options.urgency,
+            credentials: options.credentials.clone(),
+            known_source: options.known_source,
+            ..Job::new(task, Kind::of_unread(url), url.clone(), Wait::new(self.node.clock.now(), rule))
+        }
+    }
+
+    /// `job_of` is given the number under which the result comes back.
+    async fn run_job(&self, job_of: impl FnOnce(u64) -> Job) -> Result<JobResult> {
         self.prepare_to_send().await?;
         let (number, result) = self.crawl.waiting_commands.register();
-        let rule = if options.urgency == Urgency::FirstAdd { Rule::FirstAdd } else { Rule::Preview };
-        let mut job = Job::new(task(number), Kind::of_unread(url), url.clone(), Wait::new(self.node.clock.now(), rule));
-        job.urgency = options.urgency;
-        job.credentials.clone_from(&options.credentials);
-        job.known_source = options.known_source;
-        self.tell_owner(url, HostMessage::Job(Box::new(job.clone())));
+        let job = job_of(number);
+        self.tell_owner(&job.hop.url, HostMessage::Job(Box::new(job.clone())));
         let answer = async {
             tokio::select! {
                 result = result => Ok(result?),

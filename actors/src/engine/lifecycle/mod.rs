@@ -199,6 +199,7 @@ impl Lifecycle {
     /// Sends nothing more, stores what is under way, and brings it to the disk.
     pub async fn stop(&self) -> Result<()> {
         self.node.shutdown.request();
+        self.node.index.close(self.node.settings.mode == Mode::Command);
         self.node.leases.outage().map_or(Ok(()), Err)?;
         let has_all_figures = self.node.leases.holds_every_shard();
         let is_drained = matches!(tokio::time::timeout(DRAIN_WITHIN, self.drain()).await, Ok(Ok(())));

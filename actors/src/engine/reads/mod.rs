@@ -1,12 +1,15 @@
 //! The handle for all that changes nothing and sends nothing. The crawl goes on meanwhile.
 
 mod concerns;
-mod entry_search;
+mod entries;
+mod entry_filter;
 mod hosts;
-mod listings;
 mod paging;
 mod records;
+mod searching;
+mod sources;
 mod status;
+mod stories;
 mod why;
 
 use std::fs::File;
@@ -19,8 +22,9 @@ use crate::engine::views::PublisherView;
 use crate::error::{Error, Result};
 use crate::node::Node;
 
-pub use entry_search::{EntryFilter, EntryOrder};
-pub use listings::{SourceFilter, StoryFilter, StoryOrder};
+pub use entry_filter::{EntryFilter, EntryOrder, PrivateEntries};
+pub use sources::SourceFilter;
+pub use stories::{StoryFilter, StoryOrder};
 
 #[derive(Clone)]
 pub struct Reads {
@@ -31,6 +35,12 @@ impl Reads {
     /// The records changed after `since`. Reading them blocks on the disk.
     pub async fn export(&self, since: Option<Cursor>, limit: Option<usize>) -> Result<Export> {
         self.node.in_background(move |store| Ok(Export::new(store.clone(), since, limit)?)).await
+    }
+
+    /// The place after all that has been committed.
+    pub fn last_cursor(&self) -> Result<Cursor> {
+        self.node.store.catch_up()?;
+        Ok(self.node.store.summary().last_cursor())
     }
 
     /// Waits until there is a change after `since`, or the node stops.

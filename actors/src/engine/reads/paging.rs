@@ -1,6 +1,5 @@
 //! Cutting a listing into pages.
 
-use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use crate::engine::views::Paged;
@@ -48,36 +47,4 @@ pub fn page_within<Row, Item>(
         found.next = last_seen;
     }
     Ok(found)
-}
-
-/// Keeps the rows with the greatest keys, of a listing that does not come in order.
-pub struct Greatest<K, V> {
-    rows: BTreeMap<K, V>,
-    count: usize,
-}
-
-impl<K: Ord, V> Greatest<K, V> {
-    pub fn new(count: usize) -> Self {
-        Self { rows: BTreeMap::new(), count }
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.rows.len() >= self.count
-    }
-
-    pub fn would_take(&self, key: &K) -> bool {
-        !self.is_full() || self.rows.first_key_value().is_some_and(|(least, _)| least < key)
-    }
-
-    pub fn insert(&mut self, key: K, row: V) {
-        self.rows.insert(key, row);
-        if self.rows.len() > self.count {
-            self.rows.pop_first();
-        }
-    }
-
-    /// The greatest first.
-    pub fn into_sorted(self) -> Vec<(K, V)> {
-        self.rows.into_iter().rev().collect()
-    }
 }

@@ -86,6 +86,7 @@ impl Reads {
             next_at: due.map(|due| due.until),
             rule: due.map_or(source.rule(), |due| due.rule),
             interval: source.choices.interval.map(|interval| Span(interval).to_string()),
+            full_text: source.choices.wants_full_text,
         })
     }
 

@@ -64,6 +64,9 @@ pub struct SourceView {
     /// The interval that `edit` gave it, like `2h`.
     #[serde(default)]
     pub interval: Option<String>,
+    /// Whether the article is taken from the page of each new entry.
+    #[serde(default)]
+    pub full_text: bool,
     /// The subscription of the ref that was given.
     #[serde(default)]
     pub subscription: Option<Subscription>,

@@ -209,8 +209,7 @@ impl Element {
     }
 
     pub fn text(&self) -> &str {
-        // U+0085 is white space to Unicode, but was meant as an ellipsis.
-        self.text.trim_matches(|c: char| c.is_whitespace() && c != '\u{85}')
+        self.text.trim()
     }
 
     /// Whether its `rel` is this one. An element without one is an alternate.

@@ -19,7 +19,7 @@ pub use place::Place;
 use rewrite::Rewrite;
 use url::Url;
 
-use super::markup::{self, Token, Tokens};
+use super::markup::{self, Tag, Token, Tokens};
 use crate::limits::{CONTENT_BYTES, CONTENT_GROWTH, CONTENT_SLACK_BYTES};
 
 pub struct Fragment {
@@ -75,6 +75,29 @@ pub fn wording_of(html: &str) -> String {
         }
     }
     wording
+}
+
+/// The text of sanitised content, with a space wherever its tags divide words.
+pub fn words_of(html: &str) -> String {
+    let mut words = String::with_capacity(html.len());
+    for token in Tokens::new(html) {
+        match token {
+            Token::Text(text) => words.push_str(&markup::unescape(text)),
+            Token::Open(Tag { name, .. }) | Token::Close(name) if is_inline(name) => {}
+            _ if words.is_empty() || words.ends_with(' ') => {}
+            _ => words.push(' '),
+        }
+    }
+    words
+}
+
+/// Whether an element may stand within a word. HTML's formatting elements are all among these.
+pub fn is_inline(name: &str) -> bool {
+    const NAMES: [&str; 19] = [
+        "a", "abbr", "b", "big", "code", "em", "font", "i", "mark", "nobr", "s", "small", "span", "strike", "strong",
+        "sub", "tt", "u", "wbr",
+    ];
+    NAMES.iter().any(|inline| name.eq_ignore_ascii_case(inline))
 }
 
 /// People put angle brackets around an address, which makes it look like a tag.

@@ -109,7 +109,7 @@ impl Columns {
     pub fn read(&self, row: &StringRecord) -> Listed {
         let cell = |column: usize| row.get(column).map(trim).filter(|cell| !cell.is_empty());
         let url = match cell(self.url) {
-            Some(url) => youtube_feed(url).unwrap_or_else(|| url.into()),
+            Some(url) => url.into(),
             // The row is shown in the message that rejects it.
             None => format!("(no URL) {}", Vec::from_iter(row).join(" ")),
         };
@@ -125,12 +125,5 @@ impl Columns {
 
 /// YouTube's `subscriptions.csv` has its header in the account's language: the channel's id, page and title.
 fn is_youtube_export(rows: &[&StringRecord], url: usize) -> bool {
-    url == 1 && rows.iter().all(|row| row.len() == 3 && youtube_feed(&row[url]).is_some())
-}
-
-/// The feed of a YouTube channel, given its page.
-fn youtube_feed(page: &str) -> Option<String> {
-    let page = urls::typed(page).ok().filter(|page| urls::host_name(page) == "youtube.com")?;
-    let channel = page.path().strip_prefix("/channel/")?.trim_end_matches('/');
-    (!channel.contains('/')).then(|| format!("https://www.youtube.com/feeds/videos.xml?channel_id={channel}"))
+    url == 1 && rows.iter().all(|row| row.len() == 3 && row[url].contains("youtube.com/channel/"))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::listed::{List, ListLimit, Listed};
 use crate::limits::{CATEGORIES, NAME_CHARS, TITLE_CHARS};
-use crate::model::records::SourceRecord;
+use crate::model::records::{SourceRecord, Subscription};
 use crate::parse::markup::{Tag, Token, Tokens, escape_into};
 use crate::text;
 
@@ -70,9 +70,14 @@ fn categories(outline: &Tag) -> Vec<String> {
 pub struct Opml(BTreeMap<Vec<String>, String>);
 
 impl Opml {
-    pub fn add(&mut self, source: SourceRecord) {
+    /// With a subscription, the title and the tags are its ref's, and not the operator's.
+    pub fn add(&mut self, mut source: SourceRecord, subscription: Option<Subscription>) {
         if source.private {
             return;
+        }
+        if let Some(subscription) = subscription {
+            source.label = subscription.title;
+            source.tags = subscription.tags;
         }
         let depth = source.tags.len();
         let out = self.0.entry(source.tags).or_default();

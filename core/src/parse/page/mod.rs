@@ -1,5 +1,6 @@
 //! What a web page says about itself.
 
+mod article;
 mod linked_data;
 mod offers;
 mod outline;
@@ -9,6 +10,7 @@ mod wishes;
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
+pub use article::NoArticle;
 use linked_data::LinkedData;
 pub use offers::Offer;
 pub use outline::{Extent, Watch};
@@ -24,7 +26,7 @@ use super::markup::unescape;
 use super::{charset, dates};
 use crate::config::{Config, Zone};
 use crate::http::{Failure, Head, body};
-use crate::limits::{AUTHORS, NAME_CHARS, PAGE_BYTES, SUMMARY_CHARS, TITLE_CHARS};
+use crate::limits::{ARTICLE_PAGE_BYTES, AUTHORS, NAME_CHARS, PAGE_BYTES, SUMMARY_CHARS, TITLE_CHARS};
 use crate::model::page::PageFacts;
 use crate::model::records::Author;
 use crate::time::Time;
@@ -42,12 +44,27 @@ pub fn read(head: &Head, raw: &[u8], url: &Url, config: &Config) -> Result<PageF
     let policy = config.policy_for(url);
     let bytes = body::start(head, raw, PAGE_BYTES)?;
     let page = Page::parse(&charset::decode(config.charset_for(url), head, &bytes).text, url, Extent::of(&policy));
-    let agent = config.bot.name.as_str();
-    let mut wishes = Wishes::default();
-    for directives in head.lines("x-robots-tag").chain(page.metas(&["robots", agent])) {
-        wishes.read(directives, agent);
+    Ok(page.wishes(head, config).apply(page.facts(policy.zone)).shortened(&policy))
+}
+
+/// The **full-text** rule: as [`read`], and with the page's article.
+pub fn read_whole(
+    head: &Head,
+    raw: &[u8],
+    url: &Url,
+    config: &Config,
+) -> Result<(PageFacts, Result<String, NoArticle>), Failure> {
+    if !may_be_html(head) {
+        return Ok((PageFacts::default(), Err(NoArticle::NotFound)));
     }
-    Ok(wishes.apply(page.facts(policy.zone)).shortened(&policy))
+    let bytes = body::start(head, raw, ARTICLE_PAGE_BYTES)?;
+    let html = charset::decode(config.charset_for(url), head, &bytes).text;
+    let page = Page::whole(&html, url);
+    let wishes = page.wishes(head, config);
+    let article =
+        if wishes.allow_a_copy() { article::extract(&html, url, &page.base) } else { Err(NoArticle::Withheld) };
+    let policy = config.policy_for(url);
+    Ok((wishes.apply(page.facts(policy.zone)).shortened(&policy), article))
 }
 
 pub(super) struct Page {
@@ -88,6 +105,15 @@ impl Page {
                 if keys.any(|key| key.eq_ignore_ascii_case(name)) { meta.attr("content") } else { None }
             })
         })
+    }
+
+    fn wishes(&self, head: &Head, config: &Config) -> Wishes {
+        let agent = config.bot.name.as_str();
+        let mut wishes = Wishes::default();
+        for directives in head.lines("x-robots-tag").chain(self.metas(&["robots", agent])) {
+            wishes.read(directives, agent);
+        }
+        wishes
     }
 
     /// The **page-fields** rule.

@@ -10,6 +10,7 @@ pub struct Wishes {
     no_index: bool,
     no_description: bool,
     no_image: bool,
+    no_archive: bool,
 }
 
 impl Wishes {
@@ -36,8 +37,13 @@ impl Wishes {
             "noindex" | "none" => self.no_index = true,
             "nosnippet" | "max-snippet:0" => self.no_description = true,
             "noimageindex" | "max-image-preview:none" => self.no_image = true,
+            "noarchive" | "nocache" => self.no_archive = true,
             _ => {}
         }
+    }
+
+    pub fn allow_a_copy(&self) -> bool {
+        !self.no_index && !self.no_archive
     }
 
     pub fn apply(&self, facts: PageFacts) -> PageFacts {

@@ -58,7 +58,7 @@ fn exported_opml_imports_back_the_same() {
     for (url, tags) in sources {
         let mut source = Source::new(SourceId::default(), url.parse().unwrap(), None, Default::default());
         source.choices.tags = tags.split_terminator('/').map(String::from).collect();
-        opml.add(source.record());
+        opml.add(source.record(), None);
     }
     let found = listed(opml.finish());
     assert_eq!(found.iter().map(|(_, url, tags)| (url.as_str(), tags.as_str())).collect::<Vec<_>>(), sources);
@@ -148,7 +148,7 @@ fn the_feeds_column_is_told_from_the_sites_by_its_name() {
 #[test]
 fn youtubes_and_newsboats_files_work() {
     let youtube = "Kanal Kimliği,Kanal URL'si,Kanal Başlığı\nUC1,http://www.youtube.com/channel/UC1,Vapur\n\n";
-    assert_eq!(shown(youtube)[0], "https://www.youtube.com/feeds/videos.xml?channel_id=UC1|Vapur|");
+    assert_eq!(shown(youtube)[0], "http://www.youtube.com/channel/UC1|Vapur|");
     assert_eq!(shown("http://a.test/ \"A\"\nhttp://b.test/?t=x,y"), ["http://a.test/||A", "http://b.test/?t=x,y||"]);
     let newsboat = "http://a.test/ \"~A, #1\" \"Tech, etc.\" ! # mine\nhttp://b.test/ blogs\nhttp://c.test/my feed.xml";
     assert_eq!(

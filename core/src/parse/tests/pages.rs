@@ -187,3 +187,14 @@ fn no_tag_hidden_in_an_attribute_reaches_select() {
     let html = format!("<meta a=b=\"{}\">{IMAGE}", "<div>".repeat(50_000));
     assert!(facts(html, "reader").image.is_some());
 }
+
+#[test]
+fn what_readability_is_given_and_what_it_gives_are_bounded() {
+    let formatting =
+        String::from_iter(["b", "i", "a", "em"].map(|tag| format!("<{tag} title='{}'>", "x".repeat(4000))));
+    let url = "http://a.test/1".parse().unwrap();
+    for body in [format!("<p>{formatting}{}", "<p>A ferry, mended.".repeat(30_000)), "<div>Deep, ".repeat(50_000)] {
+        let read = crate::parse::page::read_whole(&Default::default(), body.as_bytes(), &url, &Default::default());
+        assert!(read.unwrap().1.unwrap().len() <= crate::limits::CONTENT_BYTES);
+    }
+}

@@ -138,10 +138,10 @@ fn a_link_may_open_an_app_but_run_nothing() {
 
 #[test]
 fn a_c1_control_is_the_windows_character_that_was_meant() {
-    let entry = item("<title>Afrin\u{92}de &#147;su&#148;</title><description>Van\u{92}da\u{85}</description>");
+    let entry = item("<title>Afrin\u{92}de &#147;su&#148;</title><description>Van\u{92}da\u{85} kar</description>");
     assert_eq!(
         [entry.title, entry.summary, entry.content].map(Option::unwrap),
-        ["Afrin’de “su”", "Van’da…", "Van’da…"]
+        ["Afrin’de “su”", "Van’da… kar", "Van’da… kar"]
     );
 }
 

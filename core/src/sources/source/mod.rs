@@ -63,6 +63,9 @@ pub struct Choices {
     pub interval: Option<Duration>,
     /// Whether a ref, while it was the only subscriber, set its pause or its interval.
     pub is_timed_by_ref: bool,
+    /// Whether the article is taken from the page of each new entry.
+    #[serde(default)]
+    pub wants_full_text: bool,
 }
 
 /// What a source says about itself. Its URLs are kept as text, since few polls need them and parsing them is costly.
@@ -106,6 +109,9 @@ pub struct Reading {
     /// When `storage.max_growth` will have made up for all that the source has added to the store.
     #[serde(default)]
     pub growth_repaid_at: Time,
+    /// Set from its first reading until the poll after the one that took the last of that document's items.
+    #[serde(default)]
+    pub is_at_backlog: bool,
 }
 
 /// How its latest polls have ended.

@@ -107,6 +107,7 @@ pub(super) fn source(old: old::Source) -> Source {
             is_paused: old.is_paused,
             interval: old.interval,
             is_timed_by_ref: old.is_timed_by_ref,
+            wants_full_text: false,
         },
         about: About {
             kind: old.kind,
@@ -130,6 +131,7 @@ pub(super) fn source(old: old::Source) -> Source {
             untaken_since: old.untaken_since,
             is_read_anew: old.is_read_anew,
             is_archive_unread: old.is_archive_unread,
+            is_at_backlog: false,
         },
         warnings: old.warnings,
         health: Health {

@@ -1,28 +1,21 @@
-//! Listing sources, entries and stories.
+//! Listing sources.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use kibar_core::config::Config;
-use kibar_core::model::ids::{SourceId, StoryId};
-use kibar_core::model::records::{Entry, SourceState, Story, Subscription};
+use kibar_core::model::ids::SourceId;
+use kibar_core::model::records::{SourceState, Subscription};
 use kibar_core::outcome::input::check_ref;
 use kibar_core::sources::source::Source;
-use kibar_core::state::rows::StoredStory;
 use kibar_core::time::Time;
 use kibar_core::{text, urls};
 use kibar_store::{Rows, SourceScope, Store};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::entry_search::{EntrySearch, places_of};
-use super::paging::{Greatest, page, page_within, position};
-use super::{EntryFilter, Reads};
+use super::Reads;
+use super::paging::{page, page_within, position};
 use crate::engine::views::{Paged, SourceView};
 use crate::error::Result;
-
-const AFTER_ALL_STORIES: StoryId = StoryId { number: u64::MAX };
 
 /// Which sources to list. All that is given must hold.
 #[derive(Default)]
@@ -61,15 +54,12 @@ impl SourceFilter {
                 .chain(&host)
                 .any(|name| text::fold_accents(name).contains(words))
         };
-        let has_tag = |tag: &String| match subscription {
-            Some(subscription) => subscription.tags.contains(tag),
-            None => source.choices.tags.contains(tag),
-        };
+        let tags = subscription.map_or(&source.choices.tags, |subscription| &subscription.tags);
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)
             && (!self.in_trouble || source.is_in_trouble() || on_paused_hosts.contains(&source.id))
             && self.host.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
-            && self.tag.as_ref().is_none_or(has_tag)
+            && self.tag.as_ref().is_none_or(|tag| text::has_tag(tags, tag))
             && self.search.as_ref().is_none_or(mentions)
     }
 
@@ -80,23 +70,6 @@ impl SourceFilter {
             None => SourceScope::All,
         }
     }
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum StoryOrder {
-    #[default]
-    Newest,
-    /// The most sites first.
-    Coverage,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct StoryFilter {
-    pub min_sites: usize,
-    /// How lately it must have changed.
-    pub within: Option<Duration>,
-    pub order: StoryOrder,
 }
 
 impl Reads {
@@ -114,14 +87,15 @@ impl Reads {
         let config = self.node.config();
         let now = self.node.clock.now();
         self.node
-            .in_background(move |store| {
+            .list(move |store, asker| {
                 let paused = if filter.in_trouble {
                     sources_on_paused_hosts(&**store, &config, now, first)?
                 } else {
                     BTreeSet::new()
                 };
                 let Some(reference) = filter.reference.as_deref() else {
-                    let sources = with_sources(store, store.sources(filter.scope(), first), paused.clone());
+                    let sources = with_sources(store, store.sources(filter.scope(), first), paused.clone())
+                        .take_while(|_| asker.is_waiting());
                     let most = filter.most_scanned.unwrap_or(usize::MAX);
                     return page_within(sources, limit, most, |source| {
                         let view =
@@ -136,33 +110,6 @@ impl Reads {
                         .admits(&source, view.subscription.as_ref(), &paused)
                         .then(|| (source.id.to_string(), view)))
                 })
-            })
-            .await
-    }
-
-    pub async fn entries(&self, filter: EntryFilter, after: Option<String>, limit: usize) -> Result<Paged<Entry>> {
-        let after = position(after)?;
-        let wall = self.node.clock.wall();
-        self.node.in_background(move |store| EntrySearch::new(&**store, filter, wall)?.page(after, limit)).await
-    }
-
-    pub(in crate::engine) async fn count_entries(&self, source: SourceId) -> Result<usize> {
-        self.node.in_background(move |store| Ok(places_of(&**store, source)?.len())).await
-    }
-
-    pub async fn stories(&self, filter: StoryFilter, after: Option<String>, limit: usize) -> Result<Paged<Story>> {
-        let oldest = filter.within.map(|within| self.node.clock.wall() - within);
-        let admits = move |story: &StoredStory| {
-            story.outlets.len() >= filter.min_sites && oldest.is_none_or(|oldest| story.updated >= oldest)
-        };
-        self.node
-            .in_background(move |store| match filter.order {
-                StoryOrder::Newest => {
-                    page(store.stories_before(position(after)?.unwrap_or(AFTER_ALL_STORIES)), limit, |story| {
-                        Ok(admits(&story).then(|| (story.id.to_string(), story.record())))
-                    })
-                }
-                StoryOrder::Coverage => stories_by_coverage(&**store, admits, position(after)?, limit),
             })
             .await
     }
@@ -211,24 +158,4 @@ fn with_sources(
         Some(listing.next()?.map(Some))
     };
     std::iter::from_fn(next).filter_map(kibar_store::Result::transpose)
-}
-
-/// A story's rank has its count of sites above its number, so that of two with equal coverage the newer comes first.
-fn stories_by_coverage(
-    store: &dyn Store,
-    admits: impl Fn(&StoredStory) -> bool,
-    after: Option<u128>,
-    limit: usize,
-) -> Result<Paged<Story>> {
-    let mut greatest = Greatest::new(limit + 1);
-    for story in store.stories_before(AFTER_ALL_STORIES) {
-        let story = story?;
-        let rank = (story.outlets.len() as u128) << 64 | u128::from(story.id.number);
-        if admits(&story) && after.is_none_or(|after| rank < after) {
-            greatest.insert(rank, story);
-        }
-    }
-    page(greatest.into_sorted().into_iter().map(Ok), limit, |(rank, story)| {
-        Ok(Some((rank.to_string(), story.record())))
-    })
 }
