@@ -184,8 +184,8 @@ fn stories_are_listed_by_coverage_page_by_page() {
     world.round(false);
     world.command(async |engine| {
         let filter = StoryFilter { order: StoryOrder::Coverage, ..StoryFilter::default() };
-        let first = engine.reads.stories(filter, None, 1).await.unwrap();
-        let second = engine.reads.stories(filter, first.next, 1).await.unwrap();
+        let first = engine.reads.stories(filter.clone(), None, 1).await.unwrap();
+        let second = engine.reads.stories(filter.clone(), first.next, 1).await.unwrap();
         assert_eq!([first.items[0].sites, second.items[0].sites], [3, 2]);
         assert_eq!(second.items[0].title.as_deref(), Some("Museum reopens today"));
         assert_eq!(second.next, None);
