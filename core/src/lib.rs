@@ -7,6 +7,7 @@ pub mod config;
 mod display;
 pub mod http;
 pub mod known_feeds;
+pub mod languages;
 pub mod limits;
 pub mod model;
 pub mod outcome;

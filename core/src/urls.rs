@@ -51,6 +51,17 @@ pub(crate) fn registrable(name: &str) -> Option<(&str, bool)> {
     Some((name.get(name.len() - domain.as_bytes().len()..)?, domain.suffix().is_known()))
 }
 
+/// Whether a name is more than an ending like `com` or `com.tr`.
+pub fn is_one_site(name: &str) -> bool {
+    name.starts_with('[') || crate::sites::is_within_one_shard(&format!("*.{name}"))
+}
+
+/// The domain that a URL's site has registered, or its address.
+pub(crate) fn owners_domain(url: &Url) -> &str {
+    let host = host_name(url);
+    url.domain().and_then(|_| registrable(host)).map_or(host, |(domain, _)| domain)
+}
+
 /// The scheme, name and port, which is what a robots.txt speaks for.
 pub fn origin(url: &Url) -> String {
     [url.scheme(), "://", &url[Position::BeforeHost..Position::AfterPort]].concat()
@@ -193,7 +204,7 @@ pub fn is_home_page(url: &Url) -> bool {
     url.path() == "/" && url.query().is_none()
 }
 
-fn is_tracking(parameter: &str) -> bool {
+pub(crate) fn is_tracking(parameter: &str) -> bool {
     const PREFIXES: [&str; 7] = ["utm_", "mtm_", "pk_", "mc_", "at_", "ns_", "wt_"];
     const NAMES: [&str; 17] = [
         "fbclid", "gclid", "dclid", "gbraid", "wbraid", "msclkid", "yclid", "twclid", "igshid", "xtor", "ocid",

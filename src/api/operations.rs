@@ -10,13 +10,15 @@ use kibar_actors::{
 };
 use kibar_core::config::{Period, Role, Span, Zone};
 use kibar_core::limits::API_PAGE;
+use kibar_core::model::genre::Genre;
 use kibar_core::model::journal::DayTotals;
 use kibar_core::model::records::{Entry, Icon, SourceState, Story, Subscription};
 use kibar_core::outcome::commands::Leaver;
 use kibar_core::outcome::edit;
+use kibar_core::outcome::editor::StoryEdit;
 use kibar_core::outcome::input::credential_lines;
 use kibar_core::parse::dates;
-use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_core::politeness::publisher::{PublisherRequest, RequestKind};
 use kibar_core::sources::subscribers::Naming;
 use kibar_core::time::Time;
 use kibar_core::urls;
@@ -187,6 +189,9 @@ operations! {
         /// Only those by the author with this whole name
         #[arg(long, value_name = "NAME")]
         author: Option<String>,
+        /// Only those of this genre: `opinion` or `live`
+        #[arg(long, value_parser = variant::<Genre>)]
+        genre: Option<Genre>,
         /// Only those published since then, like 6h, 2d or 2024-03-05
         #[arg(long, value_name = "WHEN")]
         since: Option<String>,
@@ -210,7 +215,7 @@ operations! {
         after: Option<String>,
     } -> Paged<Entry> = |engine| {
         let filter = EntryFilter {
-            source, reference: by, tag, host, search, story, category, author, order,
+            source, reference: by, tag, host, search, story, category, author, genre, order,
             since: moment("since", since)?,
             until: moment("until", until)?,
             is_distinct: distinct,
@@ -239,7 +244,7 @@ operations! {
         /// Only those with all these words and "phrases" in their title, their sites' headlines or their brief
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         search: Option<String>,
-        /// `newest` or `coverage` (the most sites first)
+        /// `newest`, `coverage` (the most sites first) or `top` (the most and freshest independent reports first)
         #[arg(long, value_parser = variant::<StoryOrder>)]
         order: Option<StoryOrder>,
         /// At most this many
@@ -251,6 +256,33 @@ operations! {
     } -> Paged<Story> = |engine| {
         let filter = StoryFilter { min_sites, since: moment("since", since)?, tag, search, order: order.unwrap_or_default() };
         engine.reads.stories(filter, after, page_size(limit, PAGE)?).await
+    };
+
+    /// Show a story, or change it as its editor
+    Admin Post "/v1/story" EditStory {
+        /// Its id
+        id: String,
+        /// Give it this title; an empty one gives it a report's again
+        #[arg(long, value_name = "TEXT")]
+        title: Option<String>,
+        /// Give out no brief for it
+        #[arg(long)] #[serde(default)]
+        hide_brief: bool,
+        /// Give out its brief again
+        #[arg(long)] #[serde(default)]
+        show_brief: bool,
+        /// Take this entry and its copies out of it; may be repeated
+        #[arg(long, value_name = "ENTRY")] #[serde(default)]
+        detach: Vec<String>,
+        /// Merge this other story into it; may be repeated
+        #[arg(long, value_name = "ID")] #[serde(default)]
+        merge: Vec<String>,
+        /// Undo all that editors have done to it
+        #[arg(long)] #[serde(default)]
+        reset: bool,
+    } -> EditedStory = |engine| {
+        let hides_brief = switch(("hide_brief", hide_brief), ("show_brief", show_brief))?;
+        engine.commands.edit_story(id, StoryEdit { resets: reset, title, hides_brief, merge, detach }).await
     };
 
     /// Show what was sent to a host lately
@@ -407,9 +439,9 @@ operations! {
         by: String,
     } -> Paged<Removed> = |engine| engine.commands.remove_all(by).await.map(Paged::whole);
 
-    /// Poll a source ahead of its host's other work, even if it is backed off or gone
+    /// Poll a source ahead of its host's other work, even if it is backed off or gone; or read an entry's page again
     Admin Post "/v1/refresh" Refresh {
-        /// Its URL or id
+        /// The URL or id of a source, or of an entry
         source: String,
         /// Fetch it without validators, and read every item anew
         #[arg(long)] #[serde(default)]
@@ -417,7 +449,9 @@ operations! {
         /// Answer when the poll is stored
         #[arg(long)] #[serde(default)]
         wait: bool,
-    } -> SourceView = |engine| engine.commands.refresh(source, RefreshOptions { is_full: full, waits: wait }).await;
+    } -> Refreshed = |engine| {
+        engine.commands.refresh_source_or_entry(source, RefreshOptions { is_full: full, waits: wait }).await
+    };
 
     /// Vet a feed without subscribing to it
     Admin Post "/v1/check" Check {
@@ -513,14 +547,28 @@ operations! {
         engine.commands.apply_request(&host, PublisherRequest::Prefer { url }, note, false).await.map(Paged::whole)
     };
 
-    /// Lift all of a site's requests
+    /// Put this site's words into no brief, and give them to no model
+    Admin Post "/v1/publishers/no-briefs" NoBriefs {
+        /// The site's name, which takes in its subdomains
+        host: String,
+        /// Who asked, and how
+        #[arg(long)]
+        note: Option<String>,
+    } -> Paged<SourceView> = |engine| {
+        engine.commands.apply_request(&host, PublisherRequest::NoBriefs, note, false).await.map(Paged::whole)
+    };
+
+    /// Lift a site's requests
     Admin Post "/v1/publishers/clear" Clear {
         /// The site's name, which takes in its subdomains
         host: String,
+        /// Only this one: block, slow, prefer or no-briefs
+        #[arg(long, value_name = "KIND", value_parser = variant::<RequestKind>)]
+        only: Option<RequestKind>,
         /// Why, for the log
         #[arg(long)]
         note: Option<String>,
-    } -> Paged<SourceView> = |engine| engine.commands.clear_requests(&host, note).await.map(Paged::whole);
+    } -> Paged<SourceView> = |engine| engine.commands.clear_requests(&host, only, note).await.map(Paged::whole);
 
     /// Take down one article, from every source and story
     Admin Post "/v1/withdraw" Withdraw {

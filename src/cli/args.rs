@@ -139,6 +139,7 @@ pub enum StoreCommand {
     Entries(api::ListEntries),
     Extract(api::Extract),
     Stories(api::ListStories),
+    Story(api::EditStory),
     /// What was sent to a host lately
     Requests {
         #[command(flatten)]
@@ -168,6 +169,7 @@ pub enum Publisher {
     Block(api::Block),
     Slow(api::Slow),
     Prefer(api::Prefer),
+    NoBriefs(api::NoBriefs),
     Clear(api::Clear),
     List(api::ListPublishers),
 }

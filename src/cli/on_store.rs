@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use kibar_actors::ImportOptions;
-use kibar_actors::views::{HostView, Imported, Previewed};
+use kibar_actors::views::{HostView, Imported, Previewed, Refreshed};
 use kibar_core::config::{Config, Span};
 use kibar_core::limits::REJECTED_LINES_SHOWN;
 use kibar_core::politeness::turns::advice_for_import;
@@ -77,7 +77,11 @@ pub async fn on_store(command: StoreCommand, node: &Connection, config: &Config,
             }
             removed.iter().try_for_each(|removed| out.report(removed))
         }
-        StoreCommand::Refresh(refresh) => out.table(&[node.call(refresh).await?]),
+        StoreCommand::Refresh(refresh) => match node.call(refresh).await? {
+            Refreshed::Source(source) => out.table(&[*source]),
+            Refreshed::Entry(entry) => out.table(&[*entry]),
+        },
+        StoreCommand::Story(edit) => story(edit, node, out).await,
         StoreCommand::Check { check, auth_file } => {
             let checked = node.call(api::Check { auth: read(auth_file)?, ..check }).await?;
             out.report(&checked)?;
@@ -151,6 +155,18 @@ pub async fn on_store(command: StoreCommand, node: &Connection, config: &Config,
     }
 }
 
+async fn story(edit: api::EditStory, node: &Connection, out: Output) -> Result<()> {
+    let api::EditStory { id, title, hide_brief, show_brief, detach, merge, reset } = &edit;
+    if title.is_none() && detach.is_empty() && merge.is_empty() && !(*hide_brief || *show_brief || *reset) {
+        return out.report(&node.call(api::GetStory { id: id.clone() }).await?);
+    }
+    let Some(story) = node.call(edit).await?.story else {
+        remark("Fewer than two of its articles are left, so it is no story any more.");
+        return Ok(());
+    };
+    out.report(&story)
+}
+
 fn requests(rows: &[impl Row], out: Output) -> Result<()> {
     if rows.is_empty() && !out.json {
         remark("No request is on record. Each subdomain is a host of its own; '*.NAME' takes them all in.");
@@ -176,6 +192,7 @@ async fn publisher(command: Publisher, node: &Connection, out: Output) -> Result
         Publisher::Block(request) => (request.host.clone(), node.call(request).await?),
         Publisher::Slow(request) => (request.host.clone(), node.call(request).await?),
         Publisher::Prefer(request) => (request.host.clone(), node.call(request).await?),
+        Publisher::NoBriefs(request) => (request.host.clone(), node.call(request).await?),
         Publisher::Clear(request) => (request.host.clone(), node.call(request).await?),
     };
     if let Some(url) = urls::typed(&typed).ok().filter(|url| !urls::is_home_page(url)) {

@@ -167,7 +167,8 @@ impl Row for PublisherView {
         let details = [("", &entry), ("", &self.url), ("--interval ", &self.interval), ("--gap ", &self.gap)];
         let details: String =
             details.iter().filter_map(|(flag, value)| Some(format!(" {flag}{}", value.as_ref()?))).collect();
-        vec![self.host.clone(), format!("{}{details}", self.request), self.at.to_string(), text(&self.note)]
+        let purge = if self.purge { " --purge" } else { "" };
+        vec![self.host.clone(), format!("{}{purge}{details}", self.request), self.at.to_string(), text(&self.note)]
     }
 }
 
@@ -185,9 +186,12 @@ impl Report for Entry {
 impl Report for Story {
     fn lines(&self) -> Vec<String> {
         let sites = counted(self.sites, "site", "sites");
-        let mut lines = vec![format!("{} ({}, {sites}, {} entries)", text(&self.title), self.id, self.entries.len())];
+        let reports = counted(self.reports, "own report", "own reports");
+        let mut lines =
+            vec![format!("{} ({}, {sites}, {reports}, {} entries)", text(&self.title), self.id, self.entries.len())];
         lines.extend(self.brief.iter().flat_map(|brief| &brief.bullets).map(|bullet| format!("  • {bullet}")));
-        lines.extend(self.sources.iter().map(|outlet| format!("    {}  {}", outlet.name, outlet.url)));
+        lines
+            .extend(self.sources.iter().map(|outlet| format!("    {}  {}  {}", outlet.entry, outlet.name, outlet.url)));
         lines.push(String::new());
         lines
     }
@@ -235,9 +239,7 @@ impl Report for Removed {
 impl Report for Withdrawn {
     fn lines(&self) -> Vec<String> {
         vec![match (self.withdrawn, self.entries.len()) {
-            (false, _) => {
-                "It is no longer withdrawn. `kibar refresh --full` of a source that lists it brings it back.".into()
-            }
+            (false, _) => "It is no longer withdrawn, and returns with the next poll of a source that lists it.".into(),
             (true, 0) => "No entry is of this article, so check the URL. None will be stored from now on.".into(),
             (true, count) => {
                 let entries = counted(count, "entry", "entries");

@@ -48,7 +48,7 @@ pub async fn act(visit: &Visit, form: &Form) -> Result<Page> {
         }
         "publisher" => apply_request(visit, form).await?,
         "clear" => {
-            api::Clear { host: form.text("host").into(), note: None }.run(engine).await?;
+            api::Clear { host: form.text("host").into(), only: None, note: None }.run(engine).await?;
             to_publishers()
         }
         "withdraw" => withdraw(visit, form).await?,

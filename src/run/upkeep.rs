@@ -15,13 +15,14 @@ pub async fn reload_on(mut signal: Signal, engine: &Engine) {
     std::future::pending().await
 }
 
-/// Stores the charts, and warns of what is urgent. Each topic is repeated hourly while it lasts.
+/// Stores the charts, finishes takedowns, and warns of what is urgent. Each topic is repeated hourly while it lasts.
 pub async fn every_minute(engine: &Engine) {
     let mut warned_at = HashMap::new();
     loop {
         tokio::time::sleep(MINUTE).await;
         // If the store fails, the run ends by itself.
         let _ = engine.lifecycle.save_minutes().await;
+        let _ = engine.commands.finish_takedowns().await;
         let Ok(status) = engine.reads.status().await else { continue };
         warned_at.retain(|_, at: &mut Instant| at.elapsed() < HOUR);
         let mut urgent = status.concerns;

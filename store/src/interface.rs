@@ -6,11 +6,13 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::ids::EntryId;
 use kibar_core::model::ids::{Cursor, SourceId, StoryId};
 use kibar_core::model::job::Job;
 use kibar_core::model::journal::Sent;
 use kibar_core::model::records::{Delete, SourceRecord, SourceState, Subscription};
 use kibar_core::model::warning::Warning;
+use kibar_core::model::whereabouts::{Area, Lead};
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::outcome::{Rejection, Stop};
 use kibar_core::politeness::host::HostState;
@@ -124,8 +126,11 @@ pub trait Listing {
     /// The latest change of each record, if it comes before `seq`, backwards.
     fn changes_before(&self, seq: u64) -> Rows<(u64, Change)>;
 
-    /// The deletions that are still kept, each with its `seq`.
-    fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)>;
+    /// The kept deletions of the entries that have expired in these areas, and some others. Each comes with its `seq`.
+    fn kept_deletions(&self, within: BTreeSet<Area>) -> Rows<(u64, StoredDeletion)>;
+
+    /// The entries that any of the leads points to. None of them is read for this.
+    fn follow_leads(&self, leads: &BTreeSet<Lead>) -> Result<BTreeSet<EntryId>>;
 
     /// Those of the sources that exist, as they are exported, each with the `seq` of its latest change.
     fn source_records(&self, ids: &BTreeSet<SourceId>) -> Result<BTreeMap<SourceId, (u64, SourceRecord)>>;

@@ -35,7 +35,7 @@ fn stalled_clients_leave_the_api_to_the_others() {
     let running = node.start("");
     let begin = |request: &str, headers: &str| {
         let mut stream = TcpStream::connect(&running.api).unwrap();
-        write!(stream, "{request} HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n").unwrap();
+        write!(stream, "{request} HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {TOKEN}\r\n{headers}\r\n").unwrap();
         stream
     };
     let mut readers: Vec<_> = (0..20).map(|_| begin("GET /v1/export", "")).collect();
@@ -51,7 +51,7 @@ fn a_long_poll_ends_when_its_client_hangs_up() {
     let node = Node::new("");
     let running = node.start("");
     let mut stream = TcpStream::connect(&running.api).unwrap();
-    write!(stream, "GET /v1/changes?since=now&wait=5m HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+    write!(stream, "GET /v1/changes?since=now&wait=5m HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
     stream.shutdown(std::net::Shutdown::Write).unwrap();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
     assert_eq!(stream.read(&mut [0; 1]).unwrap(), 0);
@@ -72,7 +72,7 @@ fn pages_are_bounded_and_so_are_those_that_nobody_reads() {
     let mut unread = Vec::new();
     let refusal = (0..40).position(|_| {
         let mut stream = TcpStream::connect(&running.api).unwrap();
-        write!(stream, "GET /v1/entries HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+        write!(stream, "GET /v1/entries HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
         let mut status = [0; 12];
         stream.read_exact(&mut status).unwrap();
         unread.push(stream);

@@ -45,7 +45,12 @@ impl Engine {
     /// [`Lifecycle::crawl`].
     pub async fn open(config: Config, folder: Folder, mode: Mode) -> Result<Self> {
         let environment = Environment::real(&config, folder, mode).await?;
-        Self::start(config, mode, environment)
+        let engine = Self::start(config, mode, environment)?;
+        // In a cluster the takedown may well be under way at another node, and those that run finish it anyway.
+        if mode != Mode::Command || !engine.config().is_clustered() {
+            engine.commands.finish_takedowns().await?;
+        }
+        Ok(engine)
     }
 
     pub(crate) fn start(config: Config, mode: Mode, environment: Environment) -> Result<Self> {

@@ -6,11 +6,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use kibar_core::model::ids::StoryId;
-use kibar_core::outcome::stories;
+use kibar_core::outcome::{Material, stories};
 use kibar_core::state::WritesStories;
 use kibar_core::state::rows::StoredStory;
-use kibar_core::stories::budget::{Budget, STORY_RETRY};
-use kibar_core::stories::coverage::Coverage;
+use kibar_core::stories::budget::{Budget, LOOK_AGAIN_AFTER, PAGES_AWAITED, STORY_RETRY};
 use kibar_core::stories::model::{self, Dialect};
 use kibar_core::stories::{WINDOW, brief};
 use kibar_core::text::digest;
@@ -48,7 +47,9 @@ impl Model {
 
     /// Whether the story is still news, and the model has not seen it at about this size.
     fn is_due(&self, story: &StoredStory) -> bool {
-        brief::is_due(story.outlets.len(), story.asked_sites) && story.updated + WINDOW >= self.node.clock.wall()
+        !story.edits.hides_brief
+            && brief::is_due(story.outlets.len(), story.asked_sites)
+            && story.updated + WINDOW >= self.node.clock.wall()
     }
 
     pub fn consider(&self, story: &StoredStory) {
@@ -92,30 +93,37 @@ impl Model {
             if let Some(until) = budget.next_call(calls_per_hour).max(retry_at).if_after(now) {
                 return Ok(Some(until));
             }
-            self.ask_about(&story, &mut budget).await?;
+            let material = store.read(|state| stories::material(state, &settings.config(), &story))?;
+            if material.awaits_pages && story.updated + PAGES_AWAITED > clock.wall() {
+                self.waiting.borrow_mut().entry(id).or_default().retry_at = now + LOOK_AGAIN_AFTER;
+                continue;
+            }
+            if material.reports.is_empty() {
+                self.waiting.borrow_mut().remove(&id);
+                continue;
+            }
+            self.ask_about(id, material, &mut budget).await?;
             let spent = budget.clone();
             self.writer.change(move |state, _| state.model_budget_mut().put((), spent.clone())).await?;
         }
     }
 
     /// Makes one call. A story that it leaves without an answer stays due.
-    async fn ask_about(&self, story: &StoredStory, budget: &mut Budget) -> Result<()> {
-        let Node { store, settings, clock, jitter, .. } = &*self.node;
+    async fn ask_about(&self, id: StoryId, material: Material, budget: &mut Budget) -> Result<()> {
+        let Node { settings, clock, jitter, .. } = &*self.node;
         let config = &settings.config();
-        let id = story.id;
         let host = urls::host_name(&self.endpoint.url);
-        let reports = store.read(|state| Ok(Coverage::of(&stories::entries_of(state, story)?).reports))?;
         let endpoint = digest(format!("{} {:?}", self.endpoint.url, config.stories.model));
         let dialect = budget.dialect(endpoint);
         budget.call(clock.now());
-        let request = model::request(config.stories.model.as_deref(), dialect, &reports);
+        let request = model::request(config.stories.model.as_deref(), dialect, &material.reports);
         match self.endpoint.call(config, request, clock.wall()).await {
-            Ok(answer) if dialect == Dialect::Classic && model::has_thought_too_long(&answer) => {
+            Ok(answer) if dialect == Dialect::Classic && model::is_cut_off(&answer) => {
                 budget.set_dialect(endpoint, Dialect::Reasoning);
             }
             Ok(answer) => {
-                budget.answered();
-                let written = model::read_answer(&answer, &reports);
+                let written = model::read_answer(&answer, &material.reports, material.language);
+                budget.answered(written.is_ok(), clock.now(), jitter.draw());
                 budget.error = written.as_ref().err().map(|error| format!("its answer is not used: {error}"));
                 if let Err(error) = written {
                     log::info!(host, story:% = id, error; "the model's answer is not used");
@@ -123,7 +131,7 @@ impl Model {
                 let brief = written.ok();
                 self.writer
                     .apply(move |state, context| {
-                        stories::take_models_brief(state, context, id, brief.as_ref(), &reports)
+                        stories::take_models_brief(state, context, id, brief.as_ref(), &material)
                     })
                     .await?;
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::article::Article;
+use super::genre::Genre;
 use super::ids::{ArticleKey, EntryId};
 use super::records::{Author, Enclosure, Entry, Outlet, Podcast};
 use crate::text::digest;
@@ -43,6 +44,12 @@ pub struct Origins {
     pub published: Origin,
     #[serde(default)]
     pub categories: Origin,
+    #[serde(default)]
+    pub title: Origin,
+    #[serde(default)]
+    pub summary: Origin,
+    #[serde(default)]
+    pub image: Origin,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +102,15 @@ pub struct StoredEntry {
     /// The article from its page, as sanitised HTML.
     #[serde(default)]
     pub full_content: Option<String>,
+    /// The genre that its page states.
+    #[serde(default)]
+    pub stated_genre: Option<Genre>,
+    /// Whether its page says `noai`.
+    #[serde(default)]
+    pub refuses_ai: bool,
+    /// When we last saw the publisher change a count in it, such as that of the dead.
+    #[serde(default)]
+    pub recounted: Option<Time>,
 }
 
 impl StoredEntry {
@@ -170,12 +186,26 @@ impl StoredEntry {
             || self.fields.summary.as_ref().is_some_and(is_long)
     }
 
+    pub fn genre(&self) -> Option<Genre> {
+        self.stated_genre.or_else(|| Genre::of_sections(&self.fields))
+    }
+
+    /// An entry's site is the registrable domain of its link, so that a paper's sections count once.
     pub fn outlet(&self) -> Option<Outlet> {
-        Outlet::new(self.fields.url.as_ref()?, self.fields.title.as_ref()?)
+        let url = self.link()?;
+        let title = self.fields.title.clone()?;
+        Some(Outlet {
+            name: crate::urls::owners_domain(&url).into(),
+            title,
+            url: url.into(),
+            entry: self.id,
+            published: self.date(),
+        })
     }
 
     pub fn into_record(self) -> Entry {
         let article = self.article_key();
+        let genre = self.genre();
         let fields = Arc::unwrap_or_clone(self.fields);
         // Format 1 kept only the line of names.
         let authors = match &fields.author {
@@ -206,6 +236,7 @@ impl StoredEntry {
             article,
             backlog: self.is_backlog,
             full_content: self.full_content,
+            genre,
         }
     }
 }

@@ -3,6 +3,7 @@
 pub mod article;
 pub mod entry;
 pub mod fault;
+pub mod genre;
 pub mod identity;
 pub mod ids;
 pub mod job;
@@ -13,3 +14,4 @@ pub mod records;
 pub mod rule;
 pub mod tombstone;
 pub mod warning;
+pub mod whereabouts;

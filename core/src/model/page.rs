@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::genre::Genre;
 use super::records::Author;
 use crate::time::Time;
 
@@ -24,6 +25,11 @@ pub struct PageFacts {
     /// The part of its site that it belongs to.
     #[serde(default)]
     pub section: Option<String>,
+    #[serde(default)]
+    pub genre: Option<Genre>,
+    /// Whether it says `noai`.
+    #[serde(default)]
+    pub refuses_ai: bool,
 }
 
 impl PageFacts {

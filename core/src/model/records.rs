@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::languages::any_has;
 use crate::model::fault::ErrorCode;
+use crate::model::genre::Genre;
 use crate::model::ids::{ArticleKey, Cursor, EntryId, IconId, SourceId, StoryId, SubscriptionId};
 use crate::model::warning::Warning;
 use crate::time::Time;
@@ -196,6 +198,9 @@ pub struct Entry {
     /// The whole article from its page, as sanitised HTML, if that has been asked for.
     #[serde(default)]
     pub full_content: Option<String>,
+    /// Present if it is no plain report.
+    #[serde(default)]
+    pub genre: Option<Genre>,
 }
 
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -209,13 +214,11 @@ pub struct Author {
 impl Author {
     /// Whether a name is that of a newsroom or an account, and not of a person.
     pub(crate) fn is_desk(name: &str) -> bool {
-        const NAMES: [&str; 7] = ["admin", "administrator", "editor", "editors", "editorial", "newsroom", "redaksiyon"];
-        const LAST_WORDS: [&str; 7] = ["merkezi", "masasi", "servisi", "staff", "desk", "team", "redaktion"];
         let name = crate::text::fold_accents(name);
         let mut words = name.split_whitespace();
-        NAMES.contains(&name.as_str())
-            || words.clone().next() == Some("staff")
-            || words.next_back().is_some_and(|word| LAST_WORDS.contains(&word))
+        let mut outer_words = words.next().into_iter().chain(words.next_back());
+        any_has(|language| language.desks, &name)
+            || outer_words.any(|word| any_has(|language| language.desk_words, word))
     }
     /// The names as one line, for the field `author`.
     pub fn line(authors: &[Self]) -> Option<String> {
@@ -296,7 +299,7 @@ pub struct Story {
     pub brief: Option<Brief>,
     /// When it last changed.
     pub updated: Time,
-    /// That of its most typical entry.
+    /// That of a typical report, or the one that an editor gave it.
     #[serde(default)]
     pub title: Option<String>,
     /// The URL of a picture from one of its entries.
@@ -305,6 +308,12 @@ pub struct Story {
     /// How many sites cover it.
     #[serde(default)]
     pub sites: usize,
+    /// How many of those wrote their own text.
+    #[serde(default)]
+    pub reports: usize,
+    /// When its first entry was published.
+    #[serde(default)]
+    pub started: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -315,16 +324,12 @@ pub struct Outlet {
     pub title: String,
     /// That entry's link.
     pub url: String,
-}
-
-impl Outlet {
-    /// An entry's site is the registrable domain of its link, so that a paper's sections count once.
-    pub fn new(link: &str, title: &str) -> Option<Self> {
-        let url: url::Url = link.parse().ok()?;
-        let host = crate::urls::host_name(&url);
-        let name = url.domain().and_then(|_| crate::urls::registrable(host)).map_or(host, |(domain, _)| domain);
-        Some(Self { name: name.into(), title: title.into(), url: url.to_string() })
-    }
+    /// That entry's id.
+    #[serde(default)]
+    pub entry: EntryId,
+    /// When that entry was published, or else first seen.
+    #[serde(default)]
+    pub published: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -350,6 +355,9 @@ pub struct Delete {
     pub of: RecordType,
     /// A reader keeps a starred entry unless it was withdrawn.
     pub reason: DeleteReason,
+    /// For a story that was merged, the story that it went into.
+    #[serde(default)]
+    pub into: Option<StoryId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -48,6 +48,7 @@ pub enum Rule {
     Crowded,
     Growth,
     FullText,
+    PageCorrected,
 }
 
 crate::display::display_as_name!(Rule);

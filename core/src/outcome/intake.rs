@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::context::Context;
 use super::stories::Changed;
-use super::{entries, pages, recognition, takedowns};
+use super::{corrections, entries, pages, recognition, takedowns};
 use crate::http::Taken;
 use crate::limits::NEW_ENTRIES;
 use crate::model::article::Article;
@@ -89,7 +89,10 @@ pub(super) fn take_in(
             None => {}
         }
     }
-    takedowns::follow_changes(state, context, &Vec::from_iter(all(updates)?.into_iter().flatten()))?;
+    let (changed, raised): (Vec<_>, Vec<_>) = all(updates)?.into_iter().map(|it| (it.changed, it.raised)).unzip();
+    takedowns::follow_changes(state, context, &Vec::from_iter(changed.into_iter().flatten()))?;
+    let raised = Vec::from_iter(raised.into_iter().flatten());
+    corrections::reread_pages(state, context, source, &raised, listing.items.len())?;
     let shares_nothing = listed_before > 0 && left_out.len() == listed_before && !listing.items.is_empty();
     if is_whole_feed && shares_nothing {
         source.warnings.set(Warning::PossibleGap, true);
@@ -137,15 +140,23 @@ fn is_unchanged(state: &Tables, id: Option<EntryId>, item: &ParsedItem) -> Loade
     Ok(state.fingerprints.get(&id)?.is_some_and(|known| known.digest == item.digest))
 }
 
+/// What an item has done to its entry.
+#[derive(Default)]
+struct Update {
+    changed: Option<Changed>,
+    /// The entry, if its date of change has risen.
+    raised: Option<EntryId>,
+}
+
 fn update_entry(
     state: &mut impl WritesEntries,
     context: &Context,
     id: EntryId,
     item: &ParsedItem,
     listing: Listing,
-) -> Loaded<Option<Changed>> {
-    let Some(before) = state.fingerprints.cloned(&id)? else { return Ok(None) };
-    let mut changed = None;
+) -> Loaded<Update> {
+    let mut update = Update::default();
+    let Some(before) = state.fingerprints.cloned(&id)? else { return Ok(update) };
     let mut after = Fingerprint { keys: item.keys, digest: item.digest, as_written: item.as_written, ..before };
     after.list_in(listing.document);
     let is_read_differently = listing.is_read_anew || before.reader_version != READER_VERSION;
@@ -155,6 +166,8 @@ fn update_entry(
     {
         let store_content = context.config.policy.store_content;
         let item = item.prepared(store_content);
+        let is_raised = item.last_change() > stored.fields.updated.or(stored.fields.published);
+        update.raised = (is_raised && before.digest != item.digest && !is_read_differently).then_some(id);
         after.reader_version = READER_VERSION;
         after.is_cut = item.is_cut;
         let comparison =
@@ -163,19 +176,19 @@ fn update_entry(
             after.date = edited.date();
             let is_corrected =
                 edited.fields.title != stored.fields.title || edited.fields.summary != stored.fields.summary;
-            changed = Some(Changed { id, is_corrected });
+            update.changed = Some(Changed { id, is_corrected });
             state.entries_mut().put(id, edited);
         }
     }
     if after != before {
         state.fingerprints_mut().put(id, after);
     }
-    Ok(changed)
+    Ok(update)
 }
 
 /// Returns whether there were more items than one poll takes.
 fn add_entries(
-    state: &mut impl WritesEntries,
+    state: &mut (impl WritesEntries + WritesPublishers),
     context: &Context,
     source: &mut Source,
     items: Vec<&ParsedItem>,
@@ -190,9 +203,7 @@ fn add_entries(
     let article_of = |item: &ParsedItem| if source.is_private() { Article::Private } else { shared.article_of(item) };
     let mut items: Vec<(&ParsedItem, Article)> = items.into_iter().map(|item| (item, article_of(item))).collect();
     if state.publishers.has_bans() {
-        items.retain(|(item, article)| {
-            !state.publishers.bans(&takedowns::occurrence_of_item(source.id, item, *article))
-        });
+        items.retain(|(item, article)| !takedowns::keeps_out(state, source.id, item, *article));
     }
     let has_more = items.len() > NEW_ENTRIES;
     // The sort is stable, so undated items keep the document's order, which is newest first.
@@ -241,6 +252,7 @@ fn add_entry(
         reader_version: READER_VERSION,
         is_cut: item.is_cut,
         as_written: item.as_written,
+        rereads: None,
     };
     state.fingerprints_mut().put(id, fingerprint);
     state.entries_mut().put(id, entry);

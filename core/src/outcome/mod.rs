@@ -3,9 +3,12 @@
 //! Each function here reads and changes a [`State`](crate::state::State), and is given all else that it depends on in
 //! a [`Context`]. It may be run several times before it counts, so it has no effect outside the state.
 
+mod briefs;
 pub mod commands;
 mod context;
+mod corrections;
 pub mod edit;
+pub mod editor;
 mod entries;
 mod history;
 pub mod hosts;
@@ -40,8 +43,9 @@ pub mod timeline;
 pub mod upgrade;
 pub mod websub;
 
+pub use briefs::Material;
 pub use context::{Context, Rejection, Stop};
-pub use pages::store_article;
+pub use pages::{store_article, take_page_again};
 pub use polls::denial_of_sitemap;
 pub use queue::reassign_queue;
 pub use removal::remove_if_unwanted;

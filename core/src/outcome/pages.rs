@@ -16,6 +16,7 @@ use crate::model::job::{Job, Kind, Outcome, Task};
 use crate::model::page::PageFacts;
 use crate::model::records::SourceKind;
 use crate::model::rule::{Denial, Rule, Wait};
+use crate::sources::edit;
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::page::{self, Attempts, FAILURE_REMEMBERED, Wanted};
 use crate::sources::source::Source;
@@ -87,7 +88,7 @@ fn takes_articles(config: &Config, source: &Source) -> bool {
     config.policy.full_text && source.choices.wants_full_text
 }
 
-fn page_job(context: &Context, source: &Source, entry: &StoredEntry, url: Url) -> Job {
+pub(super) fn page_job(context: &Context, source: &Source, entry: &StoredEntry, url: Url) -> Job {
     let task = Task::Page(urls::page_key(&url));
     Job {
         dated: entry.date(),
@@ -211,13 +212,40 @@ fn fill_entry(
 ) -> Loaded<Option<Changed>> {
     let known = state.fingerprints.cloned(&id);
     let Some((mut entry, known)) = state.entries.cloned(&id)?.zip(known?) else { return Ok(None) };
+    let old = entry.fields.clone();
     if !facts.fill(&mut entry, wanted, context.wall) {
         return Ok(None);
     }
+    // At its first reading a page only adds to what the item said.
+    let is_corrected =
+        wanted == Wanted::Again && (entry.fields.title != old.title || entry.fields.summary != old.summary);
+    if is_corrected {
+        edit::note_new_wording(&mut entry, &old, context.wall);
+    }
     state.fingerprints_mut().put(id, Fingerprint { filled: true, date: entry.date(), ..known });
     state.entries_mut().put(id, entry);
-    // A page only adds to what the item said.
-    Ok(Some(Changed { id, is_corrected: false }))
+    Ok(Some(Changed { id, is_corrected }))
+}
+
+/// For `refresh ENTRY`: gives an entry what its page says now.
+pub fn take_page_again(
+    state: &mut (impl WritesEntries + WritesPublishers),
+    context: &Context,
+    id: EntryId,
+    facts: &PageFacts,
+) -> Loaded<()> {
+    let Some(mut entry) = state.entries.cloned(&id)? else { return Ok(()) };
+    let Some(key) = entry.link().map(|link| urls::page_key(&link)) else { return Ok(()) };
+    if let Some(ArticlePage::Read(earlier)) = state.pages.get(&key)? {
+        let origins = entry.origins;
+        earlier.claim_fields_of(&mut entry);
+        state.pages_mut().put(key, ArticlePage::Read(facts.clone()));
+        if entry.origins != origins {
+            state.entries_mut().put(id, entry);
+        }
+    }
+    let changed = fill_entry(state, context, id, facts, Wanted::Again)?;
+    takedowns::follow_changes(state, context, changed.as_slice())
 }
 
 /// Drops a page that has waited too long for its first attempt.

@@ -16,7 +16,7 @@ use crate::model::job::{Kind, Outcome, Task};
 use crate::model::records::SourceKind;
 use crate::model::rule::{Denial, Rule};
 use crate::model::warning::Warning;
-use crate::parse::Document;
+use crate::parse::{Document, page};
 use crate::politeness::host::backoff::Refusals;
 use crate::politeness::publisher::Publishers;
 use crate::sources::fingerprint::ROOT;
@@ -203,6 +203,8 @@ fn read_answer(
     let is_first_reading = source.about.kind.is_none() || !source.health.has_succeeded;
     let reading = &mut source.reading;
     reading.is_at_backlog = is_first_reading || reading.is_at_backlog && reading.untaken_since.is_some();
+    // A 304 need not repeat the header.
+    reading.refuses_ai = page::refuses_ai(head, context.config) || reading.refuses_ai && head.status == 304;
     match parsed {
         Parsed::Document(document, digest) => {
             if let Some(taken) = read_document(state, context, source, document)? {

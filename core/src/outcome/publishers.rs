@@ -7,7 +7,7 @@ use super::queue::set_continuation;
 use super::{entries, sitemaps, sources, websub};
 use crate::model::ids::SourceId;
 use crate::model::records::DeleteReason;
-use crate::politeness::publisher::{PublisherRequest, Publishers, StandingRequest};
+use crate::politeness::publisher::{PublisherRequest, Publishers, RequestKind, StandingRequest};
 use crate::sources::source::Source;
 use crate::state::effects::Followup;
 use crate::state::rows::Timer;
@@ -30,19 +30,34 @@ pub fn record_request(
         preferred = Some(commands::subscribe(state, context, &new)?.source.id);
     }
     let mut publishers = Publishers::clone(&state.publishers);
-    let standing = StandingRequest { request: request.clone(), at: context.wall, note, source: preferred, is_purge };
+    let standing = StandingRequest {
+        request: request.clone(),
+        at: context.wall,
+        note,
+        source: preferred,
+        is_purge,
+        is_purging: is_purge,
+    };
     publishers.set(site, standing);
     save(state, publishers);
     Ok(preferred)
 }
 
-pub fn clear_requests(state: &mut impl WritesPublishers, site: &str) -> Result<(), Stop> {
+pub fn clear_requests(state: &mut impl WritesPublishers, site: &str, only: Option<RequestKind>) -> Result<(), Stop> {
     let mut publishers = Publishers::clone(&state.publishers);
-    if !publishers.clear(site) {
-        return Err(Rejection::NotFound(format!("the publisher of {site} has asked for nothing")).into());
+    if !publishers.clear(site, only) {
+        let what = only.map_or("nothing".into(), |kind| format!("no `{kind}`"));
+        return Err(Rejection::NotFound(format!("the publisher of {site} has asked for {what}")).into());
     }
     save(state, publishers);
     Ok(())
+}
+
+/// Notes that a purge has found all there was.
+pub fn end_purging(state: &mut impl WritesPublishers, site: &str) {
+    let mut publishers = Publishers::clone(&state.publishers);
+    publishers.end_purging(site);
+    state.set_publishers(publishers);
 }
 
 fn save(state: &mut impl WritesPublishers, publishers: Publishers) {

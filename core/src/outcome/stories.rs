@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use super::briefs::{self, Material};
 use super::context::Context;
+use crate::config::Config;
 use crate::limits::STORY_ENTRIES;
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, StoryId};
-use crate::model::records::{Brief, BriefMethod, DeleteReason, Outlet, RecordType};
+use crate::model::records::{Brief, DeleteReason, RecordType};
 use crate::state::rows::{Bookmark, StoredDeletion, StoredStory};
 use crate::state::{Loaded, Tables, WritesStories, all};
 use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
 use crate::stories::coverage::Coverage;
-use crate::stories::{Grown, Report, WINDOW, figures};
+use crate::stories::{Grown, Report, WINDOW};
 
 /// An entry that its item or its page has changed.
 pub(super) struct Changed {
@@ -29,16 +31,43 @@ pub fn grow(state: &mut impl WritesStories, context: &Context, grown: &Grown) ->
         state.numbering_mut().put((), numbering);
     }
     state.stories.prefetch(grown.absorbed.iter().chain([&grown.id]))?;
-    let stored = state.stories.cloned(&grown.id)?;
+    let mut stored = state.stories.cloned(&grown.id)?;
     // A story that deletions have emptied is made anew from what is left of it.
     let mut candidates = if stored.is_some() { grown.joined.clone() } else { grown.all.clone() };
+    if stored.is_none() {
+        stored = merged_into(state, grown)?;
+    }
+    let mut story = stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() });
     for absorbed in &grown.absorbed {
-        if let Some(absorbed) = state.stories.cloned(absorbed)? {
-            delete(state, context, &absorbed, DeleteReason::Removed)?;
-            candidates.extend(absorbed.entries);
+        if let Some(absorbed) = state.stories.cloned(absorbed)?.filter(|absorbed| absorbed.id != story.id) {
+            candidates.extend(absorb(state, context, &mut story, absorbed)?);
         }
     }
-    join(state, context, stored.unwrap_or(StoredStory { id: grown.id, ..StoredStory::default() }), &candidates)
+    join(state, context, story, &candidates)
+}
+
+/// The story into which an editor has merged one that the grouper still knows by its own id.
+fn merged_into(state: &Tables, grown: &Grown) -> Loaded<Option<StoredStory>> {
+    let stories = all(grown.all.iter().map(|entry| state.story_of.cloned(entry)))?;
+    let Some(id) = stories.into_iter().flatten().min() else { return Ok(None) };
+    state.stories.cloned(&id)
+}
+
+/// Deletes `other`, hands on what an editor has set on it, and returns its entries.
+pub(super) fn absorb(
+    state: &mut impl WritesStories,
+    context: &Context,
+    story: &mut StoredStory,
+    other: StoredStory,
+) -> Loaded<Vec<EntryId>> {
+    let deletion = StoredDeletion::new(other.id, RecordType::Story, DeleteReason::Removed);
+    delete(state, context, &other, StoredDeletion { into: Some(story.id), ..deletion })?;
+    let edits = &mut story.edits;
+    edits.title = edits.title.take().or(other.edits.title);
+    edits.hides_brief |= other.edits.hides_brief;
+    edits.detached.extend(other.edits.detached);
+    edits.merged.extend(other.edits.merged);
+    Ok(other.entries)
 }
 
 /// Adds each copy to the story of its article's first entry, if that has one.
@@ -66,26 +95,38 @@ fn join(
     mut story: StoredStory,
     candidates: &[EntryId],
 ) -> Loaded<()> {
-    all([state.story_of.prefetch(candidates), state.entries.prefetch(candidates)])?;
-    let size_before = story.entries.len();
-    for id in candidates {
-        // An entry may have been deleted, or have become private, since it was grouped.
-        let is_public = state.entries.get(id)?.is_some_and(|entry| entry.article != Article::Private);
-        if is_public && state.story_of.get(id)?.is_none() && story.entries.len() < STORY_ENTRIES {
-            state.story_of_mut().put(*id, story.id);
-            story.entries.push(*id);
-        }
-    }
-    if story.entries.len() == size_before {
+    admit(state, &mut story, candidates)?;
+    if state.stories.get(&story.id)? == Some(&story) || story.entries.is_empty() {
         return Ok(());
     }
     rewrite(state, context, story, DeleteReason::Removed)
 }
 
+/// Adds those of the entries that may be in the story.
+pub(super) fn admit(state: &mut impl WritesStories, story: &mut StoredStory, candidates: &[EntryId]) -> Loaded<()> {
+    all([
+        state.story_of.prefetch(candidates),
+        state.detached.prefetch(candidates),
+        state.entries.prefetch(candidates),
+    ])?;
+    let detached = all(story.edits.detached.iter().map(|id| state.entries.get(id)))?;
+    let detached = Vec::from_iter(detached.into_iter().flatten().map(StoredEntry::article_key));
+    let may_join = |entry: &StoredEntry| entry.article != Article::Private && !detached.contains(&entry.article_key());
+    for id in candidates {
+        // An entry may have been deleted, or have become private, since it was grouped.
+        let is_free = state.story_of.get(id)?.is_none() && state.detached.get(id)?.is_none();
+        if is_free && state.entries.get(id)?.is_some_and(may_join) && story.entries.len() < STORY_ENTRIES {
+            state.story_of_mut().put(*id, story.id);
+            story.entries.push(*id);
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn follow_changes(state: &mut impl WritesStories, context: &Context, changed: &[Changed]) -> Loaded<()> {
     let by_story = group_by_story(state, changed.iter().map(|entry| (entry.id, entry.is_corrected)))?;
     all(by_story.into_iter().map(|(story, corrections)| {
-        let story = if corrections.contains(&true) { without_brief(story) } else { story };
+        let story = if corrections.contains(&true) { briefs::without_brief(story) } else { story };
         rewrite(state, context, story, DeleteReason::Removed)
     }))
     .map(drop)
@@ -97,56 +138,65 @@ pub(super) fn follow_deletions(
     deleted: &[EntryId],
     reason: DeleteReason,
 ) -> Loaded<()> {
+    all([state.story_of.prefetch(deleted), state.detached.prefetch(deleted)])?;
+    for id in deleted {
+        if state.detached.get(id)?.is_some() {
+            state.detached_mut().delete(*id);
+        }
+    }
     let by_story = group_by_story(state, deleted.iter().map(|id| (*id, *id)))?;
     all(by_story.into_iter().map(|(mut story, members)| {
         story.entries.retain(|entry| !members.contains(entry));
         members.into_iter().for_each(|entry| state.story_of_mut().delete(entry));
-        rewrite(state, context, without_brief(story), reason)
+        rewrite(state, context, briefs::without_brief(story), reason)
     }))
     .map(drop)
-}
-
-/// No bullet outlives the text that it came from. The brief is made anew, and the model is asked again.
-fn without_brief(story: StoredStory) -> StoredStory {
-    StoredStory { brief: None, briefed_sites: 0, asked_sites: 0, ..story }
 }
 
 pub fn entries_of<'a>(state: &'a Tables, story: &StoredStory) -> Loaded<Vec<&'a StoredEntry>> {
     Ok(all(story.entries.iter().map(|id| state.entries.get(id)))?.into_iter().flatten().collect())
 }
 
+/// Has a story follow what its sites now allow.
+pub fn review(state: &mut impl WritesStories, context: &Context, id: StoryId) -> Loaded<()> {
+    let Some(story) = state.stories.cloned(&id)? else { return Ok(()) };
+    if !briefs::has_refused_words(state, context.config, &story, &entries_of(state, &story)?)? {
+        return Ok(());
+    }
+    rewrite(state, context, story, DeleteReason::Removed)
+}
+
 /// Makes a story say what its entries now say. One with fewer than two articles is deleted for `reason`.
-fn rewrite(
+pub(super) fn rewrite(
     state: &mut impl WritesStories,
     context: &Context,
-    mut story: StoredStory,
+    story: StoredStory,
     reason: DeleteReason,
 ) -> Loaded<()> {
     let entries = entries_of(state, &story)?;
-    let Coverage { articles, outlets, reports, image } = Coverage::of(&entries);
-    if articles < 2 {
-        return delete(state, context, &story, reason);
+    let coverage = Coverage::of(&entries);
+    if coverage.articles < 2 {
+        return delete(state, context, &story, StoredDeletion::new(story.id, RecordType::Story, reason));
     }
-    if has_corrected_a_figure(&story.outlets, &outlets) {
-        story = without_brief(story);
-    }
-    let sites = outlets.len();
-    let is_by_model = story.brief.as_ref().is_some_and(|brief| brief.method == BriefMethod::Model);
-    if sites < SITES_FOR_A_BRIEF {
-        story = without_brief(story);
-    } else if story.brief.is_none() || !is_by_model && brief::is_due(sites, story.briefed_sites) {
-        story.brief = brief::extract(&reports);
-        story.briefed_sites = sites as u32;
-    }
-    let title = reports.into_iter().next().map(|report| report.title);
-    let title = title.or_else(|| entries.iter().find_map(|entry| entry.fields.title.clone()));
-    save(state, context, StoredStory { outlets, title, image, ..story })
+    let mut story = briefs::keep_up(state, context.config, story, &entries, &coverage)?;
+    story.title = coverage.title(story.title.as_deref());
+    story.image.clone_from(&coverage.image);
+    save(state, context, with_figures(story, coverage))
 }
 
-/// Whether a site's latest title gives other figures than the one that stood for it before.
-fn has_corrected_a_figure(before: &[Outlet], now: &[Outlet]) -> bool {
-    let mut changed = before.iter().zip(now).filter(|(old, new)| old.name == new.name && old.title != new.title);
-    changed.any(|(old, new)| figures::are_in_conflict(&old.title, &new.title))
+fn with_figures(story: StoredStory, coverage: Coverage) -> StoredStory {
+    let Coverage { outlets, own_texts, started, heat, .. } = coverage;
+    StoredStory { outlets, reports: own_texts as u32, started, heat, ..story }
+}
+
+/// Gives a story of an older format the fields that it lacks, and leaves what it says.
+pub fn complete(state: &mut impl WritesStories, id: StoryId) -> Loaded<()> {
+    let Some(mut story) = state.stories.cloned(&id)? else { return Ok(()) };
+    let coverage = Coverage::of(&entries_of(state, &story)?);
+    story.title = story.title.take().or_else(|| Some(story.outlets.first()?.title.clone()));
+    story.briefed_from = story.entries.clone();
+    state.stories_mut().put(id, with_figures(story, coverage));
+    Ok(())
 }
 
 fn save(state: &mut impl WritesStories, context: &Context, mut story: StoredStory) -> Loaded<()> {
@@ -157,23 +207,40 @@ fn save(state: &mut impl WritesStories, context: &Context, mut story: StoredStor
     Ok(())
 }
 
-/// Takes the model's brief, or an extract if its answer was of no use. Nothing is taken if one of the reports that the
-/// model was given has changed or gone meanwhile.
+/// Returns what the model may be told of a story.
+pub fn material(state: &Tables, config: &Config, story: &StoredStory) -> Loaded<Material> {
+    briefs::material_for_model(state, config, &entries_of(state, story)?)
+}
+
+/// Takes the model's brief, if its answer was of use. Nothing is taken if one of the reports that the model was given
+/// has changed, gone or been forbidden meanwhile, or if a later count has come.
 pub fn take_models_brief(
     state: &mut impl WritesStories,
     context: &Context,
     id: StoryId,
     brief: Option<&Brief>,
-    given: &[Report],
+    given: &Material,
 ) -> Loaded<()> {
     let Some(mut story) = state.stories.cloned(&id)? else { return Ok(()) };
-    let present = all(given.iter().map(|report| Ok(state.entries.get(&report.entry)?.and_then(Report::of))))?;
-    if !present.iter().flatten().eq(given) || story.outlets.len() < SITES_FOR_A_BRIEF {
+    let entries = entries_of(state, &story)?;
+    let refusing = briefs::refusing(state, context.config, &entries)?;
+    let still_stands = |report: &Report| {
+        !refusing.contains(&report.entry)
+            && entries.iter().any(|it| it.id == report.entry && Report::of(it).as_ref() == Some(report))
+    };
+    if !given.originals.iter().all(still_stands) || story.outlets.len() < SITES_FOR_A_BRIEF {
         return Ok(());
     }
     story.asked_sites = story.outlets.len() as u32;
     story.briefed_sites = story.asked_sites;
-    story.brief = brief.cloned().or_else(|| brief::extract(given)).or(story.brief);
+    let coverage = Coverage::of(&entries);
+    let brief = brief.filter(|brief| !coverage.outdates(brief)).cloned();
+    if let Some(brief) =
+        brief.or_else(|| brief::extract(&given.reports, given.language).filter(|it| !coverage.outdates(it)))
+    {
+        story.brief = Some(brief);
+        story.briefed_from = given.reports.iter().map(|report| report.entry).collect();
+    }
     save(state, context, story)
 }
 
@@ -187,13 +254,18 @@ pub fn add_bookmark(state: &mut impl WritesStories, bookmark: Bookmark) -> Loade
     Ok(())
 }
 
-fn delete(state: &mut impl WritesStories, context: &Context, story: &StoredStory, reason: DeleteReason) -> Loaded<()> {
+fn delete(
+    state: &mut impl WritesStories,
+    context: &Context,
+    story: &StoredStory,
+    deletion: StoredDeletion,
+) -> Loaded<()> {
     for &entry in &story.entries {
         state.story_of_mut().delete(entry);
     }
     if state.stories.get(&story.id)?.is_some() {
         state.stories_mut().delete(story.id);
-        state.effects().record_deletion(StoredDeletion::new(story.id, RecordType::Story, reason), context.now);
+        state.effects().record_deletion(deletion, context.now);
     }
     Ok(())
 }

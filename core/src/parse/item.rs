@@ -96,7 +96,7 @@ impl ParsedItem {
             origins: Origins {
                 author: origin(is_stand_in),
                 published: origin(fields.published.is_none()),
-                categories: Origin::Item,
+                ..Origins::default()
             },
             is_cut: false,
             fields: Some(Arc::new(fields)),
@@ -135,6 +135,10 @@ impl ParsedItem {
 
     pub fn link(&self) -> Option<Url> {
         self.fields.as_ref()?.url.as_ref()?.parse().ok()
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.fields.as_ref()?.title.as_deref()
     }
 
     pub fn last_change(&self) -> Option<Time> {

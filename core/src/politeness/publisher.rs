@@ -1,9 +1,9 @@
 //! The **publisher** rule: what publishers have asked of the operator.
 
 use std::collections::BTreeMap;
-use std::mem::discriminant;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -18,14 +18,27 @@ pub enum PublisherRequest {
     Block,
     Slow { interval: Span, gap: Option<Span> },
     Prefer { url: Url },
+    NoBriefs,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RequestKind {
+    Block,
+    Slow,
+    Prefer,
+    NoBriefs,
+}
+
+crate::display::display_as_name!(RequestKind);
+
 impl PublisherRequest {
-    pub fn name(&self) -> &'static str {
+    pub fn kind(&self) -> RequestKind {
         match self {
-            Self::Block => "block",
-            Self::Slow { .. } => "slow",
-            Self::Prefer { .. } => "prefer",
+            Self::Block => RequestKind::Block,
+            Self::Slow { .. } => RequestKind::Slow,
+            Self::Prefer { .. } => RequestKind::Prefer,
+            Self::NoBriefs => RequestKind::NoBriefs,
         }
     }
 }
@@ -42,6 +55,9 @@ pub struct StandingRequest {
     /// Whether a block also keeps out the site's articles where other sites list them.
     #[serde(default)]
     pub is_purge: bool,
+    /// Set until such a block has found all the entries that were stored before it.
+    #[serde(default)]
+    pub is_purging: bool,
 }
 
 /// The shortest times that the publishers of a host allow. Zero is no limit.
@@ -63,13 +79,25 @@ impl Publishers {
     pub fn set(&mut self, site: &str, mut new: StandingRequest) {
         let standing = self.sites.entry(site.to_owned()).or_default();
         new.is_purge |= new.request == PublisherRequest::Block && standing.iter().any(|old| old.is_purge);
-        standing.retain(|old| discriminant(&old.request) != discriminant(&new.request));
+        new.is_purging |= new.request == PublisherRequest::Block && standing.iter().any(|old| old.is_purging);
+        standing.retain(|old| old.request.kind() != new.request.kind());
         standing.push(new);
     }
 
-    /// Returns whether there was anything to clear.
-    pub fn clear(&mut self, site: &str) -> bool {
-        self.sites.remove(site).is_some()
+    /// Clears a site's requests, or that of one kind. Returns whether there was anything to clear.
+    pub fn clear(&mut self, site: &str, only: Option<RequestKind>) -> bool {
+        let Some(standing) = self.sites.get_mut(site) else { return false };
+        let cleared = standing.extract_if(.., |it| only.is_none_or(|kind| kind == it.request.kind())).count();
+        self.sites.retain(|_, standing| !standing.is_empty());
+        cleared > 0
+    }
+
+    pub fn end_purging(&mut self, site: &str) {
+        self.sites.get_mut(site).into_iter().flatten().for_each(|standing| standing.is_purging = false);
+    }
+
+    pub(crate) fn refuses_briefs(&self, host: &str) -> bool {
+        self.requests_for(host).any(|(_, request)| *request == PublisherRequest::NoBriefs)
     }
 
     /// Returns every request with its site.

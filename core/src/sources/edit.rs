@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::model::entry::{EntryFields, Origin, StoredEntry};
 use crate::parse::{self, ParsedItem};
+use crate::stories::counts;
 use crate::time::Time;
 use crate::urls;
 
@@ -31,10 +32,22 @@ pub fn apply(old: &StoredEntry, item: &ParsedItem, comparison: &Comparison) -> O
     if as_exported(Arc::new(with_old_names)) == as_exported(old.fields.clone()) && address(old) == address(&new) {
         return None;
     }
-    if !comparison.is_read_differently && has_new_wording(&old.fields, &new.fields) {
-        new.edited = Some(comparison.wall);
+    if !comparison.is_read_differently {
+        note_new_wording(&mut new, &old.fields, comparison.wall);
     }
     Some(new)
+}
+
+/// Notes the time if the publisher has changed an entry's words, and if a count is among them.
+pub fn note_new_wording(entry: &mut StoredEntry, old: &EntryFields, wall: Time) {
+    if !has_new_wording(old, &entry.fields) {
+        return;
+    }
+    entry.edited = Some(wall);
+    let before = counts::of_entry(old);
+    if counts::of_entry(&entry.fields).iter().any(|(thing, count)| before.get(thing).is_some_and(|old| old != count)) {
+        entry.recounted = Some(wall);
+    }
 }
 
 fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_filled: bool) {
@@ -46,11 +59,18 @@ fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_
     if !is_filled {
         return;
     }
-    fields.title = fields.title.take().or_else(|| old.fields.title.clone());
+    if fields.title.is_none() {
+        fields.title.clone_from(&old.fields.title);
+        new.origins.title = old.origins.title;
+    }
     if fields.summary.is_none() && !summary_repeats_what_was_corrected(&old.fields, fields.title.as_deref()) {
         fields.summary.clone_from(&old.fields.summary);
+        new.origins.summary = old.origins.summary;
     }
-    fields.image = fields.image.take().or_else(|| old.fields.image.clone());
+    if fields.image.is_none() {
+        fields.image.clone_from(&old.fields.image);
+        new.origins.image = old.origins.image;
+    }
     if fields.categories.is_empty() && old.origins.categories == Origin::Page {
         fields.categories.clone_from(&old.fields.categories);
         new.origins.categories = Origin::Page;
@@ -62,8 +82,8 @@ fn keep_what_the_item_leaves_empty(new: &mut StoredEntry, old: &StoredEntry, is_
     }
 }
 
-/// Whether the old summary has a number or a name that the old title had and the new one lacks. A page is read only
-/// once, so a summary that came from it would go on saying so.
+/// Whether the old summary has a number or a name that the old title had and the new one lacks. A page is seldom
+/// read again, so a summary that came from it would go on saying so.
 fn summary_repeats_what_was_corrected(old: &EntryFields, new_title: Option<&str>) -> bool {
     fn words(text: Option<&str>) -> HashSet<&str> {
         text.unwrap_or_default().split(|c: char| !c.is_alphanumeric()).collect()

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::page::Rereads;
 use crate::model::identity::{AsWritten, Keys, KnownItem};
 use crate::time::{Time, days};
 
@@ -33,6 +34,8 @@ pub struct Fingerprint {
     /// Present if its item can be skipped while it is written so.
     #[serde(default)]
     pub as_written: Option<AsWritten>,
+    #[serde(default)]
+    pub rereads: Option<Rereads>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,8 @@ const QUICK_RETRIES: u8 = 3;
 pub enum Wanted {
     Image,
     Everything,
+    /// Everything, in place of what the page gave before.
+    Again,
 }
 
 /// The **page-fields** rule: whether a new entry's page is read, and for what.
@@ -56,18 +58,22 @@ impl PageFacts {
 
     /// Fills what the item left empty, and returns whether that changed anything.
     pub fn fill(&self, entry: &mut StoredEntry, wanted: Wanted, wall: Time) -> bool {
-        let before = entry.fields.clone();
-        let article_before = entry.article;
+        let before = entry.clone();
+        if wanted == Wanted::Again {
+            self.make_room_in(entry);
+        }
         if let (Article::AtLink, Some(key)) = (entry.article, self.canonical_key())
             && key != entry.article_key().hash
         {
             entry.article = Article::Canonical(key);
         }
+        entry.refuses_ai = self.refuses_ai;
+        entry.stated_genre = self.genre;
         let fields = Arc::make_mut(&mut entry.fields);
-        fields.image = fields.image.take().or_else(|| self.image.clone());
-        if wanted == Wanted::Everything {
-            fields.title = fields.title.take().or_else(|| self.title.clone());
-            fields.summary = fields.summary.take().or_else(|| self.description.clone());
+        fill_field(&mut fields.image, &mut entry.origins.image, &self.image);
+        if wanted != Wanted::Image {
+            fill_field(&mut fields.title, &mut entry.origins.title, &self.title);
+            fill_field(&mut fields.summary, &mut entry.origins.summary, &self.description);
             let names_person = self.author.as_deref().is_some_and(|name| !Author::is_desk(name));
             if self.author.is_some() && fields.author.is_none()
                 || names_person && entry.origins.author == Origin::StandIn
@@ -86,11 +92,73 @@ impl PageFacts {
                 entry.origins.published = Origin::Page;
             }
         }
-        entry.fields != before || entry.article != article_before
+        *entry != before
+    }
+
+    /// Empties the fields that the page gave before, except those that it would now leave an entry useless without.
+    pub fn make_room_in(&self, entry: &mut StoredEntry) {
+        // A page without any tags may be a notice that stands in for the article.
+        if self.is_bare() {
+            return;
+        }
+        let origins = entry.origins;
+        let fields = Arc::make_mut(&mut entry.fields);
+        fields.title.take_if(|_| origins.title == Origin::Page && self.title.is_some());
+        fields.summary.take_if(|_| origins.summary == Origin::Page);
+        fields.image.take_if(|_| origins.image == Origin::Page);
+        if origins.author == Origin::Page {
+            fields.set_authors(Vec::new());
+        }
+    }
+
+    /// Marks the fields that these facts gave to an entry whose format did not keep that.
+    pub fn claim_fields_of(&self, entry: &mut StoredEntry) {
+        let StoredEntry { fields, origins, .. } = entry;
+        if [origins.title, origins.summary, origins.image].contains(&Origin::Page) {
+            return;
+        }
+        let origin =
+            |own: &Option<String>, given| if own.is_some() && own == given { Origin::Page } else { Origin::Item };
+        origins.title = origin(&fields.title, &self.title);
+        origins.summary = origin(&fields.summary, &self.description);
+        origins.image = origin(&fields.image, &self.image);
     }
 
     fn canonical_key(&self) -> Option<u64> {
         Some(urls::page_key(&self.canonical.as_ref()?.parse().ok()?))
+    }
+}
+
+fn fill_field(field: &mut Option<String>, origin: &mut Origin, from_page: &Option<String>) {
+    if field.is_none() && from_page.is_some() {
+        field.clone_from(from_page);
+        *origin = Origin::Page;
+    }
+}
+
+/// How often an entry's page has been read again for a correction.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rereads {
+    count: u8,
+    last: Time,
+}
+
+impl Rereads {
+    const MOST: u8 = 2;
+    const APART: Duration = HOUR;
+    const WITHIN: Duration = days(2);
+
+    /// The **page-corrected** rule: one more than `so_far`, if an entry of this age may have it.
+    pub fn next(so_far: Option<Self>, age: Duration, now: Time) -> Option<Self> {
+        let next = match so_far {
+            Some(Self { count, last }) => Self { count: count + 1, last: now.max(last + Self::APART) },
+            None => Self { count: 1, last: now },
+        };
+        (next.count <= Self::MOST && age <= Self::WITHIN).then_some(next)
+    }
+
+    pub fn at(self) -> Time {
+        self.last
     }
 }
 

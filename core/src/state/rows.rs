@@ -15,6 +15,7 @@ use crate::model::job::{Job, Lane, Task};
 use crate::model::page::PageFacts;
 use crate::model::records::{Brief, Delete, DeleteReason, Outlet, RecordType, Story};
 use crate::model::rule::Wait;
+use crate::model::whereabouts::{Area, Whereabouts};
 use crate::politeness::withdrawal::Occurrence;
 use crate::sources::page::{Attempts, Wanted};
 use crate::text::digest;
@@ -209,6 +210,29 @@ pub struct StoredStory {
     pub title: Option<String>,
     #[serde(default)]
     pub image: Option<String>,
+    /// How many of its sites wrote their own text.
+    #[serde(default)]
+    pub reports: u32,
+    #[serde(default)]
+    pub started: Time,
+    /// Its rank in the order `top`.
+    #[serde(default)]
+    pub heat: Time,
+    /// The entries that its brief was made from.
+    #[serde(default)]
+    pub briefed_from: Vec<EntryId>,
+    #[serde(default)]
+    pub edits: StoryEdits,
+}
+
+/// What an editor has done to a story.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoryEdits {
+    pub title: Option<String>,
+    pub hides_brief: bool,
+    pub detached: Vec<EntryId>,
+    /// The stories that were merged into it, each with the entries that it had.
+    pub merged: Vec<(StoryId, Vec<EntryId>)>,
 }
 
 impl StoredStory {
@@ -217,12 +241,13 @@ impl StoredStory {
             id: self.id,
             entries: self.entries.clone(),
             sources: self.outlets.clone(),
-            brief: self.brief.clone(),
+            brief: self.brief.clone().filter(|_| !self.edits.hides_brief),
             updated: self.updated,
-            // Format 1 gave stories no title.
-            title: self.title.clone().or_else(|| Some(self.outlets.first()?.title.clone())),
+            title: self.edits.title.clone().or_else(|| self.title.clone()),
             image: self.image.clone(),
             sites: self.outlets.len(),
+            reports: self.reports as usize,
+            started: self.started,
         }
     }
 }
@@ -238,15 +263,18 @@ pub struct StoredDeletion {
     pub link: Option<String>,
     #[serde(default)]
     pub article: Article,
+    /// The story that a merged one went into.
+    #[serde(default)]
+    pub into: Option<StoryId>,
 }
 
 impl StoredDeletion {
     pub fn new(id: impl ToString, of: RecordType, reason: DeleteReason) -> Self {
-        Self { id: id.to_string(), of, reason, link: None, article: Article::default() }
+        Self { id: id.to_string(), of, reason, link: None, article: Article::default(), into: None }
     }
 
     pub fn into_record(self) -> Delete {
-        Delete { id: self.id, of: self.of, reason: self.reason }
+        Delete { id: self.id, of: self.of, reason: self.reason, into: self.into }
     }
 
     pub fn expired_entry(&self) -> Option<Occurrence> {
@@ -255,7 +283,18 @@ impl StoredDeletion {
         }
         let entry = self.id.parse().ok()?;
         let link = self.link.as_ref().and_then(|link| link.parse().ok());
-        Some(Occurrence { entry, link, article: self.article, identity: [0; 2] })
+        Some(Occurrence { entry, link, article: self.article, identity: [0; 2], post: None })
+    }
+
+    /// Where a takedown may look for it.
+    pub fn areas(&self) -> Vec<Area> {
+        let Some(entry) = self.id.parse::<EntryId>().ok().filter(|_| self.reason == DeleteReason::Expired) else {
+            return Vec::new();
+        };
+        Whereabouts::of(self.link.as_deref(), self.article)
+            .areas()
+            .chain([Area::of_source(entry.source_id())])
+            .collect()
     }
 }
 

@@ -139,6 +139,8 @@ tables! {
     WritesStories: WritesNumbering {
         stories, stories_mut: StoryId => StoredStory;
         story_of, story_of_mut: EntryId => StoryId;
+        /// The entries that an editor has taken out of a story. They join none by themselves.
+        detached, detached_mut: EntryId => ();
         bookmarks, bookmarks_mut: () => Vec<Bookmark>;
         model_budget, model_budget_mut: () => Budget;
     }

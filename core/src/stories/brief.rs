@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::headlines::{is_bait, plain, sentences};
+use super::numbers;
 use super::report::Report;
 use super::terms::{Term, terms};
+use crate::languages::Language;
 use crate::model::records::{Brief, BriefMethod};
 use crate::text;
 
@@ -12,55 +15,108 @@ pub(crate) const BULLET_CHARS: usize = 240;
 /// How much a sentence's likeness to one that is already chosen counts against it.
 const REDUNDANCY_WEIGHT: f32 = 3.0;
 
+/// A bullet must bring this many terms that those before it lack, and they must be this share of its own.
+const LEAST_NEW_TERMS: usize = 2;
+const LEAST_NEW_SHARE: f32 = 0.5;
+const SENTENCES_PER_SUMMARY: usize = 3;
+/// The most central sentence may say so much that no two others add to it, so some more are tried as the first.
+const OPENINGS_TRIED: usize = 8;
+
 /// Whether a story that `sites` cover needs a brief, when its last one was made for `briefed_sites`.
 pub fn is_due(sites: usize, briefed_sites: u32) -> bool {
     let briefed = briefed_sites as usize;
     sites >= SITES_FOR_A_BRIEF.max(briefed + 2).max(briefed * 3 / 2)
 }
 
-/// The whole sentences of a summary. A full stop after a number or an abbreviation ends none.
-fn sentences(summary: &str) -> impl Iterator<Item = &str> {
-    let is_end = |&(at, mark): &(usize, &str)| {
-        let word = summary[..at].rsplit(' ').next().unwrap_or_default();
-        let after = &summary[at + 1..];
-        let is_abbreviation = word.contains('.') || word.chars().count() <= 4 && !word.starts_with(char::is_lowercase);
-        after.is_empty()
-            || after.strip_prefix(' ').is_some_and(|next| !next.starts_with(char::is_lowercase))
-                && (mark != "." || !is_abbreviation)
-    };
-    let ends = summary.match_indices(['.', '!', '?']).filter(is_end).map(|(at, _)| at + 1);
-    ends.scan(0, |start, end| Some(summary[std::mem::replace(start, end)..end].trim()))
-        .filter(|sentence| !sentence.ends_with("..."))
+struct Sentence<'a> {
+    text: &'a str,
+    terms: BTreeSet<Term>,
+    numbers: Vec<f64>,
+    /// How much of what it says the other sentences say too.
+    centrality: f32,
+}
+
+impl<'a> Sentence<'a> {
+    fn of(text: &'a str, language: &Language) -> Self {
+        // "Dead" and "lost their lives" are one fact, so the words for counted things are nothing new.
+        let folded = text::fold(text);
+        let counts_nothing = |word: &&str| !language.counted.iter().any(|(_, words)| words.has(word));
+        let telling = Vec::from_iter(folded.split([' ', ',', '.']).filter(counts_nothing)).join(" ");
+        Self {
+            text,
+            terms: terms(&telling).into_iter().collect(),
+            numbers: numbers::values(text, language),
+            centrality: 0.0,
+        }
+    }
+
+    fn new_terms(&self, chosen: &[&Self]) -> usize {
+        self.terms.iter().filter(|term| !chosen.iter().any(|other| other.terms.contains(term))).count()
+    }
+
+    fn repeats_a_number_of(&self, other: &Self) -> bool {
+        self.numbers.iter().any(|number| other.numbers.contains(number))
+    }
+
+    /// A number may come again beside something new, but one that all three give shows them to be one fact.
+    fn adds_to(&self, chosen: &[&Self]) -> bool {
+        let new_terms = self.new_terms(chosen);
+        new_terms >= LEAST_NEW_TERMS
+            && new_terms as f32 >= LEAST_NEW_SHARE * self.terms.len() as f32
+            && chosen.iter().filter(|other| self.repeats_a_number_of(other)).count() < 2
+    }
+
+    fn worth_after(&self, chosen: &[&Self]) -> f32 {
+        let repeated = 1.0 - self.new_terms(chosen) as f32 / self.terms.len() as f32;
+        let repeats_a_number = chosen.iter().any(|other| self.repeats_a_number_of(other));
+        self.centrality - REDUNDANCY_WEIGHT * (repeated.powi(2) + f32::from(repeats_a_number))
+    }
 }
 
 /// Three sentences that are central to the story and unlike each other. `None` if the sources say fewer things.
-pub fn extract(reports: &[Report]) -> Option<Brief> {
-    let said = reports.iter().flat_map(|report| {
-        [report.title.as_str()].into_iter().chain(report.summary.iter().flat_map(|summary| sentences(summary).take(3)))
-    });
-    let mut candidates: Vec<(&str, BTreeSet<Term>)> =
-        said.map(|sentence| (sentence, terms(sentence).into_iter().collect())).collect();
-    candidates.retain(|(sentence, terms)| terms.len() >= 2 && !sentence.contains("://"));
-    let mut uses = HashMap::<Term, f32>::new();
-    candidates.iter().flat_map(|(_, terms)| terms).for_each(|term| *uses.entry(*term).or_default() += 1.0);
-    let centrality =
-        |terms: &BTreeSet<Term>| terms.iter().map(|term| uses[term] - 1.0).sum::<f32>() / (terms.len() as f32).sqrt();
-    let most_central = candidates.iter().map(|(_, terms)| centrality(terms)).fold(1.0, f32::max);
-
-    let mut chosen: Vec<(&str, BTreeSet<Term>)> = Vec::new();
-    for _ in 0..3 {
-        let worth = |(_, terms): &(&str, BTreeSet<Term>)| {
-            let overlaps = chosen
-                .iter()
-                .map(|(_, other)| terms.intersection(other).count() as f32 / terms.len().min(other.len()) as f32);
-            centrality(terms) / most_central - REDUNDANCY_WEIGHT * overlaps.fold(0.0, f32::max).powi(2)
-        };
-        let best = candidates.iter().rev().max_by(|a, b| worth(a).total_cmp(&worth(b)))?.clone();
-        candidates.retain(|(sentence, _)| {
-            text::fold(sentence).trim_end_matches('.') != text::fold(best.0).trim_end_matches('.')
-        });
-        chosen.push(best);
-    }
-    let bullets: Vec<_> = chosen.into_iter().filter_map(|(sentence, _)| text::line(sentence, BULLET_CHARS)).collect();
+pub fn extract(reports: &[Report], language: &Language) -> Option<Brief> {
+    let candidates = most_central_first(reports, language);
+    let chosen = candidates.iter().take(OPENINGS_TRIED).find_map(|opening| {
+        let mut chosen = vec![opening];
+        while chosen.len() < 3 {
+            let adding = candidates.iter().rev().filter(|sentence| sentence.adds_to(&chosen));
+            chosen.push(adding.max_by(|a, b| a.worth_after(&chosen).total_cmp(&b.worth_after(&chosen)))?);
+        }
+        Some(chosen)
+    })?;
+    let bullets = Vec::from_iter(chosen.iter().map(|sentence| sentence.text.to_owned()));
     Some(Brief { bullets: bullets.try_into().ok()?, method: BriefMethod::Extract })
+}
+
+fn most_central_first<'a>(reports: &'a [Report], language: &Language) -> Vec<Sentence<'a>> {
+    let said = reports.iter().flat_map(|report| {
+        let summary = report.summary.iter().flat_map(|summary| sentences(summary).take(SENTENCES_PER_SUMMARY));
+        [report.title.as_str()].into_iter().chain(summary.map(plain))
+    });
+    let usable = said.filter(|text| !is_bait(text) && text.chars().count() <= BULLET_CHARS);
+    let mut candidates = Vec::from_iter(usable.map(|text| Sentence::of(text, language)));
+    candidates.retain(|sentence| sentence.terms.len() >= LEAST_NEW_TERMS);
+    let mut uses = HashMap::<Term, f32>::new();
+    for term in candidates.iter().flat_map(|sentence| &sentence.terms) {
+        *uses.entry(*term).or_default() += 1.0;
+    }
+    for sentence in &mut candidates {
+        let shared: f32 = sentence.terms.iter().map(|term| uses[term] - 1.0).sum();
+        sentence.centrality = shared / (sentence.terms.len() as f32).sqrt();
+    }
+    let greatest = candidates.iter().map(|sentence| sentence.centrality).fold(1.0, f32::max);
+    candidates.iter_mut().for_each(|sentence| sentence.centrality /= greatest);
+    candidates.sort_by(|a, b| b.centrality.total_cmp(&a.centrality));
+    candidates
+}
+
+/// Whether none of a model's bullets merely rewords another.
+pub(super) fn say_different_things(bullets: &[String; 3], language: &Language) -> bool {
+    let [a, b, c] = bullets.each_ref().map(|bullet| Sentence::of(bullet, language));
+    let is_new = |sentence: &Sentence, others: [&Sentence; 2]| {
+        let has_own_number = sentence.numbers.iter().any(|it| others.iter().all(|other| !other.numbers.contains(it)));
+        has_own_number
+            || others.iter().all(|other| !sentence.terms.is_subset(&other.terms) || sentence.terms.is_empty())
+    };
+    a.text != b.text && a.text != c.text && b.text != c.text && is_new(&b, [&a, &c]) && is_new(&c, [&a, &b])
 }

@@ -11,6 +11,12 @@ const BACKOFF: DoublingWait = DoublingWait { first: Duration::from_secs(30), cap
 /// When one story is asked about again after the endpoint has turned down the request for it.
 pub const STORY_RETRY: DoublingWait = DoublingWait { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
 
+/// A story waits this long for pages that may say `noai`, and is then sent without their reports.
+pub const PAGES_AWAITED: Duration = Duration::from_mins(10);
+pub const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
+/// After this many useless answers in a row, each further one counts as a failure, so that few more are paid for.
+const USELESS_ANSWERS: u32 = 5;
+
 /// The cap on calls, and the backoff of a failing endpoint. It is stored, so that restarts do not loosen it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Budget {
@@ -23,6 +29,8 @@ pub struct Budget {
     /// Why the last call gave no brief.
     #[serde(default)]
     pub error: Option<String>,
+    #[serde(default)]
+    useless_answers: u32,
 }
 
 impl Budget {
@@ -44,7 +52,11 @@ impl Budget {
         self.calls.push(now);
     }
 
-    pub fn answered(&mut self) {
+    pub fn answered(&mut self, is_useful: bool, now: Time, jitter: Jitter) {
+        self.useless_answers = if is_useful { 0 } else { self.useless_answers + 1 };
+        if self.useless_answers > USELESS_ANSWERS {
+            return self.failed(None, now, jitter);
+        }
         self.failures = 0;
     }
 

@@ -5,19 +5,21 @@ use std::time::Duration;
 
 use super::names::Names;
 use super::terms::{Term, Word, words};
+use crate::model::entry::StoredEntry;
 use crate::model::ids::{ArticleKey, EntryId};
-use crate::model::records::Entry;
 use crate::time::{Time, days};
 
 /// The longest time between two entries of a story, and how long a story stays open after its last arrival.
 pub const WINDOW: Duration = days(2);
 /// An entry that is older than this when it is first seen is not news.
-const OLDEST_NEWS: Duration = days(7);
+const OLDEST_NEWS: Duration = days(4);
 
 /// A main name is in at least one of this many headlines.
 const MAIN_NAME_SHARE: u32 = 4;
+/// A cluster is set in a place if at least one of this many headlines opens with it.
+const SCENE_SHARE: u32 = 3;
 const SUMMARY_TERMS: usize = 24;
-const SUMMARY_WEIGHT: f32 = 0.4;
+const SUMMARY_WEIGHT: f32 = 0.7;
 /// A cluster remembers this many terms, and is compared by the heaviest of them.
 const TERMS_KEPT: usize = 256;
 const TERMS_COMPARED: usize = 48;
@@ -35,14 +37,14 @@ pub struct Headline {
 
 impl Headline {
     /// `None` for an entry without a title, or outside the window.
-    pub fn of(entry: &Entry, wall: Time) -> Option<Self> {
+    pub fn of(entry: &StoredEntry, wall: Time) -> Option<Self> {
         if entry.first_seen + WINDOW < wall || entry.date() + OLDEST_NEWS < entry.first_seen {
             return None;
         }
-        let wording = Wording::of(entry.title.as_ref()?, entry.summary.as_deref());
+        let wording = Wording::of(entry.fields.title.as_ref()?, entry.fields.summary.as_deref());
         Some(Self {
             entry: entry.id,
-            article: entry.article,
+            article: entry.article_key(),
             date: entry.date(),
             first_seen: entry.first_seen,
             wording,
@@ -63,6 +65,11 @@ impl Wording {
         title.truncate(TERMS_COMPARED);
         summary.truncate(SUMMARY_TERMS);
         Self { title, summary }
+    }
+
+    /// The place with which the title or the summary opens.
+    fn scene(&self) -> Option<Term> {
+        self.title.first().into_iter().chain(self.summary.first()).find(|word| word.is_place).map(|word| word.term)
     }
 
     pub fn teach(&self, names: &mut Names) {
@@ -86,6 +93,8 @@ pub(super) struct Usage {
     titles: u32,
     /// How many have it anywhere.
     mentions: u32,
+    /// How many open with it as their place.
+    scenes: u32,
     whole_name: Option<u64>,
 }
 
@@ -100,6 +109,8 @@ impl Usage {
 #[derive(Clone, Default)]
 pub(super) struct Cluster {
     pub size: u32,
+    /// How many of the headlines have a summary.
+    summaries: u32,
     /// Heaviest first.
     terms: Vec<Usage>,
 }
@@ -109,31 +120,47 @@ impl Cluster {
         let usage = |word: &Word, weight, titles| {
             let all = wording.title.iter().chain(&wording.summary);
             let whole_name = all.filter(|same| same.term == word.term).find_map(|same| same.whole_name);
-            (word.term, Usage { term: word.term, weight, titles, mentions: 1, whole_name })
+            (
+                word.term,
+                Usage {
+                    term: word.term,
+                    weight,
+                    titles,
+                    mentions: 1,
+                    scenes: u32::from(wording.scene() == Some(word.term)),
+                    whole_name,
+                },
+            )
         };
         let mut terms: BTreeMap<Term, Usage> =
             wording.summary.iter().map(|word| usage(word, SUMMARY_WEIGHT, 0)).collect();
         terms.extend(wording.title.iter().map(|word| usage(word, 1.0, 1)));
         let length = terms.values().map(|usage| usage.weight * usage.weight).sum::<f32>().sqrt();
-        Self::heaviest(1, terms.into_values().map(|usage| Usage { weight: usage.weight / length, ..usage }).collect())
+        Self::heaviest(
+            1,
+            u32::from(!wording.summary.is_empty()),
+            terms.into_values().map(|usage| Usage { weight: usage.weight / length, ..usage }).collect(),
+        )
     }
 
-    fn heaviest(size: u32, mut terms: Vec<Usage>) -> Self {
+    fn heaviest(size: u32, summaries: u32, mut terms: Vec<Usage>) -> Self {
         terms.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         terms.truncate(TERMS_KEPT);
-        Self { size, terms }
+        Self { size, summaries, terms }
     }
 
     pub fn with(&self, other: &Self) -> Self {
         let mut sums: BTreeMap<Term, Usage> = self.terms.iter().map(|usage| (usage.term, *usage)).collect();
         for usage in &other.terms {
-            let sum = sums.entry(usage.term).or_insert(Usage { weight: 0.0, titles: 0, mentions: 0, ..*usage });
+            let sum =
+                sums.entry(usage.term).or_insert(Usage { weight: 0.0, titles: 0, mentions: 0, scenes: 0, ..*usage });
             sum.whole_name = sum.whole_name.or(usage.whole_name);
             sum.weight += usage.weight;
             sum.titles += usage.titles;
+            sum.scenes += usage.scenes;
             sum.mentions += usage.mentions;
         }
-        Self::heaviest(self.size + other.size, sums.into_values().collect())
+        Self::heaviest(self.size + other.size, self.summaries + other.summaries, sums.into_values().collect())
     }
 
     /// What is left when a part of it is taken out.
@@ -146,11 +173,32 @@ impl Cluster {
                 usage.mentions = usage.mentions.saturating_sub(taken.mentions);
             }
         }
-        Self::heaviest(self.size - part.size, terms)
+        Self::heaviest(self.size - part.size, self.summaries - part.summaries, terms)
     }
 
     fn usage(&self, term: Term) -> Option<&Usage> {
         self.terms.iter().find(|usage| usage.term == term)
+    }
+
+    /// The share of its headlines that have a summary.
+    pub fn summarised(&self) -> f32 {
+        self.summaries as f32 / self.size as f32
+    }
+
+    /// One if all its headlines have the same words, and less the more they differ.
+    pub fn cohesion(&self) -> f32 {
+        self.terms.iter().map(|usage| usage.weight * usage.weight).sum::<f32>().sqrt() / self.size as f32
+    }
+
+    fn scene(&self) -> Option<Term> {
+        let places = self.terms.iter().filter(|usage| SCENE_SHARE * usage.scenes >= self.size);
+        places.max_by_key(|usage| usage.scenes).map(|usage| usage.term)
+    }
+
+    /// Whether each is set in a place that the other never mentions.
+    pub fn is_elsewhere_than(&self, other: &Self) -> bool {
+        let Some((own, others)) = self.scene().zip(other.scene()) else { return false };
+        other.usage(own).is_none() && self.usage(others).is_none()
     }
 
     pub fn compared(&self) -> &[Usage] {

@@ -18,7 +18,10 @@ const TERMS_LOOKED_UP: usize = 10;
 const USERS_LOOKED_AT: usize = 200;
 const CANDIDATES: usize = 12;
 
-/// The similarity at which two headlines are one story.
+/// The similarity at which two groups with summaries are one story, on average over all pairs of their articles. The
+/// summed terms of a big story would match everything on its topic.
+const ALIKE_WITH_SUMMARIES: f32 = 0.272;
+/// The similarity at which two bare titles are one story.
 const ALIKE_AT_FIRST: f32 = 0.315;
 /// It falls towards this as a story grows, since a headline can match only a part of all that a big story says.
 const ALIKE_AT_LEAST: f32 = 0.1;
@@ -79,8 +82,11 @@ impl Group {
         let larger = self.cluster.size.max(other.cluster.size) as f32;
         let mean_date = |group: &Self| group.summed_dates / f64::from(group.cluster.size);
         let days_apart = (mean_date(self) - mean_date(other)).abs() as f32;
-        (ALIKE_AT_LEAST + (ALIKE_AT_FIRST - ALIKE_AT_LEAST) / larger.powf(FALLS_BY_POWER))
-            * (1.0 + (RISES_PER_DAY * days_apart).min(RISES_AT_MOST))
+        let of_titles = ALIKE_AT_LEAST + (ALIKE_AT_FIRST - ALIKE_AT_LEAST) / larger.powf(FALLS_BY_POWER);
+        let of_summaries = ALIKE_WITH_SUMMARIES / (self.cluster.cohesion() * other.cluster.cohesion());
+        let summarised = self.cluster.summarised().min(other.cluster.summarised());
+        let on_one_day = summarised * of_summaries + (1.0 - summarised) * of_titles;
+        on_one_day * (1.0 + (RISES_PER_DAY * days_apart).min(RISES_AT_MOST))
     }
 
     /// The older story's id lives on.
@@ -238,7 +244,7 @@ impl Grouper {
             let other_vector = self.vector(other);
             let by_words = similarity(vector.shared(&other_vector).map(|(_, part)| part));
             // Comparing names costs more than comparing words, and can only lower the similarity.
-            if by_words < bar * strictness {
+            if by_words < bar * strictness || group.cluster.is_elsewhere_than(&other.cluster) {
                 return None;
             }
             let disagreement = group.cluster.disagreement(&other.cluster, &self.names);
@@ -288,6 +294,11 @@ impl Grouper {
             !users.is_empty()
         });
         self.names.retain(|term| self.users.contains_key(&term));
+    }
+
+    /// The stories that are still open.
+    pub fn stories(&self) -> impl Iterator<Item = StoryId> {
+        self.groups.values().filter_map(|group| group.story)
     }
 
     /// How many entries it holds.

@@ -1,14 +1,19 @@
-//! The rules **story** and **brief**: grouping entries by event, and three bullets about each.
+//! Grouping entries by event, and a title and three bullets for each story.
 
+mod answer;
 pub mod brief;
 pub mod budget;
 mod cluster;
+pub(crate) mod counts;
 pub mod coverage;
-pub(crate) mod figures;
 mod group;
+mod headlines;
+pub(crate) mod latest;
 pub mod model;
 mod names;
+mod numbers;
 mod report;
+mod reprints;
 mod terms;
 #[cfg(test)]
 mod tests;

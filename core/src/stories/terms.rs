@@ -1,38 +1,24 @@
-//! The words of a headline that say what it is about, in English and Turkish.
+//! The words of a headline that say what it is about.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use unicode_normalization::char::is_combining_mark;
 
+use crate::languages::{LANGUAGES, any_has};
 use crate::text;
 
 /// Turkish piles suffixes on a stem, and cutting words short takes most of them off. It suits English too, and needs
 /// no guess at the language.
 const STEM_LETTERS: usize = 5;
 
-/// Folded, like the words that are looked up in it. The last line is what headlines say to catch the eye.
-static EMPTY_WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| {
-    "a about after again against ahead all also amid an and any are as at back be been before being but by can could did \
-     do does down during for from get gets had has have he her here his how if in into is it its just may might more most \
-     much new no not now of off on one or our out over said say says she should so some still than that the their them \
-     then there these they this those to too under up very via vs was we were what when where which while who why will \
-     with would you your inc corp co ltd \
-     january february march april june july august september october november december \
-     monday tuesday wednesday thursday friday saturday sunday today pazartesi sali carsamba persembe cuma cumartesi \
-     ama ancak artik bile bir biri boyle bu bugun cok da daha de degil diye dedi en gibi gore hem her icin ile ilgili ise \
-     iste kadar karsi ki kim mi mu nasil ne neden nedeniyle nedir nerede o olan olarak oldu olacak once sonra su tum var \
-     ve veya ya yeni yine yok yuzunden etti edildi ediyor geldi yapti yapildi aciklama aciklamasi acikladi aciklandi belli \
-     update updated breaking news video photos report reports exclusive dakika son flas haber haberi haberleri canli"
-        .split_whitespace()
-        .collect()
-});
+/// Those of all languages, since a headline is too short to tell its own.
+static EMPTY_WORDS: LazyLock<HashSet<&str>> =
+    LazyLock::new(|| LANGUAGES.iter().flat_map(|language| language.empty_words.iter()).collect());
 
 /// A text with one of these is German, where a capital does not mark a name.
 const GERMAN_WORDS: [&str; 12] =
     ["das", "und", "bei", "für", "nach", "auf", "mit", "eine", "im", "ist", "sich", "wird"];
-
-const BEFORE_A_PLACE: [&str; 3] = ["in", "near", "outside"];
 
 pub type Term = u32;
 
@@ -51,6 +37,7 @@ pub enum Spelling {
 pub struct Word {
     pub term: Term,
     pub spelling: Spelling,
+    pub is_place: bool,
     /// The digest of all its letters, where an apostrophe marks their end. That tells Kırıkkale'de from Kırıkhan'da,
     /// which have one term.
     pub whole_name: Option<u64>,
@@ -71,7 +58,7 @@ struct Token<'a> {
     /// What follows an apostrophe is a suffix in Turkish and English, and mostly a name's: Boğaz'da, eBay's.
     has_suffix: bool,
     begins_sentence: bool,
-    /// Whether it follows "in" or the like.
+    /// Whether it follows "in", or has an ending that means that.
     is_place: bool,
 }
 
@@ -87,10 +74,11 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
             .map(|part| part.trim_matches('.'))
             .skip_while(|part| part.chars().nth(1).is_none());
         if let Some(text) = parts.next() {
-            let has_suffix = parts.next().is_some_and(|suffix| !suffix.is_empty());
-            let is_place = tokens
-                .last()
-                .is_some_and(|last| BEFORE_A_PLACE.iter().any(|word| last.text.eq_ignore_ascii_case(word)));
+            let suffix = parts.next().unwrap_or_default().to_lowercase();
+            let has_suffix = !suffix.is_empty();
+            let word_before = tokens.last().map(|last| last.text.to_lowercase()).unwrap_or_default();
+            let is_place = any_has(|language| language.before_a_place, &word_before)
+                || any_has(|language| language.endings_of_a_place, &suffix);
             tokens.push(Token { text, term: term(text), has_suffix, begins_sentence, is_place });
         }
         let ends_sentence =
@@ -132,7 +120,8 @@ pub fn words(text: &str) -> Vec<Word> {
     };
     let word = |token: &Token| {
         let whole_name = token.has_suffix.then(|| text::digest(text::fold_accents(token.text).replace('.', "")));
-        Some(Word { term: token.term?, spelling: spelling(token), whole_name })
+        let spelling = spelling(token);
+        Some(Word { term: token.term?, spelling, is_place: token.is_place && spelling == Spelling::Name, whole_name })
     };
     tokens.iter().filter_map(word).collect()
 }

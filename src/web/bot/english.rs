@@ -78,6 +78,9 @@ pub fn text(facts: &Facts) -> Markup {
         @if config.stories.enabled {
             p { "We group headlines about one event, and give a three-point brief with links to its sources."
                 @if config.stories.endpoint.is_some() { " A language model is given the titles and summaries to write it." } }
+            p { "To keep your words out of briefs and away from any model, put " code { "Content-Signal: ai-input=no" }
+                " in your robots.txt, put " code { "noai" } " in a robots meta tag or an X-Robots-Tag header, or write to us. "
+                "You are still listed, and linked, among a story's sources." }
         }
         @if config.bot.no_ai_training { p { "Nothing that we read is used to train AI models." } }
 

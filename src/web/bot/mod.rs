@@ -125,6 +125,13 @@ mod tests {
     }
 
     #[test]
+    fn no_briefs_is_explained_in_both_languages() {
+        assert!(
+            texts("stories.enabled = true").iter().all(|text| text.contains("ai-input=no") && text.contains("noai"))
+        );
+    }
+
+    #[test]
     fn no_training_is_promised_only_when_the_operator_says_so() {
         assert!(
             texts("bot.no_ai_training = true")[0].contains("used to train") && !texts("")[0].contains("used to train")

@@ -83,6 +83,9 @@ pub fn text(facts: &Facts) -> Markup {
         @if config.stories.enabled {
             p { "Aynı olayı anlatan başlıkları bir araya getirir, kaynaklarına bağlantı vererek üç maddede özetleriz."
                 @if config.stories.endpoint.is_some() { " Bu özet için başlıklar ve kısa açıklamalar bir dil modeline verilir." } }
+            p { "Metinlerinizin özetlere girmesini ve bir modele verilmesini istemiyorsanız robots.txt dosyanıza "
+                code { "Content-Signal: ai-input=no" } " satırını ya da robots meta etiketine veya X-Robots-Tag başlığına "
+                code { "noai" } " değerini ekleyin; bize yazmanız da yeterlidir. Haberin kaynakları arasında yine bağlantınızla yer alırsınız." }
         }
         @if config.bot.no_ai_training { p { "Okuduklarımızın hiçbiri yapay zekâ modellerinin eğitiminde kullanılmaz." } }
 

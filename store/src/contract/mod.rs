@@ -107,6 +107,7 @@ pub fn fingerprint(id: EntryId, listed_in: Option<u64>) -> Fingerprint {
         reader_version: 0,
         is_cut: false,
         as_written: None,
+        rereads: None,
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use kibar_core::model::ids::{IconId, StoryId};
 use kibar_core::model::records::{DeleteReason, RecordType, Subscription};
+use kibar_core::model::whereabouts::Area;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::state::rows::{StoredDeletion, StoredStory};
 use kibar_core::time::DAY;
@@ -110,7 +111,9 @@ pub fn deletions_are_kept_until_they_are_forgotten(backend: impl Backend) {
     write(&store, |state| delete_entry(state, SOURCE.entry(1), NOW));
     write(&store, |state| delete_entry(state, SOURCE.entry(2), NOW + DAY));
     assert_eq!(named(store.changes_after(0)), ["1 s1", "4 no e1-1", "5 no e1-2"]);
-    assert_eq!(Vec::from_iter(store.kept_deletions().map(|deletion| deletion.unwrap().0)), [4, 5]);
+    let kept_of =
+        |source| Vec::from_iter(store.kept_deletions([Area::of_source(source)].into()).map(|it| it.unwrap().0));
+    assert_eq!([kept_of(SOURCE), kept_of(SourceId { number: 9 })], [vec![4, 5], vec![]]);
     assert_eq!(store.deadlines().unwrap().deletion, Some(NOW));
 
     write(&store, |state| state.effects.history.forget_deletions_by = Some(NOW));

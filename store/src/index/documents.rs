@@ -58,6 +58,7 @@ impl Document {
             document.key(Key::Page(urls::page_key(&link)));
             document.host(&link);
         }
+        entry.genre().into_iter().for_each(|genre| document.key(Key::Genre(genre)));
         fields.categories.iter().for_each(|category| document.key(Key::Category(category)));
         for name in fields.authors.iter().map(|author| &author.name).chain(&fields.author) {
             document.key(Key::Author(name));
@@ -79,6 +80,7 @@ impl Document {
         document.number(Column::Number, story.id.number as i64);
         document.number(Column::Date, story.updated.micros());
         document.number(Column::Merit, story.sites as i64);
+        document.number(Column::Heat, stored.heat.secs());
         story.entries.iter().for_each(|entry| document.key(Key::Source(entry.source_id())));
         story.title.iter().for_each(|title| document.title(title, None, analyser));
         let bullets = story.brief.iter().flat_map(|brief| &brief.bullets);

@@ -2,6 +2,7 @@
 
 use std::ops::Bound;
 
+use kibar_core::model::genre::Genre;
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::time::Time;
 use tantivy::Term;
@@ -40,6 +41,7 @@ pub enum Condition {
     AtHost(String),
     InCategory(String),
     By(String),
+    OfGenre(Genre),
     /// An entry of one of these articles, or one that links to such a page.
     OfPages(Vec<u64>),
     /// An entry with one of these values of `post_key`.
@@ -75,6 +77,7 @@ impl Condition {
             Self::AtHost(host) => one(host.strip_prefix("*.").map_or(Key::Host(host), Key::Site)),
             Self::InCategory(category) => one(Key::Category(category.trim())),
             Self::By(name) => one(Key::Author(name.trim())),
+            Self::OfGenre(genre) => one(Key::Genre(*genre)),
             Self::OfPages(keys) => one_of(keys.iter().map(|key| Key::Page(*key).term())),
             Self::OfPosts(keys) => one_of(keys.iter().map(|key| Key::Post(*key).term())),
             Self::Mentions(typed) => typed_text::query(typed),

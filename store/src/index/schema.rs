@@ -1,5 +1,6 @@
 //! The fields of the index. Sources, entries and stories are all documents with these.
 
+use kibar_core::model::genre::Genre;
 use kibar_core::model::ids::SourceId;
 use tantivy::Term;
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
@@ -30,14 +31,16 @@ pub enum Column {
     Merit,
     FirstSeen,
     Article,
+    /// Of a story, in seconds.
+    Heat,
 }
 
 impl Column {
-    const ALL: [Self; 7] =
-        [Self::Source, Self::Number, Self::Seq, Self::Date, Self::Merit, Self::FirstSeen, Self::Article];
+    const ALL: [Self; 8] =
+        [Self::Source, Self::Number, Self::Seq, Self::Date, Self::Merit, Self::FirstSeen, Self::Article, Self::Heat];
 
     pub fn name(self) -> &'static str {
-        ["source", "number", "seq", "date", "merit", "first_seen", "article"][self as usize]
+        ["source", "number", "seq", "date", "merit", "first_seen", "article", "heat"][self as usize]
     }
 
     pub fn field(self) -> Field {
@@ -57,6 +60,7 @@ pub enum Key<'a> {
     Site(&'a str),
     Category(&'a str),
     Author(&'a str),
+    Genre(Genre),
     /// Its article's key, or that of the page that it links to.
     Page(u64),
     /// A digest that one post keeps when its feed moves.
@@ -76,6 +80,7 @@ impl Key<'_> {
             Self::Site(site) => format!("site {site}"),
             Self::Category(category) => format!("category {}", folded(category)),
             Self::Author(name) => format!("author {}", kibar_core::text::fold_accents(name)),
+            Self::Genre(genre) => format!("genre {genre}"),
             Self::Page(key) => format!("page {key:x}"),
             Self::Post(key) => format!("post {key:x}"),
         }

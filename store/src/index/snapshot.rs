@@ -24,6 +24,7 @@ pub enum Order {
     Relevance,
     Number,
     Merit,
+    Heat,
 }
 
 /// Where a document stands in a listing.
@@ -127,6 +128,7 @@ impl Order {
             Self::Date | Self::Relevance => Column::Date,
             Self::Number => Column::Number,
             Self::Merit => Column::Merit,
+            Self::Heat => Column::Heat,
         }
     }
 

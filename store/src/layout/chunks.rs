@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::whereabouts::Lead;
 use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::time::Time;
 
@@ -12,7 +13,7 @@ use super::key::Key;
 use super::keys;
 use super::rows::{Chunk, Slot};
 use super::tree::Tree;
-use super::view::{Batch, View, scan_backwards};
+use super::view::{Batch, View, in_groups, scan_backwards};
 use crate::error::Result;
 use crate::interface::Rows;
 
@@ -160,6 +161,28 @@ impl<'a> ChunkReader<'a> {
     }
 }
 
+/// Returns the entries that any of the leads points to.
+pub fn follow_leads(tree: &Arc<dyn Tree>, leads: &BTreeSet<Lead>) -> Result<BTreeSet<EntryId>> {
+    let mut found = BTreeSet::new();
+    for area in BTreeSet::from_iter(leads.iter().map(|lead| lead.area())) {
+        let leads = Vec::from_iter(leads.iter().filter(|lead| lead.area() == area));
+        let is_wanted = |slot: &&Slot| leads.iter().any(|lead| lead.points_to(slot.whereabouts, slot.fingerprint.date));
+        for rows in in_groups(tree.scan(&keys::chunks_in(area)), |_| 0) {
+            let rows = rows?;
+            found.extend(tree.together(|tree| {
+                let mut found = Vec::new();
+                for (key, ()) in &rows {
+                    let source = SourceId { number: key.number_at(1) };
+                    let chunk = tree.get(&keys::chunks(source).number(key.number_at(2)))?.unwrap_or_default();
+                    found.extend(chunk.slots.iter().filter(is_wanted).map(|slot| source.entry(slot.number)));
+                }
+                Ok(found)
+            })?);
+        }
+    }
+    Ok(found)
+}
+
 /// Changes to one source's chunks.
 pub struct ChunkEdit {
     pub source: SourceId,
@@ -254,6 +277,8 @@ pub fn index_keys(source: SourceId, number: u64, chunk: &Chunk) -> BTreeSet<Vec<
     if let Some(oldest) = fingerprints().filter_map(Fingerprint::kept_from).min() {
         index.insert(keys::chunks_with_unlisted().time(oldest).number(source.number).number(number).bytes);
     }
+    let areas = BTreeSet::from_iter(chunk.slots.iter().flat_map(|slot| slot.whereabouts.areas()));
+    index.extend(areas.into_iter().map(|area| keys::chunks_in(area).number(source.number).number(number).bytes));
     if !chunk.is_indexed {
         return index;
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::whereabouts::Whereabouts;
 use kibar_core::politeness::host::HostState;
 use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::sources::source::Source;
@@ -186,13 +187,15 @@ impl Commit<'_> {
         #[derive(Default)]
         struct Update {
             seq: Option<u64>,
+            whereabouts: Option<Whereabouts>,
             /// `Some(None)` deletes the entry.
             fingerprint: Option<Option<Fingerprint>>,
         }
         let mut updates = BTreeMap::<EntryId, Update>::new();
         for entry in state.entries.changes().filter_map(|change| change.after) {
             let seq = self.sequence.append(StoredChange::Entry(Box::new(entry.clone())));
-            updates.entry(entry.id).or_default().seq = Some(seq);
+            let whereabouts = Some(Whereabouts::of(entry.fields.url.as_deref(), entry.article));
+            updates.insert(entry.id, Update { seq: Some(seq), whereabouts, fingerprint: None });
         }
         for change in state.fingerprints.changes() {
             updates.entry(*change.key).or_default().fingerprint = Some(change.after.copied());
@@ -210,7 +213,8 @@ impl Commit<'_> {
             }
             match (fingerprint, update.seq.or(old.map(|old| old.seq))) {
                 (Some(fingerprint), Some(seq)) => {
-                    edit.insert(self.batch.tree, Slot { number: id.number, seq, fingerprint })?
+                    let whereabouts = update.whereabouts.or(old.map(|old| old.whereabouts)).unwrap_or_default();
+                    edit.insert(self.batch.tree, Slot { number: id.number, seq, fingerprint, whereabouts })?
                 }
                 (None, _) if update.seq.is_none() => {}
                 _ => return Err(Error::Failed(format!("entry {id} and its fingerprint were not made together"))),
@@ -239,7 +243,11 @@ impl Commit<'_> {
             latest = latest.max(Some(*at));
         }
         let Some(at) = latest else { return Ok(()) };
-        self.batch.put(keys::deletions().time(at).number(first), &DeletionRange { first, last: self.sequence.last_seq })
+        let areas = Some(state.effects.history.deletions.iter().flat_map(|(delete, _)| delete.areas()).collect());
+        self.batch.put(
+            keys::deletions().time(at).number(first),
+            &DeletionRange { first, last: self.sequence.last_seq, areas },
+        )
     }
 
     fn stories(&mut self, state: &State) -> Result<()> {

@@ -6,6 +6,7 @@ use kibar_core::model::ids::{EntryId, IconId, SourceId, StoryId, SubscriptionId}
 use kibar_core::model::job::{Job, Lane};
 use kibar_core::model::journal::{DayTotals, Sent};
 use kibar_core::model::records::Subscription;
+use kibar_core::model::whereabouts::Area;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::platform::Platform;
 use kibar_core::politeness::publisher::Publishers;
@@ -137,6 +138,11 @@ pub fn chunks_with_unlisted() -> Key<()> {
     Key::table(b'o')
 }
 
+/// Followed by the source's number and the chunk's, for each chunk with an entry in this area.
+pub fn chunks_in(area: Area) -> Key<()> {
+    Key::table(b'A').number(area.0.into())
+}
+
 pub fn children(index: SourceId) -> Key<Child> {
     Key::table(b'x').number(index.number)
 }
@@ -258,6 +264,10 @@ pub fn story(id: &StoryId) -> Key<WithSeq<StoredStory>> {
 
 pub fn story_of(entry: &EntryId) -> Key<StoryId> {
     Key::table(b'e').number(entry.source).number(entry.number)
+}
+
+pub fn detached(entry: &EntryId) -> Key<()> {
+    Key::table(b'E').number(entry.source).number(entry.number)
 }
 
 pub fn bookmarks() -> Key<Vec<Bookmark>> {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kibar_core::model::ids::{SourceId, StoryId};
+use kibar_core::model::ids::{EntryId, SourceId, StoryId};
 use kibar_core::model::job::Job;
 use kibar_core::model::records::SourceRecord;
+use kibar_core::model::whereabouts::{Area, Lead};
 use kibar_core::outcome::sweep::Deadlines;
 use kibar_core::politeness::host::HostState;
 use kibar_core::politeness::robots::RobotsCopy;
@@ -17,7 +18,7 @@ use super::key::Key;
 use super::rows::WithSeq;
 use super::tree::Tree;
 use super::view::{View, flattened, in_groups, scan_backwards};
-use super::{journal, keys, load, sequence};
+use super::{chunks, journal, keys, load, sequence};
 use crate::error::Result;
 use crate::interface::{Change, Journal, Listing, Rows, SourceScope};
 
@@ -49,8 +50,12 @@ impl<T: HasTree> Listing for T {
         sequence::with_rows(&self.tree(), sequence::stored_before(&self.tree(), seq))
     }
 
-    fn kept_deletions(&self) -> Rows<(u64, StoredDeletion)> {
-        sequence::kept_deletions(&self.tree())
+    fn kept_deletions(&self, within: BTreeSet<Area>) -> Rows<(u64, StoredDeletion)> {
+        sequence::kept_deletions(&self.tree(), Some(within))
+    }
+
+    fn follow_leads(&self, leads: &BTreeSet<Lead>) -> Result<BTreeSet<EntryId>> {
+        chunks::follow_leads(&self.tree(), leads)
     }
 
     fn source_records(&self, ids: &BTreeSet<SourceId>) -> Result<BTreeMap<SourceId, (u64, SourceRecord)>> {

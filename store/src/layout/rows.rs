@@ -1,8 +1,11 @@
 //! The values that only the layout has. They gain fields as the rows of `kibar_core::state` do.
 
+use std::collections::BTreeSet;
+
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{IconId, SourceId, StoryId, SubscriptionId};
 use kibar_core::model::journal::Sent;
+use kibar_core::model::whereabouts::{Area, Whereabouts};
 use kibar_core::sources::fingerprint::Fingerprint;
 use kibar_core::state::rows::StoredDeletion;
 use serde::{Deserialize, Serialize};
@@ -52,6 +55,9 @@ pub type Block = Vec<(u64, StoredChange)>;
 pub struct DeletionRange {
     pub first: u64,
     pub last: u64,
+    /// Those of the expired entries among them. Older formats did not keep that.
+    #[serde(default)]
+    pub areas: Option<BTreeSet<Area>>,
 }
 
 /// The fingerprints of entries with neighbouring numbers, in order.
@@ -68,6 +74,8 @@ pub struct Slot {
     /// Of the entry's latest change, under which the entry is stored.
     pub seq: u64,
     pub fingerprint: Fingerprint,
+    #[serde(default)]
+    pub whereabouts: Whereabouts,
 }
 
 /// The page of a host's journal that is being filled.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kibar_core::model::entry::StoredEntry;
+use kibar_core::model::whereabouts::Area;
 use kibar_core::state::rows::StoredDeletion;
 use kibar_core::time::Time;
 
@@ -49,7 +50,7 @@ impl SequenceEdit {
         let mut horizon = None;
         let mut count = 0;
         for row in batch.tree.scan(&keys::deletions()) {
-            let (key, DeletionRange { first, last }) = row?;
+            let (key, DeletionRange { first, last, .. }) = row?;
             if key.time_at(0) > by || count >= DELETIONS_FORGOTTEN {
                 break;
             }
@@ -132,15 +133,18 @@ pub fn stored_before(tree: &Arc<dyn Tree>, seq: u64) -> Rows<(u64, StoredChange)
     }))
 }
 
-/// The deletions that are kept, oldest first.
-pub fn kept_deletions(tree: &Arc<dyn Tree>) -> Rows<(u64, StoredDeletion)> {
+/// The deletions that are kept, oldest first. With `within`, those are skipped that are known to lie in other areas.
+pub fn kept_deletions(tree: &Arc<dyn Tree>, within: Option<BTreeSet<Area>>) -> Rows<(u64, StoredDeletion)> {
     let ranges = tree.scan(&keys::deletions());
     let tree = tree.clone();
     Box::new(ranges.flat_map(move |range| -> Rows<(u64, StoredDeletion)> {
-        let DeletionRange { first, last } = match range {
+        let DeletionRange { first, last, areas } = match range {
             Ok((_, range)) => range,
             Err(error) => return Box::new(std::iter::once(Err(error))),
         };
+        if areas.zip(within.as_ref()).is_some_and(|(areas, within)| areas.is_disjoint(within)) {
+            return Box::new(std::iter::empty());
+        }
         let changes =
             stored_after(&tree, first - 1).take_while(move |change| !matches!(change, Ok((seq, _)) if *seq > last));
         Box::new(changes.filter_map(|change| match change {

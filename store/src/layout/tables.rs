@@ -41,6 +41,7 @@ pub fn visit_plain(tables: &mut Tables, plain: &mut impl PlainTables) -> Result<
         site_icons,
         icon_holders,
         story_of,
+        detached,
         bookmarks,
         model_budget,
         // Exports carry these, so `load` and `commit` each have a step of their own for them.
@@ -76,6 +77,7 @@ pub fn visit_plain(tables: &mut Tables, plain: &mut impl PlainTables) -> Result<
     plain.visit(site_icons, |origin| keys::site_icon(origin))?;
     plain.visit(icon_holders, keys::icon_holders)?;
     plain.visit(story_of, keys::story_of)?;
+    plain.visit(detached, keys::detached)?;
     plain.visit(bookmarks, |()| keys::bookmarks())?;
     plain.visit(model_budget, |()| keys::model_budget())
 }

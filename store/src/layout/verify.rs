@@ -1,6 +1,7 @@
 //! The store's invariants.
 
 use kibar_core::model::ids::{EntryId, SourceId};
+use kibar_core::model::whereabouts::Area;
 use kibar_core::sources::source::Source;
 use kibar_core::state::numbering::Numbering;
 use kibar_core::state::rows::HostOrigin;
@@ -186,6 +187,7 @@ impl Verifier {
         let any = SourceId::default();
         let index_keys = count_rows(view, keys::chunks_with_key(any, 0))?
             + count_rows(view, keys::chunks_listed_in(any, 0))?
+            + count_rows(view, keys::chunks_in(Area(0)))?
             + count_rows(view, keys::chunks_with_unlisted())?;
         self.check(index_keys == self.index_keys, || "an index leads to entries that are not there".into());
         Ok(())

@@ -1,10 +1,12 @@
-//! `kibar extract`: the **full-text** rule, for one entry.
+//! Reading one entry's page on request: for its whole article, or for a correction.
 
+use kibar_core::config::Pages;
 use kibar_core::model::article::Article;
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::records::Entry;
 use kibar_core::outcome::input::check_full_text;
-use kibar_core::outcome::{Parsed, commands, store_article};
+use kibar_core::outcome::{Context, Parsed, commands, store_article, take_page_again};
+use kibar_core::state::State;
 use kibar_core::state::rows::CachedPreview;
 use kibar_core::text::digest;
 use kibar_core::urls;
@@ -23,6 +25,27 @@ impl Commands {
         let id = entry.id;
         let article = self.article_of(&entry).await?;
         self.writer.apply(move |state, context| store_article(state, context, id, &article)).await?;
+        self.writer.sync().await?;
+        self.reads.entry(&id.to_string())
+    }
+
+    /// The **page-corrected** rule, for `refresh ENTRY`.
+    pub async fn refresh_entry(&self, url_or_entry: &str) -> Result<Entry> {
+        let entry = self.reads.entry_at(url_or_entry).await?;
+        let url = entry.link().ok_or_else(|| Error::Refused("this entry has no link".into()))?;
+        let config = self.node.config();
+        if config.policy_for(&url).pages == Pages::Never {
+            return Err(Error::Refused("this site's pages are not read, since policy.pages is \"never\"".into()));
+        }
+        let wants_article = entry.full_content.is_some() && config.policy.full_text;
+        let result = self.fetch_page(&url, entry.article == Article::Private, wants_article).await?;
+        let Parsed::Page(facts, article) = result.parsed else { return Err(Error::Site(result.fault())) };
+        let id = entry.id;
+        let take = move |state: &mut State, context: &Context| {
+            take_page_again(state, context, id, &facts)?;
+            article.iter().flatten().try_for_each(|article| store_article(state, context, id, article))
+        };
+        self.writer.apply(take).await?;
         self.writer.sync().await?;
         self.reads.entry(&id.to_string())
     }

@@ -9,6 +9,7 @@ mod publishers;
 mod refresh;
 mod requester;
 mod stored_text;
+mod stories;
 mod subscriptions;
 mod takedowns;
 

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::rule::Rule;
+use kibar_core::model::whereabouts::{Area, Lead};
 use kibar_core::outcome::{Context, lookup, publishers, remove_if_unwanted};
-use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_core::politeness::publisher::{PublisherRequest, RequestKind};
 use kibar_core::sources::source::Source;
 use kibar_core::state::State;
 use kibar_core::urls;
@@ -35,30 +36,42 @@ impl Commands {
             self.refuse_article(site)?;
         }
         let site = typed_site(site)?;
+        if purge && !urls::is_one_site(&site) {
+            return Err(Error::Invalid(format!("{site} is an ending that many sites share; name one site")));
+        }
         let note = typed_note(note);
-        let request_name = request.name();
+        let kind = request.kind();
         let host = site.clone();
         let recorded = self.writer.write(move |state, context| {
             publishers::record_request(state, context, &host, &request, note.clone(), purge)
         });
         let preferred = recorded.await?;
-        log::info!(host = site.as_str(), rule:% = Rule::Publisher, request = request_name; "publisher's request applied");
-        let affected =
-            self.update_sources(move |source| Some(source.id) == preferred || source.belongs_to(&site), purge).await?;
-        if purge {
-            self.purge(affected.iter().map(|source| source.record.id).collect()).await?;
+        log::info!(host = site.as_str(), rule:% = Rule::Publisher, request:% = kind; "publisher's request applied");
+        if kind == RequestKind::NoBriefs {
+            self.review_briefs().await?;
         }
+        let affected = if purge {
+            self.purge(site).await?
+        } else {
+            self.update_sources(move |source| Some(source.id) == preferred || source.belongs_to(&site), false).await?
+        };
         self.writer.sync().await?;
         Ok(affected)
     }
 
-    /// Withdraws the entries of these sources, and the site's entries in others. Readers keep starred entries, so
-    /// those that have expired are withdrawn too.
-    async fn purge(&self, sources: HashSet<SourceId>) -> Result<()> {
+    /// Withdraws the entries of a site's sources, and its entries in others, and returns those sources. Readers keep
+    /// starred entries, so those that have expired are withdrawn too.
+    pub(super) async fn purge(&self, site: String) -> Result<Vec<SourceView>> {
+        let name = site.clone();
+        let affected = self.update_sources(move |source| source.belongs_to(&name), true).await?;
+        let sources = HashSet::from_iter(affected.iter().map(|source| source.record.id));
         for &id in &sources {
             while !self.writer.apply(move |state, context| publishers::continue_purge(state, context, id)).await? {}
         }
-        self.enforce(sources).await.map(drop)
+        let areas = sources.iter().map(|id| Area::of_source(*id)).chain([Area::of_site(&site)]);
+        self.withdraw_along(areas.map(Lead::All).collect(), sources).await?;
+        self.writer.change(move |state, _| publishers::end_purging(state, &site)).await?;
+        Ok(affected)
     }
 
     /// A purge cannot be undone, so a URL that may mean one article must not start it.
@@ -73,11 +86,16 @@ impl Commands {
         Ok(())
     }
 
-    /// Clears a site's requests. Returns its sources, and those that were stopped at a redirect to it.
-    pub async fn clear_requests(&self, site: &str, note: Option<String>) -> Result<Vec<SourceView>> {
+    /// Clears a site's requests, or that of one kind. Returns its sources, and those that were stopped at a redirect to it.
+    pub async fn clear_requests(
+        &self,
+        site: &str,
+        only: Option<RequestKind>,
+        note: Option<String>,
+    ) -> Result<Vec<SourceView>> {
         let site = typed_site(site)?;
         let host = site.clone();
-        self.writer.write(move |state, _| publishers::clear_requests(state, &host)).await?;
+        self.writer.write(move |state, _| publishers::clear_requests(state, &host, only)).await?;
         log::info!(host = site.as_str(), rule:% = Rule::Publisher, note = typed_note(note); "publisher's requests cleared");
         let is_affected = move |source: &Source| source.belongs_to(&site) || source.is_blocked_at_a_redirect_to(&site);
         let affected = self.update_sources(is_affected, false).await?;

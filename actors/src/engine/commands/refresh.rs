@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use kibar_core::model::fault::Fault;
-use kibar_core::model::ids::SourceId;
+use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Denial, Wait};
 use kibar_core::outcome::commands;
 use tokio::sync::oneshot;
 
 use super::{Commands, until};
-use crate::engine::views::SourceView;
-use crate::error::Result;
+use crate::engine::views::{Refreshed, SourceView};
+use crate::error::{Error, Result};
 
 /// The longest that `--wait` waits for the host to allow the request.
 const LONGEST_WAIT: Duration = Duration::from_mins(2);
@@ -27,6 +27,17 @@ pub struct RefreshOptions {
 }
 
 impl Commands {
+    /// A URL means an article only if no source has it.
+    pub async fn refresh_source_or_entry(&self, id_or_url: String, options: RefreshOptions) -> Result<Refreshed> {
+        let is_entry = id_or_url.trim().parse::<EntryId>().is_ok()
+            || matches!(self.reads.source_at(&id_or_url), Err(Error::NotFound(_)))
+                && self.reads.entry_at(&id_or_url).await.is_ok();
+        if is_entry {
+            return Ok(Refreshed::Entry(Box::new(self.refresh_entry(&id_or_url).await?)));
+        }
+        Ok(Refreshed::Source(Box::new(self.refresh(id_or_url, options).await?)))
+    }
+
     pub async fn refresh(&self, id_or_url: String, options: RefreshOptions) -> Result<SourceView> {
         let id = self
             .writer

@@ -5,16 +5,20 @@ use std::collections::HashSet;
 
 use kibar_core::limits::API_PAGE_BYTES;
 use kibar_core::model::article::fullest_copies;
+use kibar_core::model::article::Article;
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::records::Entry;
 use kibar_core::outcome::timeline::Timeline;
+use kibar_core::politeness::withdrawal::leads_to;
 use kibar_core::state::{Selection, all};
+use kibar_core::urls;
 use kibar_store::index::{Condition, Hit, Index, Place};
 use kibar_store::{Change, Store};
+use url::Url;
 
 use super::Reads;
-use super::entry_filter::{EntryFilter, PrivateEntries};
+use super::entry_filter::EntryFilter;
 use super::paging::position;
 use super::searching::Search;
 use crate::engine::views::Paged;
@@ -75,18 +79,26 @@ impl Reads {
 
     /// The entry with this id, or the fullest public one of the article at this URL, or else a private one.
     pub(in crate::engine) async fn entry_at(&self, url_or_id: &str) -> Result<StoredEntry> {
-        let mut id = url_or_id.trim().parse::<EntryId>().ok();
-        for private in [PrivateEntries::Hidden, PrivateEntries::Shown] {
-            if id.is_none() {
-                let url = kibar_core::urls::typed(url_or_id).map_err(Error::Invalid)?;
-                let filter =
-                    EntryFilter { search: Some(url.into()), is_distinct: true, private, ..EntryFilter::default() };
-                id = self.entries(filter, None, 1).await?.items.first().map(|entry| entry.id);
-            }
+        let id = url_or_id.trim().parse::<EntryId>().ok();
+        if id.is_none() {
+            let url = urls::typed(url_or_id).map_err(Error::Invalid)?;
+            return self.node.in_background(move |store| fullest_at(&**store, &url)).await;
         }
         let entry = id.map(|id| self.node.store.read(|state| state.entries.cloned(&id))).transpose()?;
         entry.flatten().ok_or_else(|| Error::NotFound("there is no such entry".into()))
     }
+}
+
+/// A public entry comes before a private one.
+fn fullest_at(store: &dyn Store, url: &Url) -> Result<StoredEntry> {
+    let page = urls::page_key(url);
+    let ids = store.follow_leads(&leads_to(url, None).collect())?;
+    let entries = store.read(|state| all(ids.iter().map(|id| state.entries.cloned(id))))?.into_iter().flatten();
+    let is_there = |entry: &StoredEntry| {
+        entry.article_key().hash == page || entry.link().is_some_and(|link| urls::page_key(&link) == page)
+    };
+    let fullest = entries.filter(is_there).rev().max_by_key(|entry| (entry.article != Article::Private, entry.merit()));
+    fullest.ok_or_else(|| Error::NotFound("there is no such entry".into()))
 }
 
 impl Page<'_> {

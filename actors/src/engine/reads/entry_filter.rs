@@ -1,5 +1,6 @@
 //! Which entries to list, and that as conditions for the index.
 
+use kibar_core::model::genre::Genre;
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::input::check_ref;
 use kibar_core::outcome::lookup;
@@ -51,6 +52,7 @@ pub struct EntryFilter {
     pub story: Option<String>,
     pub category: Option<String>,
     pub author: Option<String>,
+    pub genre: Option<Genre>,
     pub since: Option<Time>,
     pub until: Option<Time>,
     /// Without one, the entries of a source or a ref come by their date, and others by their latest change.
@@ -132,6 +134,7 @@ impl EntryFilter {
         conditions.extend((!self.shows_private()).then_some(Condition::IsPublic));
         conditions.extend(self.category.clone().map(Condition::InCategory));
         conditions.extend(self.author.clone().map(Condition::By));
+        conditions.extend(self.genre.map(Condition::OfGenre));
         conditions.extend(self.since.map(Condition::Since));
         conditions.extend(self.until.map(Condition::Until));
         Ok(conditions)

@@ -9,6 +9,7 @@ use kibar_core::model::records::{Entry, SourceRecord, Story, Subscription};
 use kibar_core::outcome::lookup;
 use kibar_core::sources::icon::StoredIcon;
 use kibar_core::sources::source::Source;
+use kibar_core::state::rows::StoryEdits;
 use kibar_core::state::{Table, Tables};
 
 use super::Reads;
@@ -48,6 +49,10 @@ impl Reads {
 
     pub fn story(&self, id: &str) -> Result<Story> {
         self.find("story", id, |state| &state.stories).map(|story| story.record())
+    }
+
+    pub fn story_edits(&self, id: &str) -> Result<StoryEdits> {
+        self.find("story", id, |state| &state.stories).map(|story| story.edits)
     }
 
     /// Ids are opaque to callers, so one that cannot be read is simply not found.

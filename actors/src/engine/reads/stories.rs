@@ -24,6 +24,8 @@ pub enum StoryOrder {
     Newest,
     /// The most sites first.
     Coverage,
+    /// By how many sites wrote their own text, each of which counts half after six hours.
+    Top,
 }
 
 /// All that is given must hold.
@@ -73,6 +75,7 @@ fn from_index(
     let order = match filter.order {
         StoryOrder::Newest => Order::Number,
         StoryOrder::Coverage => Order::Merit,
+        StoryOrder::Top => Order::Heat,
     };
     let mut hits = search.ask(|index| index.find(&conditions, order, after, limit + 1))?;
     let next = (hits.len() > limit).then(|| hits[limit - 1].place.to_string());

@@ -6,7 +6,7 @@ use kibar_core::http::Head;
 use kibar_core::model::fault::{ErrorCode, Fault};
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::journal::Sent;
-use kibar_core::model::records::{Entry, SourceKind, SourceRecord, Subscription};
+use kibar_core::model::records::{Entry, SourceKind, SourceRecord, Story, Subscription};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::warning::Warning;
 use kibar_core::outcome::commands::Subscribed;
@@ -361,6 +361,9 @@ pub struct PublisherView {
     /// The entry that `withdraw` was given.
     #[serde(default)]
     pub entry: Option<EntryId>,
+    /// Whether a block has also deleted the site's entries, and keeps them out of other sites' feeds.
+    #[serde(default)]
+    pub purge: bool,
 }
 
 /// What `withdraw` has done.
@@ -384,6 +387,7 @@ impl PublisherView {
             url: withdrawal.url.as_ref().map(Url::to_string),
             at: withdrawal.at,
             note: withdrawal.note.clone(),
+            purge: false,
             entry: withdrawal.entry,
         }
     }
@@ -391,16 +395,17 @@ impl PublisherView {
     pub(super) fn of(host: &str, standing: &StandingRequest) -> Self {
         let mut view = Self {
             host: host.into(),
-            request: standing.request.name().into(),
+            request: standing.request.kind().to_string(),
             interval: None,
             gap: None,
             url: None,
             at: standing.at,
             note: standing.note.clone(),
+            purge: standing.is_purge,
             entry: None,
         };
         match &standing.request {
-            PublisherRequest::Block => {}
+            PublisherRequest::Block | PublisherRequest::NoBriefs => {}
             PublisherRequest::Slow { interval, gap } => {
                 view.interval = Some(interval.to_string());
                 view.gap = gap.map(|gap| gap.to_string());
@@ -409,6 +414,20 @@ impl PublisherView {
         }
         view
     }
+}
+
+/// A source after its `refresh`, or an entry.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Refreshed {
+    Source(Box<SourceView>),
+    Entry(Box<Entry>),
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EditedStory {
+    /// The story as it is now. It is gone if fewer than two of its articles are left.
+    pub story: Option<Story>,
 }
 
 /// The changed settings, by their names.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::elements::{Class, Element};
 use super::place::Place;
+use crate::languages;
 use crate::limits::NESTING;
 use crate::urls;
 
@@ -122,7 +123,7 @@ impl PlainText {
             self.text.truncate(start);
             self.links.retain(|link| link.words.end <= start);
         }
-        if let Some(start) = self.read_more_start(place) {
+        if let Some(start) = self.read_more_start(place).or_else(|| self.unlinked_read_more_start()) {
             self.text.truncate(start);
             self.text.truncate(self.text.trim_end_matches([' ', '[', '(', '|', '-', '–', '—', '»']).len());
         }
@@ -143,6 +144,13 @@ impl PlainText {
             (is_footer && is_home && place.is_own_page(&post.url)).then_some(0)
         };
         in_english.or_else(by_links).map(|at| self.last_block + at)
+    }
+
+    /// Some feeds keep the words of such a link and drop the link.
+    fn unlinked_read_more_start(&self) -> Option<usize> {
+        let text = self.text.trim_end_matches([' ', '.', '…', '!', '»', '>', ']', ')']);
+        let before = languages::phrases(|language| language.read_more).find_map(|phrase| text.strip_suffix(phrase))?;
+        Some(before.char_indices().next_back()?.0)
     }
 
     fn read_more_start(&self, place: Place) -> Option<usize> {

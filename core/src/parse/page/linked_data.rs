@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use crate::model::genre::Genre;
+
 /// More nodes than this are not looked at.
 const NODES: usize = 200;
 
@@ -59,6 +61,13 @@ impl LinkedData {
 
     pub fn texts<'a>(&'a self, property: &'a str) -> impl Iterator<Item = &'a str> {
         self.values(property).filter_map(Value::as_str)
+    }
+
+    pub fn genre(&self) -> Option<Genre> {
+        if self.nodes().any(|node| has_type(node, &["OpinionNewsArticle"])) {
+            return Some(Genre::Opinion);
+        }
+        self.nodes().any(|node| has_type(node, &["LiveBlogPosting"])).then_some(Genre::Live)
     }
 
     pub fn images(&self) -> impl Iterator<Item = &str> {

@@ -67,6 +67,13 @@ pub fn read_whole(
     Ok((wishes.apply(page.facts(policy.zone)).shortened(&policy), article))
 }
 
+/// Whether the X-Robots-Tag of an answer says `noai`.
+pub fn refuses_ai(head: &Head, config: &Config) -> bool {
+    let mut wishes = Wishes::default();
+    head.lines("x-robots-tag").for_each(|directives| wishes.read(directives, config.bot.name.as_str()));
+    wishes.no_ai
+}
+
 pub(super) struct Page {
     tags: Document,
     linked_data: LinkedData,
@@ -137,6 +144,7 @@ impl Page {
             published: self.published(zone),
             section: self.metas(&["article:section"]).find_map(|section| line(section, NAME_CHARS)),
             canonical: self.canonical().map(String::from),
+            genre: self.linked_data.genre(),
             ..PageFacts::by(self.authors(&site))
         }
     }

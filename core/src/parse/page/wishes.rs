@@ -11,6 +11,7 @@ pub struct Wishes {
     no_description: bool,
     no_image: bool,
     no_archive: bool,
+    pub no_ai: bool,
 }
 
 impl Wishes {
@@ -38,6 +39,7 @@ impl Wishes {
             "nosnippet" | "max-snippet:0" => self.no_description = true,
             "noimageindex" | "max-image-preview:none" => self.no_image = true,
             "noarchive" | "nocache" => self.no_archive = true,
+            "noai" => self.no_ai = true,
             _ => {}
         }
     }
@@ -52,6 +54,7 @@ impl Wishes {
             description: if self.no_description { None } else { facts.description },
             image: if self.no_image { None } else { facts.image },
             is_withheld: self.no_index || self.no_description || self.no_image,
+            refuses_ai: self.no_ai,
             ..facts
         }
     }

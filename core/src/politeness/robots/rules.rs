@@ -18,6 +18,9 @@ pub struct Robots {
     paths: Vec<PathRule>,
     pub crawl_delay: Option<Duration>,
     pub sitemaps: Vec<String>,
+    /// Whether it says `Content-Signal: ai-input=no` to the bot.
+    #[serde(default)]
+    pub refuses_ai_input: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +62,8 @@ struct Merged {
     in_last_run: bool,
     paths: Vec<PathRule>,
     delay: Option<Duration>,
+    /// What its content signal says of `ai-input`.
+    allows_ai_input: Option<bool>,
 }
 
 impl Robots {
@@ -70,6 +75,7 @@ impl Robots {
         let agent = agent.split('/').next().unwrap_or(agent);
         let mut after_rule = true;
         let mut after_pace = false;
+        let mut has_groups = false;
         for (line, content) in (1..).zip(lines(file)) {
             let content = escaped(content);
             let mut rest = content.split('#').next();
@@ -85,6 +91,7 @@ impl Robots {
                             group.in_last_run = is_named || group.in_last_run && !after_rule && !after_pace;
                             group.exists |= is_named;
                         }
+                        has_groups = true;
                         after_rule = false;
                         after_pace = false;
                         rest = pasted_record(value);
@@ -109,7 +116,17 @@ impl Robots {
                             group.delay = group.delay.max(delay);
                         }
                     }
-                    "contentsignal" | "contentusage" => after_rule = true,
+                    "contentsignal" => {
+                        after_rule = true;
+                        // One that stands before all groups speaks to every bot.
+                        let is_for_all = star.open || !has_groups;
+                        for (applies, group) in [(named.open, &mut named), (is_for_all, &mut star)] {
+                            if applies && group.allows_ai_input != Some(false) {
+                                group.allows_ai_input = ai_input(value).or(group.allows_ai_input);
+                            }
+                        }
+                    }
+                    "contentusage" => after_rule = true,
                     "sitemap" if sitemaps.len() < ROBOTS_SITEMAPS && value.len() <= URL_BYTES => {
                         sitemaps.push(value.to_owned());
                     }
@@ -117,13 +134,15 @@ impl Robots {
                 }
             }
         }
+        // A group that names the bot and gives no signal does not lift the one for all bots.
+        let refuses_ai_input = named.allows_ai_input.or(star.allows_ai_input) == Some(false);
         let (group, mut merged) = match (named.exists, star.exists) {
             (true, _) => (Group::Named, named),
             (_, true) => (Group::Star, star),
             _ => (Group::None, star),
         };
         merged.paths.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
-        Self { group, paths: merged.paths, crawl_delay: merged.delay, sitemaps }
+        Self { group, paths: merged.paths, crawl_delay: merged.delay, sitemaps, refuses_ai_input }
     }
 
     /// Says why no group can name this agent, if none can.
@@ -150,6 +169,15 @@ impl Robots {
     pub(crate) fn forbidding(&self, url: &Url) -> Option<&PathRule> {
         self.deciding(url).filter(|rule| !rule.allow)
     }
+}
+
+/// What a content signal says of giving the site's words to a model. One for a path is taken for the whole site.
+fn ai_input(signal: &str) -> Option<bool> {
+    let signal = signal.to_ascii_lowercase().replace([' ', '\t'], "");
+    if signal.contains("ai-input=no") {
+        return Some(false);
+    }
+    signal.contains("ai-input=yes").then_some(true)
 }
 
 /// The lines within the size limit, without a BOM or part of one. A line that the limit cuts is left out.
@@ -238,6 +266,18 @@ mod tests {
         for record in ["Content-Signal: ai-train=no", "Content-Usage: train-ai=n"] {
             assert!(allows(format!("User-agent: *\n{record}\n\nUser-agent: Other\nDisallow: /"), "/"));
             assert!(!allows(format!("User-agent: *\n{record}\nDisallow: /"), "/"));
+        }
+    }
+
+    #[test]
+    fn no_briefs_is_read_from_the_content_signal_that_speaks_to_the_bot() {
+        for (file, refuses) in [
+            ("User-agent: *\nContent-Signal: search=yes, AI-Input = no", true),
+            ("Content-Signal: ai-input=no\nUser-agent: Kibar\nDisallow:", true),
+            ("User-agent: Other\nContent-Signal: ai-input=no\nUser-agent: *\nContent-Signal: ai-train=no", false),
+            ("User-agent: *\nContent-Signal: ai-input=no\nUser-agent: Kibar\nContent-Signal: ai-input=yes", false),
+        ] {
+            assert_eq!(Robots::parse(file.as_bytes(), "Kibar").refuses_ai_input, refuses, "{file}");
         }
     }
 

@@ -112,6 +112,9 @@ pub struct Reading {
     /// Set from its first reading until the poll after the one that took the last of that document's items.
     #[serde(default)]
     pub is_at_backlog: bool,
+    /// Whether its document came with `X-Robots-Tag: noai`.
+    #[serde(default)]
+    pub refuses_ai: bool,
 }
 
 /// How its latest polls have ended.

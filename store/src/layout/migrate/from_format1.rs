@@ -79,7 +79,7 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
     refs.write_sequence(batch)?;
     super::articles::mark_articles(batch)?;
     super::subscriptions::name_preferred_sources(batch.tree)?;
-    super::from_format2::set_users_apart(batch.tree)
+    super::from_format2::finish(batch)
 }
 
 fn convert_row(batch: &mut Batch, key: Key<()>, bytes: &[u8]) -> Result<()> {
@@ -193,9 +193,13 @@ fn add_fingerprints(batch: &Batch, chunks: &mut ChunkEdit, old: Vec<old::Fingerp
             reader_version: 0,
             is_cut: false,
             as_written: None,
+            rereads: None,
             unlisted: old.listed_in.is_none().then_some(Unlisted { since: first_seen, kept_from: first_seen }),
         };
-        chunks.insert(batch.tree, Slot { number: old.number, seq: old.seq, fingerprint })?;
+        chunks.insert(
+            batch.tree,
+            Slot { number: old.number, seq: old.seq, fingerprint, whereabouts: Default::default() },
+        )?;
     }
     Ok(())
 }
@@ -224,7 +228,10 @@ fn queued_job(batch: &mut Batch, host: &str, job: &Job) -> Result<()> {
 
 fn timer(batch: &mut Batch, at: Time, old: &old::Timer) -> Result<()> {
     if let old::Timer::ForgetDeletions(first, last) = *old {
-        return batch.put(keys::deletions().time(at - DELETIONS_KEPT).number(first), &DeletionRange { first, last });
+        return batch.put(
+            keys::deletions().time(at - DELETIONS_KEPT).number(first),
+            &DeletionRange { first, last, areas: None },
+        );
     }
     let timer: Timer = upgrade(old)?;
     batch.put(keys::timer(&TimerId::of(at, &timer)), &timer)

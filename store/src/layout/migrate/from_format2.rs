@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use kibar_core::config::Config;
 use kibar_core::model::fault::ErrorCode;
-use kibar_core::model::ids::{SourceId, SubscriptionId};
+use kibar_core::model::ids::{SourceId, StoryId, SubscriptionId};
 use kibar_core::model::mode::Mode;
-use kibar_core::outcome::{Context, upgrade};
+use kibar_core::outcome::{Context, stories, upgrade};
 use kibar_core::politeness::host::HostState;
 use kibar_core::sources::source::{About, Choices, Health, Moves, Reading, Schedule, Source, Standing};
 use kibar_core::sources::subscribers::Subscribers;
@@ -30,6 +30,7 @@ use crate::layout::{commit, keys, load};
 /// The first bytes of the keys whose rows change.
 const CHANGED_TABLES: [u8; 4] = *b"Thst";
 const SOURCES_PER_COMMIT: usize = 512;
+const STORIES_PER_COMMIT: usize = 64;
 
 /// Converts a store where it lies. The caller must see to it that all of this is written, or none.
 pub fn convert_in_place(tree: &Arc<dyn Tree>) -> Result<()> {
@@ -76,6 +77,19 @@ pub fn convert(pairs: impl Iterator<Item = Result<Pair>>, batch: &mut Batch) -> 
     batch.apply()?;
     for ids in retagged.chunks(SOURCES_PER_COMMIT) {
         export_again(batch, ids)?;
+    }
+    finish(batch)
+}
+
+/// The last steps for both older formats, on rows that are of the current one.
+pub(super) fn finish(batch: &mut Batch) -> Result<()> {
+    super::derived::locate_entries(batch)?;
+    super::derived::read_content_signals(batch)?;
+    super::derived::widen_withdrawals(batch)?;
+    let stories = batch.tree.scan(&keys::story(&StoryId::default()).whole_table());
+    let stories: Vec<StoryId> = stories.map(|row| Ok(row?.1.row.id)).collect::<Result<_>>()?;
+    for ids in stories.chunks(STORIES_PER_COMMIT) {
+        decide(batch.tree, |state| all(ids.iter().map(|&id| stories::complete(state, id))))?;
     }
     set_users_apart(batch.tree)
 }
@@ -132,6 +146,7 @@ pub(super) fn source(old: old::Source) -> Source {
             is_read_anew: old.is_read_anew,
             is_archive_unread: old.is_archive_unread,
             is_at_backlog: false,
+            refuses_ai: false,
         },
         warnings: old.warnings,
         health: Health {
@@ -182,8 +197,7 @@ fn export_again(batch: &mut Batch, ids: &[SourceId]) -> Result<()> {
     batch.apply()
 }
 
-/// The last step for both older formats, on rows that are of the current one.
-pub(super) fn set_users_apart(tree: &Arc<dyn Tree>) -> Result<()> {
+fn set_users_apart(tree: &Arc<dyn Tree>) -> Result<()> {
     let mut affected = Vec::new();
     for row in tree.scan(&keys::source(&SourceId::default()).whole_table()) {
         let source = row?.1.row;
@@ -195,7 +209,7 @@ pub(super) fn set_users_apart(tree: &Arc<dyn Tree>) -> Result<()> {
         return Ok(());
     }
     let mut ended = HashSet::new();
-    for deletion in sequence::kept_deletions(tree) {
+    for deletion in sequence::kept_deletions(tree, None) {
         ended.extend(deletion?.1.id.parse::<SubscriptionId>());
     }
     let now = wall_clock();

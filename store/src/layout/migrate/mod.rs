@@ -1,6 +1,7 @@
 //! Carrying the pairs of an older format forward.
 
 pub mod articles;
+mod derived;
 pub mod format1;
 mod format2;
 mod from_format1;

@@ -30,7 +30,8 @@ END $$;
 CREATE TABLE kibar.server (identity text PRIMARY KEY, since timestamptz NOT NULL);
 INSERT INTO kibar.server VALUES (kibar.server_identity(), now());
 
-ALTER TABLE kibar.entries ADD backlog boolean NOT NULL DEFAULT false, ADD full_content text;
+ALTER TABLE kibar.entries ADD backlog boolean NOT NULL DEFAULT false, ADD full_content text, ADD genre text;
+ALTER TABLE kibar.stories ADD reports integer, ADD started timestamptz;
 
 -- Each ref's entries. Those of a source that has moved onto another count unless that one has them too.
 CREATE VIEW kibar.timeline AS
