@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
-use actix_web::http::StatusCode;
+use actix_web::http::{Method, StatusCode};
 use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data};
 use actix_web::{App, HttpMessage, HttpServer, ResponseError};
@@ -30,6 +30,7 @@ pub fn start(engine: Engine, listener: TcpListener, tokens: Data<Tokens>) -> std
             .app_data(Data::new(Answers::default()))
             .app_data(Data::new(streams::LongPolls::default()))
             .app_data(Data::new(Bodies::default()))
+            .app_data(Data::new(console::Sessions::default()))
             .app_data(Data::new(streams::Backups::default()))
             .wrap(from_fn(refuse_without_database))
             .wrap(from_fn(authorise))
@@ -62,10 +63,11 @@ async fn authorise(
         return next.call(request).await;
     }
     let caller = request.app_data::<Data<Tokens>>().and_then(|tokens| tokens.bearer(request.request()));
-    // The console has a sign-in of its own, which is for admins.
+    // The console has a sign-in of its own.
     if console::has_path(path) {
         if let Some(caller) = caller {
-            caller.require(Role::Admin, "the console")?;
+            let is_looking = request.method() == Method::GET;
+            caller.require(if is_looking { Role::Read } else { Role::Admin }, "this part of the console")?;
         }
         return next.call(request).await;
     }

@@ -29,8 +29,8 @@ mod webhook;
 
 pub use clock::wall_clock;
 pub use engine::{
-    Engine, EntryFilter, EntryOrder, ImportOptions, PrivateEntries, RefreshOptions, SourceFilter, StoryFilter,
-    StoryOrder, views,
+    Engine, EntryFilter, EntryOrder, HostFilter, ImportOptions, PrivateEntries, RefreshOptions, SourceFilter,
+    StoryFilter, StoryOrder, views,
 };
 pub use environment::{has_store, restore};
 pub use error::{Error, Result};

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use kibar_core::model::ids::{ArticleKey, EntryId};
-use kibar_core::model::records::Entry;
+use kibar_core::model::entry::{EntryFields, StoredEntry};
+use kibar_core::model::ids::EntryId;
 use kibar_core::stories::{Grouper, Headline};
 use kibar_core::text::digest;
 use kibar_core::time::Time;
@@ -25,14 +25,8 @@ fn main() {
             let title = words(event, 6) + &words(number + 1_000_000, 3);
             let summary = words(number + 2_000_000, 24);
             let id = EntryId { source: 1, number };
-            let entry = Entry {
-                id,
-                article: ArticleKey { hash: number },
-                title: Some(title),
-                summary: Some(summary),
-                first_seen: now,
-                ..Entry::default()
-            };
+            let fields = EntryFields { title: Some(title), summary: Some(summary), ..EntryFields::default() };
+            let entry = StoredEntry::new(id, fields.into(), now);
             grouper.add(Vec::from_iter(Headline::of(&entry, now)));
             grouper.take_grown();
         }

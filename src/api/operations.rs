@@ -5,8 +5,8 @@ use std::time::Duration;
 use clap::Args;
 use kibar_actors::views::*;
 use kibar_actors::{
-    Engine, EntryFilter, EntryOrder, Error, PrivateEntries, RefreshOptions, Result, SourceFilter, StoryFilter,
-    StoryOrder, wall_clock,
+    Engine, EntryFilter, EntryOrder, Error, HostFilter, PrivateEntries, RefreshOptions, Result, SourceFilter,
+    StoryFilter, StoryOrder, wall_clock,
 };
 use kibar_core::config::{Period, Role, Span, Zone};
 use kibar_core::limits::API_PAGE;
@@ -134,7 +134,7 @@ operations! {
         #[arg(skip)]
         after: Option<String>,
     } -> Paged<SourceView> = |engine| {
-        let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by, most_scanned: None };
+        let filter = SourceFilter { state, in_trouble: trouble, host, tag, search, reference: by, ..SourceFilter::default() };
         engine.reads.sources(filter, after, page_size(limit, PAGE)?).await
     };
 
@@ -153,7 +153,7 @@ operations! {
         after: Option<String>,
     } -> Paged<HostView> = |engine| match host {
         Some(host) => Ok(Paged::whole(vec![engine.reads.host(&host).await?])),
-        None => engine.reads.hosts(trouble, after, page_size(limit, PAGE)?).await,
+        None => engine.reads.hosts(HostFilter { in_trouble: trouble, ..Default::default() }, after, page_size(limit, PAGE)?).await,
     };
 
     /// Lift a host's pause and slowdown, and its sources' Retry-After

@@ -52,6 +52,11 @@ impl Tokens {
         self.0.read().unwrap_or_else(PoisonError::into_inner).iter().find(|caller| is_wanted(caller)).cloned()
     }
 
+    /// Each token's name and role.
+    pub fn roles(&self) -> Vec<(String, Role)> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).iter().map(|it| (it.name.clone(), it.role)).collect()
+    }
+
     pub fn main(&self) -> Option<Caller> {
         self.find(|_| true)
     }

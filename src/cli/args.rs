@@ -247,7 +247,14 @@ impl StoreCommand {
         use StoreCommand::*;
         matches!(
             self,
-            Add { .. } | Discover(_) | Check { .. } | Preview(_) | Extract(_) | Refresh(_) | Hosts { reset: true, .. }
+            Add { .. }
+                | Discover(_)
+                | Check { .. }
+                | Preview(_)
+                | Extract(_)
+                | Refresh(_)
+                | Hosts { reset: true, .. }
+                | Publisher(self::Publisher::Prefer(_))
         )
     }
 }

@@ -180,6 +180,9 @@ fn hosts(hosts: &[HostView], out: Output) -> Result<()> {
     }
     out.table(hosts)?;
     if !out.json {
+        if let [host] = hosts {
+            remark(&format!("At {}, {}.", host.host, host.pace));
+        }
         hosts.iter().filter_map(|host| host.crowded.as_ref()).for_each(|advice| remark(&format!("{advice}.")));
     }
     Ok(())

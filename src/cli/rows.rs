@@ -3,7 +3,7 @@
 use indicatif::DecimalBytes;
 use kibar_actors::views::*;
 use kibar_core::model::journal::{DayTotals, Sent};
-use kibar_core::model::records::{Entry, Story};
+use kibar_core::model::records::{Entry, SourceState, Story};
 use kibar_core::parse::words_of;
 use kibar_core::text::counted;
 
@@ -68,6 +68,8 @@ impl Row for SourceView {
             source.id.to_string(),
             if self.host_paused_until.is_some() {
                 format!("{} (host paused)", source.state)
+            } else if self.paused && source.state != SourceState::Paused {
+                format!("{} (and paused)", source.state)
             } else {
                 source.state.to_string()
             },

@@ -1,32 +1,26 @@
-//! Who may look, and who may act. Every key is derived from a token, and so ends with it.
-
-use std::time::Duration;
+//! Who may look, and who may act. Every key and every sign-in ends with the token that it came from.
 
 use actix_web::HttpRequest;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
-use kibar_actors::{random_bytes, wall_clock};
 use kibar_core::config::Role;
 use ring::hmac;
 
+use super::sessions::Sessions;
 use crate::api::tokens::{Caller, Tokens, is_same};
-
-pub const SIGN_IN_LASTS: Duration = Duration::from_hours(12);
 
 #[derive(Clone)]
 pub enum Access {
     /// By the link that `kibar status` prints. Each link on a page carries the key on.
-    ReadOnly { key: String },
-    /// A form must carry this token, which no other site can know.
-    Operator { token_name: String, form_token: String },
+    Link {
+        key: String,
+    },
+    SignedIn(SignedIn),
 }
 
-impl Access {
-    pub fn form_token(&self) -> Option<&str> {
-        match self {
-            Self::ReadOnly { .. } => None,
-            Self::Operator { form_token, .. } => Some(form_token),
-        }
-    }
+#[derive(Clone)]
+pub struct SignedIn {
+    pub caller: Caller,
+    pub session: String,
 }
 
 fn header<'a>(request: &'a HttpRequest, name: &str) -> Option<&'a str> {
@@ -49,44 +43,55 @@ pub fn read_only_key(main_token: &str) -> String {
     sign(main_token, "status page")
 }
 
-/// Returns the cookie's value if the token is an admin's. It opens the console alone, and not the API.
-pub(super) fn sign_in(tokens: &Tokens, token: &str) -> Option<String> {
-    let admin = tokens.holder_of(token).filter(|caller| caller.role == Role::Admin)?;
-    let ends = (wall_clock() + SIGN_IN_LASTS).secs();
-    let session = format!("{ends}.{}", BASE64_URL_SAFE_NO_PAD.encode(random_bytes::<12>()));
-    Some(format!("{session}.{}", sign(&admin.token, &format!("session {session}"))))
+pub fn may_look(caller: &Caller) -> bool {
+    caller.role >= Role::Read
 }
 
-/// Returns who has signed in, and the name of that session.
-fn session<'a>(tokens: &Tokens, request: &'a HttpRequest) -> Option<(Caller, &'a str)> {
-    let name = cookie_name(request);
-    let mut cookies = header(request, "Cookie")?.split(';').filter_map(|cookie| cookie.trim().split_once('='));
-    let (session, signature) = cookies.find(|(given, _)| *given == name)?.1.rsplit_once('.')?;
-    let ends: i64 = session.split('.').next()?.parse().ok()?;
-    if ends <= wall_clock().secs() {
-        return None;
+impl SignedIn {
+    fn by_cookie(request: &HttpRequest, tokens: &Tokens, sessions: &Sessions) -> Option<Self> {
+        let name = cookie_name(request);
+        let mut cookies = header(request, "Cookie")?.split(';').filter_map(|cookie| cookie.trim().split_once('='));
+        let (_, session) = cookies.find(|(given, _)| *given == name)?;
+        Some(Self { caller: tokens.holder_of(&sessions.token_of(session)?)?, session: session.into() })
     }
-    let signer = tokens.find(|caller| is_same(signature, &sign(&caller.token, &format!("session {session}"))))?;
-    Some((signer, session))
-}
 
-impl Access {
-    pub(super) fn of(request: &HttpRequest, tokens: &Tokens) -> Option<Self> {
-        let known = session(tokens, request).or_else(|| Some((tokens.bearer(request)?, "bearer")));
-        if let Some((caller, session)) = known
-            && caller.role == Role::Admin
-        {
-            let form_token = sign(&caller.token, &format!("form {session}"));
-            return Some(Self::Operator { token_name: caller.name, form_token });
-        }
-        let (_, key) =
-            url::form_urlencoded::parse(request.query_string().as_bytes()).find(|(name, _)| name == "key")?;
-        is_same(&key, &read_only_key(&tokens.main()?.token)).then(|| Self::ReadOnly { key: key.into() })
+    fn by_header(request: &HttpRequest, tokens: &Tokens, sessions: &Sessions) -> Option<Self> {
+        let caller = tokens.bearer(request)?;
+        Some(Self { session: sessions.resume_or_begin(&caller.token), caller })
+    }
+
+    pub fn may_act(&self) -> bool {
+        self.caller.role == Role::Admin
+    }
+
+    /// A form must carry this, which no other site can know.
+    pub fn form_token(&self) -> String {
+        sign(&self.caller.token, &format!("form {}", self.session))
     }
 
     /// Whether a form comes from a page of this sign-in. The browser's own word counts too, where it gives one.
-    pub(super) fn is_own_form(&self, request: &HttpRequest, given: &str) -> bool {
+    pub fn is_own_form(&self, request: &HttpRequest, given: &str) -> bool {
         let is_from_elsewhere = header(request, "Sec-Fetch-Site").is_some_and(|site| site != "same-origin");
-        !is_from_elsewhere && self.form_token().is_some_and(|token| is_same(given, token))
+        !is_from_elsewhere && is_same(given, &self.form_token())
+    }
+}
+
+impl Access {
+    pub(super) fn of(request: &HttpRequest, tokens: &Tokens, sessions: &Sessions) -> Option<Self> {
+        let signed_in =
+            SignedIn::by_cookie(request, tokens, sessions).or_else(|| SignedIn::by_header(request, tokens, sessions));
+        if let Some(signed_in) = signed_in.filter(|signed_in| may_look(&signed_in.caller)) {
+            return Some(Self::SignedIn(signed_in));
+        }
+        let (_, key) =
+            url::form_urlencoded::parse(request.query_string().as_bytes()).find(|(name, _)| name == "key")?;
+        is_same(&key, &read_only_key(&tokens.main()?.token)).then(|| Self::Link { key: key.into() })
+    }
+
+    pub fn signed_in(&self) -> Option<&SignedIn> {
+        match self {
+            Self::Link { .. } => None,
+            Self::SignedIn(signed_in) => Some(signed_in),
+        }
     }
 }

@@ -1,23 +1,18 @@
-//! The console's charts, as inline SVG.
+//! The console's charts, as inline SVG. Their labels are ordinary text, so that they keep their size on a phone.
 
 use kibar_core::model::journal::Sent;
 use kibar_core::state::rows::Minute;
 use kibar_core::time::{MINUTE, Time};
 use maud::{Markup, html};
 
-const WIDTH: f64 = 520.0;
-const HEIGHT: f64 = 90.0;
+use super::wording::exactly;
 
-fn clock(time: Time) -> String {
-    time.to_string()[11..19].into()
+fn percent(share: f64) -> String {
+    format!("{:.2}%", 100.0 * share)
 }
 
-fn axis(from: String, to: String, width: f64, y: f64) -> Markup {
-    html! {
-        line x1="0" x2=(width) y1=(y) y2=(y) {}
-        text x="0" y=(y + 14.0) { (from) }
-        text x=(width) y=(y + 14.0) text-anchor="end" { (to) " UTC" }
-    }
+fn axis(from: Time, to: Time) -> Markup {
+    html! { .axis.faint { small { (exactly(from)) } small { (exactly(to)[11..]) } } }
 }
 
 /// One bar a minute, for three hours at most. `value` gives a bar and its bad part.
@@ -26,22 +21,23 @@ pub fn bars(title: &str, unit: &str, minutes: &[Minute], now: Time, value: fn(&M
     let start = Time::from_secs(now.secs() / 60 * 60) - MINUTE * (span as u32 - 1);
     let shown = || minutes.iter().filter(|minute| minute.at >= start);
     let peak = shown().map(|minute| value(minute).0).fold(0.0, f64::max);
-    let step = WIDTH / span as f64;
+    let step = 1.0 / span as f64;
     html! {
         .card {
             h3 { (title) " " span.faint { "peak " ((peak * 10.0).round() / 10.0) (unit) } }
-            svg viewBox=(format!("0 0 {WIDTH} {}", HEIGHT + 18.0)) role="img" aria-label=(title) {
+            svg height="90" role="img" aria-label=(title) {
                 @for minute in shown() {
                     @let (all, bad) = value(minute);
+                    @let x = percent((minute.at.since(start).as_secs() / 60) as f64 * step);
                     @for (part, class) in [(all, ""), (bad, "bad")] {
-                        @let height = part / peak.max(1.0) * (HEIGHT - 6.0);
-                        rect class=(class) x=((minute.at.since(start).as_secs() / 60) as f64 * step) y=(HEIGHT - height) width=(step * 0.85) height=(height) {
-                            title { (clock(minute.at)) ": " (format!("{part:.1}")) (unit) }
+                        @let height = part / peak.max(1.0);
+                        rect class=(class) x=(x) y=(percent(1.0 - height)) width=(percent(step * 0.85)) height=(percent(height)) {
+                            title { (exactly(minute.at)) ": " (format!("{part:.1}")) (unit) }
                         }
                     }
                 }
-                (axis(clock(start), clock(now), WIDTH, HEIGHT))
             }
+            (axis(start, now))
         }
     }
 }
@@ -59,22 +55,19 @@ pub fn timeline(requests: &[Sent], now: Time) -> Markup {
     let Some(first) = requests.first() else { return html! {} };
     let kinds = std::collections::BTreeSet::from_iter(requests.iter().map(|sent| sent.kind));
     let span = now.since(first.at).as_secs_f64().max(1.0);
-    let width = 2.0 * WIDTH;
-    let height = kinds.len() as f64 * 20.0 + 6.0;
     html! {
         .card {
-            svg viewBox=(format!("0 0 {width} {}", height + 18.0)) role="img" aria-label="Timeline of requests" {
-                @for (row, kind) in kinds.iter().enumerate() {
-                    @let y = row as f64 * 20.0 + 12.0;
-                    text x="0" y=(y + 4.0) { (kind) }
-                    @for sent in requests.iter().filter(|sent| sent.kind == *kind) {
-                        circle class=(verdict_class(sent)) r="4" cy=(y) cx=(60.0 + sent.at.since(first.at).as_secs_f64() / span * (width - 66.0)) {
+            @for kind in kinds {
+                small.faint { (kind) }
+                svg height="12" role="img" aria-label=(format!("Timeline of {kind} requests")) {
+                    @for sent in requests.iter().filter(|sent| sent.kind == kind) {
+                        circle class=(verdict_class(sent)) r="4" cy="6" cx=(percent(sent.at.since(first.at).as_secs_f64() / span)) {
                             title { (sent.at) " " (sent.url) }
                         }
                     }
                 }
-                (axis(first.at.to_string(), clock(now), width, height))
             }
+            (axis(first.at, now))
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The fields of a form that has been sent.
+//! The fields of a form that has been sent, and what may be wrong with them.
 
 use std::convert::Infallible;
 
@@ -8,7 +8,37 @@ use kibar_actors::{Error, Result};
 
 use crate::api::bodies::Bodies;
 
+/// A longer value is no typed text, and is not kept for the form to be shown again.
+const TYPED_BYTES: usize = 64 << 10;
+const TYPED_FIELDS: usize = 32;
+
+#[derive(Clone)]
 pub struct Form(Vec<(String, Bytes)>);
+
+/// Why a form was not carried out.
+#[derive(Clone)]
+pub struct Mistake {
+    /// The name of the field that is at fault, if one is.
+    pub field: Option<&'static str>,
+    pub message: String,
+}
+
+impl From<Error> for Mistake {
+    fn from(error: Error) -> Self {
+        Self { field: None, message: error.to_string() }
+    }
+}
+
+pub trait AtField<T> {
+    /// Blames a field for the error.
+    fn at(self, field: &'static str) -> Result<T, Mistake>;
+}
+
+impl<T, E: ToString> AtField<T> for Result<T, E> {
+    fn at(self, field: &'static str) -> Result<T, Mistake> {
+        self.map_err(|error| Mistake { field: Some(field), message: error.to_string() })
+    }
+}
 
 impl Form {
     pub async fn read(request: &HttpRequest, body: Payload, bodies: &Bodies) -> Result<Self> {
@@ -33,6 +63,12 @@ impl Form {
         Ok(Self(fields))
     }
 
+    /// A copy that is small enough to keep.
+    pub fn typed_part(&self) -> Self {
+        let typed = self.0.iter().filter(|(name, value)| name != "file" && name.len() + value.len() <= TYPED_BYTES);
+        Self(typed.take(TYPED_FIELDS).map(|(name, value)| (name.clone(), Bytes::copy_from_slice(value))).collect())
+    }
+
     pub fn bytes(&self, name: &str) -> Bytes {
         self.0.iter().find(|(given, _)| given == name).map(|(_, value)| value.clone()).unwrap_or_default()
     }
@@ -53,6 +89,11 @@ impl Form {
 
     pub fn has(&self, name: &str) -> bool {
         !self.text(name).is_empty()
+    }
+
+    /// A field's value, if it is another than the form was shown with. So two tabs do not undo each other's changes.
+    pub fn changed(&self, name: &str) -> Option<String> {
+        (self.text(name) != self.text(&format!("was-{name}"))).then(|| self.text(name).into())
     }
 
     pub fn lines(&self, name: &str) -> Vec<String> {

@@ -1,31 +1,16 @@
 //! What stands round every page of the console.
 
 use actix_web::http::StatusCode;
+use actix_web::http::header::REFRESH;
 use actix_web::{HttpResponse, ResponseError};
-use kibar_actors::Result;
+use kibar_actors::{Error, Result};
 use maud::{Markup, html};
 
+use super::sessions::Note;
 use super::visit::Visit;
-use super::widgets::sentence;
+use super::wording::sentence;
 use crate::api::problem::Problem;
 use crate::web::layout::{self, Media};
-
-/// What a page says after an action has led to it. A link can choose among these, but put no words of its own there.
-const NOTICES: [(&str, &str); 10] = [
-    ("added", "The source is subscribed."),
-    ("refresh", "It will be polled as soon as its host allows."),
-    ("edit", "The changes are saved."),
-    ("pause", "The source is paused."),
-    ("resume", "The source is resumed."),
-    ("removed", "The source and its entries are removed."),
-    (
-        "kept",
-        "Its subscriptions have ended. It stays while other sources are held in its favour, or its publisher prefers it.",
-    ),
-    ("reset", "The host's pause and slowdown are lifted."),
-    ("clear", "The site's requests are cleared."),
-    ("undo", "The article may be stored again."),
-];
 
 #[derive(Default)]
 pub struct Page {
@@ -37,6 +22,8 @@ pub struct Page {
     pub media: Media,
     /// Where the browser is sent instead.
     pub redirect: Option<String>,
+    /// Whether it is to be passed on, and so has no navigation.
+    pub stands_alone: bool,
 }
 
 impl Page {
@@ -52,31 +39,54 @@ impl Page {
         let title = if status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
         let body = html! {
             p.card.bad role="alert" { (sentence(detail)) }
-            p.faint { "Your browser's Back button keeps what you have typed." }
         };
         Self { status, ..Self::new("none", title, body) }
     }
 }
 
 pub fn respond(visit: &Visit, page: Result<Page>) -> HttpResponse {
-    let page = page.unwrap_or_else(|error| {
-        let problem = Problem::from(error);
-        Page::problem(problem.status_code(), &problem.detail)
-    });
+    let is_indexing = matches!(page, Err(Error::Indexing { .. }));
+    let page = page.unwrap_or_else(page_of_error);
     if let Some(link) = page.redirect {
-        return HttpResponse::SeeOther().insert_header(("Location", link)).finish();
+        return see_other(link);
     }
-    let notice = NOTICES.iter().find(|(name, _)| visit.get("done") == Some(name));
     let body = html! {
-        a.skip href="#main" { "Skip to the content" }
-        (header(visit, page.section))
+        @if !page.stands_alone {
+            a.skip href="#main" { "Skip to the content" }
+            (header(visit, page.section))
+        }
         main #main {
             h1 { (page.title) }
-            @if let Some((_, notice)) = notice { p.card.good role="status" { (notice) } }
+            @match &visit.note {
+                Some(Note::Done(result)) => div role="status" { (result) },
+                Some(Note::Mistaken(_, mistake)) => p.card.bad role="alert" { "Nothing was done. " (sentence(&mistake.message)) },
+                Some(Note::Question(..)) | None => {}
+            }
             (page.body)
         }
     };
-    layout::respond(page.status, layout::document(&format!("{} · Kibar", page.title), "en", body), page.media)
+    let mut response =
+        layout::respond(page.status, layout::document(&format!("{} · Kibar", page.title), "en", body), page.media);
+    if is_indexing {
+        response.headers_mut().insert(REFRESH, 2.into());
+    }
+    response
+}
+
+pub fn see_other(link: String) -> HttpResponse {
+    HttpResponse::SeeOther().insert_header(("Location", link)).finish()
+}
+
+fn page_of_error(error: Error) -> Page {
+    if let Error::Indexing { percent } = error {
+        let body = html! {
+            p role="status" { (sentence(&error.to_string())) " This page goes on by itself." }
+            progress max="100" value=(percent) {}
+        };
+        return Page { status: StatusCode::SERVICE_UNAVAILABLE, ..Page::new("none", "One moment", body) };
+    }
+    let problem = Problem::from(error);
+    Page::problem(problem.status_code(), &problem.detail)
 }
 
 fn header(visit: &Visit, section: &str) -> Markup {
@@ -102,7 +112,11 @@ fn header(visit: &Visit, section: &str) -> Markup {
             (visit.filter("search", html! {
                 input type="search" name="q" value=[visit.get("q")] placeholder="Id, host, URL or words" aria-label="Search";
             }))
-            @if visit.may_act() { (visit.button("Sign out", "sign-out", &[])) } @else { a href=(visit.sign_in_link()) { "Sign in to act" } }
+            @if !visit.may_act() { a href=(visit.sign_in_link()) { "Sign in to act" } }
+            @if let Some(signed_in) = visit.access.signed_in() {
+                small.faint { (signed_in.caller.name) " (" (signed_in.caller.role) ")" }
+                (visit.post(&[("action", "sign-out")], html! { button { "Sign out" } }))
+            }
         }
     }
 }

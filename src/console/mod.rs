@@ -8,15 +8,19 @@ mod entries;
 mod form;
 mod frame;
 mod hosts;
+mod inputs;
 mod overview;
 mod publishers;
 mod search;
+mod sessions;
 mod sign_in;
+mod site;
 mod source;
 mod sources;
 mod stories;
 mod visit;
 mod widgets;
+mod wording;
 
 use access::Access;
 pub use access::read_only_key;
@@ -26,6 +30,7 @@ use actix_web::{HttpRequest, HttpResponse};
 use form::Form;
 use frame::Page;
 use kibar_actors::{Engine, Error, Result};
+pub use sessions::Sessions;
 use visit::Visit;
 
 use crate::api::audit::{self, Change};
@@ -45,35 +50,37 @@ pub fn routes(config: &mut ServiceConfig) {
     config.route("/console/{page:.*}", web::get().to(show));
 }
 
-async fn show(request: HttpRequest, engine: Data<Engine>, tokens: Data<Tokens>) -> HttpResponse {
+async fn show(
+    request: HttpRequest,
+    engine: Data<Engine>,
+    tokens: Data<Tokens>,
+    sessions: Data<Sessions>,
+) -> HttpResponse {
     let name = request.path().strip_prefix(FOLDER).unwrap_or_default();
     if name == "sign-in" {
         return sign_in::ask(&request);
     }
-    let Some(access) = Access::of(&request, &tokens) else { return sign_in::ask(&request) };
-    let visit = Visit::new(engine, access, &request);
-    frame::respond(&visit, page(&visit, name).await)
+    let Some(access) = Access::of(&request, &tokens, &sessions) else { return sign_in::ask(&request) };
+    let visit = Visit::new(engine, access, &sessions, &request);
+    frame::respond(&visit, page(&visit, name, &tokens).await)
 }
 
-async fn page(visit: &Visit, name: &str) -> Result<Page> {
+async fn page(visit: &Visit, name: &str, tokens: &Tokens) -> Result<Page> {
     match name {
-        // The links of the first release.
-        "" if visit.get("host").is_some() => hosts::one(visit, visit.text("host")).await,
-        "" if visit.get("q").is_some() => search::results(visit).await,
-        "" if visit.get("view") == Some("stories") => stories::list(visit).await,
-
-        "" => overview::overview(visit).await,
+        "" => overview::overview(visit, tokens).await,
         "search" => search::results(visit).await,
         "sources" => sources::list(visit).await,
         "source" => source::one(visit, visit.text("id")).await,
         "add" => Ok(sources::add_forms(visit)),
         "hosts" => hosts::list(visit).await,
         "host" => hosts::one(visit, visit.text("name")).await,
+        "site" => site::one(visit, visit.text("name")).await,
         "entries" => entries::list(visit).await,
         "entry" => entries::one(visit, visit.text("id")),
         "stories" => stories::list(visit).await,
         "story" => stories::one(visit, visit.text("id")),
         "publishers" => publishers::list(visit),
+        "confirm" => actions::question(visit),
         _ => Err(Error::NotFound("there is no such page".into())),
     }
 }
@@ -84,22 +91,29 @@ async fn act(
     bodies: Data<Bodies>,
     engine: Data<Engine>,
     tokens: Data<Tokens>,
+    sessions: Data<Sessions>,
 ) -> HttpResponse {
-    let Some(access) = Access::of(&request, &tokens) else { return sign_in::ask(&request) };
-    let Access::Operator { token_name, .. } = access.clone() else { return sign_in::ask(&request) };
-    let visit = Visit::new(engine, access, &request);
+    let Some(Access::SignedIn(signed_in)) = Access::of(&request, &tokens, &sessions) else {
+        return sign_in::ask(&request);
+    };
+    let visit = Visit::new(engine, Access::SignedIn(signed_in.clone()), &sessions, &request);
+    let forbid = |why| frame::respond(&visit, Ok(Page::problem(StatusCode::FORBIDDEN, why)));
     let form = match Form::read(&request, body, &bodies).await {
         Ok(form) => form,
         Err(error) => return frame::respond(&visit, Err(error)),
     };
-    if !visit.access.is_own_form(&request, form.text("form-token")) {
-        let page = Page::problem(StatusCode::FORBIDDEN, "This form is not from your sign-in. Open its page again.");
-        return frame::respond(&visit, Ok(page));
+    if !signed_in.is_own_form(&request, form.text("form-token")) {
+        return forbid("This form is not from your sign-in. Open its page again.");
     }
     if form.text("action") == "sign-out" {
-        return sign_in::sign_out(&request);
+        return sign_in::sign_out(&request, &sessions, &signed_in.session);
+    }
+    if !signed_in.may_act() {
+        return forbid("Only a token with the role admin may act.");
     }
     let change = Change { reference: None, source: form.get("source"), url: form.get("url"), host: form.get("host") };
-    audit::record(&token_name, &format!("{FOLDER}{}", form.text("action")), &change);
-    frame::respond(&visit, actions::act(&visit, &form).await)
+    audit::record(&signed_in.caller.name, &format!("{FOLDER}{}", form.text("action")), &change);
+    let (link, note) = actions::act(&visit, &form).await;
+    let separator = if link.contains('?') { '&' } else { '?' };
+    frame::see_other(format!("{link}{separator}note={}", sessions.leave_note(&signed_in.session, note)))
 }

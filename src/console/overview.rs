@@ -2,24 +2,26 @@
 
 use indicatif::{DecimalBytes, HumanCount};
 use kibar_actors::views::{Concern, NodeView, Status, Topic};
-use kibar_actors::{Result, SourceFilter, wall_clock};
+use kibar_actors::{HostFilter, Result, SourceFilter, wall_clock};
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::Visit;
-use super::widgets::{card, more, table, when};
+use super::widgets::{card, more, table};
+use super::wording::when;
 use super::{charts, hosts, sources};
+use crate::api::tokens::Tokens;
 
 const ROWS: usize = 10;
 
-pub async fn overview(visit: &Visit) -> Result<Page> {
+pub async fn overview(visit: &Visit, tokens: &Tokens) -> Result<Page> {
     let engine = &visit.engine;
     let status = engine.reads.status().await?;
     let minutes = engine.reads.stats().all_minutes();
     let now = wall_clock();
     let in_trouble = SourceFilter { in_trouble: true, ..SourceFilter::default() };
     let sources = engine.reads.sources(in_trouble, None, ROWS).await?;
-    let hosts = engine.reads.hosts(true, None, ROWS).await?;
+    let hosts = engine.reads.hosts(HostFilter { in_trouble: true, ..HostFilter::default() }, None, ROWS).await?;
     let counts = &status.counts;
     let body = html! {
         (verdict(visit, &status))
@@ -29,7 +31,6 @@ pub async fn overview(visit: &Visit) -> Result<Page> {
             (card("Queued", HumanCount(status.queued as u64 + counts.waiting).to_string()))
             (card("Paused hosts", status.paused_hosts))
             (card("Store", DecimalBytes(status.store_bytes).to_string()))
-            (card("Started", when(status.started)))
         }
         .cards.wide {
             (charts::bars("Requests a minute, failures in red", "", &minutes, now, |minute| (minute.requests as f64, minute.failures as f64)))
@@ -45,11 +46,15 @@ pub async fn overview(visit: &Visit) -> Result<Page> {
             (more(visit.link("sources", &[("trouble", "yes")]), "All sources in trouble", &sources.next))
         }
         @if !hosts.items.is_empty() {
-            h2 { "Paused or slowed hosts" }
+            h2 { "Paused, slowed or crowded hosts and platforms" }
             (hosts::table(visit, &hosts.items))
-            (more(visit.link("hosts", &[("trouble", "yes")]), "All paused or slowed hosts", &hosts.next))
+            (more(visit.link("hosts", &[("trouble", "yes")]), "All of them", &hosts.next))
         }
-        p.faint.long { "Sites know this node as " (engine.config().bot.user_agent()) }
+        @if visit.may_act() {
+            h2 { "Tokens" }
+            (table(["Name", "Role"], &tokens.roles(), |(name, role)| [html! { (name) }, html! { (role) }]))
+        }
+        p.faint.long { "This node started " (when(status.started)) ". Sites know it as " (engine.config().bot.user_agent()) }
     };
     Ok(Page::new("", "Overview", body))
 }
@@ -87,11 +92,13 @@ fn verdict(visit: &Visit, status: &Status) -> Markup {
     }
 }
 
+/// The link leads to just what the concern counts.
 fn linked(visit: &Visit, concern: &Concern) -> Markup {
-    let page = match concern.topic {
-        Topic::Sources => "sources",
-        Topic::Hosts => "hosts",
-        Topic::Node | Topic::Webhook | Topic::Model | Topic::Lag | Topic::Cluster => return html! { (concern.text) },
+    let link = match (concern.topic, concern.state, concern.warning) {
+        (_, Some(state), _) => visit.link("sources", &[("state", &state.to_string())]),
+        (_, _, Some(warning)) => visit.link("sources", &[("warning", &warning.to_string())]),
+        (Topic::Hosts, ..) => visit.link("hosts", &[("trouble", "yes")]),
+        _ => return html! { (concern.text) },
     };
-    html! { a href=(visit.link(page, &[("trouble", "yes")])) { (concern.text) } }
+    html! { a href=(link) { (concern.text) } }
 }

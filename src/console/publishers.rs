@@ -2,16 +2,20 @@
 
 use kibar_actors::Result;
 use kibar_actors::views::PublisherView;
+use kibar_core::urls;
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::{ROWS, Visit};
-use super::widgets::{self, field, folded, host_link, optional, pager};
+use super::widgets::{self, optional, pager, site_link};
+use super::wording::exactly;
 
-fn in_words(request: &PublisherView) -> Markup {
+pub fn in_words(request: &PublisherView) -> Markup {
     html! {
         @match request.request.as_str() {
+            "block" if request.purge => "Never read this site, and delete its entries wherever they are listed",
             "block" => "Never read this site",
+            "no-briefs" => "Put its words into no brief",
             "slow" => { "Poll once in " (optional(&request.interval)) @if let Some(gap) = &request.gap { ", with gaps of " (gap) } }
             "prefer" => { "Use only " span.long { (optional(&request.url)) } }
             _ => { "Withdrawn: " span.long { (optional(&request.entry)) " " (optional(&request.url)) } }
@@ -24,11 +28,11 @@ pub fn table(visit: &Visit, requests: &[PublisherView]) -> Markup {
         let article = request.entry.map(|entry| entry.to_string()).or(request.url.clone()).unwrap_or_default();
         let lift = match request.request.as_str() {
             "withdraw" => visit.button("Undo…", "undo", &[("article", &article)]),
-            _ => visit.button("Clear…", "clear", &[("host", &request.host)]),
+            kind => visit.button("Clear…", "clear", &[("host", &request.host), ("only", kind)]),
         };
-        let since = html! { time { (request.at) } };
+        let since = html! { time { (exactly(request.at)) } };
         [
-            host_link(visit, &request.host),
+            site_link(visit, &request.host),
             in_words(request),
             since,
             html! { @if let Some(note) = &request.note { span.long { (note) } } },
@@ -38,35 +42,44 @@ pub fn table(visit: &Visit, requests: &[PublisherView]) -> Markup {
 }
 
 pub fn request_form(visit: &Visit, site: &str) -> Markup {
-    let fields = html! {
-        label { "Site, with all its subdomains" input name="host" value=(site) required; }
-        label { "The publisher asks us to" select name="request" {
-            option value="slow" { "come less often" }
-            option value="prefer" { "use only one feed" }
-            option value="block" { "never read the site" }
-            option value="purge" { "never read the site, and delete its entries" }
-        } }
-        (field("To come less often: the interval, like 2h", "interval", ""))
-        (field("To come less often: the gap between requests (optional)", "gap", ""))
-        (field("To use only one feed: its URL", "url", ""))
-        (field("Who asked, and how", "note", ""))
-        button { "Apply" }
-    };
-    visit.form("publisher", &[], fields)
+    let requests = [
+        ("slow", "come less often"),
+        ("prefer", "use only one feed"),
+        ("no-briefs", "put its words into no brief"),
+        ("block", "never read the site"),
+        ("purge", "never read the site, and delete its entries"),
+    ];
+    visit.folded_form("Apply a publisher's request", "publisher", &[], |inputs| {
+        html! {
+            (inputs.required("Site, with all its subdomains", "host", site))
+            (inputs.choice("The publisher asks us to", "request", &requests))
+            (inputs.text("To come less often: the interval, like 2h", "interval", ""))
+            (inputs.text("To come less often: the gap between requests (optional)", "gap", ""))
+            (inputs.text("To use only one feed: its URL", "url", ""))
+            (inputs.text("Who asked, and how", "note", ""))
+            button { "Apply" }
+        }
+    })
+}
+
+/// The requests that hold for a host or a `*.site`, or for a part of it.
+pub fn concerning(visit: &Visit, name: &str) -> Result<Vec<PublisherView>> {
+    let mut requests = visit.engine.reads.publishers()?;
+    requests.retain(|it| urls::is_within(urls::without_wildcard(name), &it.host) || urls::fits(&it.host, name));
+    Ok(requests)
 }
 
 pub fn list(visit: &Visit) -> Result<Page> {
     let requests = visit.engine.reads.publishers()?;
     let rest = &requests[visit.text("after").parse().unwrap_or(0).min(requests.len())..];
     let next = (rest.len() > ROWS).then(|| (requests.len() - rest.len() + ROWS).to_string());
-    let withdraw = html! {
-        label { "The article's URL" input name="article" required inputmode="url"; }
-        (field("Who asked, and how", "note", ""))
-        button { "Withdraw…" }
-    };
     let body = html! {
-        (folded(visit, "Apply a publisher's request", request_form(visit, "")))
-        (folded(visit, "Take an article down", visit.form("withdraw", &[], withdraw)))
+        (request_form(visit, ""))
+        (visit.folded_form("Take an article down", "withdraw", &[], |inputs| html! {
+            (inputs.required("The article's URL", "article", ""))
+            (inputs.text("Who asked, and how", "note", ""))
+            button { "Withdraw…" }
+        }))
         (table(visit, &rest[..rest.len().min(ROWS)]))
         (pager(visit, &next, true))
     };

@@ -1,12 +1,14 @@
 //! One box that finds ids, URLs, hosts, sites and words.
 
-use kibar_actors::{EntryFilter, Result, SourceFilter};
+use kibar_actors::{EntryFilter, EntryOrder, HostFilter, Result, SourceFilter};
+use kibar_core::politeness::platform::platform_of;
 use kibar_core::urls;
 use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::{MOST_SCANNED, Visit};
-use super::widgets::more;
+use super::widgets::{more, site_link};
+use super::wording::verdict;
 use super::{entries, hosts, sources};
 
 const ROWS: usize = 10;
@@ -25,29 +27,47 @@ pub async fn results(visit: &Visit) -> Result<Page> {
     }
     let is_article = words.contains("://") && urls::typed(words).is_ok_and(|url| !urls::is_home_page(&url));
     let at_site = match &site {
-        Some(site) if !is_article => site_results(visit, site).await?,
-        _ => None,
+        Some(site) => site_results(visit, urls::without_wildcard(site)).await?,
+        None => None,
     };
     let body = match at_site {
-        Some(found) => found,
+        Some(at_site) if is_article => html! { (article_results(visit, words).await?) (at_site) },
+        Some(at_site) => at_site,
+        None if is_article => article_results(visit, words).await?,
         None => lists(visit, "search", words).await?,
     };
     Ok(Page::new("none", format!("Search for “{words}”"), body))
 }
 
-/// `None` if nothing is known of such a host, for then the words may be anything else.
-async fn site_results(visit: &Visit, site: &str) -> Result<Option<Markup>> {
-    let engine = &visit.engine;
-    let host = engine.reads.host(urls::without_wildcard(site)).await?;
-    let filter = SourceFilter { host: Some(site.into()), ..SourceFilter::default() };
-    if host.last_request.is_none()
-        && engine.reads.sources(filter, None, 1).await?.items.is_empty()
-        && !site.starts_with('*')
-    {
-        return Ok(None);
+async fn article_results(visit: &Visit, url: &str) -> Result<Markup> {
+    let filter = EntryFilter { search: Some(url.into()), ..EntryFilter::default() };
+    let entries = visit.entries(filter, None, ROWS).await?.items;
+    Ok(html! {
+        h2 { "This article" }
+        @if entries.is_empty() { p { "No entry has this link." } } @else { (entries::table(visit, &entries)) }
+        @if let Ok(why) = visit.engine.reads.why(url) { p.card { (verdict(&why)) } }
+    })
+}
+
+/// `None` if nothing is known of such a site, for then the words may be anything else.
+async fn site_results(visit: &Visit, name: &str) -> Result<Option<Markup>> {
+    let reads = &visit.engine.reads;
+    // An article may be on another host of the site than its feeds.
+    for site in [name].into_iter().chain(platform_of(name).filter(|platform| *platform != name)) {
+        let pattern = if platform_of(site).is_some() { format!("*.{site}") } else { site.into() };
+        let hosts = reads.hosts(HostFilter { site: Some(site.into()), ..HostFilter::default() }, None, ROWS).await?;
+        let filter = SourceFilter { host: Some(pattern.clone()), ..SourceFilter::default() };
+        if hosts.items.is_empty() && reads.sources(filter, None, 1).await?.items.is_empty() {
+            continue;
+        }
+        return Ok(Some(html! {
+            h2 { "Site" }
+            p { "See all that we have sent to " (site_link(visit, site)) " and its subdomains." }
+            (hosts::table(visit, &hosts.items))
+            (lists(visit, "host", &pattern).await?)
+        }));
     }
-    let lists = lists(visit, "host", site).await?;
-    Ok(Some(html! { @if host.last_request.is_some() { h2 { "Host" } (hosts::table(visit, &[host])) } (lists) }))
+    Ok(None)
 }
 
 /// The first sources and entries that one filter, `host` or `search`, finds.
@@ -57,7 +77,12 @@ async fn lists(visit: &Visit, name: &str, value: &str) -> Result<Markup> {
     let most_scanned = Some(MOST_SCANNED);
     let source_filter =
         SourceFilter { host: given("host"), search: given("search"), most_scanned, ..SourceFilter::default() };
-    let entry_filter = EntryFilter { host: given("host"), search: given("search"), ..EntryFilter::default() };
+    let entry_filter = EntryFilter {
+        host: given("host"),
+        search: given("search"),
+        order: Some(EntryOrder::Relevance),
+        ..EntryFilter::default()
+    };
     let (sources, entries) =
         tokio::try_join!(listings.sources(source_filter, None, ROWS), visit.entries(entry_filter, None, ROWS))?;
     let label = |found: usize| if found == ROWS { "More" } else { "Not all has been searched yet. Go on" };
@@ -67,6 +92,6 @@ async fn lists(visit: &Visit, name: &str, value: &str) -> Result<Markup> {
         (more(visit.link("sources", &[(name, value), ("after", sources.next.as_deref().unwrap_or_default())]), label(sources.items.len()), &sources.next))
         h2 { "Entries" }
         (entries::table(visit, &entries.items))
-        (more(visit.link("entries", &[(name, value), ("after", entries.next.as_deref().unwrap_or_default())]), label(entries.items.len()), &entries.next))
+        (more(visit.link("entries", &[(name, value), ("order", "relevance"), ("after", entries.next.as_deref().unwrap_or_default())]), "More", &entries.next))
     })
 }

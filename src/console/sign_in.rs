@@ -6,7 +6,8 @@ use actix_web::{HttpRequest, HttpResponse};
 use maud::html;
 use serde::Deserialize;
 
-use super::access::{self, SIGN_IN_LASTS, cookie_name};
+use super::access::{cookie_name, may_look};
+use super::sessions::{SIGN_IN_LASTS, Sessions};
 use crate::api::tokens::Tokens;
 use crate::web::layout::{self, Media};
 
@@ -52,15 +53,23 @@ fn page(status: StatusCode, problem: Option<&str>, next: &str) -> HttpResponse {
     layout::respond(status, layout::document("Sign in · Kibar", "en", body), Media::Inline)
 }
 
-pub async fn sign_in(request: HttpRequest, tokens: Data<Tokens>, Form(form): Form<SignIn>) -> HttpResponse {
-    let Some(session) = access::sign_in(&tokens, &form.token) else {
-        return page(StatusCode::UNAUTHORIZED, Some("This is not an admin's token of this node."), &form.next);
+pub async fn sign_in(
+    request: HttpRequest,
+    tokens: Data<Tokens>,
+    sessions: Data<Sessions>,
+    Form(form): Form<SignIn>,
+) -> HttpResponse {
+    let Some(caller) = tokens.holder_of(&form.token).filter(may_look) else {
+        let problem = "This is no token of this node with the role read, subscribe or admin.";
+        return page(StatusCode::UNAUTHORIZED, Some(problem), &form.next);
     };
+    let session = sessions.begin(&caller.token);
     let is_own_page = form.next.starts_with("/console/") && form.next.bytes().all(|byte| byte.is_ascii_graphic());
     set_cookie(&request, &session, SIGN_IN_LASTS.as_secs(), if is_own_page { &form.next } else { "/" })
 }
 
-pub fn sign_out(request: &HttpRequest) -> HttpResponse {
+pub fn sign_out(request: &HttpRequest, sessions: &Sessions, session: &str) -> HttpResponse {
+    sessions.end(session);
     set_cookie(request, "", 0, "/console/sign-in")
 }
 

@@ -7,10 +7,18 @@ use maud::{Markup, html};
 
 use super::frame::Page;
 use super::visit::{MOST_SCANNED, ROWS, Visit};
-use super::widgets::{self, checkbox, field, optional, pager, when};
+use super::widgets::{self, checkbox, field, listing, optional, pager};
+use super::wording::when;
 
 pub fn title(source: &SourceRecord) -> &str {
     source.label.as_ref().or(source.title.as_ref()).unwrap_or(&source.url)
+}
+
+pub fn link(visit: &Visit, source: &SourceRecord) -> Markup {
+    html! {
+        a.long href=(visit.link_to("source", source.id)) { (title(source)) }
+        @if title(source) != source.url { .faint.long { (source.url) } }
+    }
 }
 
 /// A source that is well in itself is not shown as active while its host lets nothing through.
@@ -19,12 +27,13 @@ pub fn state(view: &SourceView) -> Markup {
     html! {
         @if view.host_paused_until.is_some() && !state.is_trouble() { span.state.warn { "host paused" } }
         @else { span.state.(state) { (state) } }
+        @if view.paused && state != SourceState::Paused { " " span.state { "paused" } }
     }
 }
 
 pub fn next_poll(view: &SourceView) -> Markup {
     match view.next_at {
-        Some(at) if at <= wall_clock() => html! { "at its host's next turn" },
+        Some(at) if at <= wall_clock() => html! { "now; due " (when(at)) },
         other => when(other),
     }
 }
@@ -32,16 +41,12 @@ pub fn next_poll(view: &SourceView) -> Markup {
 pub fn table(visit: &Visit, sources: &[SourceView]) -> Markup {
     widgets::table(["Source", "State", "Next poll", "Trouble"], sources, |view| {
         let source = &view.record;
-        let name = html! {
-            a.long href=(visit.link_to("source", source.id)) { (title(source)) }
-            @if title(source) != source.url { .faint.long { (source.url) } }
-        };
         let trouble = html! {
             @if view.last_error.is_some() { .long { (optional(&view.last_error)) } }
             @if let Some(until) = view.host_paused_until { div { "Its host's pause ends " (when(until)) "." } }
             @for warning in &source.warnings { .long { (warning.described()) } }
         };
-        [name, state(view), next_poll(view), trouble]
+        [link(visit, source), state(view), next_poll(view), trouble]
     })
 }
 
@@ -49,13 +54,14 @@ pub async fn list(visit: &Visit) -> Result<Page> {
     let filter = SourceFilter {
         state: SourceState::ALL.into_iter().find(|state| state.to_string() == visit.text("state")),
         in_trouble: visit.get("trouble").is_some(),
+        warning: serde_json::from_value(visit.text("warning").into()).ok(),
         host: visit.owned("host"),
         tag: visit.owned("tag"),
         search: visit.owned("search"),
         reference: visit.owned("ref"),
         most_scanned: Some(MOST_SCANNED),
     };
-    let sources = visit.engine.reads.sources(filter, visit.owned("after"), ROWS).await?;
+    let sources = visit.engine.reads.sources(filter, visit.owned("after"), ROWS).await;
     let body = html! {
         p { a.button href=(visit.link("add", &[])) { "Add or import" } }
         (visit.filter("sources", html! {
@@ -66,11 +72,14 @@ pub async fn list(visit: &Visit) -> Result<Page> {
                 option value="" { "any" }
                 @for state in SourceState::ALL { option selected[state.to_string() == visit.text("state")] { (state) } }
             } }
+            @if let Some(warning) = visit.get("warning") { (field("Warning", "warning", warning)) }
             (checkbox("In trouble", "trouble", visit.get("trouble").is_some()))
             button { "Filter" }
         }))
-        (table(visit, &sources.items))
-        (pager(visit, &sources.next, sources.items.len() == ROWS))
+        (listing(sources, |sources| html! {
+            (table(visit, &sources.items))
+            (pager(visit, &sources.next, sources.items.len() == ROWS))
+        })?)
     };
     Ok(Page::new("sources", "Sources", body))
 }
@@ -79,23 +88,23 @@ pub fn add_forms(visit: &Visit) -> Page {
     let body = html! {
         @if visit.may_act() {
             h2 { "One feed or site" }
-            .card { (visit.form("add", &[], html! {
-                label { "URL of a feed, or of a page that offers one" input name="url" required inputmode="url"; }
-                (field("Your own title (optional)", "title", ""))
-                label { "Tags, one a line" textarea name="tags" rows="2" {} }
+            .card { (visit.form("add", &[], |inputs| html! {
+                (inputs.required("URL of a feed, or of a page that offers one", "url", ""))
+                (inputs.text("Your own title (optional)", "title", ""))
+                (inputs.lines("Tags, one a line", "tags", ""))
                 @if visit.engine.config().policy.private_sources {
-                    (checkbox("Private: keep its URL out of logs and exports", "private", false))
-                    label { "Credentials of a private feed: user:password, or Bearer TOKEN" textarea name="auth" rows="1" autocomplete="off" {} }
+                    (inputs.checkbox("Private: keep its URL out of logs and exports", "private", false))
+                    (inputs.lines("Credentials of a private feed: user:password, or Bearer TOKEN", "auth", ""))
                 }
                 button { "Add" }
             })) }
             h2 { "A file" }
-            .card { (visit.form("import", &[], html! {
-                label { "An OPML file, a table or a list of URLs" input type="file" name="file" required; }
+            .card { (visit.form("import", &[], |inputs| html! {
+                (inputs.file("An OPML file, a table or a list of URLs", "file"))
                 button { "Import" }
             })) }
         } @else {
-            p { "This link only lets you look. " a href=(visit.sign_in_link()) { "Sign in" } " to add sources." }
+            p { "You may only look. " a href=(visit.sign_in_link()) { "Sign in" } " as an admin to add sources." }
         }
     };
     Page::new("sources", "Add sources", body)

@@ -9,6 +9,9 @@ use maud::{Markup, html};
 use url::form_urlencoded;
 
 use super::access::Access;
+use super::form::{Form, Mistake};
+use super::inputs::Inputs;
+use super::sessions::{Note, Sessions};
 
 /// How many rows a list shows at a time.
 pub const ROWS: usize = 50;
@@ -18,6 +21,8 @@ pub const MOST_SCANNED: usize = 50_000;
 pub struct Visit {
     pub engine: Data<Engine>,
     pub access: Access,
+    /// What the form that has led here has left.
+    pub note: Option<Note>,
     page: String,
     query: Vec<(String, String)>,
 }
@@ -32,11 +37,13 @@ fn address<'a>(page: &str, query: impl Iterator<Item = (&'a str, &'a str)>) -> S
 }
 
 impl Visit {
-    pub fn new(engine: Data<Engine>, access: Access, request: &HttpRequest) -> Self {
-        let query =
-            form_urlencoded::parse(request.query_string().as_bytes()).into_owned().filter(|(name, _)| name != "key");
+    pub fn new(engine: Data<Engine>, access: Access, sessions: &Sessions, request: &HttpRequest) -> Self {
+        let mut query = Vec::from_iter(form_urlencoded::parse(request.query_string().as_bytes()).into_owned());
+        let name = query.iter().find(|(name, _)| name == "note").map(|(_, name)| name);
+        let note = access.signed_in().zip(name).and_then(|(signed_in, name)| sessions.note(&signed_in.session, name));
+        query.retain(|(name, _)| name != "key" && name != "note");
         let page = request.path().strip_prefix("/console/").unwrap_or_default().to_owned();
-        Self { engine, access, page, query: query.collect() }
+        Self { engine, access, note, page, query }
     }
 
     /// A parameter, unless it is missing or blank.
@@ -58,8 +65,8 @@ impl Visit {
 
     fn key(&self) -> Option<&str> {
         match &self.access {
-            Access::ReadOnly { key } => Some(key),
-            Access::Operator { .. } => None,
+            Access::Link { key } => Some(key),
+            Access::SignedIn(_) => None,
         }
     }
 
@@ -73,7 +80,7 @@ impl Visit {
     }
 
     fn query_without(&self, left_out: &str) -> impl Iterator<Item = (&str, &str)> {
-        let kept = self.query.iter().filter(move |(name, _)| name != left_out && name != "done");
+        let kept = self.query.iter().filter(move |(name, _)| name != left_out);
         kept.map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
@@ -84,7 +91,11 @@ impl Visit {
 
     /// The sign-in, which comes back to this page.
     pub fn sign_in_link(&self) -> String {
-        address("sign-in", [("next", address(&self.page, self.query_without("")).as_str())].into_iter())
+        address("sign-in", [("next", self.own_address().as_str())].into_iter())
+    }
+
+    fn own_address(&self) -> String {
+        address(&self.page, self.query_without(""))
     }
 
     /// A form that leads to a page.
@@ -113,23 +124,60 @@ impl Visit {
     }
 
     pub fn may_act(&self) -> bool {
-        self.access.form_token().is_some()
+        self.access.signed_in().is_some_and(|signed_in| signed_in.may_act())
     }
 
-    /// A form that acts. Whoever may only look gets none.
-    pub fn form(&self, action: &str, hidden: &[(&str, &str)], fields: Markup) -> Markup {
-        let Some(token) = self.access.form_token() else { return html! {} };
+    fn mistake_in(&self, action: &str) -> Option<(&Form, &Mistake)> {
+        match &self.note {
+            Some(Note::Mistaken(form, mistake)) if form.text("action") == action => Some((form, mistake)),
+            _ => None,
+        }
+    }
+
+    /// A form with just these fields, for whoever has signed in.
+    pub fn post(&self, hidden: &[(&str, &str)], fields: Markup) -> Markup {
+        let Some(signed_in) = self.access.signed_in() else { return html! {} };
+        let has_file = hidden.contains(&("action", "import"));
         html! {
-            form.stack method="post" action="/console/act" enctype=[(action == "import").then_some("multipart/form-data")] {
-                @for (name, value) in [("form-token", token), ("action", action)].iter().chain(hidden) {
-                    input type="hidden" name=(name) value=(value);
-                }
+            form.stack method="post" action="/console/act" enctype=[has_file.then_some("multipart/form-data")] {
+                input type="hidden" name="form-token" value=(signed_in.form_token());
+                @for (name, value) in hidden { input type="hidden" name=(name) value=(value); }
                 (fields)
             }
         }
     }
 
+    /// A form that acts, and comes back to this page if it has a mistake. Whoever may only look gets none.
+    pub fn form<'a>(
+        &'a self,
+        action: &str,
+        hidden: &[(&str, &str)],
+        fields: impl FnOnce(Inputs<'a>) -> Markup,
+    ) -> Markup {
+        if !self.may_act() {
+            return html! {};
+        }
+        let from = self.own_address();
+        let hidden = [&[("action", action), ("from", &from)], hidden].concat();
+        self.post(&hidden, fields(Inputs { sent: self.mistake_in(action) }))
+    }
+
+    /// A form that is folded away until it is wanted, or has a mistake.
+    pub fn folded_form<'a>(
+        &'a self,
+        title: &str,
+        action: &str,
+        hidden: &[(&str, &str)],
+        fields: impl FnOnce(Inputs<'a>) -> Markup,
+    ) -> Markup {
+        html! {
+            @if self.may_act() {
+                details.card open[self.mistake_in(action).is_some()] { summary { (title) } (self.form(action, hidden, fields)) }
+            }
+        }
+    }
+
     pub fn button(&self, label: &str, action: &str, hidden: &[(&str, &str)]) -> Markup {
-        self.form(action, hidden, html! { button { (label) } })
+        self.form(action, hidden, |_| html! { button { (label) } })
     }
 }

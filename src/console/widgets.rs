@@ -2,35 +2,12 @@
 
 use std::fmt::Display;
 
-use kibar_actors::views::RobotsVerdict;
-use kibar_actors::wall_clock;
-use kibar_core::politeness::robots::Group;
-use kibar_core::time::Time;
+use kibar_actors::{Error, Result};
 use kibar_core::urls;
 use maud::{Markup, Render, html};
 
 use super::visit::Visit;
-
-/// Like "in 12 min", with the exact time on hovering.
-pub fn when(time: impl Into<Option<Time>>) -> Markup {
-    let Some(time) = time.into() else { return html! { span.faint { "–" } } };
-    let now = wall_clock();
-    let span = match time.since(now).max(now.since(time)).as_secs() {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} min", seconds / 60),
-        seconds @ ..172_800 => format!("{} h", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
-    };
-    html! { time datetime=(time) title=(time) { @if time > now { "in " (span) } @else { (span) " ago" } } }
-}
-
-/// Gives one of the engine's phrases a capital and a full stop.
-pub fn sentence(phrase: &str) -> String {
-    let keeps_case = phrase.starts_with("robots.txt") || phrase.starts_with("http");
-    let mut letters = phrase.trim_end_matches('.').chars();
-    let first = letters.next().map(|first| if keeps_case { first } else { first.to_ascii_uppercase() });
-    first.into_iter().chain(letters).chain(['.']).collect()
-}
+use super::wording::sentence;
 
 pub fn card(name: &str, value: impl Render) -> Markup {
     html! { .card { span.faint { (name) } b { (value) } } }
@@ -77,6 +54,11 @@ pub fn host_link(visit: &Visit, name: &str) -> Markup {
     html! { a.long href=(visit.link("host", &[("name", name)])) { (host_title(name)) } }
 }
 
+/// To a site with all its subdomains.
+pub fn site_link(visit: &Visit, name: &str) -> Markup {
+    html! { a.long href=(visit.link("site", &[("name", name)])) { (host_title(name)) } }
+}
+
 /// The links between the pages of a list. A page that is not full can still have a next, if a search has stopped early.
 pub fn pager(visit: &Visit, next: &Option<String>, is_full: bool) -> Markup {
     html! {
@@ -102,16 +84,15 @@ pub fn checkbox(label: &str, name: &str, is_checked: bool) -> Markup {
     html! { label.check { input type="checkbox" name=(name) value="yes" checked[is_checked]; (label) } }
 }
 
-/// A form that is folded away until it is wanted.
-pub fn folded(visit: &Visit, title: &str, form: Markup) -> Markup {
-    html! { @if visit.may_act() { details.card { summary { (title) } (form) } } }
+/// A list under its filters. A filter that makes no sense is told of in its place, so that the form keeps what was typed.
+pub fn listing<T>(found: Result<T>, show: impl FnOnce(T) -> Markup) -> Result<Markup> {
+    match found {
+        Err(Error::Invalid(why) | Error::NotFound(why)) => Ok(html! { p.card.bad role="alert" { (sentence(&why)) } }),
+        other => other.map(show),
+    }
 }
 
-pub fn robots_verdict(robots: &RobotsVerdict) -> Markup {
-    let group = match robots.group {
-        Group::Named => "the group that names us",
-        Group::Star => "the * group",
-        Group::None => return html! { "Allowed: no group applies to us." },
-    };
-    html! { @if robots.allowed { "Allowed" } @else { "Disallowed" } " by " (group) ": " span.long { (robots.reason) } "." }
+/// A filter with a few values, each given with its words.
+pub fn choice(label: &str, name: &str, chosen: &str, options: &[(&str, &str)]) -> Markup {
+    html! { label { (label) select name=(name) { @for (value, words) in options { option value=(value) selected[*value == chosen] { (words) } } } } }
 }

@@ -205,7 +205,7 @@ fn the_console_acts_only_for_a_sign_in_and_on_its_own_forms() {
 
     assert_eq!(http(&running.api, "GET /v1/status", &cookie, "").0, 401);
     assert_eq!(post(&format!("/console/act?{key}"), "", &format!("{remove}{token}")).0, 401);
-    assert_eq!(post("/console/act", &cookie.replacen('.', "9.", 1), &format!("{remove}{token}")).0, 401);
+    assert_eq!(post("/console/act", &cookie.replacen('=', "=9", 1), &format!("{remove}{token}")).0, 401);
     assert_eq!(post("/console/act", &cookie, &remove).0, 403);
     assert_eq!(
         post("/console/act", &format!("{cookie}Sec-Fetch-Site: same-site\r\n"), &format!("{remove}{token}")).0,
@@ -214,6 +214,8 @@ fn the_console_acts_only_for_a_sign_in_and_on_its_own_forms() {
     assert_eq!(node.rows("sources").len(), 1);
     assert_eq!(post("/console/act", &cookie, &format!("{remove}{token}")).0, 303);
     assert_eq!(node.rows("sources").len(), 0);
+    assert_eq!(post("/console/act", &cookie, &format!("action=sign-out&form-token={token}")).0, 303);
+    assert_eq!(http(&running.api, "GET /", &cookie, "").0, 401);
 }
 
 #[test]
@@ -261,7 +263,8 @@ fn the_look_only_link_shows_no_private_entry() {
     let running = node.start("");
     let link = node.column("status", "page").remove(0);
     let key = link.split_once("/?").unwrap().1;
-    let pages = ["entries?", "search?q=paywalled", &format!("entries?source={source}")].map(String::from);
+    let pages = ["entries?private=yes", "entries?private=yes&search=paywalled", &format!("entries?source={source}")]
+        .map(String::from);
     for page in pages.into_iter().chain([format!("entry?id={entry}"), format!("source?id={source}")]) {
         assert!(running.ask(&format!("GET /console/{page}"), "").1.contains("Paywalled"), "{page}");
         assert!(!http(&running.api, &format!("GET /console/{page}&{key}"), "", "").1.contains("Paywalled"), "{page}");

@@ -79,7 +79,7 @@ impl Node {
     }
 
     pub fn titles(&self) -> Vec<String> {
-        let mut titles = self.column("entries", "title");
+        let mut titles = self.column("entries --private", "title");
         titles.sort();
         titles
     }

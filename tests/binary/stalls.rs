@@ -51,7 +51,8 @@ fn a_long_poll_ends_when_its_client_hangs_up() {
     let node = Node::new("");
     let running = node.start("");
     let mut stream = TcpStream::connect(&running.api).unwrap();
-    write!(stream, "GET /v1/changes?since=now&wait=5m HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {TOKEN}\r\n\r\n").unwrap();
+    write!(stream, "GET /v1/changes?since=now&wait=5m HTTP/1.1\r\nHost: node\r\nAuthorization: Bearer {TOKEN}\r\n\r\n")
+        .unwrap();
     stream.shutdown(std::net::Shutdown::Write).unwrap();
     stream.set_read_timeout(Some(std::time::Duration::from_secs(30))).unwrap();
     assert_eq!(stream.read(&mut [0; 1]).unwrap(), 0);

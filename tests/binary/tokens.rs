@@ -12,7 +12,8 @@ const ROUTES: [&str; 4] = [
     "/v1/add /v1/import /v1/edit /v1/remove /v1/remove-all /v1/extract",
     "/v1/backup /v1/config /v1/reload /v1/verify /v1/hosts /v1/hosts/reset /v1/requests /v1/why /v1/robots /v1/trace \
      /v1/discover /v1/refresh /v1/check /v1/preview /v1/withdraw /v1/bot-page /v1/publishers /v1/publishers/block \
-     /v1/publishers/slow /v1/publishers/prefer /v1/publishers/clear /v1/compact /v1/requests/daily",
+     /v1/publishers/slow /v1/publishers/prefer /v1/publishers/clear /v1/compact /v1/requests/daily \
+     /v1/publishers/no-briefs /v1/story",
 ];
 
 fn node_with_a_token_for_each_role() -> Node {
@@ -46,7 +47,8 @@ fn every_route_has_a_role_and_refuses_smaller_ones() {
         }
     }
     assert_eq!(status(&running, "read", "GET /v1/%62ackup", ""), 403);
-    assert_eq!(status(&running, "subscribe", "GET /", ""), 403);
+    assert_eq!(["monitor", "read"].map(|token| status(&running, token, "GET /", "")), [403, 200]);
+    assert_eq!(status(&running, "subscribe", "POST /console/act", "action=remove&source=s1"), 403);
 }
 
 #[test]

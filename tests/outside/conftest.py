@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -10,8 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 KIBAR = Path(os.environ.get("KIBAR", "target/debug/kibar")).resolve()
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 SETTINGS = """
 policy = { page_gap = "0s", feed_gap = "0s", pages = "never", icons = false }
 network.allow_private = ["127.0.0.0/8"]
@@ -33,9 +36,9 @@ class Node:
     def rows(self, *args):
         return [json.loads(line) for line in self.call(*args, "--json").splitlines()]
 
-    def start(self, settings, *urls):
+    def start(self, settings, *urls, policy=""):
         listeners = f'public.listen = "{self.public}"\napi.listen = "{self.api}"\n'
-        (self.folder / "config.toml").write_text(SETTINGS + listeners + settings)
+        (self.folder / "config.toml").write_text(SETTINGS.replace("policy = {", "policy = {" + policy) + listeners + settings)
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen([KIBAR, "run", *urls], cwd=self.folder, stderr=log)
         self.await_log("started")
@@ -98,3 +101,9 @@ def site():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)

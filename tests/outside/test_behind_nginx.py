@@ -1,17 +1,20 @@
-"""The public listener behind nginx with TLS, set up by packaging/nginx.conf."""
+"""The public listener and the console behind nginx with TLS, set up by the files in packaging/."""
 
 import base64
 import socket
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 import requests
+from console import DESK, PHONE, Console
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from http_message_signatures import HTTPMessageVerifier, algorithms
+from playwright.sync_api import expect
 
-SHIPPED = Path(__file__).parents[2] / "packaging/nginx.conf"
+PACKAGING = Path(__file__).parents[2] / "packaging"
 CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=bot "
     "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out fullchain.pem"
@@ -23,13 +26,14 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-@pytest.fixture
-def origin(node, tmp_path):
+@contextmanager
+def proxy(node, tmp_path, shipped):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     subprocess.run(CERTIFICATE.split(), cwd=tmp_path, check=True, capture_output=True)
-    server = SHIPPED.read_text().replace("listen 443", f"listen 127.0.0.1:{port}")
-    server = server.replace("/etc/ssl/bot.example", str(tmp_path)).replace("127.0.0.1:7879", node.public)
+    server = shipped.read_text().replace("listen 443", f"listen 127.0.0.1:{port}")
+    server = server.replace("/etc/ssl/bot.example", str(tmp_path))
+    server = server.replace("127.0.0.1:7879", node.public).replace("127.0.0.1:7878", node.api)
     folders = "".join(f"{kind}_temp_path {kind};" for kind in ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"])
     main = "daemon off; master_process off; pid nginx.pid; events {}"
     (tmp_path / "nginx.conf").write_text(f"{main} http {{ access_log off; {folders}\n{server} }}")
@@ -39,6 +43,32 @@ def origin(node, tmp_path):
             yield f"https://127.0.0.1:{port}"
         finally:
             nginx.terminate()
+
+
+@pytest.fixture
+def origin(node, tmp_path):
+    with proxy(node, tmp_path, PACKAGING / "nginx.conf") as origin:
+        yield origin
+
+
+def test_the_bot_page_reads_in_a_browser(browser, node, origin):
+    node.start(f'public.url = "{origin}"\nstories.enabled = true')
+    page = Console(browser, node, PHONE, origin).page
+    page.goto("/bot")
+    expect(page.locator("article#tr")).to_contain_text("ai-input=no")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["viewport"]["width"]
+
+
+def test_the_console_works_with_a_secure_cookie(browser, node, site, tmp_path):
+    node.start("", site.feed("/feed"))
+    with proxy(node, tmp_path, PACKAGING / "nginx-console.conf") as origin:
+        console = Console(browser, node, DESK, origin)
+        console.sign_in()
+        console.search("s1")
+        console.click("Pause")
+        console.sees("The source is paused")
+        assert console.page.url.startswith(origin)
+        assert [cookie["secure"] for cookie in console.page.context.cookies()] == [True]
 
 
 def test_the_page_the_addresses_and_the_signed_keys_come_through_and_nothing_else(node, origin, tmp_path):

@@ -11,6 +11,8 @@ from urllib.request import Request, urlopen
 
 import pytest
 from conftest import KIBAR, SETTINGS, Node
+from console import DESK, Console
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.skipif("PGPASSWORD" not in os.environ, reason="needs pg_virtualenv")
 # So many sites that each node holds some.
@@ -171,3 +173,10 @@ def test_idle_nodes_write_nothing_but_their_renewals(nodes):
     time.sleep(1)
     # Each of the two renews its lease twice a second.
     assert transactions() - before <= 4 * (time.monotonic() - began) + 5
+
+
+def test_the_console_lists_the_nodes(browser, nodes):
+    console = Console(browser, nodes[0], DESK)
+    console.sign_in()
+    expect(console.page.locator("td[data-column='Shards']")).to_have_text(["128", "128"])
+    console.sees("(this one)")

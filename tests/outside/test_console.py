@@ -1,54 +1,10 @@
-"""An operator's day in the console, in headless Chromium. SCREENSHOTS names a folder for pictures of each page."""
+"""An operator's day in the console, in headless Chromium."""
 
 import html
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PHONE = {"viewport": {"width": 375, "height": 700}, "color_scheme": "dark"}
-DESK = {"viewport": {"width": 1200, "height": 800}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-
-
-class Console:
-    def __init__(self, browser, node, screen):
-        self.page = browser.new_context(base_url=f"http://{node.api}", **screen).new_page()
-        self.width = screen["viewport"]["width"]
-
-    def sign_in(self):
-        """By the keyboard alone."""
-        self.page.goto("/")
-        expect(self.page.get_by_label("Token")).to_be_focused()
-        self.page.keyboard.type("test\n")
-        self.sees("Overview")
-
-    def sees(self, words):
-        expect(self.page.locator("main")).to_contain_text(words)
-        assert self.page.evaluate("document.documentElement.scrollWidth") <= self.width, self.page.url
-        if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=f"{folder}/{self.width}-{''.join(filter(str.isalnum, words))}.png", full_page=True)
-
-    def click(self, name):
-        role = self.page.get_by_role
-        role("link", name=name, exact=True).or_(role("button", name=name, exact=True)).first.click()
-
-    def fill(self, label, value):
-        self.page.get_by_label(label).first.fill(value)
-
-    def unfold(self, title):
-        self.page.locator("summary", has_text=title).press("Enter")
-
-    def search(self, words):
-        self.page.get_by_label("Search", exact=True).fill(words)
-        self.page.keyboard.press("Enter")
+from console import DESK, PHONE, Console
+from playwright.sync_api import expect
 
 
 @pytest.mark.parametrize("screen", [DESK, PHONE], ids=["desk", "phone"])
@@ -62,10 +18,9 @@ def test_an_operators_day(browser, node, site, screen, tmp_path):
     console.fill("URL of a feed", site.url + "/missing")
     console.click("Add")
     console.sees("HTTP 404")
-    console.page.go_back()
     console.fill("URL of a feed", site.feed("/" + "long" * 40, "Iğdır", "Second"))
     console.click("Add")
-    console.sees("Its last poll went well")
+    console.sees("It will be fetched in")
 
     console.unfold("Edit")
     console.fill("Your own title", "Daily")
@@ -114,10 +69,11 @@ def test_an_operators_day(browser, node, site, screen, tmp_path):
     console.click("Apply")
     console.sees("which has 2 sources")
     console.click("127.0.0.2")
+    console.sees("What we send to")
     console.sees("the editor, by mail")
     console.click("Clear…")
     console.click("Yes, do it")
-    console.sees("requests are cleared")
+    console.sees("request is cleared")
 
     console.search(source["id"])
     console.click("Remove…")
@@ -144,7 +100,7 @@ def test_the_link_only_looks_and_a_sites_markup_runs_and_loads_nothing_until_ask
     console.sees("<p>Inside<img")
     console.click("Sources")
     console.click("Sample")
-    console.sees("Disallowed by the * group: line 2")
+    console.sees("line 2 (Disallow: /feed) is meant for every bot, and does not stop a subscribed feed")
     assert console.page.locator("form[method=post]").count() == 0
 
     console.click("Post")
@@ -167,7 +123,7 @@ def test_lists_page_and_search_finds_names_sites_and_stories(browser, node, site
         feeds.append(site.feed(f"/{number}", f"Storm halts harbour ferries {more}").replace("127.0.0.2", name))
     addresses = ", ".join(f'"{name}" = "127.0.0.2"' for name in names)
     node.start(f"stories.enabled = true\nnetwork.resolve = {{ {addresses} }}", *feeds)
-    node.until(lambda: any(story["brief"] for story in node.rows("stories")))
+    node.until(lambda: any(story["sites"] == 3 for story in node.rows("stories")))
     console = Console(browser, node, PHONE)
     console.sign_in()
     console.click("Entries")
@@ -180,3 +136,70 @@ def test_lists_page_and_search_finds_names_sites_and_stories(browser, node, site
     console.click("Stories")
     console.page.get_by_role("link", name="Storm halts").first.click()
     console.sees("3 sites, 3 entries")
+
+
+def test_an_editor_changes_a_story(browser, node, site):
+    headlines = ["Storm halts harbour ferries"] * 3 + ["Museum reopens with dinosaurs"] * 2
+    feeds = [site.feed(f"/{n}", title).replace("127.0.0.2", f"s{n}.test") for n, title in enumerate(headlines)]
+    addresses = ", ".join(f'"s{n}.test" = "127.0.0.2"' for n in range(5))
+    node.start(f"stories.enabled = true\nnetwork.resolve = {{ {addresses} }}", *feeds)
+    node.until(lambda: sorted(story["sites"] for story in node.rows("stories")) == [2, 3])
+    storm, museum = node.rows("stories", "--order", "coverage")
+    console = Console(browser, node, DESK)
+    console.sign_in()
+    console.search(storm["id"])
+    console.unfold("Edit")
+    console.fill("Your own title", "Storm day")
+    console.page.get_by_label("Hide its brief").check()
+    console.click("Save")
+    console.sees("An editor has hidden its brief")
+    console.click("Detach")
+    console.sees("2 sites, 2 entries")
+    console.unfold("Merge another")
+    console.fill("That story's id", museum["id"])
+    console.click("Merge…")
+    console.sees("with its 2 entries")
+    console.click("Yes, do it")
+    console.sees("4 sites")
+    assert [story["title"] for story in node.rows("stories")] == ["Storm day"]
+    console.click("Undo all edits…")
+    console.click("Yes, do it")
+    console.sees("3 sites, 3 entries")
+
+
+def test_a_read_token_looks_and_a_phone_or_a_keyboard_reads_everything(browser, node, site):
+    text = html.escape("<p>A line of a long article.</p>" * 200)
+    item = f"<item><title>Long</title><link>/long</link><description>{text}</description></item>"
+    site.routes["/feed"] = (200, {}, f"<rss><channel><title>Daily Ferry</title>{item}</channel></rss>")
+    node.start('api.tokens.app = { token = "looker", role = "read" }', f"{site.url}/feed", site.feed("/other", "Short"))
+    node.until(lambda: len(node.rows("entries")) == 2)
+    console = Console(browser, node, PHONE)
+    console.sign_in("looker")
+    expect(console.page.locator("header")).to_contain_text("app (read)")
+    assert console.page.locator(".axis small").first.bounding_box()["height"] >= 12
+
+    console.click("Entries")
+    console.fill("Source", "ferry")
+    console.click("Filter")
+    console.lacks("Short")
+    expect(console.page.locator("tbody time")).to_contain_text("UTC")
+    console.click("Long")
+    assert console.page.locator("main form").count() == 0
+    console.page.get_by_role("link", name="Load pictures").focus()
+    console.page.keyboard.press("Tab")
+    console.page.keyboard.press("PageDown")
+    node.until(lambda: console.page.frames[1].evaluate("scrollY") > 0)
+
+
+def test_a_whole_article_is_taken_and_shown(browser, node, site):
+    paragraphs = "<p>The ferry left the harbour at dawn, with its crew, its cargo and a hundred passengers.</p>" * 12
+    site.routes["/Ferry"] = (200, {"Content-Type": "text/html"}, f"<html><body><article>{paragraphs}</article></body>")
+    node.start("", site.feed("/feed", "Ferry"), policy="full_text = true,")
+    node.until(lambda: node.rows("entries"))
+    console = Console(browser, node, DESK)
+    console.sign_in()
+    console.sees("api.token")
+    console.search(f"{site.url}/Ferry")
+    console.click("Ferry")
+    console.click("Take the whole article")
+    expect(console.page.frame_locator("iframe").locator("body")).to_contain_text("left the harbour")

@@ -6,7 +6,7 @@ mod reads;
 pub mod views;
 
 pub use commands::{ImportOptions, RefreshOptions};
-pub use reads::{EntryFilter, EntryOrder, PrivateEntries, SourceFilter, StoryFilter, StoryOrder};
+pub use reads::{EntryFilter, EntryOrder, HostFilter, PrivateEntries, SourceFilter, StoryFilter, StoryOrder};
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

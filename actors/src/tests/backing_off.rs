@@ -165,6 +165,6 @@ fn resetting_all_hosts_of_a_site_makes_no_host_of_the_pattern() {
     world.command(async |engine| {
         let reset = engine.commands.reset_host("*.a.test").await.unwrap();
         assert_eq!((reset.host.as_str(), reset.paused_until), ("x.a.test", None));
-        assert_eq!(engine.reads.hosts(false, None, 10).await.unwrap().items.len(), 1);
+        assert_eq!(engine.reads.hosts(crate::HostFilter::default(), None, 10).await.unwrap().items.len(), 1);
     });
 }

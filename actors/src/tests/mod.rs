@@ -2,7 +2,9 @@
 
 mod articles;
 mod backing_off;
+mod corrections;
 mod discovery;
+mod explanations;
 mod exports;
 mod faults;
 mod finding;

@@ -177,7 +177,7 @@ fn publisher_block_stops_queued_work_subdomains_redirects_and_feeds_hosted_elsew
     });
     world.run_for(DAY);
     assert!(world.web.paths("a.test").is_empty() && world.web.paths("burner").is_empty() && world.entries().is_empty());
-    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None, None).await.unwrap());
     world.run_for(HOUR);
     assert_eq!((world.titles(), world.web.paths("//a.test/feed").is_empty()), (vec!["One".to_owned()], false));
 }
@@ -236,16 +236,21 @@ fn publisher_purge_reaches_a_source_that_redirects_to_the_site() {
 }
 
 #[test]
-fn publisher_prefer_says_so_when_the_preferred_url_is_no_feed() {
+fn publisher_prefer_refuses_what_is_no_feed_and_says_so_when_it_becomes_none() {
     let world = World::new("");
     world.feeds("a.test", 1);
-    let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/page", page("")).parse().unwrap() };
-    world.command(async |engine| engine.commands.apply_request("a.test", prefer, None, false).await.unwrap());
+    let prefer = |reply| {
+        let request = PublisherRequest::Prefer { url: world.web.serve("http://a.test/page", reply).parse().unwrap() };
+        world.command(async |engine| engine.commands.apply_request("a.test", request, None, false).await.is_ok())
+    };
+    assert!(!prefer(page("")) && world.sources().len() == 1);
+    assert!(prefer(feed("")));
+    world.web.serve("http://a.test/page", page(""));
     world.round(false);
     assert!(world.sources()[1].error().unwrap().contains("clear the requests of a.test"));
     let why = world.command(async |engine| engine.reads.why("http://a.test/feed0").unwrap());
     assert!(why.reason.contains("that source is failing: it is a web page"), "{}", why.reason);
-    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None, None).await.unwrap());
     assert_eq!(world.sources()[1].error().unwrap(), "it is a web page, not a feed");
 }
 
@@ -270,7 +275,8 @@ fn publisher_clear_does_not_take_a_longer_name_for_the_site() {
         });
     }
     world.round(false);
-    let cleared = |site| world.command(async |engine| engine.commands.clear_requests(site, None).await.unwrap()).len();
+    let cleared =
+        |site| world.command(async |engine| engine.commands.clear_requests(site, None, None).await.unwrap()).len();
     assert_eq!([cleared("a.test"), cleared("media.test")], [0, 1]);
 }
 

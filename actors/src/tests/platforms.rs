@@ -79,7 +79,13 @@ fn platform_pauses_for_an_hour_at_most_across_a_restart_and_probes_with_a_host_t
     world.serve(async |engine| {
         assert_eq!(engine.reads.why(&blog(30)).unwrap().rule, Rule::Platform);
         assert_eq!(engine.reads.status().await.unwrap().paused_platforms, 1);
-        let first = engine.reads.hosts(true, None, 1).await.unwrap().items.remove(0);
+        let first = engine
+            .reads
+            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
+            .await
+            .unwrap()
+            .items
+            .remove(0);
         assert_eq!((first.host.as_str(), first.rule, first.slowdown), ("*.stack.test", Some(Rule::Platform), 2));
         sleep(HOUR + SECOND).await;
     });
@@ -108,7 +114,13 @@ fn crowded_platforms_count_all_polls_of_their_hosts_and_let_a_refresh_go_first()
     world.serve(async |engine| {
         import(engine, "ada", urls.clone()).await;
         sleep(10 * SECOND).await;
-        let first = engine.reads.hosts(true, None, 1).await.unwrap().items.remove(0);
+        let first = engine
+            .reads
+            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
+            .await
+            .unwrap()
+            .items
+            .remove(0);
         assert!(first.crowded.unwrap().starts_with("*.stack.test is 20 min behind"));
         engine.commands.refresh(urls[599].clone(), Default::default()).await.unwrap();
         sleep(9 * SECOND).await;
@@ -137,7 +149,16 @@ fn platform_pause_is_lifted_by_a_reset_of_its_domain() {
         sleep(10 * SECOND).await;
         engine.commands.reset_host("*.stack.test").await.unwrap();
         serve_blogs(&world, 0..5, &feed(""));
-        assert_eq!(engine.reads.hosts(true, None, 10).await.unwrap().items.len(), 0);
+        assert_eq!(
+            engine
+                .reads
+                .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 10)
+                .await
+                .unwrap()
+                .items
+                .len(),
+            0
+        );
     });
 }
 
@@ -252,7 +273,13 @@ fn crowded_hosts_tell_true_times_and_give_a_newcomer_a_turn() {
         import(engine, "hoarder", (0..200).map(url)).await;
         sleep(MINUTE).await;
         let told = [20, 100, 199].map(|n| (n, engine.reads.why(&url(n)).unwrap()));
-        let host = engine.reads.hosts(true, None, 1).await.unwrap().items.remove(0);
+        let host = engine
+            .reads
+            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
+            .await
+            .unwrap()
+            .items
+            .remove(0);
         assert!(host.crowded.unwrap().starts_with("a.test is 32 min behind"));
         assert_eq!(engine.reads.status().await.unwrap().crowded_hosts, 1);
         import(engine, "newcomer", [url(1000)]).await;

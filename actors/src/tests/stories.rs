@@ -1,4 +1,5 @@
 use kibar_core::model::records::{BriefMethod, Story};
+use kibar_core::outcome::editor::StoryEdit;
 use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
@@ -10,8 +11,15 @@ const WITH_MODEL: &str = "stories.enabled = true\nstories.endpoint = 'http://mod
 
 fn cover(world: &World, site: usize) -> String {
     let item = format!(
-        "<item><title>Storm halts harbour ferries, {}</title><link>/1</link></item>",
-        ["say pilots", "winds rise", "port shut", "crews wait", "quay floods"][site]
+        "<item><title>Storm halts harbour ferries, {}</title><link>/1</link><description>{}</description></item>",
+        ["say pilots", "winds rise", "port shut", "crews wait", "quay floods"][site],
+        [
+            "Ferries stopped at dawn.",
+            "Gusts tore moorings.",
+            "Trains carry extra passengers.",
+            "Buses replace boats.",
+            ""
+        ][site]
     );
     world.web.serve(&format!("http://site{site}.test/feed"), feed(&item))
 }
@@ -65,14 +73,21 @@ fn report_crash(world: &World, dead: u32) {
 
 fn report_crash_at(world: &World, dead: [u32; 3], link: &str) {
     for (site, wording) in CRASH.into_iter().enumerate() {
-        let item = item(&wording.replace('#', &dead[site].to_string()), link);
+        let more = [
+            "",
+            "<description>Police shut both lanes.</description>",
+            "<description>Its driver was questioned.</description>",
+        ];
+        let item = item(&wording.replace('#', &dead[site].to_string()), link)
+            .replace("</item>", &format!("{}</item>", more[site]));
         world.subscribe([world.web.serve(&format!("http://site{site}.test/feed"), feed(&item))]);
     }
 }
 
 fn all_that_is_said(world: &World) -> String {
     let [story] = stories(world).try_into().unwrap();
-    format!("{:?} {:?} {:?}", story.title, story.sources, story.brief.unwrap().bullets)
+    let titles = Vec::from_iter(story.sources.iter().map(|outlet| &outlet.title));
+    format!("{:?} {titles:?} {:?}", story.title, story.brief.unwrap().bullets)
 }
 
 #[test]
@@ -98,7 +113,7 @@ fn brief_drops_what_a_page_said_before_the_title_was_corrected() {
     assert!(world.entries().iter().all(|entry| entry.summary.is_some()));
     report_crash(&world, 4);
     world.round(true);
-    assert!(world.entries().iter().all(|entry| entry.summary.is_none()));
+    assert!(world.entries().iter().filter_map(|entry| entry.summary.as_ref()).all(|summary| !summary.contains("30")));
     assert!(!all_that_is_said(&world).contains("30"));
 }
 
@@ -274,4 +289,128 @@ fn brief_falls_back_when_the_model_answers_badly_or_never() {
         world.run_for(HOUR);
         assert_eq!((method(&world), world.web.paths(MODEL).len() > 1), (Some(BriefMethod::Extract), is_asked_again));
     }
+}
+
+#[test]
+fn brief_is_asked_for_with_more_tokens_after_a_model_stops_in_mid_sentence() {
+    let world = World::new(WITH_MODEL);
+    world.web.route(MODEL, |request| match request.body.as_ref().unwrap().contains("max_completion_tokens") {
+        true => answer("- Ferries stopped.\n- Winds rose.\n- The port shut."),
+        false => Reply::ok(r#"{"choices": [{"finish_reason": "length", "message": {"content": "- Ferries st"}}]}"#),
+    });
+    world.subscribe((0..3).map(|site| cover(&world, site)));
+    world.round(false);
+    assert_eq!(method(&world), Some(BriefMethod::Model));
+}
+
+fn sent_to_the_model(world: &World) -> String {
+    world.web.select(MODEL, |seen| seen.request.body.clone().unwrap()).concat()
+}
+
+#[test]
+fn no_briefs_keeps_a_sites_words_from_the_model_however_it_says_so() {
+    let world = World::new(&format!("{WITH_MODEL}\npolicy.pages = 'new'"));
+    world.web.serve(MODEL, answer(""));
+    world.robots("site1.test", "User-agent: *\nContent-Signal: ai-input=no");
+    world.web.serve("http://site2.test/1", page("<meta name=robots content=noai>").taking(20 * SECOND));
+    world.subscribe((0..5).map(|site| cover(&world, site)));
+    let own = item("Storm halts harbour ferries, quay floods", "/1");
+    world.web.serve("http://site4.test/feed", feed(&own).with("x-robots-tag", "noai"));
+    world.command(async |engine| {
+        engine.commands.apply_request("site3.test", PublisherRequest::NoBriefs, None, false).await.unwrap()
+    });
+    world.run_for(5 * MINUTE);
+    let sent = sent_to_the_model(&world);
+    assert!(sent.contains("say pilots") && (1..5).all(|site| !sent.contains(&format!("site{site}"))), "{sent}");
+    assert_eq!((stories(&world)[0].sites, method(&world)), (5, None));
+}
+
+#[test]
+fn no_briefs_takes_a_sites_words_out_of_the_briefs_that_have_them() {
+    let world = World::new("stories.enabled = true");
+    world.subscribe((0..4).map(|site| cover(&world, site)));
+    world.round(false);
+    let bullets = || stories(&world)[0].brief.iter().flat_map(|brief| brief.bullets.clone()).collect::<String>();
+    let quoted = ["dawn", "moorings", "Trains", "Buses"];
+    let site = quoted.iter().position(|word| bullets().contains(word)).unwrap();
+    world.command(async |engine| {
+        engine
+            .commands
+            .apply_request(&format!("site{site}.test"), PublisherRequest::NoBriefs, None, false)
+            .await
+            .unwrap()
+    });
+    assert!(!bullets().is_empty() && !bullets().contains(quoted[site]));
+
+    let site = quoted.iter().position(|word| bullets().contains(word)).unwrap();
+    world.robots(&format!("site{site}.test"), "User-agent: *\nContent-Signal: ai-input=no");
+    world.run_for(DAY + 20 * HOUR);
+    assert!(!bullets().contains(quoted[site]));
+}
+
+fn edit(world: &World, story: &Story, edit: StoryEdit) -> Option<Story> {
+    world.command(async |engine| engine.commands.edit_story(story.id.to_string(), edit).await.unwrap().story)
+}
+
+#[test]
+fn editor_outlasts_new_entries_and_restarts_until_it_is_reset() {
+    let world = World::new("stories.enabled = true");
+    let museum =
+        |site: &str| world.web.serve(&format!("http://{site}.test/feed"), feed(&item("Museum reopens today", "/1")));
+    world.subscribe((0..4).map(|site| cover(&world, site)).chain(["a", "b"].map(museum)));
+    world.round(false);
+    let mut both = stories(&world);
+    both.sort_by_key(|story| story.sites);
+    let [other, storm] = both.try_into().unwrap();
+    let stray = storm.entries[0];
+    let changes = StoryEdit {
+        title: Some("Storm day".into()),
+        hides_brief: Some(true),
+        merge: vec![other.id.to_string()],
+        detach: vec![stray.to_string()],
+        resets: false,
+    };
+    edit(&world, &storm, changes);
+    assert!(world.changes().any(|change| matches!(change, Change::Delete(delete) if delete.into == Some(storm.id))));
+    world.subscribe([cover(&world, 4)]);
+    world.round(false);
+    let [story] = stories(&world).try_into().unwrap();
+    assert_eq!((story.title.as_deref(), story.brief, story.entries.len()), (Some("Storm day"), None, 6));
+    assert!(!story.entries.contains(&stray));
+
+    let story = edit(&world, &storm, StoryEdit { resets: true, ..StoryEdit::default() }).unwrap();
+    assert!(story.title.unwrap().starts_with("Storm halts") && story.brief.is_some() && story.entries.len() == 5);
+    assert_eq!(stories(&world).len(), 2);
+}
+
+#[test]
+fn editor_merges_hold_while_the_node_that_grouped_both_stories_runs_on() {
+    let world = World::new("stories.enabled = true");
+    let museum =
+        |site: &str| world.web.serve(&format!("http://{site}.test/feed"), feed(&item("Museum reopens today", "/1")));
+    world.subscribe((0..2).map(|site| cover(&world, site)).chain(["a", "b"].map(museum)));
+    world.serve(async |engine| {
+        sleep(MINUTE).await;
+        let changes = StoryEdit { merge: vec!["t1".into()], ..StoryEdit::default() };
+        engine.commands.edit_story("t2".into(), changes).await.unwrap();
+        for url in [cover(&world, 2), museum("c")] {
+            engine.commands.add(&url, None, Default::default(), None).await.unwrap();
+        }
+        sleep(MINUTE).await;
+    });
+    assert_eq!(Vec::from_iter(stories(&world).iter().map(|story| (story.id.number, story.sites))), [(2, 6)]);
+}
+
+#[test]
+fn editor_ends_a_story_of_two_for_good_by_detaching_one() {
+    let world = World::new("stories.enabled = true");
+    world.subscribe((0..2).map(|site| cover(&world, site)));
+    world.round(false);
+    let [story] = stories(&world).try_into().unwrap();
+    assert_eq!(
+        edit(&world, &story, StoryEdit { detach: vec![story.entries[0].to_string()], ..StoryEdit::default() }),
+        None
+    );
+    world.round(false);
+    assert_eq!(stories(&world), []);
 }

@@ -92,11 +92,11 @@ fn redirect_onto_another_source_keeps_that_one_while_either_has_a_subscriber() {
 fn publisher_prefer_names_the_replacement_until_it_is_cleared() {
     let world = World::new("");
     subscribe(&world, "ada", FEED, "");
-    let prefer = PublisherRequest::Prefer { url: "http://a.test/chosen".parse().unwrap() };
+    let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
     world.command(async |engine| engine.commands.apply_request("a.test", prefer, None, false).await.unwrap());
     let [held, chosen] = world.sources().try_into().unwrap();
     assert_eq!(held.record().same_as, Some(chosen.id));
-    world.command(async |engine| engine.commands.clear_requests("a.test", None).await.unwrap());
+    world.command(async |engine| engine.commands.clear_requests("a.test", None, None).await.unwrap());
     assert_eq!(world.sources()[0].record().same_as, None);
 }
 

@@ -1,5 +1,7 @@
 use kibar_core::model::records::DeleteReason;
+use kibar_core::outcome::{publishers, takedowns};
 use kibar_core::politeness::publisher::PublisherRequest;
+use kibar_core::politeness::withdrawal::Withdrawal;
 use kibar_store::Change;
 
 use super::*;
@@ -125,4 +127,59 @@ fn requests_of_a_whole_site_come_in_order() {
     let requests = world.command(async |engine| engine.reads.requests("*.a.test", None).await.unwrap().items);
     let feeds = requests.iter().map(|sent| sent.url.as_str()).filter(|url| url.contains("feed"));
     assert_eq!(Vec::from_iter(feeds), ["http://news.a.test/feed0", "http://a.test/feed0"]);
+}
+
+fn dated(title: &str, link: &str) -> String {
+    item(title, link).replace("</item>", "<pubDate>Tue, 05 Mar 2019 10:00:00 GMT</pubDate></item>")
+}
+
+#[test]
+fn withdraw_holds_under_a_new_slug_and_the_mobile_and_amp_addresses() {
+    let world = World::new("");
+    publish(&world, FEED, &[dated("Named", "/named-7"), dated("Other", "/other")]);
+    publish(&world, "http://a.test/local", &[dated("Named", "/local/named-7")]);
+    publish(&world, "http://b.test/feed", &[item("Copy", "http://a.test/named-7/amp"), dated("Named", "/own")]);
+    assert_eq!(withdraw(&world, "https://m.a.test/named-7"), 3);
+    publish(&world, "http://a.test/latest", &[dated("Named", "/new-slug-7"), item("Amp", "http://amp.a.test/named-7")]);
+    assert_eq!(world.titles(), ["Named", "Other"]);
+}
+
+#[test]
+fn withdraw_is_not_led_to_another_article_by_a_strangers_feed() {
+    let world = World::new("");
+    publish(&world, FEED, &[item("Wrong", "/wrong"), dated("Right", "/right")]);
+    publish(&world, "http://stranger.test/feed", &[dated("Right", "http://a.test/wrong")]);
+    assert_eq!(withdraw(&world, "http://a.test/wrong"), 2);
+    assert_eq!(world.titles(), ["Right"]);
+}
+
+#[test]
+fn withdraw_is_undone_by_the_next_poll_of_an_unchanged_feed() {
+    let world = World::new("");
+    publish(&world, FEED, &[item("Back", "/1")]);
+    withdraw(&world, "http://a.test/1");
+    publish(&world, "http://b.test/feed", &[item("Back too", "http://a.test/1")]);
+    world.command(async |engine| engine.commands.undo_withdrawal("http://a.test/1").await.unwrap());
+    world.round(true);
+    assert_eq!(world.titles(), ["Back", "Back too"]);
+}
+
+#[test]
+fn withdraw_and_purge_finish_by_themselves_after_a_stop() {
+    let world = World::new("");
+    publish(&world, FEED, &[item("Wrong", "/1"), item("Right", "/2"), item("Theirs", "http://b.test/1")]);
+    publish(&world, "http://b.test/feed", &[item("Own", "/2")]);
+    world.command(async |engine| {
+        let only_the_first_steps = engine.lifecycle.crawl.writer.write(|state, context| {
+            let withdrawal =
+                Withdrawal { url: "http://a.test/1".parse().ok(), entry: None, at: context.wall, note: None };
+            takedowns::record(state, context, &withdrawal)?;
+            publishers::record_request(state, context, "b.test", &PublisherRequest::Block, None, true)
+        });
+        only_the_first_steps.await.unwrap();
+    });
+    assert_eq!(world.entries().len(), 4);
+    world.command(async |engine| engine.commands.finish_takedowns().await.unwrap());
+    assert_eq!(world.titles(), ["Right"]);
+    assert!(matches!(purge(&world, "test"), Err(Error::Invalid(why)) if why.contains("many sites")));
 }

@@ -112,6 +112,15 @@ fn as_far_as_vouched(state: &Tables, occurrence: &Occurrence) -> Loaded<Occurren
     Ok(Occurrence { post: occurrence.post.filter(|_| is_own), ..occurrence.clone() })
 }
 
+/// Returns how many of the entries a withdrawal would cover, with their copies among them.
+pub fn count_covered(state: &Tables, withdrawal: &Withdrawal, ids: &BTreeSet<EntryId>) -> Loaded<usize> {
+    let stored = Vec::from_iter(all(ids.iter().map(|id| stored_occurrence(state, id)))?.into_iter().flatten());
+    let mut withdrawals = Withdrawals::default();
+    withdrawals.add(withdrawal);
+    stored.iter().for_each(|occurrence| withdrawals.extend_to_copies_of(occurrence));
+    Ok(stored.iter().filter(|occurrence| withdrawals.cover(occurrence)).count())
+}
+
 /// Returns those of the entries that are banned.
 pub fn banned(state: &Tables, ids: &[EntryId]) -> Loaded<Vec<Occurrence>> {
     let stored = all(ids.iter().map(|id| stored_occurrence(state, id)))?.into_iter().flatten();

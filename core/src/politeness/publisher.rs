@@ -62,7 +62,7 @@ pub struct StandingRequest {
 
 /// The shortest times that the publishers of a host allow. Zero is no limit.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct RequestedPace {
+pub struct RequestedPace {
     pub interval: Duration,
     pub gap: Duration,
 }
@@ -139,7 +139,7 @@ impl Publishers {
         requests.any(|standing| standing.is_purge) || self.withdrawals.cover(occurrence)
     }
 
-    pub(crate) fn pace(&self, host: &str) -> RequestedPace {
+    pub fn pace(&self, host: &str) -> RequestedPace {
         let mut pace = RequestedPace::default();
         for (_, request) in self.requests_for(host) {
             if let PublisherRequest::Slow { interval, gap } = request {

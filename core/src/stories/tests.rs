@@ -1,31 +1,49 @@
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use super::coverage::Coverage;
 use super::model::Dialect;
 use super::*;
+use crate::languages::Language;
 use crate::model::entry::{EntryFields, StoredEntry};
-use crate::model::ids::{ArticleKey, EntryId, StoryId};
-use crate::model::records::{BriefMethod, Entry};
+use crate::model::ids::{EntryId, StoryId};
+use crate::model::records::{Brief, BriefMethod};
 use crate::time::{DAY, HOUR, Jitter, Time};
 
 const NOW: Time = Time::from_secs(1_700_000_000);
 
-fn entry(number: u64, title: &str, summary: &str) -> Entry {
+fn entry(number: u64, title: &str, summary: &str) -> StoredEntry {
     let summary = Some(summary.to_owned()).filter(|summary| !summary.is_empty());
-    let id = EntryId { source: 1, number };
-    Entry {
-        id,
-        article: ArticleKey { hash: number },
-        title: Some(title.into()),
-        summary,
-        first_seen: NOW,
-        ..Entry::default()
-    }
+    let url = Some(format!("http://site{number}.test/1"));
+    let fields = EntryFields { title: Some(title.into()), summary, url, ..EntryFields::default() };
+    StoredEntry::new(EntryId { source: 1, number }, fields.into(), NOW)
+}
+
+fn aged(mut entry: StoredEntry, age: Duration) -> StoredEntry {
+    Arc::make_mut(&mut entry.fields).published = Some(NOW - age);
+    entry
 }
 
 fn report(number: u64, title: &str, summary: &str) -> Report {
-    let entry = entry(number, title, summary);
-    Report { entry: entry.id, title: title.into(), summary: entry.summary }
+    Report::of(&entry(number, title, summary)).unwrap()
+}
+
+fn coverage(entries: &[StoredEntry]) -> Coverage {
+    Coverage::of(&Vec::from_iter(entries))
+}
+
+fn language_of(reports: &[Report]) -> &'static Language {
+    Language::of(&String::from_iter(reports.iter().map(Report::text)), None)
+}
+
+fn extract(reports: &[Report]) -> Option<Brief> {
+    brief::extract(reports, language_of(reports))
+}
+
+fn read(content: impl Into<serde_json::Value>, reports: &[Report]) -> Result<Brief, &'static str> {
+    let body = serde_json::json!({"choices": [{"message": {"content": content.into()}}]});
+    model::read_answer(body.to_string().as_bytes(), reports, language_of(reports))
 }
 
 /// The stories of these titles, each as their places in the list.
@@ -39,7 +57,7 @@ fn stories(titles: &[&str]) -> Vec<Vec<u64>> {
     stories
 }
 
-fn headline(entry: &Entry) -> Headline {
+fn headline(entry: &StoredEntry) -> Headline {
     Headline::of(entry, NOW).unwrap()
 }
 
@@ -122,20 +140,14 @@ fn brief_and_title_come_only_from_reports_near_the_centre() {
         "Leeds homes are whole after the quake",
         "Insurers ponder their premiums",
     ];
-    let stored = |(number, title): (u64, &str)| {
-        let url = Some(format!("http://site{number}.test/1"));
-        let fields = EntryFields { title: Some(title.into()), url, ..EntryFields::default() };
-        StoredEntry::new(EntryId { source: 1, number }, fields.into(), NOW)
-    };
-    let entries = Vec::from_iter((0..).zip(titles).map(stored));
-    let coverage = Coverage::of(&Vec::from_iter(&entries));
-    assert_eq!(Vec::from_iter(coverage.reports.iter().map(|report| report.entry.number)), [1, 0, 3]);
+    let coverage = coverage(&Vec::from_iter((0..).zip(titles).map(|(number, title)| entry(number, title, ""))));
+    assert_eq!(Vec::from_iter(coverage.material(|_| true).iter().map(|report| report.entry.number)), [1, 0, 3]);
     assert_eq!(coverage.outlets.len(), 5);
 }
 
 #[test]
 fn story_spans_48_hours_keeps_its_id_and_is_then_forgotten() {
-    let ferry = |number, age| Entry { published: Some(NOW - age), ..entry(number, "Storm halts harbour ferries", "") };
+    let ferry = |number, age| aged(entry(number, "Storm halts harbour ferries", ""), age);
     let mut grouper = Grouper::new(7);
     grouper.restore(&headline(&ferry(1, HOUR)), StoryId { number: 7 });
     grouper.add(vec![headline(&ferry(2, 2 * HOUR)), headline(&ferry(3, 3 * DAY))]);
@@ -159,7 +171,7 @@ fn reports() -> [Report; 3] {
 
 #[test]
 fn brief_is_three_different_sentences_of_the_sources() {
-    let brief = brief::extract(&reports()).unwrap();
+    let brief = extract(&reports()).unwrap();
     assert_eq!((brief.method, brief.bullets[0].as_str()), (BriefMethod::Extract, "Storm halts harbour ferries"));
     assert!(
         brief.bullets[1..]
@@ -167,7 +179,7 @@ fn brief_is_three_different_sentences_of_the_sources() {
             .all(|bullet| reports().iter().any(|entry| entry.summary.iter().any(|s| s.contains(bullet)))),
         "{brief:?}"
     );
-    assert_eq!(brief::extract(&[1, 2, 3].map(|n| report(n, "The very same wire headline", ""))), None);
+    assert_eq!(extract(&[1, 2, 3].map(|n| report(n, "The very same wire headline", ""))), None);
 }
 
 #[test]
@@ -179,28 +191,110 @@ fn brief_is_made_again_only_after_material_growth() {
 
 #[test]
 fn a_models_answer_is_checked() {
-    let read = |content: &str| {
-        model::read_answer(
-            serde_json::json!({"choices": [{"message": {"content": content}}]}).to_string().as_bytes(),
-            &reports(),
-        )
-    };
-    assert_eq!(
-        read("Here it is:\n1. Ferries stopped.\n\n2. Winds hit 70.\n3. 1200 waited.").unwrap().bullets[2],
-        "1200 waited."
-    );
+    let chatty = "Here it is:\n1. Ferries stopped.\n\n2. Winds hit 70.\n3. 1200 were stranded.";
+    assert_eq!(read(chatty, &reports()).unwrap().bullets[2], "1200 were stranded.");
     for (last, fault) in [
         ("", "three bullets"),
         ("- 12 drowned.", "figure"),
         ("- A million waited.", "figure"),
+        ("- Dozens waited.", "figure"),
         ("- See example.com.", "link"),
         ("- See http://a.test/x", "link"),
         ("- <b>Now</b>", "markup"),
-        ("- One.", "repeats"),
+        ("- The ferries stopped.", "repeats"),
+        ("- Mayor Dunn blamed the storm.", "name"),
         (&format!("- {}", "word ".repeat(60)), "too long"),
     ] {
-        assert!(read(&format!("- One.\n- Two.\n{last}")).unwrap_err().contains(fault), "{last}");
+        let answer = format!("- Ferries stopped.\n- Passengers were stranded.\n{last}");
+        assert!(read(answer, &reports()).unwrap_err().contains(fault), "{last}");
     }
+}
+
+#[test]
+fn brief_by_a_model_keeps_to_the_language_names_and_numbers_of_turkish_sources() {
+    let reports =
+        [report(1, "Afrin'de 3 bin 393 terörist etkisiz hale getirildi", "TSK, kentin kuşatıldığını açıkladı.")];
+    let answer = |first: &str| format!("- {first}\n- Afrin kuşatıldı.\n- Açıklamayı TSK yaptı.");
+    assert!(read(answer("3.393 terörist etkisiz hale getirildi."), &reports).is_ok());
+    assert!(read(answer("Kırk asker yaralandı."), &reports).unwrap_err().contains("figure"));
+    assert!(read(answer("Bakan Yılmaz harekatı övdü."), &reports).unwrap_err().contains("name"));
+    let in_english = "- The city of Afrin is surrounded.\n- 3,393 were neutralised.\n- TSK said so.";
+    assert!(read(in_english, &reports).unwrap_err().contains("language"));
+    let chunks =
+        serde_json::json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": answer("Harekat sürüyor.")}]);
+    assert_eq!(read(chunks, &reports).unwrap().bullets[0], "Harekat sürüyor.");
+}
+
+#[test]
+fn brief_gives_no_fact_three_times_and_no_bait() {
+    let same_fact = [
+        report(1, "Merkez Bankası faizi yüzde 45'e çıkardı", "Faiz ne kadar oldu? İşte detaylar."),
+        report(2, "TCMB politika oranını yüzde 45'e yükseltti", "Ayrıntılar ve uzman yorumları için tıklayınız."),
+        report(3, "Kurul toplantısından yüzde 45 kararı", ""),
+    ];
+    assert_eq!(extract(&same_fact), None);
+}
+
+fn mine(number: u64, dead: u32, age: Duration) -> StoredEntry {
+    let wordings = ["Son dakika: Soma'da madende patlama, # ölü", "Soma'da maden patlamasında # işçi öldü"];
+    aged(entry(number, &wordings[number as usize % 2].replace('#', &dead.to_string()), ""), age)
+}
+
+#[test]
+fn latest_is_the_last_count_that_two_sites_give() {
+    let mut entries = Vec::from_iter((0..6).map(|number| mine(number, 2, 3 * HOUR)));
+    let mut title_after = |entry| {
+        entries.push(entry);
+        coverage(&entries).title(Some("Soma'da madende patlama, 2 ölü")).unwrap()
+    };
+    assert_eq!(title_after(mine(6, 157, 2 * HOUR)), "Soma'da madende patlama, 2 ölü");
+    assert!(title_after(mine(7, 157, 2 * HOUR)).contains("157"));
+    assert!(title_after(mine(8, 2, HOUR)).contains("157"), "a late reprint");
+    assert!(title_after(StoredEntry { recounted: Some(NOW), ..mine(9, 151, 3 * HOUR) }).contains("151"));
+}
+
+#[test]
+fn latest_lets_no_column_and_no_other_number_change_a_title() {
+    let mut column = entry(0, "Sındırgı'da 5,1 büyüklüğünde deprem ve biz", "");
+    Arc::make_mut(&mut column.fields).categories.push("Yazarlar".into());
+    let live = StoredEntry { recounted: Some(NOW), ..entry(3, "CANLI | Sındırgı'da deprem: 3 ölü", "") };
+    let reports = ["Sındırgı'da 5,1 büyüklüğünde deprem", "Sındırgı'da 5,1'lik deprem korkuttu"];
+    let coverage = coverage(&[column, entry(1, reports[0], ""), entry(2, reports[1], ""), live]);
+    assert!(reports.contains(&coverage.title(None).unwrap().as_str()));
+    assert!(coverage.material(|_| true).iter().all(|report| report.entry.number != 0));
+    assert_eq!(coverage.outlets.len(), 4);
+}
+
+#[test]
+fn story_counts_reprints_once_and_ranks_by_own_and_fresh_reports() {
+    let agency = "Isparta'dan yapılan gül yağı ihracatı geçen yıla göre arttı.";
+    let reprints = coverage(&Vec::from_iter((0..9).map(|number| entry(number, &format!("Gül {number}"), agency))));
+    let own = |age| coverage(&[mine(0, 2, age), mine(1, 2, age)]);
+    assert_eq!([reprints.own_texts, own(HOUR).own_texts], [1, 2]);
+    assert!(own(HOUR).heat > reprints.heat && reprints.heat > own(DAY).heat);
+}
+
+#[test]
+fn story_keeps_apart_raids_of_one_kind_in_different_cities() {
+    let raid = |(number, city): (u64, &str)| {
+        let summary =
+            "Fetullahçı Terör Örgütü (FETÖ/PDY) soruşturması kapsamında gözaltına alınan şüpheliler tutuklandı.";
+        headline(&entry(number, &format!("{city} FETÖ operasyonu"), &format!("{city} {summary}")))
+    };
+    let mut grouper = Grouper::new(0);
+    grouper.add((0..).zip(["Manisa'da", "Bartın'da", "Samsun'da", "Bartın'da"]).map(raid).collect());
+    let [story] = &grouper.take_grown()[..] else { panic!("not one story") };
+    assert!(story.all.len() == 2 && story.all.iter().all(|entry| entry.number % 2 == 1));
+}
+
+#[test]
+fn an_endpoint_whose_answers_are_useless_is_called_less_and_less() {
+    let mut budget = budget::Budget::default();
+    let rests = Vec::from_iter((0..7).map(|_| {
+        budget.answered(false, NOW, Jitter(0));
+        budget.next_call(1).since(NOW).as_secs()
+    }));
+    assert_eq!(rests, [0, 0, 0, 0, 0, 30, 60]);
 }
 
 #[test]
@@ -215,7 +309,10 @@ fn headlines_reach_the_model_only_as_data() {
     let request: serde_json::Value =
         serde_json::from_str(&model::request(None, Dialect::Classic, &[report(1, title, "")])).unwrap();
     let reports: serde_json::Value = serde_json::from_str(request["messages"][1]["content"].as_str().unwrap()).unwrap();
-    assert_eq!(reports[0]["title"], title);
+    assert_eq!(
+        [&reports[0]["title"], &reports[0]["site"], &reports[0]["time"]],
+        [title, "site1.test", &NOW.to_string()]
+    );
     assert!(!request["messages"][0].to_string().contains("Ignore"));
 }
 

@@ -61,7 +61,14 @@ pub fn every_kind_of_row_comes_back_after_reopening_and_can_be_deleted(backend: 
     let request = PublisherRequest::Slow { interval: Span(DAY), gap: None };
     publishers.set(
         "a.test",
-        StandingRequest { request, at: NOW, note: Some("by mail".into()), source: None, is_purge: false },
+        StandingRequest {
+            request,
+            at: NOW,
+            note: Some("by mail".into()),
+            source: None,
+            is_purge: false,
+            is_purging: false,
+        },
     );
     write(&backend.open(), |state| state.set_publishers(publishers.clone()));
     assert_eq!(*backend.open().publishers(), publishers);

@@ -107,7 +107,12 @@ pub fn stem(word: &str, (tag, language): (&str, Language)) -> String {
     let word = &word[..word.floor_char_boundary(WORD_BYTES)];
     let word = if language == Language::Turkish { word.replace('I', "ı") } else { word.into() };
     let stemmer = TextAnalyzer::builder(RawTokenizer::default()).filter(Stemmer::new(language)).build();
-    format!("{tag}:{}", folded(&through(stemmer, &word.replace('İ', "i").to_lowercase())))
+    let mut stem = through(stemmer.clone(), &word.replace('İ', "i").to_lowercase());
+    // The Turkish stemmer makes deprem of depremler, and depre of deprem.
+    if language == Language::Turkish {
+        stem = through(stemmer, &stem);
+    }
+    format!("{tag}:{}", folded(&stem))
 }
 
 /// The term for the first letters of a folded word.

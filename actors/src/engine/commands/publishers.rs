@@ -32,13 +32,7 @@ impl Commands {
         note: Option<String>,
         purge: bool,
     ) -> Result<Vec<SourceView>> {
-        if purge {
-            self.refuse_article(site)?;
-        }
-        let site = typed_site(site)?;
-        if purge && !urls::is_one_site(&site) {
-            return Err(Error::Invalid(format!("{site} is an ending that many sites share; name one site")));
-        }
+        let site = self.check_request(site, &request, purge).await?;
         let note = typed_note(note);
         let kind = request.kind();
         let host = site.clone();
@@ -57,6 +51,38 @@ impl Commands {
         };
         self.writer.sync().await?;
         Ok(affected)
+    }
+
+    /// Refuses a request that would not do what is meant, and otherwise returns the name of its site.
+    pub async fn check_request(&self, site: &str, request: &PublisherRequest, purge: bool) -> Result<String> {
+        if purge {
+            self.refuse_article(site)?;
+        }
+        let site = typed_site(site)?;
+        if purge && !urls::is_one_site(&site) {
+            return Err(Error::Invalid(format!("{site} is an ending that many sites share; name one site")));
+        }
+        if let PublisherRequest::Prefer { url } = request {
+            self.require_working_source(url.as_str()).await?;
+        }
+        Ok(site)
+    }
+
+    /// All of a site's other sources will be held in its favour.
+    async fn require_working_source(&self, url: &str) -> Result<()> {
+        let known = self.node.store.try_read(|state| lookup::find(state, url))??;
+        if known.is_some_and(|source| source.health.has_succeeded && source.health.failures == 0) {
+            return Ok(());
+        }
+        match self.check(url, None).await?.error {
+            Some(error) => Err(Error::Refused(format!("{url} cannot be the site's only source: {error}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// How many sources a request of this site would touch.
+    pub async fn count_sources_of(&self, site: String) -> Result<usize> {
+        Ok(self.sources_where(move |source| source.belongs_to(&site)).await?.len())
     }
 
     /// Withdraws the entries of a site's sources, and its entries in others, and returns those sources. Readers keep
@@ -107,28 +133,34 @@ impl Commands {
     }
 
     /// Every source is looked at, because one that is hosted elsewhere may belong to the site.
+    async fn sources_where(&self, is_affected: impl Fn(&Source) -> bool + Send + 'static) -> Result<Vec<SourceId>> {
+        self.node
+            .in_background(move |store| {
+                let mut ids = Vec::new();
+                for source in store.sources(SourceScope::All, SourceId::default()) {
+                    let source = source?;
+                    if is_affected(&source) {
+                        ids.push(source.id);
+                    }
+                }
+                Ok(ids)
+            })
+            .await
+    }
+
     async fn update_sources(
         &self,
         is_affected: impl Fn(&Source) -> bool + Send + 'static,
         purge: bool,
     ) -> Result<Vec<SourceView>> {
-        let ids = self.node.in_background(move |store| {
-            let mut ids = Vec::new();
-            for source in store.sources(SourceScope::All, SourceId::default()) {
-                let source = source?;
-                if is_affected(&source) {
-                    ids.push(source.id);
-                }
-            }
-            Ok(ids)
-        });
+        let ids = self.sources_where(is_affected).await?;
         let update = move |state: &mut State, context: &Context, id| {
             if purge {
                 publishers::begin_purge(state, id)?;
             }
             publishers::apply_to_source(state, context, id)
         };
-        let updated = self.writer.apply_to_each(&ids.await?, update).await?;
+        let updated = self.writer.apply_to_each(&ids, update).await?;
         updated.iter().flatten().map(|source| self.reads.view(source, None)).collect()
     }
 }

@@ -6,7 +6,7 @@ use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::whereabouts::{Area, Lead};
 use kibar_core::outcome::takedowns;
-use kibar_core::politeness::withdrawal::{Occurrence, Withdrawal};
+use kibar_core::politeness::withdrawal::{Occurrence, Withdrawal, leads_to};
 use kibar_core::{limits, text, urls};
 use kibar_store::Store;
 use url::Url;
@@ -44,6 +44,22 @@ impl Commands {
         let host = withdrawal.url.as_ref().map(urls::host_name);
         log::info!(host, rule:% = Rule::Withdraw, entries = entries.len(); "article withdrawn");
         Ok(Withdrawn { url: withdrawal.url.map(String::from), withdrawn: true, entries })
+    }
+
+    /// Refuses what [`Self::withdraw`] would, and otherwise returns how many stored entries are at the article's link.
+    pub async fn check_withdrawal(&self, url_or_entry: &str) -> Result<usize> {
+        let mut withdrawal = self.typed_withdrawal(url_or_entry, None)?;
+        if let Some(entry) = withdrawal.entry {
+            withdrawal.url = self.link_of(entry).await?;
+        }
+        self.node
+            .in_background(move |store| {
+                let mut ids =
+                    store.follow_leads(&withdrawal.url.iter().flat_map(|url| leads_to(url, None)).collect())?;
+                ids.extend(withdrawal.entry);
+                Ok(store.read(|state| takedowns::count_covered(state, &withdrawal, &ids))?)
+            })
+            .await
     }
 
     /// Lets the article be stored again.

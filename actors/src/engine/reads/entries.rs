@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use kibar_core::limits::API_PAGE_BYTES;
-use kibar_core::model::article::fullest_copies;
 use kibar_core::model::article::Article;
+use kibar_core::model::article::fullest_copies;
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::records::Entry;
@@ -73,7 +73,7 @@ impl Reads {
             .await
     }
 
-    pub(in crate::engine) async fn count_entries(&self, source: SourceId) -> Result<usize> {
+    pub async fn count_entries(&self, source: SourceId) -> Result<usize> {
         self.node.in_background(move |store| Ok(places_of(&**store, source)?.len())).await
     }
 

@@ -3,15 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use kibar_core::config::Policy;
+use kibar_core::model::job::Kind;
 use kibar_core::model::journal::{DAYS_KEPT, DayTotals, Sent};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::hosts;
-use kibar_core::politeness::host::HostState;
+use kibar_core::politeness::host::{Demands, HostState, Pace};
 use kibar_core::politeness::platform::{Platform, platform_of};
 use kibar_core::politeness::robots::RobotsCopy;
 use kibar_core::politeness::turns::Backlog;
 use kibar_core::sources::source::Source;
-use kibar_core::time::Time;
+use kibar_core::text::fold_accents;
+use kibar_core::time::{DAY, MINUTE, Time};
 use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
@@ -21,10 +24,32 @@ use super::paging::page;
 use crate::engine::views::{HostView, Paged, Requests, RobotsView};
 use crate::error::{Error, Result};
 
+/// Which hosts to list. All that is given must hold.
+#[derive(Clone, Default)]
+pub struct HostFilter {
+    /// Only those that are paused, slowed or crowded. A platform in such trouble is listed too, as `*.name`.
+    pub in_trouble: bool,
+    /// Part of the name, in punycode or in its own script.
+    pub search: Option<String>,
+    /// Only this name and its subdomains.
+    pub site: Option<String>,
+}
+
+impl HostFilter {
+    fn admits(&self, name: &str) -> bool {
+        let mentions = |words: &String| {
+            let mut spellings = urls::in_unicode(name).into_iter().chain([name.to_owned()]);
+            spellings.any(|name| fold_accents(&name).contains(&fold_accents(words)))
+        };
+        self.search.as_ref().is_none_or(mentions)
+            && self.site.as_ref().is_none_or(|site| urls::is_within(urls::without_wildcard(name), site))
+    }
+}
+
 impl Reads {
-    /// The hosts that have been sent something, or only those that are paused, slowed or crowded. A platform in such
-    /// trouble is listed too, as `*.name`.
-    pub async fn hosts(&self, in_trouble: bool, after: Option<String>, limit: usize) -> Result<Paged<HostView>> {
+    /// The hosts that have been sent something.
+    pub async fn hosts(&self, filter: HostFilter, after: Option<String>, limit: usize) -> Result<Paged<HostView>> {
+        let in_trouble = filter.in_trouble;
         let this = self.clone();
         let after = after.unwrap_or_default();
         self.node
@@ -41,7 +66,7 @@ impl Reads {
                     patterns.extend([pattern?]);
                 }
                 page(patterns.split_off(&after).into_iter().map(Ok).chain(hosts), limit, |(name, mut state)| {
-                    if name == after {
+                    if name == after || !filter.admits(&name) {
                         return Ok(None);
                     }
                     this.node.settings.get().former_owners.pass_on(&this.node.config(), &name, &mut state);
@@ -82,14 +107,38 @@ impl Reads {
         let platform = self.platform_state(&name)?;
         let pause = host.backoff.pause().or_longer(platform.pause().for_host(true));
         let mut next = due.or_longer(pause);
+        let now = self.node.clock.now();
+        // Reading robots.txt for every source of a long list is costly, and a gap delays only the polls that are near.
+        if next.until < now + MINUTE && host.pace.any + DAY > now {
+            let config = self.node.config();
+            let policy = config.policy_for(&source.url);
+            let crawl_delay = self.stored_robots(&source.url)?.and_then(|copy| copy.rules.crawl_delay);
+            let demands = self.demands(Kind::Feed, urls::host_name(&source.url), &policy, crawl_delay);
+            next = next.or_longer(host.pace.gap(&demands, &host.backoff, now));
+        }
         if !source.schedule.is_hurried {
-            let now = self.node.clock.now();
             let turn = |backlog: &Backlog| backlog.turn_of(source.line(), (due.until, source.id.number), now);
             for at in host.backlog.iter().chain(&platform.backlog).filter_map(turn) {
                 next = next.or_longer(Wait::new(at, Rule::Crowded));
             }
         }
         Ok(Some((next, pause)))
+    }
+
+    fn demands<'a>(&self, kind: Kind, host: &str, policy: &'a Policy, crawl_delay: Option<Duration>) -> Demands<'a> {
+        let publisher_gap = self.node.store.publishers().pace(host).gap;
+        Demands { kind, policy, crawl_delay, publisher_gap, recovered_at: Time::default() }
+    }
+
+    fn describe_pace(&self, name: &str, state: &HostState, crawl_delay: Option<f64>) -> String {
+        let config = self.node.config();
+        let host = urls::without_wildcard(name);
+        let policy = config.policy_of_host(host);
+        let [feeds, pages] = [Kind::Feed, Kind::Page].map(|kind| {
+            let demands = self.demands(kind, host, &policy, crawl_delay.map(Duration::from_secs_f64));
+            Pace::describe(&demands, &state.backoff, self.node.clock.now())
+        });
+        format!("between two feeds we leave {feeds}, and between two pages {pages}")
     }
 
     pub(in crate::engine) fn stored_robots(&self, url: &Url) -> Result<Option<RobotsCopy>> {
@@ -114,7 +163,9 @@ impl Reads {
             if is_platform { state.backlog.as_ref().or(platform.backlog.as_ref()) } else { state.backlog.as_ref() };
         let backlog = backlog.filter(|backlog| backlog.until > now);
         let last_request = if is_platform { state.pace.any.max(platform.last_start) } else { state.pace.any };
+        let crawl_delay = robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max);
         Ok(HostView {
+            pace: self.describe_pace(&name, state, crawl_delay),
             paused_until: pause.map(|pause| pause.until),
             rule: pause.map(|pause| pause.rule),
             pages_paused_until: state.backoff.pages.paused_until.if_after(now),
@@ -122,7 +173,7 @@ impl Reads {
             platform: platform_of(&name).map(String::from),
             behind_seconds: backlog.map(|backlog| backlog.until.since(now).as_secs()),
             crowded: backlog.and_then(|backlog| backlog.advice(&name, now)),
-            crawl_delay: robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max),
+            crawl_delay,
             queued: self.node.monitor.queued(&name) + self.node.store.queue_length(&name)?,
             last_request: last_request.if_after(Time::default()),
             robots,

@@ -23,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::node::Node;
 
 pub use entry_filter::{EntryFilter, EntryOrder, PrivateEntries};
+pub use hosts::HostFilter;
 pub use sources::SourceFilter;
 pub use stories::{StoryFilter, StoryOrder};
 

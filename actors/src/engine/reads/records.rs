@@ -92,6 +92,8 @@ impl Reads {
             rule: due.map_or(source.rule(), |due| due.rule),
             interval: source.choices.interval.map(|interval| Span(interval).to_string()),
             full_text: source.choices.wants_full_text,
+            paused: source.choices.is_paused,
+            failed_at: source.failed_at(),
         })
     }
 

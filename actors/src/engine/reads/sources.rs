@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kibar_core::config::Config;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::records::{SourceState, Subscription};
+use kibar_core::model::warning::Warning;
 use kibar_core::outcome::input::check_ref;
 use kibar_core::sources::source::Source;
 use kibar_core::time::Time;
@@ -23,6 +24,7 @@ pub struct SourceFilter {
     pub state: Option<SourceState>,
     /// Takes in those with a warning, or on a paused host.
     pub in_trouble: bool,
+    pub warning: Option<Warning>,
     pub host: Option<String>,
     pub tag: Option<String>,
     /// Part of the URL, of the host's name in its own script, or of the title.
@@ -58,6 +60,7 @@ impl SourceFilter {
         !source.is_removed
             && self.state.is_none_or(|state| source.state() == state)
             && (!self.in_trouble || source.is_in_trouble() || on_paused_hosts.contains(&source.id))
+            && self.warning.is_none_or(|warning| source.warnings.has(warning))
             && self.host.as_ref().is_none_or(|owner| urls::fits(urls::host_name(&source.url), owner))
             && self.tag.as_ref().is_none_or(|tag| text::has_tag(tags, tag))
             && self.search.as_ref().is_none_or(mentions)
@@ -66,7 +69,9 @@ impl SourceFilter {
     fn scope(&self) -> SourceScope<'_> {
         match &self.host {
             Some(owner) => SourceScope::Within(urls::without_wildcard(owner)),
-            None if self.in_trouble || self.state.is_some_and(SourceState::is_trouble) => SourceScope::InTrouble,
+            None if self.in_trouble || self.warning.is_some() || self.state.is_some_and(SourceState::is_trouble) => {
+                SourceScope::InTrouble
+            }
             None => SourceScope::All,
         }
     }

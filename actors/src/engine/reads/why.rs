@@ -17,7 +17,7 @@ use kibar_core::urls;
 use url::Url;
 
 use super::Reads;
-use crate::engine::views::{RobotsVerdict, Why};
+use crate::engine::views::Why;
 use crate::error::Result;
 
 fn never(url: String, denial: Denial) -> Why {
@@ -39,13 +39,6 @@ impl Reads {
                 self.why_child(&url)?.map_or_else(|| self.why_page(url), Ok)
             }
         }
-    }
-
-    /// What the stored robots.txt says of a source's URL, if there is one.
-    pub fn robots_verdict(&self, id: SourceId) -> Result<Option<RobotsVerdict>> {
-        let source = self.node.store.source(id)?.ok_or_else(no_such_source)?;
-        let copy = self.stored_robots(&source.url)?;
-        Ok(copy.map(|copy| RobotsVerdict { url: source.shown_url(), ..RobotsVerdict::of(&copy.rules, &source.url) }))
     }
 
     /// The verdict on a child of a sitemap index, if the URL is one.
@@ -81,6 +74,9 @@ impl Reads {
                 .or(source.error())
                 .unwrap_or_default();
             reason.extend(self.trouble_of_preferred(source)?.map(|error| format!("; that source is failing: {error}")));
+            if source.choices.is_paused && source.state() != SourceState::Paused {
+                reason.push_str("; it is also paused until it is resumed");
+            }
             return Ok(never(source.shown_url(), Denial::new(source.rule(), reason, None)));
         };
         let due = match self.next_poll(source)? {

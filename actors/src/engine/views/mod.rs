@@ -73,6 +73,12 @@ pub struct SourceView {
     /// Present while it would be polled but for a pause of its host.
     #[serde(default)]
     pub host_paused_until: Option<Time>,
+    /// Whether `edit` has paused it. Its `state` shows a publisher's request before that.
+    #[serde(default)]
+    pub paused: bool,
+    /// Where redirects led its last poll, if that failed.
+    #[serde(default)]
+    pub failed_at: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -101,6 +107,9 @@ pub struct HostView {
     pub behind_seconds: Option<u64>,
     /// Present while that is longer than an interval: what to do about it.
     pub crowded: Option<String>,
+    /// The gaps that we keep there and why, in words.
+    #[serde(default)]
+    pub pace: String,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

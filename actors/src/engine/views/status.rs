@@ -3,6 +3,8 @@
 use std::hash::Hash;
 
 use kibar_core::cluster::roster::{Member, NodeId, Role, Roster};
+use kibar_core::model::records::SourceState;
+use kibar_core::model::warning::Warning;
 use kibar_core::time::Time;
 use kibar_store::Counts;
 use schemars::JsonSchema;
@@ -69,6 +71,18 @@ pub struct Concern {
     pub urgent: bool,
     /// What is wrong, in words.
     pub text: String,
+    /// The state of the sources that it is about.
+    #[serde(default)]
+    pub state: Option<SourceState>,
+    /// The warning of the sources that it is about.
+    #[serde(default)]
+    pub warning: Option<Warning>,
+}
+
+impl Concern {
+    pub(crate) fn new(topic: Topic, urgent: bool, text: String) -> Self {
+        Self { topic, urgent, text, state: None, warning: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -179,3 +179,9 @@ fn a_table_may_have_turkish_headers_and_its_ignored_columns_are_named() {
         assert_eq!(list.notes, [r#"the column "Not" is ignored"#]);
     }
 }
+
+#[test]
+fn a_summary_loses_the_words_of_a_read_more_link_that_its_feed_has_dropped() {
+    let entry = item("<title>T</title><description>Vapur kalktı. Devamı için tıklayınız...</description>");
+    assert_eq!(entry.summary.unwrap(), "Vapur kalktı.");
+}

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use self::queue::Queue;
 use self::tracks::Tracks;
-use pace::{Demands, Pace};
+pub use pace::{Demands, Pace};
 pub use state::{Contact, FormerOwners, HostState};
 
 use super::platform::PlatformPause;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::backoff::Backoff;
-use crate::config::Policy;
+use crate::config::{Policy, Span};
 use crate::model::job::Kind;
 use crate::model::rule::{Rule, Wait};
 use crate::time::Time;
@@ -53,6 +53,25 @@ impl Pace {
     /// The time from the end of one request to the start of another like it.
     pub fn between_two(demands: &Demands, backoff: &Backoff, now: Time) -> Duration {
         Self { any: now, source: now, page: now, ..Self::default() }.gap(demands, backoff, now).until.since(now)
+    }
+
+    /// The gap between two requests of a kind, and its cause, in words.
+    pub fn describe(demands: &Demands, backoff: &Backoff, now: Time) -> String {
+        let wait = Self { any: now, source: now, page: now, ..Self::default() }.gap(demands, backoff, now);
+        let asked = Span(demands.crawl_delay.unwrap_or_default());
+        let gap = wait.until.since(now);
+        let mut cause = match wait.rule {
+            Rule::CrawlDelay if demands.kind.is_source() && demands.policy.capped(demands.crawl_delay) < asked.0 => {
+                format!("robots.txt asks for {asked}, which policy.feed_delay_cap caps")
+            }
+            Rule::CrawlDelay => format!("robots.txt asks for {asked}"),
+            Rule::Publisher => "its publisher has asked for that".into(),
+            _ => "our own gap".into(),
+        };
+        if backoff.host.slowdown(now) > 1 || demands.kind == Kind::Page && backoff.pages.slowdown(now) > 1 {
+            cause.push_str(", and refusals have slowed us");
+        }
+        format!("{} ({cause})", Span(gap))
     }
 
     /// The longest of the gaps before a request.

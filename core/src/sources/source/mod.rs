@@ -129,6 +129,9 @@ pub struct Health {
     pub is_gone: bool,
     /// Why robots.txt, or a block on a redirect's target, stopped the last poll.
     pub denied: Option<Denial>,
+    /// Where redirects had led the poll that ended in `last_error`.
+    #[serde(default)]
+    pub failed_at: Option<Url>,
 }
 
 impl Source {
@@ -217,12 +220,23 @@ impl Source {
     pub fn error(&self) -> Option<String> {
         let stopped =
             self.stopped().filter(|denial| denial.rule != Rule::Paused).or_else(|| self.health.denied.clone());
-        let error = stopped.map(|denial| denial.reason).or_else(|| self.health.last_error.clone())?;
+        let error = stopped.map(|denial| denial.reason).or_else(|| self.last_failure())?;
         let Some(site) = &self.standing.preferred_by else { return Some(error) };
         Some(format!(
             "{error}; the other sources of {site} are held in favour of this one, so nothing arrives from the site: \
              prefer another URL, or clear the requests of {site}"
         ))
+    }
+
+    fn last_failure(&self) -> Option<String> {
+        let error = self.health.last_error.as_ref()?;
+        Some(self.failed_at().map_or(error.clone(), |url| format!("{error}, after a redirect to {url}")))
+    }
+
+    /// Where redirects led its last poll, if that failed.
+    pub fn failed_at(&self) -> Option<String> {
+        self.health.last_error.as_ref()?;
+        Some(urls::shown(self.health.failed_at.as_ref()?, self.is_private()))
     }
 
     pub fn error_code(&self) -> Option<ErrorCode> {

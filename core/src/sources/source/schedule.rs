@@ -201,6 +201,7 @@ impl Source {
         self.schedule.last_poll = Some(now);
         self.schedule.last_status = fault.upstream_status;
         self.health.last_error = Some(fault.detail);
+        self.health.failed_at = (hop.count > 0 && hop.url != self.url).then(|| hop.url.clone());
         self.health.last_error_code = Some(fault.code);
         // A temporary redirect may lead anywhere, so what is found there says nothing lasting about the source.
         self.health.is_gone = fault.upstream_status == Some(410) && hop.permanent;

@@ -155,6 +155,7 @@ pub(super) fn source(old: old::Source) -> Source {
             last_error_code: old.last_error.as_ref().and(old.last_error_code.or(Some(guessed_code))),
             last_error: old.last_error,
             is_gone: old.gone,
+            failed_at: None,
             denied: old.denied,
         },
         moves: Moves {
