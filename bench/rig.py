@@ -29,9 +29,12 @@ def until(condition: Callable[[], object], seconds: float = 1800, step: float = 
 
 
 @contextmanager
-def origin(folder: Path, address: str, changed: int = 5, tls: bool = False) -> Iterator[tuple[int, Path, int]]:
+def origin(
+    folder: Path, address: str, changed: int = 5, tls: bool = False, is_fixed: bool = False
+) -> Iterator[tuple[int, Path, int]]:
     """Any path is a feed of three items. To a conditional request it says 304, except that `changed` percent of the
-    time it has a new item. Yields the port, the log and the process group."""
+    time it has a new item. With `is_fixed` it always sends the same items, under a title that changes, so that each
+    poll is read. Yields the port, the log and the process group."""
     apt("nginx-light", "openssl")
     port = 20000 + os.getpid() % 10000
     home = folder / address
@@ -61,15 +64,19 @@ def origin(folder: Path, address: str, changed: int = 5, tls: bool = False) -> I
             folder / "cert.pem",
         )
     keys = f"ssl_certificate {folder}/cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3;" if tls else ""
+    # Old news is not grouped, and these would all be one story.
+    date = "<pubDate>Tue, 05 Mar 2024 10:00:00 GMT</pubDate>" if is_fixed else ""
     items = "".join(
-        f"<item><title>Post {name}</title><link>http://$host$uri/{name}</link><description>{TEXT}</description></item>"
-        for name in ("$request_id", "b", "a")
+        f"<item><title>Post {name}</title><link>http://$host$uri/{name}</link>{date}"
+        f"<description>{TEXT}</description></item>"
+        for name in ("c" if is_fixed else "$request_id", "b", "a")
     )
+    title = "$request_id" if is_fixed else "$uri"
     (home / "nginx.conf").write_text(f"""
         daemon off; pid nginx.pid; worker_rlimit_nofile 20000; events {{ worker_connections 16000; }}
         http {{
             log_format bench '$msec $host$uri $status'; access_log access.log bench buffer=64k flush=100ms;
-            split_clients $request_id $changed {{ {changed}% yes; * no; }}
+            split_clients $request_id $changed {{ {changed}% yes; * {"yes" if is_fixed else "no"}; }}
             map "$changed$http_if_none_match" $same {{ ~^no. 1; default 0; }}
             server {{
                 listen {address}:{port} backlog=4096 {"ssl" if tls else ""}; {keys}
@@ -77,7 +84,7 @@ def origin(folder: Path, address: str, changed: int = 5, tls: bool = False) -> I
                 location / {{
                     if ($same) {{ return 304; }}
                     add_header ETag $request_id;
-                    return 200 "<rss version='2.0'><channel><title>$uri</title>{items}</channel></rss>";
+                    return 200 "<rss version='2.0'><channel><title>{title}</title>{items}</channel></rss>";
                 }}
             }}
         }}""")

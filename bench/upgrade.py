@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""How long a store takes to migrate. An older binary fills it, and the current one opens it. Prints one JSON line.
+"""Upgrades as an operator would. An older binary fills a store, and the current one takes its place. Prints one JSON line.
 
-A first migration is killed while it works, and must leave the store as it was.
+A first migration is killed while it works. Afterwards the settings, every record, a cursor and a backup must still be good,
+and a round of polls must double and edit nothing.
 """
 
 import argparse
@@ -10,56 +11,84 @@ import os
 import signal
 import subprocess
 import time
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+from postgres import Postgres
 from rig import KIBAR, Node, origin, until
 
-
-def assert_same_records(before: Path, after: Path) -> None:
-    """A later release may add fields to a record, but must keep the value of each that it had."""
-    with before.open() as old_lines, after.open() as new_lines:
-        for old, new in zip(map(json.loads, old_lines), map(json.loads, new_lines), strict=True):
-            assert all(new[field] == value for field, value in old.items()), (old, new)
+OLD_QUERY = "SELECT count(*) FROM kibar.subscriptions JOIN kibar.entries USING (source) WHERE ref = 'ada'"
+SETTINGS = 'policy.interval = "2h"\npolicy.feed_gap = "0s"\npolicy.page_gap = "0s"\nstories.enabled = true\n'
 
 
-def disk_mb(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) // 10**6
+def export(node: Node, *args: str) -> dict[str, Any]:
+    """By id. The cursor is under its type."""
+    node.call("export", "--out", "export.jsonl", *args)
+    with (node.folder / "export.jsonl").open() as lines:
+        return {record.get("id", "cursor"): record for record in map(json.loads, lines)}
+
+
+def keeps(new: Any, old: Any) -> bool:
+    """A later release may add fields, but must keep the value of each that there was."""
+    if isinstance(old, dict):
+        return all(keeps(new[field], value) for field, value in old.items() if field != "seq")
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(keeps, new, old))
+    return bool(new == old)
+
+
+def migrate(node: Node) -> dict[str, int]:
+    node.start()
+    until(lambda: "migrating" in (node.folder / "node.log").read_text())
+    time.sleep(1)
+    node.stop(signal.SIGKILL)
+    assert "is migrated" not in (node.folder / "node.log").read_text(), "the store is too small to be killed in time"
+    start = time.monotonic()
+    migration = subprocess.Popen([KIBAR, "status"], cwd=node.folder, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(migration.pid, 0)
+    assert status == 0
+    return {"seconds": round(time.monotonic() - start), "peak_mb": usage.ru_maxrss * 1024 // 10**6}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", type=Path, help="the binary of an earlier release")
-    parser.add_argument("sources", type=int, nargs="?", default=1_000_000)
+    parser.add_argument("sources", type=int, nargs="?", default=100_000)
+    parser.add_argument("--postgres", action="store_true")
     args = parser.parse_args()
-    with Node() as node, origin(node.folder, "127.0.3.1") as (port, _, _):
-        names = [f"h{n}.bench.test" for n in range(args.sources // 10)]
-        node.configure('policy.interval = "2h"', dict.fromkeys(names, "127.0.3.1"))
+    with ExitStack() as stack:
+        node = stack.enter_context(Node())
+        database = stack.enter_context(Postgres()) if args.postgres else None
+        port, _, _ = stack.enter_context(origin(node.folder, "127.0.3.1", is_fixed=True))
+        names = [f"h{n}.test" for n in range(args.sources // 10)]
+        storage = f'storage.url = "{database.url}"' if database else ""
+        node.configure(SETTINGS + storage, dict.fromkeys(names, "127.0.3.1"))
         node.binary = args.old.resolve()
-        node.subscribe([f"http://{name}:{port}/{n}" for n in range(10) for name in names])
-        node.start()
-        until(lambda: "new" not in node.status()["sources"], step=1)
-        entries = node.status()["entries"]
-        node.stop()
-        node.call("export", "--out", "before.jsonl")
-        found = {"sources": args.sources, "entries": entries, "disk_before_mb": disk_mb(node.folder / "data")}
+        urls = [f"http://{name}:{port}/{n}" for n in range(10) for name in names]
+        node.subscribe(urls)
+        (node.folder / "ada.txt").write_text("\n".join(urls[:1000]))
+        node.call("import", "ada.txt", "--ref", "ada")
+        node.call("publisher", "slow", names[0], "--interval", "3h", "--note", "by mail")
+        node.call("--config", "node.toml", "run", "--once")
+        before = export(node)
+        cursor = before.pop("cursor")["cursor"]
+        node.call("backup", "old.bak")
+        rows_before = database and database.sql(OLD_QUERY)
 
         node.binary = KIBAR
-        node.start()
-        until(lambda: "step=" in (node.folder / "node.log").read_text())
-        node.stop(signal.SIGKILL)
-        assert (node.folder / "data/FORMAT").read_text().endswith("1\n")
-
-        start = time.monotonic()
-        migration = subprocess.Popen([KIBAR, "status"], cwd=node.folder, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(migration.pid, 0)
-        assert status == 0
-        found["seconds"] = round(time.monotonic() - start)
-        found["cpu_seconds"] = round(usage.ru_utime + usage.ru_stime)
-        found["peak_mb"] = usage.ru_maxrss * 1024 // 10**6
-        found["disk_after_mb"] = disk_mb(node.folder / "data")
-        node.call("export", "--out", "after.jsonl")
-        assert_same_records(node.folder / "before.jsonl", node.folder / "after.jsonl")
+        found = {"sources": args.sources, "records": len(before)} | migrate(node)
+        after = export(node)
+        assert all(keeps(after[name], record) for name, record in before.items())
+        assert "by mail" in node.call("publisher", "list")
+        assert rows_before == (database and database.sql(OLD_QUERY))
         node.call("verify")
+        node.call("--config", "node.toml", "run", "--once", "--now")
+        entries = [record for record in export(node, "--since", cursor).values() if record["type"] == "entry"]
+        assert all(entry["id"] in before and not entry["edited"] for entry in entries)
+        node.configure(SETTINGS)
+        node.call("--data", "restored", "restore", "old.bak")
+        node.call("--data", "restored", "verify")
     print(json.dumps(found))
 
 

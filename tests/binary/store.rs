@@ -100,7 +100,21 @@ fn assert_has_every_field(records: &[Value], export: &str, format: u32) {
             expected.insert("tags".into(), Value::Array(Vec::new()));
             assert!(found["seq"].as_u64() > expected.remove("seq").unwrap().as_u64());
         }
-        assert!(expected.iter().all(|(field, value)| found[field] == *value), "{found} is not {expected:?}");
+        // A story is exported again with its new fields.
+        if format < 3 && expected["type"] == "story" {
+            assert!(found["seq"].as_u64() > expected.remove("seq").unwrap().as_u64() && found["reports"] == 3);
+        }
+        assert!(has_all_of(found, &expected.into()), "{found} is not {line}");
+    }
+}
+
+fn has_all_of(found: &Value, expected: &Value) -> bool {
+    match (found, expected) {
+        (_, Value::Object(fields)) => fields.iter().all(|(field, value)| has_all_of(&found[field], value)),
+        (Value::Array(found), Value::Array(expected)) => {
+            found.len() == expected.len() && found.iter().zip(expected).all(|(found, it)| has_all_of(found, it))
+        }
+        _ => found == expected,
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler, Message, ResponseFuture, WrapFuture};
 use kibar_core::cluster::lease::Lease;
+use kibar_core::time::HOUR;
 use model::Model;
 use tokio::sync::Mutex;
 use worker::StoryWorker;
@@ -56,9 +57,9 @@ impl Actor for Stories {
                 let mut summary = node.store.watch();
                 // Another node may have made stories since this one last did.
                 worker.lock().await.forget();
-                while let Some(seq) = node.shutdown.on_error(worker.lock().await.catch_up().await)
-                    && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
-                {
+                while let Some(seq) = node.shutdown.on_error(worker.lock().await.catch_up().await) {
+                    // What a robots.txt says takes no `seq`, so the open stories are looked at hourly in any case.
+                    let _ = tokio::time::timeout(HOUR, summary.wait_for(|summary| summary.seq > seq)).await;
                     tokio::time::sleep(GATHER_FOR).await;
                 }
             };

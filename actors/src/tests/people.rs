@@ -188,9 +188,10 @@ fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
     world.feeds("a.test", 2);
     let slow = PublisherRequest::Slow { interval: Span(DAY), gap: Some(Span(MINUTE)) };
     let prefer = PublisherRequest::Prefer { url: world.web.serve("http://a.test/chosen", feed("")).parse().unwrap() };
-    [slow, prefer].into_iter().for_each(|request| {
+    [prefer, slow].into_iter().for_each(|request| {
         _ = world.command(async |engine| engine.commands.apply_request("a.test", request, None, false).await.unwrap())
     });
+    world.web.seen.borrow_mut().clear();
     (0..2).for_each(|_| world.round(true));
     world.run_for(DAY + HOUR);
     assert_waits(&world.web.waits("chosen"), &[DAY]);

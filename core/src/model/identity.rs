@@ -1,9 +1,9 @@
 //! The **identity** rule: which item of a document is which known entry.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::entry::EntryFields;
@@ -119,13 +119,13 @@ impl Likeness {
 
 /// Returns the values that occur more than once.
 pub(crate) fn repeated<T: Eq + Hash + Copy>(values: impl Iterator<Item = T>) -> HashSet<T> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     values.filter(|value| !seen.insert(*value)).collect()
 }
 
 /// Returns each item's keys without those that several share, or `None` if it repeats an earlier item.
 pub(crate) fn distinguish(items: impl Iterator<Item = Likeness>) -> Vec<Option<Keys>> {
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let mut items: Vec<Option<Likeness>> = items.map(|item| seen.insert(item.item()).then_some(item)).collect();
     let guids = repeated(items.iter().flatten().map(|item| item.keys.guid));
     let links = repeated(items.iter().flatten().map(|item| item.keys.link));
@@ -148,7 +148,7 @@ pub(crate) fn distinguish(items: impl Iterator<Item = Likeness>) -> Vec<Option<K
         }
     }
     // Items that no key tells apart could not be followed from one poll to the next.
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     items.into_iter().map(|item| Some(item?.keys).filter(|keys| seen.insert(*keys))).collect()
 }
 
@@ -176,7 +176,7 @@ impl Matching<'_> {
 
     /// Pairs unmatched items with the newest unmatched entries that have their key and that they `agree` with.
     fn match_by(&mut self, key: fn(&Keys) -> u64, agree: fn(&Keys, &Keys) -> bool) {
-        let mut open = HashMap::<u64, Vec<usize>>::new();
+        let mut open = HashMap::<u64, Vec<usize>>::default();
         for (place, item) in self.items.iter().enumerate().rev() {
             if self.matches[place].is_none() && key(item) != 0 {
                 open.entry(key(item)).or_default().push(place);

@@ -166,7 +166,8 @@ fn update_entry(
     {
         let store_content = context.config.policy.store_content;
         let item = item.prepared(store_content);
-        let is_raised = item.last_change() > stored.fields.updated.or(stored.fields.published);
+        // Feeds without a date of change raise that of publishing.
+        let is_raised = item.updated() > stored.fields.last_change() || item.keys.date > before.keys.date;
         update.raised = (is_raised && before.digest != item.digest && !is_read_differently).then_some(id);
         after.reader_version = READER_VERSION;
         after.is_cut = item.is_cut;

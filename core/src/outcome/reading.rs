@@ -1,7 +1,8 @@
 //! What a parser learns from the store in order to do less. Storage alone decides what is new or changed.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+
+use foldhash::HashSet;
 
 use crate::limits::NEW_ENTRIES;
 use crate::model::identity::KnownItem;

@@ -1,6 +1,6 @@
 //! Finding the stored entry that each item of a document is.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::model::identity::{self, Keys, Resemblance};
 use crate::model::ids::{EntryId, SourceId};
@@ -86,7 +86,7 @@ fn candidates(
     let unmatched = items.iter().zip(matches).filter(|(_, entry)| entry.is_none());
     let wanted: HashSet<Resemblance> = unmatched.filter_map(|(item, _)| item.keys.resemblance()).collect();
     if wanted.is_empty() {
-        return Ok(HashMap::new());
+        return Ok(HashMap::default());
     }
     let taken: HashSet<&EntryId> = matches.iter().flatten().collect();
     let links: HashSet<u64> = items.iter().map(|item| item.keys.link).filter(|link| *link != 0).collect();
@@ -98,7 +98,7 @@ fn candidates(
     let resembling = known.filter_map(|(id, known)| Some((*id, resemblance_of(id, known)?)));
     let resembling = Vec::from_iter(resembling.take(COMPARED_BY_SUMMARY));
     state.entries.prefetch(resembling.iter().map(|(id, _)| id))?;
-    let mut candidates = HashMap::new();
+    let mut candidates = HashMap::default();
     for (id, resemblance) in resembling {
         if let Some(entry) = state.entries.get(&id)? {
             candidates.entry((resemblance, entry.fields.summary.clone())).or_insert(id);

@@ -42,7 +42,13 @@ fn declared(start: &[u8]) -> Option<&'static Encoding> {
         [0, b'<', 0, b'?', ..] => return Some(UTF_16BE),
         _ => {}
     }
-    let start = String::from_utf8_lossy(&start[..start.len().min(DECLARATION_WITHIN)]);
+    // Making text of the whole start is costly, and the first tag mostly says it.
+    let first_tag = start.iter().take(DECLARATION_WITHIN).position(|byte| *byte == b'>').map_or(0, |end| end + 1);
+    named_in(&start[..first_tag]).or_else(|| named_in(&start[..start.len().min(DECLARATION_WITHIN)]))
+}
+
+fn named_in(start: &[u8]) -> Option<&'static Encoding> {
+    let start = String::from_utf8_lossy(start);
     let label = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
     for token in Tokens::new(&start) {
         let named = match token {

@@ -141,6 +141,10 @@ impl ParsedItem {
         self.fields.as_ref()?.title.as_deref()
     }
 
+    pub fn updated(&self) -> Option<Time> {
+        self.fields.as_ref()?.updated
+    }
+
     pub fn last_change(&self) -> Option<Time> {
         self.fields.as_ref()?.last_change()
     }

@@ -1,6 +1,6 @@
 //! Telling apart the different posts that one source has at one link.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::model::article::Article;
 use crate::model::identity::Keys;
@@ -16,8 +16,8 @@ pub struct SharedLinks {
 
 impl SharedLinks {
     pub fn of(items: &[ParsedItem], stored: impl Iterator<Item = Keys>) -> Self {
-        let mut first_post = HashMap::new();
-        let mut pages = HashSet::new();
+        let mut first_post = HashMap::default();
+        let mut pages = HashSet::default();
         for item in items.iter().filter(|item| item.page != 0) {
             let post = (item.keys.title, item.keys.date);
             if *first_post.entry(item.page).or_insert(post) != post {

@@ -7,7 +7,7 @@ use crate::languages::{Counted, Language};
 use crate::model::entry::EntryFields;
 
 /// A count stands at most this many words from the word for what it counts.
-const REACH: usize = 5;
+const REACH: usize = 6;
 const YEARS: std::ops::Range<u64> = 1900..2100;
 
 pub type Counts = BTreeMap<Counted, u64>;

@@ -5,7 +5,7 @@
 //! terms, less what their names disagree. A term weighs by how few *groups* use it, so that a big story does not wear
 //! out its own key words.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::cluster::{Cluster, Headline, Vector, WINDOW};
 use super::names::Names;
@@ -150,7 +150,7 @@ impl Grouper {
 
     /// Groups a batch. Entries that it has seen before stay where they are.
     pub fn add(&mut self, mut headlines: Vec<Headline>) {
-        self.restored = HashMap::new();
+        self.restored = HashMap::default();
         headlines.retain(|headline| self.admit(headline));
         // All are counted before any is placed, so that the first of a batch are weighed as well as the last.
         let mut keys: Vec<_> = headlines.iter().map(|headline| self.insert(Group::of(headline, None))).collect();

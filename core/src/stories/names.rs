@@ -1,6 +1,6 @@
 //! Which terms are names, learnt from how the headlines at hand spell them.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::terms::{Spelling, Term, Word};
 

@@ -1,8 +1,8 @@
 //! The words of a headline that say what it is about.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::languages::{LANGUAGES, any_has};

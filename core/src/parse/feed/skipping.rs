@@ -1,6 +1,6 @@
 //! Recognising, before they are parsed, the items whose bytes and surroundings are as they were last time.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use crate::model::identity::{self, KnownItem};
 use crate::parse::item::ParsedItem;

@@ -111,6 +111,15 @@ fn a_database_of_schema_1_opens_whole() {
             record["tags"] = Value::Array(Vec::new());
             record["seq"] = found[&id]["seq"].clone();
         }
+        // A story is exported again, with more about each of its sources.
+        if id.starts_with('t') {
+            record["seq"] = found[&id]["seq"].clone();
+            for (place, source) in record["sources"].as_array_mut().unwrap().iter_mut().enumerate() {
+                for field in ["entry", "published"] {
+                    source[field] = found[&id]["sources"][place][field].clone();
+                }
+            }
+        }
         assert!(record.as_object().unwrap().iter().all(|(field, value)| found[&id][field] == *value), "{id}");
     }
     write(&store, |state| _ = add_source(state, "http://new.test/"));

@@ -59,15 +59,14 @@ fn every_row_of_format_1_is_carried_over() {
         // Each page that waits for its first attempt has gained the timer that gives it up.
         let waiting = store.tree().scan(&keys::queues()).filter(|row| row.as_ref().unwrap().1.given_up_at().is_some());
         old.extend(waiting.map(|_| b't'));
-        // Subscriptions come in a block of their own.
-        old.extend(new.contains(&b'S').then_some(b'c'));
         // Each subscriber of a private source has gained an address of its own.
         for source in store.sources(SourceScope::All, Default::default()).map(Result::unwrap) {
             if source.is_private() {
                 old.extend(vec![b'u'; source.subscribers.count()]);
             }
         }
-        for table in &old {
+        // `verify` has counted the changes, whose blocks are cut anew for those that are exported again.
+        for table in old.iter().filter(|table| **table != b'c') {
             let count = |tables: &[u8]| tables.iter().filter(|other| *other == table).count();
             assert_eq!(count(&new), count(&old), "table {} of {backup}", *table as char);
         }

@@ -63,7 +63,9 @@ impl<'a> Layout<'a> {
 }
 
 fn is_named(name: &str, wanted: &str) -> bool {
-    local(name).eq_ignore_ascii_case(wanted)
+    // Every tag of a feed comes by here, and nearly all differ in their last letter.
+    let ends_alike = name.bytes().last().map(|last| last.to_ascii_lowercase()) == wanted.bytes().last();
+    ends_alike && local(name).eq_ignore_ascii_case(wanted)
 }
 
 impl Finder<'_, '_> {
