@@ -58,7 +58,7 @@ def restart(node: Node) -> None:
 def build_index(node: Node) -> dict[str, float]:
     """Memory leaves out the index's files, which are mapped and which the system can drop."""
     cpu, memory = node.cpu_s(), [node.memory_mb("RssAnon")]
-    waits = []
+    waits: list[float] = []
     while not is_indexed(node):
         memory.append(node.memory_mb("RssAnon"))
         began = time.monotonic()

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 import requests
-from console import DESK, PHONE, Console
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from driving import DESK, PHONE, Console
 from http_message_signatures import HTTPMessageVerifier, algorithms
 from playwright.sync_api import expect
 

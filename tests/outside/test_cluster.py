@@ -11,7 +11,7 @@ from urllib.request import Request, urlopen
 
 import pytest
 from conftest import KIBAR, SETTINGS, Node
-from console import DESK, Console
+from driving import DESK, Console
 from playwright.sync_api import expect
 
 pytestmark = pytest.mark.skipif("PGPASSWORD" not in os.environ, reason="needs pg_virtualenv")

@@ -3,7 +3,7 @@
 import html
 
 import pytest
-from console import DESK, PHONE, Console
+from driving import DESK, PHONE, Console
 from playwright.sync_api import expect
 
 

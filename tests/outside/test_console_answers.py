@@ -1,6 +1,6 @@
 """The console explains things as the engine does."""
 
-from console import DESK, Console
+from driving import DESK, Console
 from playwright.sync_api import expect
 
 

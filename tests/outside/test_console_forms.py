@@ -1,7 +1,7 @@
 """The console's forms keep what was typed, change only what was changed, and ask before anything wide."""
 
 import pytest
-from console import DESK, Console
+from driving import DESK, Console
 from playwright.sync_api import expect
 
 
