@@ -1,5 +1,7 @@
 //! One site or platform with all its hosts: what we send there, at what pace, and how much on each day.
 
+use std::time::Duration;
+
 use indicatif::DecimalBytes;
 use kibar_actors::views::{HostView, Paged, PublisherView, Requests};
 use kibar_actors::{Error, HostFilter, Result, wall_clock};
@@ -45,13 +47,16 @@ impl Site {
     fn pace_and_totals(&self, visit: &Visit, name_of: impl Fn(&str) -> Markup) -> Markup {
         let config = visit.engine.config();
         let policy = config.policy_of_host(&self.name);
+        let covering = self.standing.iter().filter(|request| urls::is_within(&self.name, &request.host));
+        let asked = covering.filter_map(|request| request.interval.as_ref()?.parse::<Span>().ok());
+        let interval = asked.map(|asked| asked.0).fold(policy.interval.0, Duration::max);
         let platform_gap = html! {
-            @if self.hosts.items.len() > 1 { "Requests to different hosts start at least " (Span(config.policy.platform_gap.0)) " apart." }
+            @if self.hosts.items.len() > 1 { "Requests to different hosts start at least " (Span(policy.platform_gap.0)) " apart." }
         };
         html! {
             (facts([
                 ("We come as", html! { span.long { (config.bot.user_agent()) } }),
-                ("Feeds", html! { "Each is polled once in " (Span(policy.interval.0)) " at most, unless a person asks for it sooner." }),
+                ("Feeds", html! { "Each is polled once in " (Span(interval)) " at most, unless a person asks for it sooner." }),
                 ("Hosts", platform_gap),
             ]))
             h2 { "Hosts" }

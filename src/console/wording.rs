@@ -15,7 +15,7 @@ pub fn when(time: impl Into<Option<Time>>) -> Markup {
         seconds @ ..172_800 => format!("{} h", seconds / 3600),
         seconds => format!("{} days", seconds / 86_400),
     };
-    html! { time datetime=(time) { @if time > now { "in " (span) } @else { (span) " ago" } " " small.faint { (exactly(time)) } } }
+    html! { time datetime=(time) { @if time > now { "in " (span) } @else { (span) " ago" } " " small.faint { "(" (exactly(time)) ")" } } }
 }
 
 pub fn exactly(time: Time) -> String {
