@@ -4,6 +4,7 @@ use std::net::TcpListener;
 
 use actix_web::body::MessageBody;
 use actix_web::dev::{Server, ServiceRequest, ServiceResponse};
+use actix_web::error::InternalError;
 use actix_web::http::{Method, StatusCode};
 use actix_web::middleware::{Next, from_fn};
 use actix_web::web::{self, Data};
@@ -89,6 +90,9 @@ async fn refuse_without_database(
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
     let problem = request.app_data::<Data<Engine>>().and_then(|engine| engine.reads.database_problem());
     match problem {
+        Some(problem) if console::has_path(request.path()) => {
+            Err(InternalError::from_response("", console::without_database(&problem)).into())
+        }
         Some(problem) if !["/healthz", "/metrics", "/v1/config", "/v1/status"].contains(&request.path()) => {
             Err(Problem::from(problem).into())
         }

@@ -64,7 +64,11 @@ fn is_plain_line(text: &str, limit: usize) -> bool {
 
 /// Lower case in which the four letters I, İ, ı and i are one, so that Turkish matches in any case.
 pub fn fold(text: &str) -> String {
-    text.chars().flat_map(|c| if matches!(c, 'İ' | 'ı') { 'i' } else { c }.to_lowercase()).collect()
+    text.chars().flat_map(folded).collect()
+}
+
+pub(crate) fn folded(letter: char) -> impl Iterator<Item = char> {
+    if matches!(letter, 'İ' | 'ı') { 'i' } else { letter }.to_lowercase()
 }
 
 /// As [`fold`], and without accents, so that `cig` matches `Çığ`.

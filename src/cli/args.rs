@@ -44,7 +44,7 @@ pub enum Command {
     Demo,
     Run(Run),
     #[command(flatten)]
-    OnStore(StoreCommand),
+    OnStore(Box<StoreCommand>),
     /// Give the RFC 9309 verdict on URLs
     Robots(RobotsArgs),
     /// Fill an empty data folder from a backup

@@ -24,6 +24,7 @@ pub async fn execute(cli: Cli) -> Result<()> {
         Command::Demo => demo::run(out).await,
         Command::Run(args) => run(args, config?, source, out).await,
         Command::OnStore(command) => {
+            let command = *command;
             let config = config?;
             if Address::of_running_node(&config.storage.path).await.is_none() {
                 notice_missing_store(&command, &config)?;

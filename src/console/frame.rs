@@ -73,6 +73,12 @@ pub fn respond(visit: &Visit, page: Result<Page>) -> HttpResponse {
     response
 }
 
+/// It says no more than `/healthz` does, and so needs no sign-in.
+pub fn without_database(problem: &Error) -> HttpResponse {
+    let body = html! { main.narrow { h1 { "This needs attention" } p.card.bad role="alert" { (sentence(&problem.to_string())) } } };
+    layout::respond(StatusCode::SERVICE_UNAVAILABLE, layout::document("No database · Kibar", "en", body), Media::Inline)
+}
+
 pub fn see_other(link: String) -> HttpResponse {
     HttpResponse::SeeOther().insert_header(("Location", link)).finish()
 }

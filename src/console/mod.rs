@@ -29,6 +29,7 @@ use actix_web::web::{self, Data, Payload, ServiceConfig};
 use actix_web::{HttpRequest, HttpResponse};
 use form::Form;
 use frame::Page;
+pub use frame::without_database;
 use kibar_actors::{Engine, Error, Result};
 pub use sessions::Sessions;
 use visit::Visit;

@@ -62,15 +62,25 @@ pub fn request_form(visit: &Visit, site: &str) -> Markup {
     })
 }
 
+/// Only an admin is shown the notes, which name people, and the withdrawn articles, whose links may be secrets.
+fn visible(visit: &Visit) -> Result<Vec<PublisherView>> {
+    let requests = visit.engine.reads.publishers()?;
+    if visit.may_act() {
+        return Ok(requests);
+    }
+    let of_sites = requests.into_iter().filter(|request| request.request != "withdraw");
+    Ok(of_sites.map(|request| PublisherView { note: None, ..request }).collect())
+}
+
 /// The requests that hold for a host or a `*.site`, or for a part of it.
 pub fn concerning(visit: &Visit, name: &str) -> Result<Vec<PublisherView>> {
-    let mut requests = visit.engine.reads.publishers()?;
+    let mut requests = visible(visit)?;
     requests.retain(|it| urls::is_within(urls::without_wildcard(name), &it.host) || urls::fits(&it.host, name));
     Ok(requests)
 }
 
 pub fn list(visit: &Visit) -> Result<Page> {
-    let requests = visit.engine.reads.publishers()?;
+    let requests = visible(visit)?;
     let rest = &requests[visit.text("after").parse().unwrap_or(0).min(requests.len())..];
     let next = (rest.len() > ROWS).then(|| (requests.len() - rest.len() + ROWS).to_string());
     let body = html! {

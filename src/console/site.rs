@@ -1,7 +1,5 @@
 //! One site or platform with all its hosts: what we send there, at what pace, and how much on each day.
 
-use std::time::Duration;
-
 use indicatif::DecimalBytes;
 use kibar_actors::views::{HostView, Paged, PublisherView, Requests};
 use kibar_actors::{Error, HostFilter, Result, wall_clock};
@@ -47,16 +45,12 @@ impl Site {
     fn pace_and_totals(&self, visit: &Visit, name_of: impl Fn(&str) -> Markup) -> Markup {
         let config = visit.engine.config();
         let policy = config.policy_of_host(&self.name);
-        let covering = self.standing.iter().filter(|request| urls::is_within(&self.name, &request.host));
-        let asked = covering.filter_map(|request| request.interval.as_ref()?.parse::<Span>().ok());
-        let interval = asked.map(|asked| asked.0).fold(policy.interval.0, Duration::max);
         let platform_gap = html! {
             @if self.hosts.items.len() > 1 { "Requests to different hosts start at least " (Span(policy.platform_gap.0)) " apart." }
         };
         html! {
             (facts([
                 ("We come as", html! { span.long { (config.bot.user_agent()) } }),
-                ("Feeds", html! { "Each is polled once in " (Span(interval)) " at most, unless a person asks for it sooner." }),
                 ("Hosts", platform_gap),
             ]))
             h2 { "Hosts" }
@@ -86,13 +80,15 @@ impl Site {
         })
     }
 
-    /// It has no link into the console, which may hold a key, and none of the operator's notes.
+    /// It has no link into the console, which may hold a key, none of the operator's notes, and no withdrawn
+    /// article, whose link may be a private feed's.
     fn for_the_publisher(&self, visit: &Visit) -> Markup {
+        let of_the_site = Vec::from_iter(self.standing.iter().filter(|request| request.request != "withdraw"));
         html! {
             p.faint { "As of " (exactly(wall_clock())) "." }
             (self.pace_and_totals(visit, |name| html! { span.long { (host_title(name)) } }))
             h2 { "Requests that we keep to" }
-            (widgets::table(["Site", "Request", "Since"], &self.standing, |request| {
+            (widgets::table(["Site", "Request", "Since"], &of_the_site, |request| {
                 [html! { (request.host) }, publishers::in_words(request), html! { (exactly(request.at)) }]
             }))
             @if let Some(requests) = &self.requests {

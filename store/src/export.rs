@@ -127,7 +127,9 @@ impl Export {
         self.cursor.seq = seq;
         let record = match change {
             Change::Source(id) => self.send_source(id).map(|_| None)?,
-            Change::Entry(entry) => self.send_source(entry.id.source_id())?.then(|| Record::Entry(entry.into_record())),
+            Change::Entry(entry) => {
+                self.send_source(entry.id.source_id())?.then(|| Record::Entry(entry.into_record().into()))
+            }
             Change::Subscription(subscription) => {
                 self.send_source(subscription.source)?.then_some(Record::Subscription(subscription))
             }

@@ -245,7 +245,7 @@ pub enum Change {
     Subscription(Subscription),
     Entry(Box<StoredEntry>),
     Icon(StoredIcon),
-    Story(StoredStory),
+    Story(Box<StoredStory>),
     Delete(Delete),
 }
 

@@ -269,4 +269,9 @@ fn the_look_only_link_shows_no_private_entry() {
         assert!(running.ask(&format!("GET /console/{page}"), "").1.contains("Paywalled"), "{page}");
         assert!(!http(&running.api, &format!("GET /console/{page}&{key}"), "", "").1.contains("Paywalled"), "{page}");
     }
+    node.run(&format!("withdraw {entry} --note lawyer"));
+    node.run("publisher no-briefs a.test --note lawyer");
+    assert!(running.ask("GET /console/publishers", "").1.contains("lawyer"));
+    let looked_at = http(&running.api, &format!("GET /console/publishers?{key}"), "", "").1;
+    assert!(looked_at.contains("a.test") && !looked_at.contains("lawyer") && !looked_at.contains("Withdrawn"));
 }

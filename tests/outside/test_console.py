@@ -67,7 +67,7 @@ def test_an_operators_day(browser, node, site, screen, tmp_path):
     console.fill("the interval", "6h")
     console.fill("Who asked", "the editor, by mail")
     console.click("Apply")
-    console.sees("which has 2 sources")
+    console.sees("and touches 2 sources")
     console.click("127.0.0.2")
     console.sees("What we send to")
     console.sees("the editor, by mail")

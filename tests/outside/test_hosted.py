@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import uuid
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import pytest
@@ -143,6 +144,15 @@ def test_a_locked_table_and_a_database_that_is_away_show_in_status_metrics_and_l
         assert status["write_wait_seconds"] > 5
     node.until(lambda: node.rows("entries"))
 
+    with subprocess.Popen(["psql", "-Xq", database], stdin=subprocess.PIPE, text=True) as holder:
+        print("BEGIN; LOCK TABLE kibar.pairs;", file=holder.stdin, flush=True)
+        node.await_log("has not answered")
+        with pytest.raises(HTTPError) as refusal:
+            get(node, "/")
+        assert "needs attention" in refusal.value.read().decode()
+        assert "joined the cluster again" not in (node.folder / "log").read_text()
+    node.await_log("joined the cluster again")
+
     end_sessions = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{database}'"
     sql("postgres", f"ALTER DATABASE {database} ALLOW_CONNECTIONS false", end_sessions)
     node.until(lambda: "kibar_database_away 1" in get(node, "/metrics"))
@@ -151,10 +161,10 @@ def test_a_locked_table_and_a_database_that_is_away_show_in_status_metrics_and_l
 
 def test_the_timeline_has_one_users_newest_entries_without_doubles(database, node, site):
     node.start(settings(database))
-    for path, ref in [("/old", "ada"), ("/new", "bob")]:
+    for path, ref in [("/old", "ada"), ("/new", "bob"), ("/newest", "eve")]:
         posts = "".join(
             f"<item><title>{title}</title><guid>{title}</guid><pubDate>2024-03-0{day}</pubDate></item>"
-            for title, day in [(path, 2 + (path == "/new")), ("Both", 1)]
+            for title, day in [(path, 2 + ["/old", "/new", "/newest"].index(path)), ("Both", 1)]
         )
         site.routes[path] = (200, {}, f"<rss><channel>{posts}</channel></rss>")
         node.call("add", site.url + path, "--ref", ref)
@@ -164,3 +174,16 @@ def test_the_timeline_has_one_users_newest_entries_without_doubles(database, nod
     timeline = "SELECT title FROM kibar.timeline WHERE ref = '{}' ORDER BY date DESC"
     assert sql(database, timeline.format("ada")).split() == ["/new", "/old", "Both"]
     assert sql(database, timeline.format("bob")).split() == ["/new", "Both"]
+    site.routes["/new"] = (301, {"Location": "/newest"}, "")
+    for _ in range(3):
+        node.call("refresh", f"{site.url}/new", "--wait")
+    assert sql(database, timeline.format("ada")).split() == ["/newest", "/new", "/old", "Both"]
+
+
+def test_an_index_whose_function_fails_costs_only_that_source(database, node, site):
+    node.start(settings(database))
+    function = "CREATE FUNCTION rules(t text) RETURNS regconfig IMMUTABLE LANGUAGE sql AS 'SELECT t::regconfig'"
+    sql(database, f"{function}; CREATE INDEX ON kibar.entries USING gin (to_tsvector(rules(title), title))")
+    (node.folder / "list.txt").write_text(f"{site.feed('/bad', 'klingon')}\n{site.feed('/good', 'english')}")
+    node.call("import", "list.txt")
+    node.until(lambda: [source["state"] for source in node.rows("sources")] == ["failing", "active"])

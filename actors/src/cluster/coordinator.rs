@@ -202,6 +202,8 @@ impl Coordinator {
         let (done, is_done) = mpsc::channel();
         self.storage.do_send(Write(Box::new(move |_| _ = done.send(()))));
         let _ = is_done.recv();
+        // Joining alone would succeed while the store itself is locked.
+        self.node.store.catch_up()?;
         self.renewal.join()?;
         self.scheduler.do_send(Order::Forget);
         let mut state = self.cluster().state();

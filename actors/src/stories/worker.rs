@@ -14,7 +14,7 @@ use kibar_store::Change;
 
 use super::model::Model;
 use crate::crawl::writer::Writer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::node::Node;
 
 const CHANGES_PER_BATCH: usize = 20_000;
@@ -63,10 +63,12 @@ impl StoryWorker {
             let copies = grouper.take_later_copies();
             let is_done = grown.is_empty() && copies.is_empty() && !news.has_more;
             for grown in grown {
-                self.writer.apply(move |state, context| stories::grow(state, context, &grown)).await?;
+                unless_refused(self.writer.apply(move |state, context| stories::grow(state, context, &grown)).await)?;
             }
             for part in copies.chunks(COPIES_PER_COMMIT).map(<[_]>::to_vec) {
-                self.writer.apply(move |state, context| stories::add_copies(state, context, &part)).await?;
+                unless_refused(
+                    self.writer.apply(move |state, context| stories::add_copies(state, context, &part)).await,
+                )?;
             }
             if let Some(model) = &self.model {
                 news.changed_stories.iter().for_each(|story| model.consider(story));
@@ -128,7 +130,7 @@ impl StoryWorker {
         for change in store.changes_after(self.seq) {
             let (_, Change::Entry(entry)) = change? else { continue };
             let Some(headline) = Headline::of(&entry, wall) else { continue };
-            if let Some(story) = store.read(|state| state.story_of.cloned(&entry.id))? {
+            if let Some(story) = store.read(|state| stories::grouped_under(state, entry.id))? {
                 grouper.restore(&headline, story);
             }
         }
@@ -146,7 +148,7 @@ impl StoryWorker {
             self.seq = seq;
             match change {
                 Change::Entry(entry) => news.headlines.extend(self.headline(&entry)?),
-                Change::Story(story) => news.changed_stories.push(story),
+                Change::Story(story) => news.changed_stories.push(*story),
                 _ => {}
             }
         }
@@ -161,4 +163,13 @@ impl StoryWorker {
         let source = self.node.store.source(entry.id.source_id())?;
         Ok(source.filter(|source| !source.is_private() && !is_detached).map(|_| headline))
     }
+}
+
+/// One story that the database refuses must not stop the others.
+fn unless_refused(stored: Result<()>) -> Result<()> {
+    if let Err(error @ Error::RowRefused(_)) = &stored {
+        log::warn!(error:%; "a story is not stored");
+        return Ok(());
+    }
+    stored
 }

@@ -53,6 +53,13 @@ fn page_corrected_is_read_again_twice_at_most_and_an_hour_apart() {
     }
     world.command(async |engine| engine.commands.refresh_entry(PAGE).await.unwrap());
     assert_eq!(said(&world), "C http://a.test/C.jpg");
+    for (title, summary) in [("Just a moment", Some("C")), ("Raid ends", None)] {
+        world.web.serve(PAGE, page(&format!("<title>{title}</title>")));
+        assert_eq!(
+            world.command(async |engine| engine.commands.refresh_entry(PAGE).await.unwrap()).summary.as_deref(),
+            summary
+        );
+    }
 }
 
 #[test]

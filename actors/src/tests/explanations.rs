@@ -56,6 +56,7 @@ fn publisher_requests_are_cleared_one_by_one_and_hide_no_pause() {
             engine.commands.edit("s1".into(), Edit { is_paused: Some(true), ..Edit::default() }).await.unwrap().paused
         );
         assert!(engine.reads.why("s1").unwrap().reason.contains("also paused"));
+        engine.commands.apply_request("a.test", PublisherRequest::Block, None, false).await.unwrap();
         engine.commands.clear_requests("a.test", Some(RequestKind::NoBriefs), None).await.unwrap();
         let [left] = engine.reads.publishers().unwrap().try_into().unwrap();
         assert_eq!((left.request.as_str(), left.purge, left.note.as_deref()), ("block", true, Some("by mail")));

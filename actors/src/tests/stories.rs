@@ -399,6 +399,9 @@ fn editor_merges_hold_while_the_node_that_grouped_both_stories_runs_on() {
         sleep(MINUTE).await;
     });
     assert_eq!(Vec::from_iter(stories(&world).iter().map(|story| (story.id.number, story.sites))), [(2, 6)]);
+    world.subscribe([cover(&world, 3), museum("d")]);
+    world.round(false);
+    assert_eq!(Vec::from_iter(stories(&world).iter().map(|story| (story.id.number, story.sites))), [(2, 8)]);
 }
 
 #[test]

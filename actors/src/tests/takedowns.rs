@@ -154,6 +154,42 @@ fn withdraw_is_not_led_to_another_article_by_a_strangers_feed() {
 }
 
 #[test]
+fn withdraw_is_not_led_to_another_link_by_a_stranger_who_copies_its_title() {
+    let world = World::new("");
+    publish(&world, FEED, &[dated("Wrong", "/wrong"), item("Right", "/right")]);
+    publish(&world, "http://stranger.test/feed", &[dated("Wrong", "http://a.test/right")]);
+    withdraw(&world, "http://a.test/wrong");
+    assert_eq!(world.titles(), ["Right"]);
+}
+
+#[test]
+fn withdraw_follows_a_canonical_link_only_within_its_site_and_not_to_all_that_name_it() {
+    let world = World::new("policy.pages = 'new'");
+    for (url, canonical) in
+        [("b.test/copy", "a.test/1"), ("a.test/2", "a.test/all"), ("a.test/3", "a.test/all"), ("a.test/4", "a.test/5")]
+    {
+        world.web.serve(&format!("http://{url}"), page(&format!("<link rel=canonical href=http://{canonical}>")));
+    }
+    publish(&world, FEED, &["5", "4", "3", "2", "1"].map(|name| item(name, &format!("/{name}"))));
+    publish(&world, "http://b.test/feed", &[item("1", "/copy")]);
+    assert_eq!(
+        ["b.test/copy", "a.test/2", "a.test/4"].map(|url| withdraw(&world, &format!("http://{url}"))),
+        [1, 1, 2]
+    );
+    assert_eq!(world.titles(), ["1", "3"]);
+}
+
+#[test]
+fn withdraw_learns_the_title_of_an_article_that_was_never_stored_and_leaves_its_twin() {
+    let world = World::new("");
+    withdraw(&world, "http://a.test/old");
+    publish(&world, FEED, &[dated("Named", "/old")]);
+    publish(&world, FEED, &[dated("Named", "/new"), dated("Obituary", "/1"), dated("Obituary", "/2")]);
+    assert_eq!(withdraw(&world, "http://a.test/1"), 1);
+    assert_eq!(world.titles(), ["Obituary"]);
+}
+
+#[test]
 fn withdraw_is_undone_by_the_next_poll_of_an_unchanged_feed() {
     let world = World::new("");
     publish(&world, FEED, &[item("Back", "/1")]);

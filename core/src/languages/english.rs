@@ -42,6 +42,14 @@ pub static ENGLISH: Language = Language {
         "year* month* week* day* hour* minute* am pm km kilomet* mile* percent per magnitude storey* story car cars \
          vehicle* cities states provinces countries",
     ),
+    before_a_count: Words("to reaches kills kill"),
+    after_a_count: Words("person people man woman child worker* passenger* soldier*"),
+    endings_of_a_former_count: Words(""),
+    common_openers: Words(
+        "police rescue people fire work damage traffic several many another both emergency local government earlier \
+         later meanwhile however heavy strong search nobody despite",
+    ),
+    endings_of_common_words: Words("s ing ed ion ment ly ity"),
     conjunctions: Words("and but"),
     breaking: &["breaking news", "breaking", "just in", "urgent", "exclusive", "developing", "updated", "update"],
     live: &["live updates", "live blog", "live"],
@@ -49,7 +57,7 @@ pub static ENGLISH: Language = Language {
         "click here", "click to", "click for", "read more", "continue reading", "here's what", "here is what",
         "here's why", "here's how", "you need to know", "you won't believe", "find out", "appeared first on",
     ],
-    read_more: &["lick here to read more", "lick to read more", "lick here for more"],
+    read_more: &["click here to read more", "click to read more", "click here for more"],
     desks: Words("admin administrator editor editors editorial newsroom"),
     desk_words: Words("staff desk team redaktion"),
     opinion_sections: Words("opinion opinions op-ed commentary commentisfree column columns columnists editorial editorials"),

@@ -51,6 +51,14 @@ pub struct Language {
     /// Beside one of these, a number counts no people.
     pub(crate) before_a_measure: Words,
     pub(crate) after_a_measure: Words,
+    /// Beside one of these, even "one" and a number like a year count people.
+    pub(crate) before_a_count: Words,
+    pub(crate) after_a_count: Words,
+    /// The endings of the 2 in "from 2 to 17".
+    pub(crate) endings_of_a_former_count: Words,
+    /// A capital at the start of a sentence marks no name if the word is one of these, or has one of these endings.
+    pub(crate) common_openers: Words,
+    pub(crate) endings_of_common_words: Words,
     /// A count does not reach across these.
     pub(crate) conjunctions: Words,
     /// What sites put before a headline to catch the eye. The longer of two that begin alike comes first.
@@ -59,7 +67,7 @@ pub struct Language {
     pub(crate) live: &'static [&'static str],
     /// A sentence with one of these promises news and gives none.
     pub(crate) bait: &'static [&'static str],
-    /// As sites write it at the end of a summary, less its first letter, whose case varies.
+    /// What sites write at the end of a summary. The longer of two that end alike comes first.
     pub(crate) read_more: &'static [&'static str],
     /// Without accents: whole names of a newsroom or an account, and the first or last words of such names.
     pub(crate) desks: Words,

@@ -23,10 +23,13 @@ pub static TURKISH: Language = Language {
         ("binden", 1_000), ("milyon", 1_000_000), ("milyona", 1_000_000), ("milyonu", 1_000_000),
         ("milyar", 1_000_000_000), ("milyara", 1_000_000_000), ("milyari", 1_000_000_000),
         ("trilyon", 1_000_000_000_000),
+        ("ikiye", 2), ("ikisi", 2), ("üçe", 3), ("üçü", 3), ("dörde", 4), ("dördü", 4), ("beşe", 5), ("beşi", 5),
+        ("altiya", 6), ("yediye", 7), ("sekize", 8), ("dokuza", 9), ("yirmiye", 20), ("otuza", 30), ("kirka", 40),
+        ("elliye", 50), ("altmişa", 60), ("yetmişe", 70), ("seksene", 80), ("doksana", 90),
     ],
     vague_amounts: Words("onlarca yüzlerce binlerce milyonlarca milyarlarca"),
     counted: &[
-        (Counted::Dead, Words("ölü öldü* ölen* ölüm* kaybetti kaybed* kaybi yitir* can şehit")),
+        (Counted::Dead, Words("ölü öldü* ölen* ölüm* kaybetti kaybed* kaybi yitir* can şehit bilanço*")),
         (Counted::Injured, Words("yarali* yaralan*")),
         (Counted::Missing, Words("kayip mahsur")),
         (Counted::Detained, Words("gözalt*")),
@@ -37,6 +40,11 @@ pub static TURKISH: Language = Language {
         "yaş yaşinda* yil* ay aylik hafta* gün* saat* dakika* km kilometre* metre* kat* büyüklü* şiddet* il ilde ilçe* \
          araç* otomobil* ayri lira* ocak şubat mart nisan mayis haziran temmuz ağustos eylül ekim kasim aralik",
     ),
+    before_a_count: Words("sayisi kaybi bilanço"),
+    after_a_count: Words("kişi* işçi* asker* çocuk* kadin* yolcu* şüpheli* vatandaş*"),
+    endings_of_a_former_count: Words("den dan ten tan"),
+    common_openers: Words("olay polis jandarma ayrica henüz bölge hükümet mahkeme karar yetkili toplam birçok bazi"),
+    endings_of_common_words: Words("ler lar leri lari lere lara de da te ta den dan nin nun nün ma me mayi meyi si lik"),
     conjunctions: Words("ve ancak"),
     breaking: &[
         "son dakika haberleri", "son dakika haberi", "son dakika haber", "son dakika gelişmesi", "son dakika",
@@ -49,8 +57,9 @@ pub static TURKISH: Language = Language {
         "bakin ne", "görenler",
     ],
     read_more: &[
-        "aberin devamı için tıklayınız", "aberin devamı için tıklayın", "evamı için tıklayınız", "evamı için tıklayın",
-        "evamını okumak için tıklayınız", "evamını okumak için tıklayın",
+        "haberin devami için tiklayiniz", "haberin devami için tiklayin", "devami için tiklayiniz", "devami için tiklayin",
+        "devamini okumak için tiklayiniz", "devamini okumak için tiklayin", "ayrintilar için tiklayiniz",
+        "ayrintilar için tiklayin", "detaylar için tiklayiniz", "detaylar için tiklayin",
     ],
     desks: Words("redaksiyon"),
     desk_words: Words("merkezi masasi servisi"),

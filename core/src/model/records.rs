@@ -27,7 +27,7 @@ pub struct Line {
 pub enum Record {
     Source(SourceRecord),
     Subscription(Subscription),
-    Entry(Entry),
+    Entry(Box<Entry>),
     Icon(Icon),
     Story(Story),
     Delete(Delete),

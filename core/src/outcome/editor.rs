@@ -6,7 +6,7 @@ use super::stories::{absorb, admit, entries_of, rewrite};
 use crate::limits::{STORY_ENTRIES, TITLE_CHARS};
 use crate::model::ids::{EntryId, StoryId};
 use crate::model::records::DeleteReason;
-use crate::state::rows::{StoredStory, StoryEdits};
+use crate::state::rows::{MergedStory, StoredStory, StoryEdits};
 use crate::state::{Loaded, Tables, WritesStories};
 use crate::text;
 
@@ -71,10 +71,11 @@ fn merge(
     if story.entries.len() + other.entries.len() > STORY_ENTRIES {
         return Err(Rejection::Refused(format!("a story may have {STORY_ENTRIES} entries at most")).into());
     }
-    let other_id = other.id;
+    let StoryEdits { title, hides_brief, .. } = other.edits.clone();
+    let id = other.id;
     let entries = absorb(state, context, &mut story, other)?;
     admit(state, &mut story, &entries)?;
-    story.edits.merged.push((other_id, entries));
+    story.edits.merged.push(MergedStory { id, entries, title, hides_brief });
     Ok(without_brief(story))
 }
 
@@ -98,14 +99,18 @@ fn release(state: &mut impl WritesStories, story: &mut StoredStory, entries: &[E
     }
 }
 
-/// A story that was merged comes back under its own id.
+/// A story that was merged comes back under its own id, and as its own editor had left it.
 fn reset(state: &mut impl WritesStories, context: &Context, mut story: StoredStory) -> Loaded<StoredStory> {
     let StoryEdits { detached, merged, .. } = std::mem::take(&mut story.edits);
     detached.iter().for_each(|id| state.detached_mut().delete(*id));
     admit(state, &mut story, &detached)?;
-    for (id, entries) in merged {
+    for MergedStory { id, entries, title, hides_brief } in merged {
         release(state, &mut story, &entries);
-        let mut former = StoredStory { id, ..StoredStory::default() };
+        let mut former = StoredStory {
+            id,
+            edits: StoryEdits { title, hides_brief, ..StoryEdits::default() },
+            ..StoredStory::default()
+        };
         admit(state, &mut former, &entries)?;
         rewrite(state, context, former, DeleteReason::Removed)?;
     }

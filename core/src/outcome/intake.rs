@@ -204,7 +204,7 @@ fn add_entries(
     let article_of = |item: &ParsedItem| if source.is_private() { Article::Private } else { shared.article_of(item) };
     let mut items: Vec<(&ParsedItem, Article)> = items.into_iter().map(|item| (item, article_of(item))).collect();
     if state.publishers.has_bans() {
-        items.retain(|(item, article)| !takedowns::keeps_out(state, source.id, item, *article));
+        items.retain(|(item, article)| !takedowns::keeps_out(state, source, item, *article));
     }
     let has_more = items.len() > NEW_ENTRIES;
     // The sort is stable, so undated items keep the document's order, which is newest first.

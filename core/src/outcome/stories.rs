@@ -70,6 +70,12 @@ pub(super) fn absorb(
     Ok(other.entries)
 }
 
+/// The story under which the grouper is to know an entry, if that is in one.
+pub fn grouped_under(state: &Tables, entry: EntryId) -> Loaded<Option<StoryId>> {
+    let Some(id) = state.story_of.get(&entry)? else { return Ok(None) };
+    Ok(state.stories.get(id)?.map(|story| story.grouped_under(entry)))
+}
+
 /// Adds each copy to the story of its article's first entry, if that has one.
 pub fn add_copies(state: &mut impl WritesStories, context: &Context, copies: &[(EntryId, EntryId)]) -> Loaded<()> {
     let by_story = group_by_story(state, copies.iter().map(|(copy, first)| (*first, *copy)))?;

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use url::Url;
+
 use super::context::Context;
 use super::stories::{self, Changed};
 use super::{entries, sitemaps, sources};
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::identity::Keys;
-use crate::model::ids::{EntryId, SourceId};
+use crate::model::ids::EntryId;
 use crate::model::records::{DeleteReason, RecordType};
 use crate::model::whereabouts::{Area, Lead};
 use crate::parse::ParsedItem;
 use crate::politeness::publisher::Publishers;
-use crate::politeness::withdrawal::{Occurrence, Withdrawal, Withdrawals, leads_to};
+use crate::politeness::withdrawal::{Occurrence, Trust, Withdrawal, Withdrawals, leads_to};
+use crate::sources::source::Source;
 use crate::state::rows::{ArticlePage, StoredDeletion};
 use crate::state::{Loaded, Tables, WritesEntries, WritesPublishers, WritesSitemaps, WritesSources, all};
 use crate::text::digest;
@@ -63,27 +66,41 @@ pub fn lift(state: &mut (impl WritesPublishers + WritesSources + WritesSitemaps)
 }
 
 pub(super) fn occurrence(entry: &StoredEntry, keys: Keys) -> Occurrence {
-    Occurrence { identity: identity(keys), ..Occurrence::of(entry) }
+    with_keys(Occurrence::of(entry), keys)
 }
 
-/// Whether an item that has no entry is banned.
+/// Whether an item that has no entry is banned. A withdrawal learns once from each source how that lists the article.
 pub(super) fn keeps_out(
     state: &mut impl WritesPublishers,
-    source: SourceId,
+    source: &Source,
     item: &ParsedItem,
     article: Article,
 ) -> bool {
-    let post = item.title().map(digest).zip(item.date());
-    let occurrence =
-        Occurrence { entry: source.entry(0), link: item.link(), article, identity: identity(item.keys), post };
-    if state.publishers.withdrawals.cover(&occurrence) {
-        change_withdrawals(state, |withdrawals| withdrawals.note_lister(&occurrence));
+    let title = item.title().map(digest);
+    let listed = Occurrence {
+        entry: source.id.entry(0),
+        link: item.link(),
+        article,
+        identity: [0; 2],
+        title,
+        date: item.date(),
+    };
+    let occurrence = with_keys(listed, item.keys);
+    if state.publishers.withdrawals.has_new_lister(&occurrence) {
+        let trust = Trust { is_listed_by_its_site: is_on_its_site(&source.url, &occurrence), ..Trust::default() };
+        change_withdrawals(state, |withdrawals| withdrawals.extend_to_copies_of(&occurrence, trust));
     }
     state.publishers.bans(&occurrence)
 }
 
-fn identity(keys: Keys) -> [u64; 2] {
-    [keys.guid, keys.title_and_date]
+fn with_keys(occurrence: Occurrence, keys: Keys) -> Occurrence {
+    // A feed that lists two items with one title and date has shown that those make no copies.
+    let has_a_twin = keys.title != 0 && keys.title_and_date == 0;
+    Occurrence {
+        identity: [keys.guid, keys.title_and_date],
+        date: occurrence.date.filter(|_| !has_a_twin),
+        ..occurrence
+    }
 }
 
 fn stored_occurrence(state: &Tables, id: &EntryId) -> Loaded<Option<Occurrence>> {
@@ -91,25 +108,34 @@ fn stored_occurrence(state: &Tables, id: &EntryId) -> Loaded<Option<Occurrence>>
     Ok(state.entries.get(id)?.zip(known?).map(|(entry, known)| occurrence(entry, known.keys)))
 }
 
-fn extend_to_copies<'a>(state: &mut impl WritesPublishers, occurrences: impl Iterator<Item = &'a Occurrence>) {
-    change_withdrawals(state, |withdrawals| occurrences.for_each(|it| withdrawals.extend_to_copies_of(it)));
+fn is_on_its_site(url: &Url, occurrence: &Occurrence) -> bool {
+    occurrence.link.as_ref().is_some_and(|link| urls::owners_domain(url) == urls::owners_domain(link))
 }
 
-/// The link that an entry's page names as the article's own.
-fn canonical_link(state: &Tables, occurrence: &Occurrence) -> Loaded<Option<String>> {
+/// The link that an entry's page names as the article's own, if that is on the same site.
+fn canonical_at_home(state: &Tables, occurrence: &Occurrence) -> Loaded<Option<Url>> {
     let Some(link) = &occurrence.link else { return Ok(None) };
     let Some(ArticlePage::Read(facts)) = state.pages.get(&urls::page_key(link))? else { return Ok(None) };
-    Ok(facts.canonical.clone())
+    Ok(facts.canonical.as_ref().and_then(|url| url.parse().ok()).filter(|url| is_on_its_site(url, occurrence)))
 }
 
-/// Only a site's own source says what title and date its article has. Otherwise a stranger's feed could list a
-/// withdrawn link under the title of another article, and so take that one down.
-fn as_far_as_vouched(state: &Tables, occurrence: &Occurrence) -> Loaded<Occurrence> {
-    let source = state.sources.get(&occurrence.entry.source_id())?;
-    let is_own = source
-        .zip(occurrence.link.as_ref())
-        .is_some_and(|(source, link)| urls::owners_domain(&source.url) == urls::owners_domain(link));
-    Ok(Occurrence { post: occurrence.post.filter(|_| is_own), ..occurrence.clone() })
+/// Has the withdrawals that cover these entries cover their copies too, and notes where to look for those.
+fn extend_to_copies(state: &mut impl WritesPublishers, occurrences: &[Occurrence]) -> Loaded<()> {
+    let canonicals = all(occurrences.iter().map(|occurrence| canonical_at_home(state, occurrence)));
+    let sources =
+        all(occurrences.iter().map(|it| Ok(state.sources.get(&it.entry.source_id())?.map(|it| it.url.clone()))))?;
+    let canonicals = canonicals?;
+    change_withdrawals(state, |withdrawals| {
+        for ((occurrence, source), canonical) in occurrences.iter().zip(sources).zip(canonicals) {
+            let is_listed_by_its_site = source.is_some_and(|url| is_on_its_site(&url, occurrence));
+            withdrawals.extend_to_copies_of(
+                occurrence,
+                Trust { is_listed_by_its_site, has_canonical_at_home: canonical.is_some() },
+            );
+            withdrawals.leads.extend(canonical.and_then(|url| Lead::to_article(url.as_str(), None)));
+        }
+    });
+    Ok(())
 }
 
 /// Returns how many of the entries a withdrawal would cover, with their copies among them.
@@ -117,7 +143,7 @@ pub fn count_covered(state: &Tables, withdrawal: &Withdrawal, ids: &BTreeSet<Ent
     let stored = Vec::from_iter(all(ids.iter().map(|id| stored_occurrence(state, id)))?.into_iter().flatten());
     let mut withdrawals = Withdrawals::default();
     withdrawals.add(withdrawal);
-    stored.iter().for_each(|occurrence| withdrawals.extend_to_copies_of(occurrence));
+    stored.iter().for_each(|occurrence| withdrawals.extend_to_copies_of(occurrence, Trust::default()));
     Ok(stored.iter().filter(|occurrence| withdrawals.cover(occurrence)).count())
 }
 
@@ -134,24 +160,25 @@ pub fn withdraw_stored(
     ids: &[EntryId],
 ) -> Loaded<Vec<EntryId>> {
     let banned = banned(state, ids)?;
-    let originals = all(banned.iter().map(|occurrence| canonical_link(state, occurrence)))?;
-    let vouched = all(banned.iter().map(|occurrence| as_far_as_vouched(state, occurrence)))?;
-    extend_to_copies(state, vouched.iter());
-    let leads = originals.iter().flatten().filter_map(|link| Lead::to_article(link, None));
-    change_withdrawals(state, |withdrawals| withdrawals.leads.extend(leads));
+    extend_to_copies(state, &banned)?;
     let ids: Vec<EntryId> = banned.iter().map(|occurrence| occurrence.entry).collect();
     entries::delete(state, context, &ids, DeleteReason::Withdrawn)?;
     Ok(ids)
 }
 
 /// Tells readers that entries which had merely expired are now withdrawn. Each is given with its deletion's `seq`.
-pub fn withdraw_expired(state: &mut impl WritesPublishers, context: &Context, expired: &[(u64, Occurrence)]) {
-    extend_to_copies(state, expired.iter().map(|(_, occurrence)| occurrence));
+pub fn withdraw_expired(
+    state: &mut impl WritesPublishers,
+    context: &Context,
+    expired: &[(u64, Occurrence)],
+) -> Loaded<()> {
+    extend_to_copies(state, &Vec::from_iter(expired.iter().map(|(_, occurrence)| occurrence.clone())))?;
     for (seq, occurrence) in expired {
         let deletion = StoredDeletion::new(occurrence.entry, RecordType::Entry, DeleteReason::Withdrawn);
         state.effects().record_deletion(deletion, context.now);
         state.effects().history.superseded_deletions.push(*seq);
     }
+    Ok(())
 }
 
 /// After entries have changed: withdraws those that turn out to be banned, and updates the stories of the others.

@@ -80,6 +80,8 @@ impl Publishers {
         let standing = self.sites.entry(site.to_owned()).or_default();
         new.is_purge |= new.request == PublisherRequest::Block && standing.iter().any(|old| old.is_purge);
         new.is_purging |= new.request == PublisherRequest::Block && standing.iter().any(|old| old.is_purging);
+        let replaced = standing.iter().find(|old| old.request.kind() == new.request.kind());
+        new.note = new.note.or_else(|| replaced?.note.clone());
         standing.retain(|old| old.request.kind() != new.request.kind());
         standing.push(new);
     }

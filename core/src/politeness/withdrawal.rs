@@ -24,39 +24,80 @@ pub struct Occurrence {
     pub article: Article,
     /// The digests by which its own source knows it, so that it is still found after its link has changed.
     pub identity: [u64; 2],
-    /// The digest of its title, and its date. With these its site may list it under a new link.
-    pub post: Option<(u64, Time)>,
+    /// The digest of its title.
+    pub title: Option<u64>,
+    /// Present if its site may list it under a new link, with this date and the same title.
+    pub date: Option<Time>,
+}
+
+/// How far what a source and a page say of an entry can be believed. Without this care, a stranger could have a takedown
+/// remove any other article, by listing or naming that one as if it were a copy.
+#[derive(Clone, Copy, Default)]
+pub struct Trust {
+    /// Whether its source is on the site of its link.
+    pub is_listed_by_its_site: bool,
+    /// Whether its canonical link is on that site too.
+    pub has_canonical_at_home: bool,
 }
 
 impl Occurrence {
     pub fn of(entry: &StoredEntry) -> Self {
-        let post = entry.fields.title.as_ref().map(digest).zip(entry.fields.published);
-        Self { entry: entry.id, link: entry.link(), article: entry.article, identity: [0; 2], post }
+        let title = entry.fields.title.as_ref().map(digest);
+        Self {
+            entry: entry.id,
+            link: entry.link(),
+            article: entry.article,
+            identity: [0; 2],
+            title,
+            date: entry.fields.published,
+        }
     }
 
     /// Where its copies may be.
     pub fn leads(&self) -> Vec<Lead> {
-        let mut leads =
-            Vec::from_iter(self.link.iter().flat_map(|link| leads_to(link, self.post.map(|(_, date)| date))));
+        let mut leads = Vec::from_iter(self.link.iter().flat_map(|link| leads_to(link, self.date)));
         if let Article::Canonical(key) = self.article {
             leads.push(Lead::All(Area::of_canonical(key)));
         }
         leads
     }
 
-    /// The keys that it shares with its copies and with its own later versions.
+    /// The keys of its entry, its link and its guid, which a withdrawal of it always bans.
     fn own_keys(&self) -> Vec<u64> {
         let link = self.link.as_ref();
-        let mut keys = vec![key_of_entry(self.entry), self.article.key(self.entry, link).hash];
-        if !matches!(self.article, Article::Post(_)) {
+        let mut keys = vec![key_of_entry(self.entry)];
+        if let Article::Post(key) = self.article {
+            keys.push(key);
+        } else {
             keys.push(Article::AtLink.key(self.entry, link).hash);
             keys.extend(link.and_then(key_of_editions));
         }
-        if let Some(((title, date), address)) = self.post.zip(link.and_then(|link| ArticleAddress::of(link.as_str()))) {
-            keys.push(digest([digest(address.host), title, date.secs() as u64].map(u64::to_le_bytes).concat()));
+        let identity = self.identity.iter().filter(|key| **key != 0);
+        keys.extend(identity.map(|key| combined([self.entry.source, *key])));
+        keys
+    }
+
+    fn canonical(&self) -> Option<u64> {
+        if let Article::Canonical(key) = self.article { Some(key) } else { None }
+    }
+
+    /// Some sites name one canonical link on all their pages, so that link alone makes no two of them copies.
+    fn key_of_canonical_and_title(&self) -> Option<u64> {
+        Some(combined([self.canonical()?, self.title?]))
+    }
+
+    fn key_of_title_and_date(&self) -> Option<u64> {
+        let address = ArticleAddress::of(self.link.as_ref()?.as_str())?;
+        Some(combined([digest(address.host), self.title?, self.date?.secs() as u64]))
+    }
+
+    /// The keys that a withdrawal which covers it bans from then on.
+    fn keys_to_ban(&self, trust: Trust) -> Vec<u64> {
+        let mut keys = self.own_keys();
+        keys.extend(self.key_of_title_and_date().filter(|_| trust.is_listed_by_its_site));
+        if trust.has_canonical_at_home {
+            keys.extend(self.canonical().map(key_of_all_posts).into_iter().chain(self.key_of_canonical_and_title()));
         }
-        let within_source = |key: &u64| digest([self.entry.source, *key].map(u64::to_le_bytes).concat());
-        keys.extend(self.identity.iter().filter(|key| **key != 0).map(within_source));
         keys
     }
 
@@ -65,6 +106,10 @@ impl Occurrence {
         let keys = |link| [urls::link_key(link), urls::page_key(link)].into_iter().chain(key_of_editions(link));
         self.link.iter().flat_map(keys).map(key_of_all_posts)
     }
+}
+
+fn combined<const N: usize>(parts: [u64; N]) -> u64 {
+    digest(parts.map(u64::to_le_bytes).concat())
 }
 
 fn key_of_entry(entry: EntryId) -> u64 {
@@ -186,8 +231,17 @@ impl Withdrawals {
         (!lifted.is_empty()).then_some(listers)
     }
 
+    fn first_key_for(&self, mut keys: impl Iterator<Item = u64>) -> Option<u64> {
+        keys.find_map(|key| self.keys.get(&key).copied())
+    }
+
+    fn find_by_links(&self, occurrence: &Occurrence) -> Option<u64> {
+        let by_canonical = occurrence.canonical().into_iter().chain(occurrence.key_of_canonical_and_title());
+        self.first_key_for(occurrence.own_keys().into_iter().chain(occurrence.url_keys()).chain(by_canonical))
+    }
+
     fn find(&self, occurrence: &Occurrence) -> Option<u64> {
-        occurrence.own_keys().into_iter().chain(occurrence.url_keys()).find_map(|key| self.keys.get(&key).copied())
+        self.find_by_links(occurrence).or_else(|| self.first_key_for(occurrence.key_of_title_and_date().into_iter()))
     }
 
     pub fn cover(&self, occurrence: &Occurrence) -> bool {
@@ -195,20 +249,20 @@ impl Withdrawals {
     }
 
     /// Has the withdrawal that covers an occurrence also cover all else that goes by its keys.
-    pub fn extend_to_copies_of(&mut self, occurrence: &Occurrence) {
-        if let Some(first) = self.find(occurrence) {
-            self.add_keys(occurrence.own_keys(), first);
+    pub fn extend_to_copies_of(&mut self, occurrence: &Occurrence, trust: Trust) {
+        let Some(first) = self.find(occurrence) else { return };
+        if trust.is_listed_by_its_site || self.find_by_links(occurrence).is_some() {
+            self.add_keys(occurrence.keys_to_ban(trust), first);
             self.leads.extend(occurrence.leads());
-            self.note_lister(occurrence);
         }
+        self.listers.entry(first).or_default().insert(occurrence.entry.source_id());
     }
 
-    /// Remembers the source of an occurrence that is covered.
-    pub fn note_lister(&mut self, occurrence: &Occurrence) {
-        let Some(first) = self.find(occurrence) else { return };
-        let listers = self.listers.entry(first).or_default();
-        if listers.len() < LISTERS {
-            listers.insert(occurrence.entry.source_id());
-        }
+    /// Whether an occurrence is covered, and its source is not yet known to list it.
+    pub fn has_new_lister(&self, occurrence: &Occurrence) -> bool {
+        let Some(first) = self.find(occurrence) else { return false };
+        self.listers
+            .get(&first)
+            .is_none_or(|known| known.len() < LISTERS && !known.contains(&occurrence.entry.source_id()))
     }
 }

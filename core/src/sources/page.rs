@@ -96,9 +96,11 @@ impl PageFacts {
     }
 
     /// Empties the fields that the page gave before, except those that it would now leave an entry useless without.
-    pub fn make_room_in(&self, entry: &mut StoredEntry) {
+    fn make_room_in(&self, entry: &mut StoredEntry) {
         // A page without any tags may be a notice that stands in for the article.
-        if self.is_bare() {
+        let words = |title: &Option<String>| Vec::from_iter(title.iter().flat_map(|it| it.split(' ')).map(text::fold));
+        let is_about_the_same = words(&self.title).iter().any(|word| words(&entry.fields.title).contains(word));
+        if self.is_bare() && !is_about_the_same {
             return;
         }
         let origins = entry.origins;

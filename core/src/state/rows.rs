@@ -231,11 +231,25 @@ pub struct StoryEdits {
     pub title: Option<String>,
     pub hides_brief: bool,
     pub detached: Vec<EntryId>,
-    /// The stories that were merged into it, each with the entries that it had.
-    pub merged: Vec<(StoryId, Vec<EntryId>)>,
+    pub merged: Vec<MergedStory>,
+}
+
+/// A story as it was when an editor merged it into another.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MergedStory {
+    pub id: StoryId,
+    pub entries: Vec<EntryId>,
+    pub title: Option<String>,
+    pub hides_brief: bool,
 }
 
 impl StoredStory {
+    /// The story under which the grouper is to know an entry. Merged ones stay apart there, since a later report
+    /// resembles one of them and not their sum.
+    pub fn grouped_under(&self, entry: EntryId) -> StoryId {
+        self.edits.merged.iter().find(|merged| merged.entries.contains(&entry)).map_or(self.id, |merged| merged.id)
+    }
+
     pub fn record(&self) -> Story {
         Story {
             id: self.id,
@@ -283,7 +297,7 @@ impl StoredDeletion {
         }
         let entry = self.id.parse().ok()?;
         let link = self.link.as_ref().and_then(|link| link.parse().ok());
-        Some(Occurrence { entry, link, article: self.article, identity: [0; 2], post: None })
+        Some(Occurrence { entry, link, article: self.article, identity: [0; 2], title: None, date: None })
     }
 
     /// Where a takedown may look for it.

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::brief::{BULLET_CHARS, say_different_things};
+use super::counts::counts;
 use super::numbers::{self, Token};
 use super::report::Report;
-use super::terms::{Spelling, Term, terms, words};
+use super::terms::{Spelling, Term, spelled, terms, words};
 use crate::languages::Language;
 use crate::model::records::{Brief, BriefMethod};
 use crate::text;
@@ -13,6 +14,9 @@ use crate::text;
 const MARKS: [&str; 8] = ["- ", "* ", "•", "– ", "1. ", "2. ", "3. ", "4. "];
 /// An answer in the reports' language has at least one of this many common words from them.
 const BORROWED_SHARE: usize = 3;
+
+/// Two forms of one name share this many letters at least, and differ in no more.
+const ENDING_LETTERS: usize = 4;
 
 /// The brief in a model's message, or what is wrong with it.
 pub fn brief(message: &str, reports: &[Report], language: &Language) -> Result<Brief, &'static str> {
@@ -35,11 +39,7 @@ pub fn brief(message: &str, reports: &[Report], language: &Language) -> Result<B
     if has_other_number(&all, &sources, language) {
         return Err("it holds a figure that the sources lack");
     }
-    if bullets
-        .iter()
-        .flat_map(|it| words(it))
-        .any(|word| word.spelling == Spelling::Name && !known.contains(&word.term))
-    {
+    if bullets.iter().any(|bullet| has_other_name(bullet, &sources, language)) {
         return Err("it holds a name that the sources lack");
     }
     if !say_different_things(&bullets, language) {
@@ -83,6 +83,30 @@ fn has_other_number(answer: &str, sources: &str, language: &Language) -> bool {
     let is_made_up = |token: &Token| {
         matches!(token, Token::Word(word) if language.vague_amounts.has(word)) && !given.contains(token)
     };
-    !numbers::values(answer, language).into_iter().all(is_given)
+    let counted = counts(answer, language).into_values().map(|count| count as f64);
+    !numbers::values(answer, language).into_iter().chain(counted).all(is_given)
         || numbers::tokens(answer, language).iter().any(is_made_up)
+}
+
+fn has_other_name(bullet: &str, sources: &str, language: &Language) -> bool {
+    let known = Vec::from_iter(spelled(sources).into_iter().map(|(word, _)| text::fold_accents(word)));
+    let is_known = |word: &str| {
+        let word = text::fold_accents(word);
+        let letters = word.chars().count();
+        let shared = |other: &String| word.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+        known
+            .iter()
+            .any(|other| shared(other) >= letters.saturating_sub(ENDING_LETTERS).max(ENDING_LETTERS).min(letters))
+    };
+    let looks_common = |word: &str| {
+        let word = text::fold(word);
+        language.common_openers.has(&word)
+            || language.endings_of_common_words.iter().any(|ending| word.ends_with(ending))
+            || !numbers::values(&word, language).is_empty()
+    };
+    spelled(bullet).into_iter().any(|(written, word)| match word.spelling {
+        Spelling::Name => !is_known(written),
+        Spelling::First | Spelling::Unknown => !is_known(written) && !looks_common(written),
+        Spelling::Common => false,
+    })
 }

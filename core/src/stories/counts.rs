@@ -55,12 +55,15 @@ fn count_at(clause: &[Token], place: usize, language: &Language) -> Option<u64> 
         _ => None,
     };
     let next_word = word_at(Some(place + 1));
-    let is_measure = word_at(place.checked_sub(1)).is_some_and(|word| language.before_a_measure.has(word))
+    let last_word = word_at(place.checked_sub(1));
+    let is_measure = last_word.is_some_and(|word| language.before_a_measure.has(word))
         || next_word.is_some_and(|word| language.after_a_measure.has(word));
-    let is_beside_its_thing = clause.get(place + 1).is_some_and(|next| thing(next, language).is_some());
+    let is_plainly_a_count = clause.get(place + 1).is_some_and(|next| thing(next, language).is_some())
+        || last_word.is_some_and(|word| language.before_a_count.has(word))
+        || next_word.is_some_and(|word| language.after_a_count.has(word));
     // "One" is mostly an article, and a number like 2024 mostly a year.
     let is_doubtful = number.is_in_words && number.value == 1.0 || YEARS.contains(&(number.value as u64));
-    (number.is_whole && !is_measure && (!is_doubtful || is_beside_its_thing)).then_some(number.value as u64)
+    (number.may_count && !is_measure && (!is_doubtful || is_plainly_a_count)).then_some(number.value as u64)
 }
 
 #[cfg(test)]
@@ -74,6 +77,8 @@ mod tests {
             ("Soma'da patlama: 2 ölü 15 yaralı", vec![(Dead, 2), (Injured, 15)]),
             ("5,1'lik depremde can kaybı 3'e yükseldi", vec![(Dead, 3)]),
             ("12 ilde operasyon: kırk şüpheli gözaltına alındı, 3'ü tutuklandı", vec![(Detained, 40), (Arrested, 3)]),
+            ("Ölü sayısı 2'den 17'ye yükseldi", vec![(Dead, 17)]),
+            ("1999 depreminde ölenler anıldı; 1950 işçi yaralandı", vec![(Injured, 1950)]),
             ("96 yaşındaki yazar bir kazada öldü", vec![]),
             ("Death toll rises from 30 to 1,157 and twelve are missing", vec![(Dead, 1157), (Missing, 12)]),
             ("Crash at 14:30 kills 4, injures 9", vec![(Dead, 4), (Injured, 9)]),

@@ -27,7 +27,8 @@ fn after_label<'a>(headline: &'a str, label: &str) -> Option<&'a str> {
         return None;
     }
     let text = rest.trim_start_matches(|c| c == ' ' || AFTER_A_LABEL.contains(&c));
-    let has_mark = rest.trim_start().starts_with(AFTER_A_LABEL) && !(rest.starts_with('-') && !rest.starts_with("- "));
+    let is_hyphenated = rest.starts_with('-') && !rest.starts_with("- ");
+    let has_mark = rest.trim_start().starts_with(AFTER_A_LABEL) && !is_hyphenated;
     let stands_out = !written.contains(char::is_lowercase) && text.contains(char::is_lowercase);
     let precedes_a_sentence = label.contains(' ') && text.starts_with(char::is_uppercase);
     (!text.is_empty() && (has_mark || stands_out || precedes_a_sentence)).then_some(text)

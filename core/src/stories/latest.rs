@@ -1,6 +1,6 @@
 //! The **latest** rule: which count stands when reports give different counts of one thing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::counts::{Counts, counts};
 use super::report::Report;
@@ -12,20 +12,44 @@ type Moment = (Time, Time);
 
 /// Who has given one count of one thing.
 #[derive(Default)]
-struct Support<'a> {
-    /// When each site first gave it.
-    sites: BTreeMap<&'a str, Moment>,
-    corrected_to: Option<Moment>,
+struct Support<'a>(Vec<&'a Report>);
+
+fn moment(report: &Report) -> Moment {
+    (report.recounted.unwrap_or(report.published), report.recounted.unwrap_or(report.first_seen))
 }
 
 impl Support<'_> {
-    /// Greater for the count that stands. A count dates from when its second site gave it, so that a late reprint of
-    /// an old one does not bring that back.
-    fn standing(&self) -> (Option<Moment>, usize, Option<Moment>) {
-        let mut moments = Vec::from_iter(self.sites.values().copied());
-        moments.sort();
-        (moments.get(1).copied().max(self.corrected_to), moments.len(), moments.last().copied())
+    fn sites(&self) -> usize {
+        BTreeSet::from_iter(self.0.iter().map(|report| &report.site)).len()
     }
+
+    fn corrected_at(&self) -> Option<Moment> {
+        self.0.iter().filter(|report| report.recounted.is_some()).map(|report| moment(report)).max()
+    }
+
+    /// When a second site gave it. A late reprint of an old count does not move that. One feed can link to any sites, so
+    /// it takes a second source too.
+    fn confirmed_at(&self) -> Option<Moment> {
+        let first = self.0.iter().min_by_key(|report| moment(report))?;
+        let others = self.0.iter().filter(|it| it.site != first.site && it.entry.source != first.entry.source);
+        others.map(|report| moment(report)).min()
+    }
+
+    /// Greater for the count that stands.
+    fn standing(&self) -> (Option<Moment>, usize, Option<Moment>) {
+        (self.confirmed_at().max(self.corrected_at()), self.sites(), self.0.iter().map(|report| moment(report)).max())
+    }
+}
+
+/// A few sites that give a far lower count, as in "two Britons among the dead", speak of a part and revise nothing.
+fn standing_count(given: &BTreeMap<u64, Support>) -> Option<u64> {
+    let is_a_part = |count: u64, support: &Support| {
+        let mut far_higher = given.range(count.saturating_mul(2).saturating_add(1)..);
+        support.corrected_at().is_none()
+            && far_higher.any(|(_, whole)| whole.sites() > support.sites() && whole.confirmed_at().is_some())
+    };
+    let wholes = given.iter().filter(|(count, support)| !is_a_part(**count, support));
+    wholes.max_by_key(|(_, support)| support.standing()).map(|(count, _)| *count)
 }
 
 /// The count that stands for each thing about which the reports disagree.
@@ -36,18 +60,12 @@ impl Latest {
     pub fn of(reports: &[Report]) -> Self {
         let mut given = BTreeMap::<Counted, BTreeMap<u64, Support>>::new();
         for report in reports {
-            let moment = (report.recounted.unwrap_or(report.published), report.recounted.unwrap_or(report.first_seen));
             for (&thing, &count) in &report.counts {
-                let support = given.entry(thing).or_default().entry(count).or_default();
-                support.sites.entry(&report.site).and_modify(|first| *first = moment.min(*first)).or_insert(moment);
-                support.corrected_to = support.corrected_to.max(report.recounted.and(Some(moment)));
+                given.entry(thing).or_default().entry(count).or_default().0.push(report);
             }
         }
         let disputed = given.into_iter().filter(|(_, counts)| counts.len() > 1);
-        let standing = |(thing, counts): (Counted, BTreeMap<u64, Support>)| {
-            Some((thing, counts.into_iter().max_by_key(|(_, support)| support.standing())?.0))
-        };
-        Self(disputed.filter_map(standing).collect())
+        Self(disputed.filter_map(|(thing, counts)| Some((thing, standing_count(&counts)?))).collect())
     }
 
     /// Whether a text gives a count that no longer stands.

@@ -15,8 +15,8 @@ pub enum Token {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Number {
     pub value: f64,
-    /// False for a decimal and for a time of day.
-    pub is_whole: bool,
+    /// False for a decimal, a time of day, and a count that its ending marks as a former one.
+    pub may_count: bool,
     pub is_in_words: bool,
 }
 
@@ -63,12 +63,20 @@ fn parts(text: &str, language: &Language) -> Vec<Token> {
             numeral.len()
         } else if first.is_alphabetic() {
             let word = &rest[..letters_at_start(rest)];
-            let listed = language.numbers.iter().find(|(name, _)| *name == word);
-            let number = listed.map(|(_, value)| Number { value: *value as f64, is_whole: true, is_in_words: true });
-            parts.push(number.map_or_else(|| Token::Word(word.into()), Token::Number));
+            match in_words(word, language) {
+                Some(value) => {
+                    parts.push(Token::Number(Number { value: value as f64, may_count: true, is_in_words: true }))
+                }
+                None => parts.push(Token::Word(word.into())),
+            }
             word.len()
         } else if "'’".contains(first) && !text[..text.len() - rest.len()].ends_with(' ') && rest.len() < text.len() {
-            first.len_utf8() + letters_at_start(&rest[first.len_utf8()..])
+            let after = &rest[first.len_utf8()..];
+            let ending = &after[..letters_at_start(after)];
+            if let Some(Token::Number(number)) = parts.last_mut() {
+                number.may_count &= !language.endings_of_a_former_count.has(ending);
+            }
+            first.len_utf8() + ending.len()
         } else {
             parts.extend(",;.!?|\n".contains(first).then_some(Token::Stop));
             first.len_utf8()
@@ -78,13 +86,22 @@ fn parts(text: &str, language: &Language) -> Vec<Token> {
     parts
 }
 
+/// Tens and ones may be written as one word.
+fn in_words(word: &str, language: &Language) -> Option<u64> {
+    let value_of = |word: &str| language.numbers.iter().find(|(name, _)| *name == word).map(|(_, value)| *value);
+    let mut tens = language.numbers.iter().filter(|(_, value)| (10..100).contains(value));
+    let joined =
+        || tens.find_map(|(name, tens)| Some(tens + value_of(word.strip_prefix(name)?).filter(|ones| *ones < 10)?));
+    value_of(word).or_else(joined)
+}
+
 fn letters_at_start(text: &str) -> usize {
     text.find(|c: char| !c.is_alphabetic()).unwrap_or(text.len())
 }
 
 /// 1,200 and 1.200 are 1200, and 5,1 is 5.1. A date gives each of its parts.
 fn in_figures(numeral: &str) -> Vec<Number> {
-    let number = |digits: &str, is_whole| Some(Number { value: digits.parse().ok()?, is_whole, is_in_words: false });
+    let number = |digits: &str, may_count| Some(Number { value: digits.parse().ok()?, may_count, is_in_words: false });
     let groups = Vec::from_iter(numeral.split(['.', ',', ':']));
     let thousands = groups[1..].iter().take_while(|group| group.len() == 3 && groups[0] != "0").count();
     let (whole, fraction) = groups.split_at(1 + thousands);
@@ -136,7 +153,7 @@ impl Sum {
 
     fn into_token(self) -> Token {
         let Self { closed, open, last, is_in_words } = self;
-        Token::Number(Number { value: closed + open, is_whole: last.is_whole, is_in_words })
+        Token::Number(Number { value: closed + open, may_count: last.may_count, is_in_words })
     }
 }
 
@@ -150,6 +167,7 @@ mod tests {
             ("3 bin 393 ağaç, 3.393'e çıktı", "tr", vec![3393.0, 3393.0]),
             ("Kırk iki asker, on bin kişi ve bir gemi", "tr", vec![42.0, 10_000.0]),
             ("33 milyon 619 bin; 1,2 milyar; yüzde 5,1", "tr", vec![33_619_000.0, 1.2e9, 5.1]),
+            ("Onbeş ev yandı, sayı kırka çıktı", "tr", vec![15.0, 40.0]),
             ("iki yüz elli, iki üç gün, 2 3", "tr", vec![250.0, 2.0, 3.0, 2.0, 3.0]),
             ("Twenty-five on board, 1,200 waited, a million saw it at 14:30", "en", vec![25.0, 1200.0, 1e6, 14.3]),
         ] {

@@ -99,8 +99,8 @@ fn term(word: &str) -> Option<Term> {
     Some(text::digest(stem) as Term)
 }
 
-/// In the order of the text, with repeats.
-pub fn words(text: &str) -> Vec<Word> {
+/// Each word as it is written, less the empty ones.
+pub fn spelled(text: &str) -> Vec<(&str, Word)> {
     let tokens = tokens(text);
     let has_lower_case = tokens.iter().any(|token| token.text.contains(char::is_lowercase));
     let is_sentence_case =
@@ -123,7 +123,12 @@ pub fn words(text: &str) -> Vec<Word> {
         let spelling = spelling(token);
         Some(Word { term: token.term?, spelling, is_place: token.is_place && spelling == Spelling::Name, whole_name })
     };
-    tokens.iter().filter_map(word).collect()
+    tokens.iter().filter_map(|token| Some((token.text, word(token)?))).collect()
+}
+
+/// In the order of the text, with repeats.
+pub fn words(text: &str) -> Vec<Word> {
+    spelled(text).into_iter().map(|(_, word)| word).collect()
 }
 
 pub fn terms(text: &str) -> Vec<Term> {

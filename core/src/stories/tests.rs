@@ -17,7 +17,7 @@ fn entry(number: u64, title: &str, summary: &str) -> StoredEntry {
     let summary = Some(summary.to_owned()).filter(|summary| !summary.is_empty());
     let url = Some(format!("http://site{number}.test/1"));
     let fields = EntryFields { title: Some(title.into()), summary, url, ..EntryFields::default() };
-    StoredEntry::new(EntryId { source: 1, number }, fields.into(), NOW)
+    StoredEntry::new(EntryId { source: number, number }, fields.into(), NOW)
 }
 
 fn aged(mut entry: StoredEntry, age: Duration) -> StoredEntry {
@@ -202,6 +202,9 @@ fn a_models_answer_is_checked() {
         ("- See http://a.test/x", "link"),
         ("- <b>Now</b>", "markup"),
         ("- The ferries stopped.", "repeats"),
+        ("- One person died.", "figure"),
+        ("- Dunn blamed the storm.", "name"),
+        ("- The storm hit Harbourville.", "name"),
         ("- Mayor Dunn blamed the storm.", "name"),
         (&format!("- {}", "word ".repeat(60)), "too long"),
     ] {
@@ -251,6 +254,18 @@ fn latest_is_the_last_count_that_two_sites_give() {
     assert!(title_after(mine(7, 157, 2 * HOUR)).contains("157"));
     assert!(title_after(mine(8, 2, HOUR)).contains("157"), "a late reprint");
     assert!(title_after(StoredEntry { recounted: Some(NOW), ..mine(9, 151, 3 * HOUR) }).contains("151"));
+}
+
+#[test]
+fn latest_is_not_the_count_of_a_part_nor_one_that_a_single_feed_gives() {
+    let title_after = |later: [StoredEntry; 2]| {
+        coverage(&Vec::from_iter((0..5).map(|number| mine(number, 41, 3 * HOUR)).chain(later))).title(None).unwrap()
+    };
+    assert!(title_after([5, 6].map(|number| mine(number, 2, HOUR))).contains("41"));
+    assert!(title_after([5, 6].map(|number| mine(number, 38, HOUR))).contains("38"));
+    let of_one_feed =
+        [5, 6].map(|number| StoredEntry { id: EntryId { source: 9, number }, ..mine(number, 5000, HOUR) });
+    assert!(title_after(of_one_feed).contains("41"));
 }
 
 #[test]

@@ -49,7 +49,7 @@ pub async fn apply(visit: &Visit, form: &Form) -> Acted {
     let result = html! {
         p.card.verdict {
             "The request holds for all of " (site_link(visit, &site)) ", "
-            @if count == 0 { "but no source belongs to that site, so check the name." } @else { "which has " (counted(count, "source", "sources")) "." }
+            @if count == 0 { "but no source belongs to that site, so check the name." } @else { "and touches " (counted(count, "source", "sources")) "." }
         }
         @if count > 0 { (sources::table(visit, &affected[..count.min(ROWS)])) }
         @if count > ROWS { p.faint { "These are the first " (ROWS) "." } }

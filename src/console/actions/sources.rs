@@ -66,7 +66,7 @@ pub async fn import(visit: &Visit, form: &Form) -> Acted {
 
 pub async fn refresh(visit: &Visit, form: &Form) -> Acted {
     visit.engine.commands.refresh(form.text("source").into(), Default::default()).await?;
-    done(its_page(visit, form), "It will be polled as soon as its host allows.")
+    done(its_page(visit, form), "It will be polled as soon as its host allows, unless a rule forbids that.")
 }
 
 pub async fn edit(visit: &Visit, form: &Form) -> Acted {

@@ -179,7 +179,7 @@ fn row_of(tree: &Arc<dyn Tree>, seq: u64, change: &StoredChange) -> Result<Optio
             tree.get(&keys::subscription(id))?.filter(|it| it.seq == seq).map(|it| Change::Subscription(it.row))
         }
         StoredChange::Story(id) => {
-            tree.get(&keys::story(id))?.filter(|it| it.seq == seq).map(|it| Change::Story(it.row))
+            tree.get(&keys::story(id))?.filter(|it| it.seq == seq).map(|it| Change::Story(it.row.into()))
         }
         StoredChange::Source(_) | StoredChange::Entry(_) | StoredChange::Delete(_) => None,
     })

@@ -57,6 +57,9 @@ impl From<tokio_postgres::Error> for Error {
             // A lost connection, a read-only standby or a timed-out transaction, a lack of disk or connections, a lock,
             // and a shutdown.
             ("08" | "25" | "53" | "55" | "57", _) => Self::Away(cause),
+            // What a function in someone's index or trigger may raise. Our own raise only the codes above.
+            ("0A" | "20" | "21" | "27" | "2F" | "38" | "39" | "44", _) | ("42", "704") => Self::RowRefused(cause),
+            _ if refusal.where_().is_some() => Self::RowRefused(cause),
             _ => Self::Failed(format!("PostgreSQL says: {cause}")),
         }
     }

@@ -9,7 +9,8 @@ use kibar_core::config::DatabaseUrl;
 
 use crate::error::{Error, Result};
 
-const VARIABLES: [(&str, &str); 15] = [
+/// Those from `PGSERVICE` on are not supported. They are read in order to be refused, since they guard or steer a connection.
+const VARIABLES: [(&str, &str); 23] = [
     ("PGHOST", "host"),
     ("PGHOSTADDR", "hostaddr"),
     ("PGPORT", "port"),
@@ -25,6 +26,14 @@ const VARIABLES: [(&str, &str); 15] = [
     ("PGSSLROOTCERT", "sslrootcert"),
     ("PGSSLCERT", "sslcert"),
     ("PGSSLKEY", "sslkey"),
+    ("PGGSSENCMODE", "gssencmode"),
+    ("PGSERVICE", "service"),
+    ("PGREQUIRESSL", "requiressl"),
+    ("PGREQUIREAUTH", "require_auth"),
+    ("PGREQUIREPEER", "requirepeer"),
+    ("PGSSLCRL", "sslcrl"),
+    ("PGSSLCRLDIR", "sslcrldir"),
+    ("PGSSLMINPROTOCOLVERSION", "ssl_min_protocol_version"),
 ];
 
 /// The files that count without being named, if they are in the home folder.
@@ -36,10 +45,12 @@ const USUAL_FILES: [(&str, &str); 4] = [
 ];
 
 /// The keywords that change nothing with these values. Only a server that takes writes is ever used.
-const WITHOUT_EFFECT: [(&str, &[&str]); 6] = [
+const WITHOUT_EFFECT: [(&str, &[&str]); 8] = [
     ("client_encoding", &["utf8", "utf-8", "unicode", "auto"]),
     ("gssencmode", &["disable", "prefer"]),
     ("load_balance_hosts", &["disable", "random"]),
+    ("requiressl", &["0"]),
+    ("ssl_min_protocol_version", &["tlsv1", "tlsv1.1", "tlsv1.2"]),
     ("sslcompression", &["0"]),
     ("sslsni", &["1"]),
     ("target_session_attrs", &["any", "read-write", "primary"]),
@@ -106,7 +117,11 @@ impl Parameters {
             match WITHOUT_EFFECT.iter().find(|(known, _)| *known == keyword) {
                 Some((_, values)) if values.contains(&value.to_lowercase().as_str()) => {}
                 Some((_, values)) => return Err(refusal(format!("{keyword} must be {}", values.join(" or ")))),
-                None => return Err(refusal(format!("the parameter {keyword:?} is not supported"))),
+                None => {
+                    return Err(refusal(format!(
+                        "the parameter {keyword:?} is not supported, in the URL or as a variable"
+                    )));
+                }
             }
         }
         text.parse().map_err(|error| refusal(with_causes(&error)))

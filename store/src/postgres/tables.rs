@@ -55,7 +55,7 @@ impl SqlTables {
         let record_of = |change| match change {
             StoredChange::Source(id) => Some(Record::Source(state.sources.get(&id).ok()??.record())),
             StoredChange::Subscription(id) => Some(Record::Subscription(state.subscriptions.cloned(&id).ok()??)),
-            StoredChange::Entry(entry) => Some(Record::Entry(entry.into_record())),
+            StoredChange::Entry(entry) => Some(Record::Entry(entry.into_record().into())),
             StoredChange::Story(id) => Some(Record::Story(state.stories.get(&id).ok()??.record())),
             StoredChange::Icon(id) => Some(Record::Icon(state.icons.cloned(&id).ok()??.into_record())),
             StoredChange::Delete(_) => None,
@@ -79,7 +79,7 @@ impl SqlTables {
             let record = match change {
                 Change::Source(id) => tree.get(&keys::source(&id))?.map(|stored| Record::Source(stored.row.record())),
                 Change::Subscription(subscription) => Some(Record::Subscription(subscription)),
-                Change::Entry(entry) => Some(Record::Entry(entry.into_record())),
+                Change::Entry(entry) => Some(Record::Entry(entry.into_record().into())),
                 Change::Story(story) => Some(Record::Story(story.record())),
                 Change::Icon(icon) => Some(Record::Icon(icon.into_record())),
                 Change::Delete(deleted) if has_rows => {

@@ -141,7 +141,7 @@ impl Commands {
         }
         let expired = self.node.in_background(move |store| banned_expired(&**store, areas, &purged)).await?;
         for part in expired.chunks(ENTRIES_PER_COMMIT).map(<[_]>::to_vec) {
-            self.writer.change(move |state, context| takedowns::withdraw_expired(state, context, &part)).await?;
+            self.writer.apply(move |state, context| takedowns::withdraw_expired(state, context, &part)).await?;
         }
         withdrawn.extend(expired.iter().map(|(_, occurrence)| occurrence.entry));
         Ok(withdrawn)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kibar_core::config::Policy;
+use kibar_core::config::{Policy, Span};
 use kibar_core::model::job::Kind;
 use kibar_core::model::journal::{DAYS_KEPT, DayTotals, Sent};
 use kibar_core::model::rule::{Rule, Wait};
@@ -39,7 +39,7 @@ impl HostFilter {
     fn admits(&self, name: &str) -> bool {
         let mentions = |words: &String| {
             let mut spellings = urls::in_unicode(name).into_iter().chain([name.to_owned()]);
-            spellings.any(|name| fold_accents(&name).contains(&fold_accents(words)))
+            spellings.any(|name| fold_accents(&name).contains(fold_accents(words).trim_start_matches("www.")))
         };
         self.search.as_ref().is_none_or(mentions)
             && self.site.as_ref().is_none_or(|site| urls::is_within(urls::without_wildcard(name), site))
@@ -138,7 +138,10 @@ impl Reads {
             let demands = self.demands(kind, host, &policy, crawl_delay.map(Duration::from_secs_f64));
             Pace::describe(&demands, &state.backoff, self.node.clock.now())
         });
-        format!("between two feeds we leave {feeds}, and between two pages {pages}")
+        let interval = Span(policy.interval.0.max(self.node.store.publishers().pace(host).interval));
+        format!(
+            "between two feeds we leave {feeds}, and between two pages {pages}; a feed's polls are scheduled at least {interval} apart"
+        )
     }
 
     pub(in crate::engine) fn stored_robots(&self, url: &Url) -> Result<Option<RobotsCopy>> {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::elements::{Class, Element};
 use super::place::Place;
-use crate::languages;
 use crate::limits::NESTING;
 use crate::urls;
+use crate::{languages, text};
 
 /// Only the last few links can belong to a closing phrase.
 const LINKS_KEPT: usize = 4;
@@ -149,8 +149,13 @@ impl PlainText {
     /// Some feeds keep the words of such a link and drop the link.
     fn unlinked_read_more_start(&self) -> Option<usize> {
         let text = self.text.trim_end_matches([' ', '.', '…', '!', '»', '>', ']', ')']);
-        let before = languages::phrases(|language| language.read_more).find_map(|phrase| text.strip_suffix(phrase))?;
-        Some(before.char_indices().next_back()?.0)
+        let start_of = |phrase: &str| {
+            let mut from_the_end = text.char_indices().rev();
+            phrase.chars().rev().try_fold(0, |_, wanted| {
+                from_the_end.next().filter(|(_, letter)| text::folded(*letter).eq([wanted])).map(|(at, _)| at)
+            })
+        };
+        languages::phrases(|language| language.read_more).find_map(start_of)
     }
 
     fn read_more_start(&self, place: Place) -> Option<usize> {

@@ -182,6 +182,8 @@ fn a_table_may_have_turkish_headers_and_its_ignored_columns_are_named() {
 
 #[test]
 fn a_summary_loses_the_words_of_a_read_more_link_that_its_feed_has_dropped() {
-    let entry = item("<title>T</title><description>Vapur kalktı. Devamı için tıklayınız...</description>");
-    assert_eq!(entry.summary.unwrap(), "Vapur kalktı.");
+    for words in ["Devamı için tıklayınız...", "HABERİN DEVAMI İÇİN TIKLAYIN", "[Click here to read more]"] {
+        let entry = item(&format!("<title>T</title><description>Vapur kalktı. {words}</description>"));
+        assert_eq!(entry.summary.unwrap(), "Vapur kalktı.");
+    }
 }

@@ -33,17 +33,26 @@ INSERT INTO kibar.server VALUES (kibar.server_identity(), now());
 ALTER TABLE kibar.entries ADD backlog boolean NOT NULL DEFAULT false, ADD full_content text, ADD genre text;
 ALTER TABLE kibar.stories ADD reports integer, ADD started timestamptz;
 
--- Each ref's entries. Those of a source that has moved onto another count unless that one has them too.
+-- A source, the one that it names in `same_as`, and so on.
+CREATE FUNCTION kibar.with_successors(first text) RETURNS SETOF text LANGUAGE sql STABLE ROWS 1 AS $$
+    WITH RECURSIVE chain (id) AS (
+        SELECT first COLLATE "C"
+        UNION SELECT sources.same_as FROM chain JOIN kibar.sources USING (id) WHERE sources.same_as IS NOT NULL
+    )
+    SELECT id FROM chain
+$$;
+
+-- Each ref's entries. Those of a source that has moved onto others count unless one of those has them too.
 CREATE VIEW kibar.timeline AS
 SELECT followed.ref, least(entries.published, entries.first_seen) AS date, entries.*
 FROM (
-    SELECT DISTINCT subscriptions.ref, both_ids.source
-    FROM kibar.subscriptions JOIN kibar.sources ON sources.id = subscriptions.source,
-        LATERAL (VALUES (sources.id), (sources.same_as)) AS both_ids (source)
+    SELECT DISTINCT subscriptions.ref, chain.source COLLATE "C" AS source
+    FROM kibar.subscriptions, kibar.with_successors(subscriptions.source) AS chain (source)
 ) AS followed
 JOIN kibar.sources ON sources.id = followed.source
 JOIN kibar.entries ON entries.source = followed.source
 WHERE sources.same_as IS NULL OR NOT EXISTS (
-    SELECT FROM kibar.entries AS twin
-    WHERE twin.source = sources.same_as AND (twin.article = entries.article OR twin.guid = entries.guid)
+    SELECT FROM kibar.with_successors(sources.same_as) AS successor (id)
+    JOIN kibar.entries AS twin ON twin.source = successor.id COLLATE "C"
+    WHERE twin.source <> entries.source AND (twin.article = entries.article OR twin.guid = entries.guid)
 );
