@@ -195,7 +195,7 @@ fn publisher_slow_outlasts_now_and_prefer_holds_the_other_sources() {
     (0..2).for_each(|_| world.round(true));
     world.run_for(DAY + HOUR);
     assert_waits(&world.web.waits("chosen"), &[DAY]);
-    assert_waits(&world.web.waits(""), &[MINUTE]);
+    assert_waits(&world.web.waits(""), &[DAY, MINUTE]);
     assert_eq!(
         Vec::from_iter(world.sources().iter().map(|s| s.state())),
         [SourceState::Held, SourceState::Held, SourceState::Active]

@@ -73,6 +73,14 @@ fn withdraw_finds_a_later_copy_by_its_canonical_link() {
 }
 
 #[test]
+fn withdraw_keeps_out_no_other_item_of_the_feed_that_lists_the_article() {
+    let world = World::new("");
+    withdraw(&world, "http://a.test/1");
+    publish(&world, FEED, &[item("Wrong", "/1"), item("Home", "/"), "<item><title>Linkless</title></item>".into()]);
+    assert_eq!(world.titles(), ["Linkless", "Home"]);
+}
+
+#[test]
 fn withdraw_of_one_post_leaves_the_others_at_its_link() {
     let world = World::new("");
     let posts = [item("v2", "/log#2"), item("v1", "/log#1")];

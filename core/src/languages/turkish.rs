@@ -47,12 +47,12 @@ pub static TURKISH: Language = Language {
     endings_of_common_words: Words("ler lar leri lari lere lara de da te ta den dan nin nun nün ma me mayi meyi si lik"),
     conjunctions: Words("ve ancak"),
     breaking: &[
-        "son dakika haberleri", "son dakika haberi", "son dakika haber", "son dakika gelişmesi", "son dakika",
+        "son dakika haberine göre", "son dakika haberleri", "son dakika haberi", "son dakika haber", "son dakika gelişmesi", "son dakika",
         "sondakika", "flaş haber", "flaş gelişme", "flaş", "sicak gelişme", "özel haber",
     ],
     live: &["canli anlatim", "canli yayin", "canli blog", "canli"],
     bait: &[
-        "tiklayin", "işte o ", "işte detay", "işte ayrinti", "işte tüm", "işte son", "işte merak", "haberimizde",
+        "tiklayin", " o ", "ne zaman", "işte detay", "işte ayrinti", "işte tüm", "işte son", "işte merak", "haberimizde",
         "haberin detay", "haberin devami", "detaylar geliyor", "ayrintilar geliyor", "merak edil", "son gelişmeler",
         "bakin ne", "görenler",
     ],

@@ -15,7 +15,7 @@ use crate::model::records::{DeleteReason, RecordType};
 use crate::model::whereabouts::{Area, Lead};
 use crate::parse::ParsedItem;
 use crate::politeness::publisher::Publishers;
-use crate::politeness::withdrawal::{Occurrence, Trust, Withdrawal, Withdrawals, leads_to};
+use crate::politeness::withdrawal::{NOT_STORED, Occurrence, Trust, Withdrawal, Withdrawals, leads_to};
 use crate::sources::source::Source;
 use crate::state::rows::{ArticlePage, StoredDeletion};
 use crate::state::{Loaded, Tables, WritesEntries, WritesPublishers, WritesSitemaps, WritesSources, all};
@@ -78,7 +78,7 @@ pub(super) fn keeps_out(
 ) -> bool {
     let title = item.title().map(digest);
     let listed = Occurrence {
-        entry: source.id.entry(0),
+        entry: source.id.entry(NOT_STORED),
         link: item.link(),
         article,
         identity: [0; 2],

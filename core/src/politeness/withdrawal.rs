@@ -16,6 +16,9 @@ use crate::urls;
 /// So many of the sources that list a withdrawn article are remembered, to be read anew if that is undone.
 const LISTERS: usize = 1000;
 
+/// Stands for an entry's number in the occurrence of an item that has no entry yet.
+pub const NOT_STORED: u64 = 0;
+
 /// What a takedown needs to know of an entry, which may have expired.
 #[derive(Clone, Debug)]
 pub struct Occurrence {
@@ -74,6 +77,10 @@ impl Occurrence {
         }
         let identity = self.identity.iter().filter(|key| **key != 0);
         keys.extend(identity.map(|key| combined([self.entry.source, *key])));
+        if self.entry.number == NOT_STORED {
+            // All of a source's new items have this id, which must not make them copies.
+            keys.retain(|key| *key != key_of_entry(self.entry));
+        }
         keys
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::headlines::{is_bait, plain, sentences};
+use super::headlines::{after_its_title, is_bait, plain, sentences};
 use super::numbers;
 use super::report::Report;
 use super::terms::{Term, terms};
@@ -18,6 +18,10 @@ const REDUNDANCY_WEIGHT: f32 = 3.0;
 /// A bullet must bring this many terms that those before it lack, and they must be this share of its own.
 const LEAST_NEW_TERMS: usize = 2;
 const LEAST_NEW_SHARE: f32 = 0.5;
+/// A sentence that has this share of a bullet's terms says it again, whatever it adds.
+const RESTATED_SHARE: f32 = 0.7;
+/// A headline is written to be opened, and a summary's sentence to inform.
+const HEADLINE_WORTH: f32 = 0.6;
 const SENTENCES_PER_SUMMARY: usize = 3;
 /// The most central sentence may say so much that no two others add to it, so some more are tried as the first.
 const OPENINGS_TRIED: usize = 8;
@@ -54,6 +58,10 @@ impl<'a> Sentence<'a> {
         self.terms.iter().filter(|term| !chosen.iter().any(|other| other.terms.contains(term))).count()
     }
 
+    fn restates(&self, other: &Self) -> bool {
+        self.terms.intersection(&other.terms).count() as f32 >= RESTATED_SHARE * other.terms.len() as f32
+    }
+
     fn repeats_a_number_of(&self, other: &Self) -> bool {
         self.numbers.iter().any(|number| other.numbers.contains(number))
     }
@@ -63,6 +71,7 @@ impl<'a> Sentence<'a> {
         let new_terms = self.new_terms(chosen);
         new_terms >= LEAST_NEW_TERMS
             && new_terms as f32 >= LEAST_NEW_SHARE * self.terms.len() as f32
+            && !chosen.iter().any(|other| self.restates(other))
             && chosen.iter().filter(|other| self.repeats_a_number_of(other)).count() < 2
     }
 
@@ -90,7 +99,8 @@ pub fn extract(reports: &[Report], language: &Language) -> Option<Brief> {
 
 fn most_central_first<'a>(reports: &'a [Report], language: &Language) -> Vec<Sentence<'a>> {
     let said = reports.iter().flat_map(|report| {
-        let summary = report.summary.iter().flat_map(|summary| sentences(summary).take(SENTENCES_PER_SUMMARY));
+        let summary = after_its_title(report.summary.as_deref().unwrap_or_default(), &report.title);
+        let summary = sentences(summary).take(SENTENCES_PER_SUMMARY);
         [report.title.as_str()].into_iter().chain(summary.map(plain))
     });
     let usable = said.filter(|text| !is_bait(text) && text.chars().count() <= BULLET_CHARS);
@@ -102,7 +112,8 @@ fn most_central_first<'a>(reports: &'a [Report], language: &Language) -> Vec<Sen
     }
     for sentence in &mut candidates {
         let shared: f32 = sentence.terms.iter().map(|term| uses[term] - 1.0).sum();
-        sentence.centrality = shared / (sentence.terms.len() as f32).sqrt();
+        let worth = if sentence.text.ends_with('.') { 1.0 } else { HEADLINE_WORTH };
+        sentence.centrality = worth * shared / (sentence.terms.len() as f32).sqrt();
     }
     let greatest = candidates.iter().map(|sentence| sentence.centrality).fold(1.0, f32::max);
     candidates.iter_mut().for_each(|sentence| sentence.centrality /= greatest);

@@ -3,10 +3,17 @@
 use crate::languages::phrases;
 use crate::text;
 
-const AFTER_A_LABEL: [char; 9] = [':', '!', '|', '.', '…', '-', '–', '—', ']'];
+const AFTER_A_LABEL: [char; 10] = [',', ':', '!', '|', '.', '…', '-', '–', '—', ']'];
 
-/// A headline without labels like "Son dakika" and "LIVE" at its start.
-pub fn plain(mut headline: &str) -> &str {
+/// A headline without labels like "Son dakika" and "LIVE" at its start, and without an agency's "(2)" at its end.
+pub fn plain(headline: &str) -> &str {
+    let mut headline = headline.trim_start_matches('\u{200b}');
+    if let Some((start, part)) = headline.strip_suffix(')').and_then(|it| it.rsplit_once(" ("))
+        && part.len() == 1
+        && part.starts_with(|c: char| c.is_ascii_digit())
+    {
+        headline = start;
+    }
     let labels = || phrases(|language| language.breaking).chain(phrases(|language| language.live));
     while let Some(rest) = labels().find_map(|label| after_label(headline, label)) {
         headline = rest;
@@ -34,6 +41,12 @@ fn after_label<'a>(headline: &'a str, label: &str) -> Option<&'a str> {
     (!text.is_empty() && (has_mark || stands_out || precedes_a_sentence)).then_some(text)
 }
 
+/// Some summaries run on from their title without a stop.
+pub fn after_its_title<'a>(summary: &'a str, title: &str) -> &'a str {
+    let rest = summary.strip_prefix(title).and_then(|rest| rest.strip_prefix(' '));
+    rest.filter(|rest| rest.starts_with(char::is_uppercase)).unwrap_or(summary)
+}
+
 /// The whole sentences of a summary. A full stop after a number or an abbreviation ends none.
 pub fn sentences(summary: &str) -> impl Iterator<Item = &str> {
     let is_end = |&(at, mark): &(usize, &str)| {
@@ -48,13 +61,13 @@ pub fn sentences(summary: &str) -> impl Iterator<Item = &str> {
     ends.scan(0, |start, end| Some(summary[std::mem::replace(start, end)..end].trim()))
 }
 
-/// Whether a sentence asks, trails off or sends the reader on, and so states no fact.
+/// Whether a sentence asks, exclaims, trails off or sends the reader on, and so states no fact.
 pub fn is_bait(sentence: &str) -> bool {
     let folded = text::fold(sentence).replace('’', "'");
     sentence.contains('?')
         || sentence.contains("://")
         || sentence.ends_with("...")
-        || sentence.ends_with('…')
+        || sentence.ends_with(['…', '!'])
         || phrases(|language| language.bait).any(|phrase| folded.contains(phrase))
 }
 
@@ -68,6 +81,7 @@ mod tests {
         {
             assert_eq!(plain(&format!("{labelled}Soma'da patlama")), "Soma'da patlama", "{labelled}");
         }
+        assert_eq!(plain("Soma'da patlama (2)"), "Soma'da patlama");
         for title in ["Breaking Bad returns", "Son dakika golü kupayı getirdi", "Live-fire drill begins", "Flaş!"] {
             assert_eq!(plain(title), title);
         }

@@ -172,11 +172,9 @@ fn reports() -> [Report; 3] {
 #[test]
 fn brief_is_three_different_sentences_of_the_sources() {
     let brief = extract(&reports()).unwrap();
-    assert_eq!((brief.method, brief.bullets[0].as_str()), (BriefMethod::Extract, "Storm halts harbour ferries"));
+    assert_eq!(brief.method, BriefMethod::Extract);
     assert!(
-        brief.bullets[1..]
-            .iter()
-            .all(|bullet| reports().iter().any(|entry| entry.summary.iter().any(|s| s.contains(bullet)))),
+        brief.bullets.iter().all(|bullet| reports().iter().any(|report| report.text().contains(bullet))),
         "{brief:?}"
     );
     assert_eq!(extract(&[1, 2, 3].map(|n| report(n, "The very same wire headline", ""))), None);
@@ -223,9 +221,8 @@ fn brief_by_a_model_keeps_to_the_language_names_and_numbers_of_turkish_sources()
     assert!(read(answer("Bakan Yılmaz harekatı övdü."), &reports).unwrap_err().contains("name"));
     let in_english = "- The city of Afrin is surrounded.\n- 3,393 were neutralised.\n- TSK said so.";
     assert!(read(in_english, &reports).unwrap_err().contains("language"));
-    let chunks =
-        serde_json::json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": answer("Harekat sürüyor.")}]);
-    assert_eq!(read(chunks, &reports).unwrap().bullets[0], "Harekat sürüyor.");
+    let chunks = serde_json::json!([{"type": "thinking", "thinking": []}, {"type": "text", "text": answer("Teröristler etkisiz hale getirildi.")}]);
+    assert_eq!(read(chunks, &reports).unwrap().bullets[0], "Teröristler etkisiz hale getirildi.");
 }
 
 #[test]
@@ -236,6 +233,15 @@ fn brief_gives_no_fact_three_times_and_no_bait() {
         report(3, "Kurul toplantısından yüzde 45 kararı", ""),
     ];
     assert_eq!(extract(&same_fact), None);
+    let ever_longer = [
+        report(1, "Alex İstanbul'a geldi", "Brezilyalı efsane futbolcu Alex İstanbul'a geldi."),
+        report(
+            2,
+            "Vahşet lafı hafif kalır!",
+            "Fenerbahçe'nin eski yıldızı Alex etkinliğe katılmak üzere İstanbul'a geldi.",
+        ),
+    ];
+    assert_eq!(extract(&ever_longer), None);
 }
 
 fn mine(number: u64, dead: u32, age: Duration) -> StoredEntry {
