@@ -17,9 +17,13 @@ pub fn read(start: &str, rest: &[u8]) {
     };
     whole.items.iter().for_each(|item| drop(item.fields(true)));
 
-    let known = whole.items.iter().filter_map(|item| Some(KnownItem { as_written: item.as_written?, keys: item.keys, digest: item.digest }));
+    let known = whole
+        .items
+        .iter()
+        .filter_map(|item| Some(KnownItem { as_written: item.as_written?, keys: item.keys, digest: item.digest }));
     let known = Vec::from_iter(known);
-    let skipping = parse::source(&Head::default(), &body, Provenance { known_items: &|_| known.clone(), ..from }).unwrap();
+    let skipping =
+        parse::source(&Head::default(), &body, Provenance { known_items: &|_| known.clone(), ..from }).unwrap();
     let identities = |document: &Document| Vec::from_iter(document.items.iter().map(|item| (item.keys, item.digest)));
     assert_eq!(identities(&skipping), identities(&whole));
 }

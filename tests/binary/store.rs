@@ -70,7 +70,7 @@ fn a_failed_write_exits_1_with_the_cause_and_the_store_comes_back_whole() {
 /// Each fixture was written by a release, and is never made anew: a later format must migrate it.
 #[test]
 fn a_store_and_a_backup_of_every_released_format_open_whole() {
-    for format in [1, 2] {
+    for format in [1, 2, 3] {
         let node = Node::new("");
         let fixture = unpack_format(&node, format);
         node.run(&format!("--data restored restore {}", fixture.join("backup").display()));

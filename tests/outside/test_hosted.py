@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -132,10 +133,19 @@ def get(node, path):
     return urlopen(Request(f"http://{node.api}{path}", headers={"Authorization": "Bearer test"})).read().decode()
 
 
+@contextmanager
+def locked(database, table):
+    with subprocess.Popen(
+        ["psql", "-XqAt", database], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as psql:
+        print(f"BEGIN; LOCK TABLE {table}; SELECT 'locked';", file=psql.stdin, flush=True)
+        assert psql.stdout.readline() == "locked\n"
+        yield
+
+
 def test_a_locked_table_and_a_database_that_is_away_show_in_status_metrics_and_log(database, node, site):
     node.start(settings(database))
-    with subprocess.Popen(["psql", "-Xq", database], stdin=subprocess.PIPE, text=True) as holder:
-        print("BEGIN; LOCK TABLE kibar.entries;", file=holder.stdin, flush=True)
+    with locked(database, "kibar.entries"):
         (node.folder / "list.txt").write_text(site.feed("/feed", "One"))
         node.call("import", "list.txt")
         node.await_log("a table may be locked")
@@ -144,19 +154,18 @@ def test_a_locked_table_and_a_database_that_is_away_show_in_status_metrics_and_l
         assert status["write_wait_seconds"] > 5
     node.until(lambda: node.rows("entries"))
 
-    with subprocess.Popen(["psql", "-Xq", database], stdin=subprocess.PIPE, text=True) as holder:
-        print("BEGIN; LOCK TABLE kibar.pairs;", file=holder.stdin, flush=True)
-        node.await_log("has not answered")
+    with locked(database, "kibar.pairs"):
+        node.await_log("the database is away")
         with pytest.raises(HTTPError) as refusal:
             get(node, "/")
         assert "needs attention" in refusal.value.read().decode()
-        assert "joined the cluster again" not in (node.folder / "log").read_text()
-    node.await_log("joined the cluster again")
+        assert "this node has joined the cluster again" not in (node.folder / "log").read_text()
+    node.await_log("this node has joined the cluster again")
 
     end_sessions = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{database}'"
     sql("postgres", f"ALTER DATABASE {database} ALLOW_CONNECTIONS false", end_sessions)
     node.until(lambda: "kibar_database_away 1" in get(node, "/metrics"))
-    assert "not currently accepting connections" in node.call("status")
+    assert "the database is away" in node.call("status")
 
 
 def test_the_timeline_has_one_users_newest_entries_without_doubles(database, node, site):

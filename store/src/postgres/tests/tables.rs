@@ -126,6 +126,21 @@ fn a_database_of_schema_1_opens_whole() {
     assert_tables_match_export(&database);
 }
 
+/// The dump is of the third release, and is never made anew.
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_database_of_schema_2_opens_whole() {
+    let database = TempDatabase::default();
+    let read = |name: &str| std::fs::read_to_string(fixture("format-3").join(name)).unwrap();
+    connect(&database.url).run([&Query::script(read("postgres-schema-2.sql"))], MINUTE).unwrap();
+    let store = database.open();
+    assert_whole(&store);
+    let released = records_by_id(read("export.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()));
+    assert_eq!(exported(&store), released);
+    write(&store, |state| _ = add_source(state, "http://new.test/"));
+    assert_tables_match_export(&database);
+}
+
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_migration_waits_for_older_nodes_to_stop_and_then_keeps_them_out() {
