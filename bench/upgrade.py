@@ -7,9 +7,7 @@ and a round of polls must double and edit nothing.
 
 import argparse
 import json
-import os
 import signal
-import subprocess
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -39,16 +37,20 @@ def keeps(new: Any, old: Any) -> bool:
 
 
 def migrate(node: Node) -> dict[str, int]:
+    def is_logged(words: str) -> bool:
+        return words in (node.folder / "node.log").read_text()
+
     node.start()
-    until(lambda: "migrating" in (node.folder / "node.log").read_text())
+    until(lambda: is_logged("migrating"))
     time.sleep(1)
     node.stop(signal.SIGKILL)
-    assert "is migrated" not in (node.folder / "node.log").read_text(), "the store is too small to be killed in time"
+    assert not is_logged("started version="), "the store is too small to be killed in time"
     start = time.monotonic()
-    migration = subprocess.Popen([KIBAR, "status"], cwd=node.folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(migration.pid, 0)
-    assert status == 0
-    return {"seconds": round(time.monotonic() - start), "peak_mb": usage.ru_maxrss * 1024 // 10**6}
+    node.start()
+    until(lambda: is_logged("started version="))
+    found = {"seconds": round(time.monotonic() - start), "peak_mb": node.memory_mb()}
+    node.stop()
+    return found
 
 
 def main() -> None:
@@ -85,7 +87,9 @@ def main() -> None:
         node.call("verify")
         node.call("--config", "node.toml", "run", "--once", "--now")
         entries = [record for record in export(node, "--since", cursor).values() if record["type"] == "entry"]
-        assert all(entry["id"] in before and not entry["edited"] for entry in entries)
+        # A source whose first poll failed gets its entries only now.
+        polled = {record["source"] for record in before.values() if record["type"] == "entry"}
+        assert all(entry["id"] in before and not entry["edited"] for entry in entries if entry["source"] in polled)
         node.configure(SETTINGS)
         node.call("--data", "restored", "restore", "old.bak")
         node.call("--data", "restored", "verify")
