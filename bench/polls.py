@@ -33,10 +33,11 @@ def site(*options: str) -> Iterator[Bench]:
 
 
 def with_new_entry(feed: str) -> str:
-    """The newest item once more, in front, under another link and title."""
+    """The newest item once more, in front, with another link, title and date."""
     newest = re.search(r"<(item|entry)>.*?</\1>\n", feed)
     assert newest
     new = newest[0].replace("/news/", "/news/next/").replace("<title>", "<title>Next: ")
+    new = re.sub(r"\d\d:\d\d:\d\d", "23:59:59", new)
     return feed[: newest.start()] + new + feed[newest.start() :]
 
 
