@@ -36,6 +36,11 @@ async fn import(engine: &Engine, reference: &str, urls: impl IntoIterator<Item =
     engine.commands.import(list, by_ref(reference)).await.unwrap();
 }
 
+async fn first_in_trouble(engine: &crate::Engine) -> crate::views::HostView {
+    let in_trouble = crate::HostFilter { in_trouble: true, ..Default::default() };
+    engine.reads.hosts(in_trouble, None, 1).await.unwrap().items.remove(0)
+}
+
 #[test]
 fn platform_starts_its_hosts_requests_a_gap_apart_and_no_others() {
     let world = World::new("");
@@ -79,13 +84,7 @@ fn platform_pauses_for_an_hour_at_most_across_a_restart_and_probes_with_a_host_t
     world.serve(async |engine| {
         assert_eq!(engine.reads.why(&blog(30)).unwrap().rule, Rule::Platform);
         assert_eq!(engine.reads.status().await.unwrap().paused_platforms, 1);
-        let first = engine
-            .reads
-            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
-            .await
-            .unwrap()
-            .items
-            .remove(0);
+        let first = first_in_trouble(engine).await;
         assert_eq!((first.host.as_str(), first.rule, first.slowdown), ("*.stack.test", Some(Rule::Platform), 2));
         sleep(HOUR + SECOND).await;
     });
@@ -114,13 +113,7 @@ fn crowded_platforms_count_all_polls_of_their_hosts_and_let_a_refresh_go_first()
     world.serve(async |engine| {
         import(engine, "ada", urls.clone()).await;
         sleep(10 * SECOND).await;
-        let first = engine
-            .reads
-            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
-            .await
-            .unwrap()
-            .items
-            .remove(0);
+        let first = first_in_trouble(engine).await;
         assert!(first.crowded.unwrap().starts_with("*.stack.test is 20 min behind"));
         engine.commands.refresh(urls[599].clone(), Default::default()).await.unwrap();
         sleep(9 * SECOND).await;
@@ -273,13 +266,7 @@ fn crowded_hosts_tell_true_times_and_give_a_newcomer_a_turn() {
         import(engine, "hoarder", (0..200).map(url)).await;
         sleep(MINUTE).await;
         let told = [20, 100, 199].map(|n| (n, engine.reads.why(&url(n)).unwrap()));
-        let host = engine
-            .reads
-            .hosts(crate::HostFilter { in_trouble: true, ..Default::default() }, None, 1)
-            .await
-            .unwrap()
-            .items
-            .remove(0);
+        let host = first_in_trouble(engine).await;
         assert!(host.crowded.unwrap().starts_with("a.test is 32 min behind"));
         assert_eq!(engine.reads.status().await.unwrap().crowded_hosts, 1);
         import(engine, "newcomer", [url(1000)]).await;
