@@ -66,7 +66,7 @@ class Chaos:
         # Each with its node, and when it began and ended.
         self.silences: list[tuple[int, float, float]] = []
         # For each failover, the time and the range of `seq` in which commits were lost.
-        self.losses: list[tuple[float, float, range]] = []
+        self.losses: list[tuple[float, float]] = []
         urls = [self.database.url, self.database.pooled_url(), self.database.url]
         for number, node in enumerate(self.nodes):
             settings = (
@@ -137,16 +137,13 @@ class Chaos:
         """Loses the commits of some seconds, among them those of a new post."""
         self.blows["failovers"] += 1
         until(lambda: all(node.is_healthy() for node in self.nodes), 60)
-        copied, seq = time.monotonic(), self.nodes[0].status()["seq"]
+        copied = time.monotonic()
         self.database.copy()
         self.sites.posts += 1
         time.sleep(LEASE)
         self.database.stop()
-        self.losses.append((copied, time.monotonic(), range(seq + 1, seq + 100_000)))
+        self.losses.append((copied, time.monotonic()))
         self.database.fail_over()
-
-    def is_lost(self, record: Any) -> bool:
-        return any(record["seq"] in seqs for _, _, seqs in self.losses)
 
     def freeze_database(self) -> None:
         self.blows["database_freezes"] += 1
@@ -164,7 +161,7 @@ class Chaos:
         if rule == "gap":
             pair = (before, request)
             return any(r.node == node and 0 <= r.began - end < 0.2 for node, _, end in self.silences for r in pair)
-        if rule == "pause" and any(start - 1 < before.ended < end for start, end, _ in self.losses):
+        if rule == "pause" and any(start - 1 < before.ended < end for start, end in self.losses):
             return True
         lost = [start - before.ended for node, start, _ in self.silences if node == before.node]
         return rule == "pause" and any(-0.3 < after < 0.5 for after in lost)
@@ -208,23 +205,21 @@ def main() -> None:
         urls = [record["url"] for record in whole.values() if record["type"] == "entry"]
         breaches = sites.breaches()
         logs = "".join((node.folder / "node.log").read_text() for node in chaos.nodes)
-        # Nothing can take back from the webhook what a failover has lost.
         differing = {key for key in whole | sites.pushed if sites.pushed.get(key) != whole.get(key)}
-        left_over = {key for key in differing & sites.pushed.keys() if chaos.is_lost(sites.pushed[key])}
         faults = {
             "breaches": [str(breach) for breach in breaches if not chaos.is_unavoidable(*breach)],
             "lost": expected - chaos.stored_posts(),
             "repeated": len(urls) - len(set(urls)),
             "refused_cursors": max(0, consumer.refused_cursors - len(chaos.losses)),
             "consumer_differs": consumer.records != whole,
-            "webhook_differs": sorted(differing - left_over),
+            "webhook_differs": sorted(differing),
             "password_in_logs": PASSWORD in logs,
             "panics": logs.count("panic"),
         }
         unavoidable = Counter(breach[0] for breach in breaches if chaos.is_unavoidable(*breach))
         figures = {"requests": len(sites.requests), "entries": len(urls), "takeover_s": takeovers}
         figures["running_hosts"] = sum(node.metric("kibar_running_hosts") for node in chaos.nodes)
-        excused = {"unavoidable": unavoidable.total(), "by_rule": unavoidable, "left_at_webhook": len(left_over)}
+        excused = {"unavoidable": unavoidable.total(), "by_rule": unavoidable}
         print(json.dumps({**chaos.blows, **figures, "fresh_starts": consumer.refused_cursors, **excused, **faults}))
         first.call("verify")
         sys.exit(any(faults.values()))

@@ -98,6 +98,8 @@ class Handler(BaseHTTPRequestHandler):
         """The webhook."""
         with suppress(json.JSONDecodeError):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if message["reset"]:
+                self.server.pushed.clear()
             self.server.pushed.update({record["id"]: record for record in message["records"]})
             self.reply(204, {}, "")
 

@@ -41,6 +41,7 @@ CREATE TABLE IF NOT EXISTS position (cursor TEXT);
 CREATE TABLE IF NOT EXISTS choices (
     user TEXT, source TEXT, url TEXT, is_private INTEGER, is_wanted INTEGER, PRIMARY KEY (user, source)
 );
+CREATE TABLE IF NOT EXISTS announced (entry TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS stars (entry TEXT, user TEXT, title TEXT, PRIMARY KEY (entry, user));
 """
 
@@ -126,24 +127,38 @@ def search(_: sqlite3.Connection, user: str, text: str) -> None:
         print(entry["id"], entry["title"] or entry["url"], sep="  ")
 
 
-def visible_entry(user: str, entry_id: str) -> Record:
-    """Ids can be guessed, and the token can read everyone's private entries."""
-    [entry] = call(f"/v1/entries/{quote(entry_id, safe='')}")
-    [source] = call(f"/v1/sources/{entry['source']}")
-    if source["private"] and user not in source["refs"]:
-        sys.exit("not-found: there is no such entry")
-    return entry
-
-
 def read(_: sqlite3.Connection, user: str, entry: str) -> None:
-    """The node needs `full_text = true` for this."""
-    [whole] = call("/v1/extract", {"entry": visible_entry(user, entry)["id"]})
+    """The node needs `full_text = true` for this. With the ref, it gives no entry that is only another user's."""
+    [whole] = call("/v1/extract", {"entry": entry, "ref": user})
     print(whole["full_content"])
 
 
 def star(db: sqlite3.Connection, user: str, entry: str) -> None:
+    [starred] = call(f"/v1/entries/{quote(entry, safe='')}?{urlencode({'ref': user})}")
     with db:
-        db.execute("REPLACE INTO stars VALUES (?, ?, ?)", (entry, user, visible_entry(user, entry)["title"]))
+        db.execute("REPLACE INTO stars VALUES (?, ?, ?)", (entry, user, starred["title"]))
+
+
+def apply_changes(db: sqlite3.Connection, query: dict[str, str]) -> str:
+    """Applies one page of the stream, and returns its cursor. The caller commits."""
+    *records, end = call(f"/v1/changes?{urlencode(query)}")
+    for record in records:
+        if record["type"] == "delete":
+            db.execute("DELETE FROM announced WHERE entry = ?", (record["id"],))
+            # A star keeps an entry that is old, or whose feed nobody reads any more. Only a takedown ends it.
+            if record["reason"] == "withdrawn":
+                db.execute("DELETE FROM stars WHERE entry = ?", (record["id"],))
+        elif not record["backlog"] and not record["edited"]:
+            # An entry comes again when its page or its whole article has been read.
+            is_new = db.execute("INSERT OR IGNORE INTO announced VALUES (?)", (record["id"],)).rowcount
+            if is_new:
+                print("News:", record["id"], flush=True)
+    return str(end["cursor"])
+
+
+def save_position(db: sqlite3.Connection, cursor: str) -> None:
+    db.execute("DELETE FROM position")
+    db.execute("INSERT INTO position VALUES (?)", (cursor,))
 
 
 def start_again(db: sqlite3.Connection) -> None:
@@ -158,29 +173,24 @@ def start_again(db: sqlite3.Connection) -> None:
         except Problem as problem:
             if problem.code != "not-found":
                 raise
+    # There may have been takedowns since the last cursor, so all deletions that the node has kept are read.
     with db:
-        db.execute("DELETE FROM position")
+        cursor = apply_changes(db, {"types": "delete"})
+        while (later := apply_changes(db, {"types": "delete", "since": cursor})) != cursor:
+            cursor = later
+        save_position(db, cursor)
 
 
 def read_changes(db: sqlite3.Connection) -> None:
     position = db.execute("SELECT cursor FROM position").fetchone()
-    query = {"since": position[0], "wait": "30s", "types": "entry,delete"} if position else {"since": "now"}
+    query = {"since": position[0] if position else "now", "wait": "30s" if position else "0s", "types": "entry,delete"}
     try:
-        *records, end = call(f"/v1/changes?{urlencode(query)}")
+        with db:
+            save_position(db, apply_changes(db, query))
     except Problem as problem:
         if problem.code != "stale-cursor":
             raise
         start_again(db)
-        return
-    with db:
-        for record in records:
-            if record["type"] == "entry" and not record["backlog"] and not record["edited"]:
-                print("News:", record["id"], flush=True)
-            # A star keeps an entry that is old, or whose feed nobody reads any more. Only a takedown ends it.
-            if record.get("reason") == "withdrawn":
-                db.execute("DELETE FROM stars WHERE entry = ?", (record["id"],))
-        db.execute("DELETE FROM position")
-        db.execute("INSERT INTO position VALUES (?)", (end["cursor"],))
 
 
 def follow(db: sqlite3.Connection) -> None:

@@ -128,10 +128,10 @@ fn remove_abandoned(folder: &Path) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let is_draft =
             entry.file_name().to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
-        let Some(kind) = entry.file_type().ok().filter(|kind| is_draft && (kind.is_file() || kind.is_dir())) else {
-            continue;
-        };
-        if let Ok(lock) = File::open(entry.path())
+        let Ok(kind) = entry.file_type() else { continue };
+        if is_draft
+            && (kind.is_file() || kind.is_dir())
+            && let Ok(lock) = File::open(entry.path())
             && lock.try_lock().is_ok()
         {
             let _ = if kind.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) };

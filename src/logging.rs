@@ -77,9 +77,12 @@ impl<'a> VisitSource<'a> for Fields {
     fn visit_pair(&mut self, key: Key<'a>, value: kv::Value<'a>) -> Result<(), kv::Error> {
         let mut presence = Presence(true);
         value.visit(&mut presence)?;
+        if !presence.0 {
+            return Ok(());
+        }
         let number = || value.to_u64().map(Value::from).or(value.to_f64().map(Value::from));
         let typed = number().or(value.to_bool().map(Value::from)).unwrap_or_else(|| value.to_string().into());
-        self.0.extend(presence.0.then(|| (key.to_string(), typed)));
+        self.0.push((key.to_string(), typed));
         Ok(())
     }
 }

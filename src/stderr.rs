@@ -34,7 +34,10 @@ fn carry_out(orders: &mpsc::Receiver<Order>) {
         match order {
             Order::Write(line) => {
                 let write = || _ = io::stderr().write_all(&line);
-                bar.as_ref().map_or_else(write, |bar| bar.suspend(write));
+                match &bar {
+                    Some(bar) => bar.suspend(write),
+                    None => write(),
+                }
                 BACKLOG.fetch_sub(line.len(), Ordering::Relaxed);
             }
             Order::ChangeBar(change) => change(&mut bar),

@@ -1,14 +1,9 @@
 //! The node's two clocks.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use kibar_core::time::Time;
 use tokio::time::Instant;
-
-pub fn wall_clock() -> Time {
-    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-}
 
 /// A little later, on a grid of 25 ms, so that a busy node wakes once for many waits.
 pub fn on_tick(time: Time) -> Time {

@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex};
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::job::{Job, Task};
 use kibar_core::sources::source::Source;
+use kibar_store::locked;
 
 use crate::error::Result;
-use crate::lock::locked;
 
 /// Slow hosts may hold very many polls. The sources of those beyond this number are read again when they are needed.
 const MOST_COPIES: usize = 16_384;

@@ -10,10 +10,11 @@ use kibar_core::config::Config;
 use kibar_core::model::mode::Mode;
 use kibar_store::postgres::{Membership, PostgresStore};
 use kibar_store::sled::SledStore;
+use kibar_store::wall_clock;
 use kibar_store::{Folder, Store};
 use rustix::process::{Resource, getrlimit};
 
-use crate::clock::{Clock, wall_clock};
+use crate::clock::Clock;
 use crate::error::{Error, Result};
 use crate::leases::{Cluster, Leases};
 use crate::net::{Network, Transport};

@@ -40,6 +40,7 @@ impl From<kibar_store::Error> for Error {
     fn from(error: kibar_store::Error) -> Self {
         match error {
             kibar_store::Error::Refused(why) => Self::Refused(why),
+            kibar_store::Error::BadUrl(_) => Self::Invalid(error.to_string()),
             kibar_store::Error::StaleCursor(why) => Self::StaleCursor(why),
             kibar_store::Error::Away(_) | kibar_store::Error::OtherServer | kibar_store::Error::Conflict => {
                 Self::Away(error.to_string())

@@ -3,9 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use kibar_core::time::Jitter;
+use kibar_store::locked;
 use ring::rand::{SecureRandom, SystemRandom};
-
-use crate::lock::locked;
 
 #[derive(Clone)]
 pub struct JitterSource(Arc<Mutex<fastrand::Rng>>);

@@ -11,10 +11,10 @@ use kibar_core::politeness::signing::{Key, Signer};
 use kibar_core::time::{Jitter, Time};
 use kibar_core::urls;
 use kibar_store::Store;
+use kibar_store::locked;
 
 use crate::clock::Clock;
 use crate::error::{Error, Result};
-use crate::lock::locked;
 use crate::random::random_bytes;
 
 #[derive(Clone)]

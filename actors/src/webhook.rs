@@ -1,5 +1,7 @@
 //! The webhook actor. It pushes the change stream on a thread of its own, so crawling never waits for it.
 
+use std::fs;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,6 +26,8 @@ use crate::node::Node;
 const GATHER_FOR: Duration = Duration::from_millis(250);
 /// A single round leaves an endpoint to the next run when it would have to wait longer than this.
 const ROUND_WAITS: Duration = Duration::from_secs(3);
+/// How often a node looks whether the endpoint has records that a failover has lost.
+const LOOK_FOR_LOSS_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Webhook {
@@ -32,6 +36,9 @@ pub struct Webhook {
     pub transport: Rc<dyn Transport>,
     pub node: Arc<Node>,
     pub writer: Writer,
+    /// In a cluster, the file that holds the cursor of this node's last message. The database cannot keep that, since a
+    /// failover would lose it together with the message's records.
+    pub last_sent: Option<PathBuf>,
 }
 
 /// Answers when all that is stored has been delivered, or the endpoint has failed a few times.
@@ -53,21 +60,26 @@ impl Webhook {
     /// delivered.
     async fn catch_up(&self, patience: Duration) -> Result<u64> {
         let host = urls::host_name(&self.url);
-        let mut delivered = self.node.store.read(|state| state.webhook.value())?;
         let mut attempts = Attempts::default();
         loop {
+            let mut delivered = self.node.store.read(|state| state.webhook.value())?;
+            let since = delivered.cursor;
             let wait = attempts.backoff().max(delivered.asked_wait(&self.url, self.node.clock.now()));
             if wait > patience {
-                return Ok(delivered.cursor.map_or(0, |cursor| cursor.seq));
+                return Ok(since.map_or(0, |cursor| cursor.seq));
             }
             tokio::time::sleep(wait).await;
             // It is read anew for each attempt, since one of its entries may have been withdrawn meanwhile.
-            let batch = self.read_batch(delivered.cursor, attempts.most_records)?;
+            let batch = self.read_batch(since, attempts.most_records)?;
+            if self.start_again_after_loss().await? {
+                continue;
+            }
             // After a restore, the endpoint must hear of the new start even if there are no records.
-            let is_new_start = batch.is_first && delivered.cursor.is_some();
+            let is_new_start = batch.is_first && since.is_some();
             if batch.records.is_empty() && !is_new_start {
                 return Ok(batch.end.seq);
             }
+            self.note_as_sent(batch.end)?;
             match self.post_batch(&batch, attempts.most_records).await {
                 Ok(()) => {
                     if delivered.failing.is_some() {
@@ -87,7 +99,7 @@ impl Webhook {
                     log::warn!(host, until:%, error; "the webhook failed");
                 }
             }
-            self.save(delivered.clone()).await?;
+            self.save(since, delivered).await?;
         }
     }
 
@@ -101,8 +113,37 @@ impl Webhook {
         self.post(webhook::body(rest, batch.end, false)).await
     }
 
-    async fn save(&self, delivered: Delivered) -> Result<()> {
-        self.writer.change(move |state, _| state.webhook_mut().put((), delivered.clone())).await
+    /// Does nothing if another node has had the stream start again since the cursor `since` was read.
+    async fn save(&self, since: Option<Cursor>, delivered: Delivered) -> Result<()> {
+        self.writer
+            .apply(move |state, _| {
+                if state.webhook.value()?.cursor == since {
+                    state.webhook_mut().put((), delivered.clone());
+                }
+                Ok(())
+            })
+            .await
+    }
+
+    fn note_as_sent(&self, end: Cursor) -> Result<()> {
+        let Some(file) = &self.last_sent else { return Ok(()) };
+        Ok(fs::write(file, end.to_string())?)
+    }
+
+    /// If the database has lost records that this node had sent, the endpoint gets the stream from its beginning, from
+    /// whichever node now has the duty. Returns whether that is so.
+    async fn start_again_after_loss(&self) -> Result<bool> {
+        let Some(file) = &self.last_sent else { return Ok(false) };
+        let Some(sent) = fs::read_to_string(file).ok().and_then(|text| text.parse().ok()) else { return Ok(false) };
+        if !self.node.store.summary().has_lost(sent) {
+            return Ok(false);
+        }
+        // No export takes this cursor any more.
+        self.writer.change(move |state, _| state.webhook_mut().put((), Delivered::up_to(sent))).await?;
+        self.writer.sync().await?;
+        fs::remove_file(file)?;
+        log::warn!("the webhook starts again, since the database has lost records that its endpoint was sent");
+        Ok(true)
     }
 
     /// A cursor that is no longer valid starts the stream again.
@@ -135,7 +176,6 @@ impl Webhook {
 
     async fn post(&self, body: String) -> std::result::Result<(), Undelivered> {
         let config = &self.node.config();
-
         let mut headers = vec![
             ("User-Agent".into(), config.bot.user_agent().into_bytes()),
             ("Content-Type".into(), b"application/json".into()),
@@ -169,15 +209,25 @@ impl Actor for Webhook {
             return;
         }
         let sender = self.clone();
-
         let follow_changes = async move || {
             let mut summary = sender.node.store.watch();
-            while let Some(seq) = sender.node.shutdown.on_error(sender.catch_up(Duration::MAX).await)
-                && summary.wait_for(|summary| summary.seq > seq).await.is_ok()
-            {
+            while let Some(seq) = sender.node.shutdown.on_error(sender.catch_up(Duration::MAX).await) {
+                // A new start after a loss takes no `seq`.
+                let _ = tokio::time::timeout(LOOK_FOR_LOSS_EVERY, summary.wait_for(|summary| summary.seq > seq)).await;
                 tokio::time::sleep(GATHER_FOR).await;
             }
         };
+        let former_sender = self.clone();
+        let look_for_loss = async move {
+            loop {
+                tokio::time::sleep(LOOK_FOR_LOSS_EVERY).await;
+                if !former_sender.node.leases.holds(Lease::WEBHOOK) {
+                    // While the database is away this fails, and is tried again.
+                    let _ = former_sender.start_again_after_loss().await;
+                }
+            }
+        };
+        ctx.spawn(look_for_loss.into_actor(self));
         let leases = self.node.leases.clone();
         ctx.spawn(async move { leases.perform(Lease::WEBHOOK, follow_changes).await }.into_actor(self));
     }

@@ -42,7 +42,10 @@ pub fn feed_of(pasted: &str) -> Option<String> {
 fn names_in(page: &Url, form: &str) -> Option<Vec<String>> {
     let path = page.path().trim_end_matches('/');
     if let Some((wanted_path, parameter)) = form.strip_suffix("={}").and_then(|form| form.split_once('?')) {
-        let (_, name) = page.query_pairs().find(|(key, _)| key == parameter).filter(|_| path == wanted_path)?;
+        if path != wanted_path {
+            return None;
+        }
+        let (_, name) = page.query_pairs().find(|(key, _)| key == parameter)?;
         return Some(vec![name.into()]);
     }
     let wanted = Vec::from_iter(form.split('/'));

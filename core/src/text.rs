@@ -120,6 +120,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> u64 {
     xxh3_64(bytes.as_ref()).max(1)
 }
 
+/// One digest of several numbers, in their order.
+pub(crate) fn digest_of_all<const N: usize>(parts: [u64; N]) -> u64 {
+    digest(parts.map(u64::to_le_bytes).concat())
+}
+
 /// Like `1 poll` or `2 polls`.
 pub fn counted(count: impl ToString, one: &str, several: &str) -> String {
     let count = count.to_string();

@@ -39,12 +39,12 @@ impl Time {
         self.0.div_euclid(1_000_000)
     }
 
-    /// Zero if `earlier` is in fact later.
     /// Midnight before it, in UTC.
     pub fn start_of_day(self) -> Self {
         Self::from_secs(self.secs() - self.secs().rem_euclid(86_400))
     }
 
+    /// Zero if `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0) as u64)
     }

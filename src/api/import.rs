@@ -51,10 +51,8 @@ pub struct ImportReport {
     #[serde(flatten)]
     pub answers: Paged<Imported>,
     /// How many sources were rejected, with those that have no answer.
-    #[serde(default)]
     pub rejected: usize,
     /// What you should know about how a file was read.
-    #[serde(default)]
     pub notes: Vec<String>,
 }
 

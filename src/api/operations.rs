@@ -31,8 +31,11 @@ use super::parameters::given_ref;
 use crate::web::bot::{self, Language};
 
 pub fn page_size(limit: Option<usize>, default: usize) -> Result<usize> {
-    let limit = Some(limit.unwrap_or(default)).filter(|limit| (1..=API_PAGE).contains(limit));
-    limit.ok_or_else(|| Error::Invalid(format!("`limit` must be from 1 to {API_PAGE}")))
+    let limit = limit.unwrap_or(default);
+    if !(1..=API_PAGE).contains(&limit) {
+        return Err(Error::Invalid(format!("`limit` must be from 1 to {API_PAGE}")));
+    }
+    Ok(limit)
 }
 
 const PAGE: usize = 100;
@@ -228,7 +231,12 @@ operations! {
     Subscribe Post "/v1/extract" Extract {
         /// The entry's id, or its article's URL
         entry: String,
-    } -> Entry = |engine| engine.commands.extract(&entry).await;
+        /// Only if the entry is in this ref's timeline
+        #[arg(long = "ref", value_name = "KEY")]
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
+        by: Option<String>,
+    } -> Entry = |engine| engine.commands.extract(&entry, by.as_deref()).await;
 
     /// List the stories with their briefs, newest first
     Read Get "/v1/stories" ListStories {
@@ -487,7 +495,11 @@ operations! {
     Read Get "/v1/entries/{id}" GetEntry {
         /// Its id
         id: String,
-    } -> Entry = |engine| engine.reads.entry(&id);
+        /// Only if it is in this ref's timeline
+        #[serde(rename = "ref", default, deserialize_with = "given_ref", skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "String")]
+        by: Option<String>,
+    } -> Entry = |engine| engine.reads.entry_for(&id, by.as_deref()).await;
 
     /// Show one icon
     Read Get "/v1/icons/{id}" GetIcon {

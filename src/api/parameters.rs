@@ -7,6 +7,7 @@ use actix_web::http::StatusCode;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_path_to_error::Path;
+use url::form_urlencoded;
 
 use super::problem::Problem;
 
@@ -38,7 +39,17 @@ pub fn without_mark(body: &[u8]) -> &[u8] {
 }
 
 pub fn from_query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Problem> {
-    let pairs = url::form_urlencoded::parse(request.query_string().as_bytes());
+    from_form(request.query_string())
+}
+
+/// For a route with `{id}`. If a `ref` were passed over, a user could be shown what is another's.
+pub fn from_id_and_ref<T: DeserializeOwned>(id: &str, request: &HttpRequest) -> Result<T, Problem> {
+    let refs = form_urlencoded::parse(request.query_string().as_bytes()).filter(|(name, _)| name == "ref");
+    from_form(&form_urlencoded::Serializer::new(String::new()).append_pair("id", id).extend_pairs(refs).finish())
+}
+
+fn from_form<T: DeserializeOwned>(form: &str) -> Result<T, Problem> {
+    let pairs = form_urlencoded::parse(form.as_bytes());
     serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(pairs))
         .map_err(|error| invalid(in_plain_words(error.path(), error.inner())))
 }

@@ -19,16 +19,12 @@ pub struct Problem {
     /// The cause, for a person.
     pub detail: String,
     /// A stable name for the cause: a source's `error_code` if a site stands in the way.
-    #[serde(default)]
     pub code: String,
     /// The status that the site answered with.
-    #[serde(default)]
     pub upstream_status: Option<u16>,
     /// When it is worth trying again.
-    #[serde(default)]
     pub retry_at: Option<Time>,
     /// With the code `indexing`, how many percent of the search index are built.
-    #[serde(default)]
     pub progress: Option<u8>,
 }
 

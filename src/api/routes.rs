@@ -14,7 +14,7 @@ use super::bodies::Bodies;
 use super::import::{self, Import};
 use super::operation::{Method, Operation, Visitor};
 use super::operations::visit_all;
-use super::parameters::{from_json, from_query, invalid};
+use super::parameters::{from_id_and_ref, from_json, from_query, invalid};
 use super::problem::Problem;
 use super::tokens::Caller;
 use super::{icons, metrics, openapi, opml, streams};
@@ -47,9 +47,7 @@ impl Routes<'_> {
 impl Visitor for Routes<'_> {
     fn visit<O: Operation>(&mut self) {
         let route = match O::METHOD {
-            Method::Get if O::PATH.contains("{id}") => {
-                web::get().to(|operation: Path<O>, engine, answers| answer(operation.into_inner(), engine, answers))
-            }
+            Method::Get if O::PATH.contains("{id}") => web::get().to(get_by_id::<O>),
             Method::Get => web::get().to(get::<O>),
             Method::Post => web::post().to(post::<O>),
         };
@@ -57,12 +55,13 @@ impl Visitor for Routes<'_> {
     }
 }
 
-async fn answer<O: Operation>(
-    operation: O,
+async fn get_by_id<O: Operation>(
+    request: HttpRequest,
+    id: Path<String>,
     engine: Data<Engine>,
     answers: Data<Answers>,
 ) -> Result<HttpResponse, Problem> {
-    answers.send(&operation.run(&engine).await?)
+    answers.send(&from_id_and_ref::<O>(&id, &request)?.run(&engine).await?)
 }
 
 async fn get<O: Operation>(
@@ -70,7 +69,7 @@ async fn get<O: Operation>(
     engine: Data<Engine>,
     answers: Data<Answers>,
 ) -> Result<HttpResponse, Problem> {
-    answer(from_query::<O>(&request)?, engine, answers).await
+    answers.send(&from_query::<O>(&request)?.run(&engine).await?)
 }
 
 async fn post<O: Operation>(

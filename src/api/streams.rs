@@ -4,7 +4,6 @@ use std::io::{self, Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
-use actix_web::http::StatusCode;
 use actix_web::web::{Bytes, Data, ReqData};
 use actix_web::{HttpRequest, HttpResponse};
 use kibar_actors::{Engine, Error};
@@ -120,7 +119,7 @@ pub async fn backup(
     audit::record(&caller.name, "/v1/backup", &Change::default());
     let Ok(place) = backups.0.clone().try_acquire_owned() else {
         let detail = format!("{BACKUPS_AT_ONCE} backups are being sent already; try again when one has ended");
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+        return Err(Problem::busy(detail));
     };
     // As a task of its own, it keeps its place until the file is written, even if the client hangs up.
     let written = actix_rt::spawn(async move {

@@ -222,7 +222,10 @@ impl SettingsSource {
     /// Names the default file if it is there now. A reload that no longer finds it then fails, and does not apply the
     /// defaults in its place.
     pub fn with_default_file(mut self) -> Self {
-        self.config = self.config.or(Some(PathBuf::from("config.toml")).filter(|path| path.exists()));
+        let default = PathBuf::from("config.toml");
+        if self.config.is_none() && default.exists() {
+            self.config = Some(default);
+        }
         self
     }
 

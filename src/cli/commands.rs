@@ -12,7 +12,6 @@ use super::robots::robots;
 use super::run::run;
 use super::{offline, settings};
 use crate::connection::{Address, Holder, connected, connected_to_fetch, find_holder};
-
 use crate::demo;
 use crate::output::{Output, remark};
 

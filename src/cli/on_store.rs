@@ -7,7 +7,7 @@ use kibar_actors::ImportOptions;
 use kibar_actors::views::{HostView, Imported, Previewed, Refreshed};
 use kibar_core::config::{Config, Span};
 use kibar_core::limits::REJECTED_LINES_SHOWN;
-use kibar_core::politeness::turns::advice_for_import;
+use kibar_core::politeness::advice;
 use kibar_core::urls;
 use serde_json::json;
 
@@ -44,8 +44,12 @@ pub async fn on_store(command: StoreCommand, node: &Connection, config: &Config,
             if rejected > REJECTED_LINES_SHOWN {
                 remark(&format!("{} more lines are rejected; --json names each.", rejected - REJECTED_LINES_SHOWN));
             }
-            out.say((!out.json).then(|| format!("{added} added, {known} known, {rejected} rejected.")))?;
-            advice_for_import(&added_by_host, config).iter().for_each(|advice| remark(&format!("warning: {advice}.")));
+            if !out.json {
+                out.say([format!("{added} added, {known} known, {rejected} rejected.")])?;
+            }
+            for advice in advice::for_import(&added_by_host, config) {
+                remark(&format!("warning: {advice}."));
+            }
             ensure!(added + known > 0 || rejected == 0, "no line could be imported");
             Ok(())
         }
@@ -175,15 +179,18 @@ fn requests(rows: &[impl Row], out: Output) -> Result<()> {
 }
 
 fn hosts(hosts: &[HostView], out: Output) -> Result<()> {
-    for host in hosts.iter().filter(|host| host.last_request.is_none() && host.queued == 0 && !out.json) {
+    if out.json {
+        return out.table(hosts);
+    }
+    for host in hosts.iter().filter(|host| host.last_request.is_none() && host.queued == 0) {
         remark(&format!("Nothing has been sent to {}; check the name.", host.host));
     }
     out.table(hosts)?;
-    if !out.json {
-        if let [host] = hosts {
-            remark(&format!("At {}, {}.", host.host, host.pace));
-        }
-        hosts.iter().filter_map(|host| host.crowded.as_ref()).for_each(|advice| remark(&format!("{advice}.")));
+    if let [host] = hosts {
+        remark(&format!("At {}, {}.", host.host, host.pace));
+    }
+    for advice in hosts.iter().filter_map(|host| host.crowded.as_ref()) {
+        remark(&format!("{advice}."));
     }
     Ok(())
 }

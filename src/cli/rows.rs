@@ -395,7 +395,9 @@ impl Report for Summary {
             counted(requests, "request", "requests"),
             DecimalBytes(*bytes)
         )];
-        lines.extend((*failed_polls > 0).then(|| "`kibar sources --trouble` says why.".into()));
+        if *failed_polls > 0 {
+            lines.push("`kibar sources --trouble` says why.".into());
+        }
         lines
     }
 }

@@ -84,7 +84,7 @@ impl Form {
 
     /// A field, unless it is missing or blank.
     pub fn get(&self, name: &str) -> Option<String> {
-        Some(self.text(name).to_owned()).filter(|value| !value.is_empty())
+        if self.has(name) { Some(self.text(name).into()) } else { None }
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 
 use super::form::{Form, Mistake};
+use super::widgets;
 use super::wording::sentence;
 
 #[derive(Clone, Copy)]
@@ -53,8 +54,7 @@ impl<'a> Inputs<'a> {
     }
 
     pub fn checkbox(self, label: &str, name: &str, is_checked: bool) -> Markup {
-        let is_checked = self.sent.map_or(is_checked, |(form, _)| form.has(name));
-        html! { label.check { input type="checkbox" name=(name) value="yes" checked[is_checked]; (label) } }
+        widgets::checkbox(label, name, self.sent.map_or(is_checked, |(form, _)| form.has(name)))
     }
 
     /// Each option is a value and its words.

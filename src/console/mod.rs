@@ -32,13 +32,11 @@ use frame::Page;
 pub use frame::without_database;
 use kibar_actors::{Engine, Error, Result};
 pub use sessions::Sessions;
-use visit::Visit;
+use visit::{FOLDER, Visit};
 
 use crate::api::audit::{self, Change};
 use crate::api::bodies::Bodies;
 use crate::api::tokens::Tokens;
-
-const FOLDER: &str = "/console/";
 
 pub fn has_path(path: &str) -> bool {
     path == "/" || path.starts_with(FOLDER)

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::access::{cookie_name, may_look};
 use super::sessions::{SIGN_IN_LASTS, Sessions};
+use super::visit::own_page_or_overview;
 use crate::api::tokens::Tokens;
 use crate::web::layout::{self, Media};
 
@@ -64,8 +65,7 @@ pub async fn sign_in(
         return page(StatusCode::UNAUTHORIZED, Some(problem), &form.next);
     };
     let session = sessions.begin(&caller.token);
-    let is_own_page = form.next.starts_with("/console/") && form.next.bytes().all(|byte| byte.is_ascii_graphic());
-    set_cookie(&request, &session, SIGN_IN_LASTS.as_secs(), if is_own_page { &form.next } else { "/" })
+    set_cookie(&request, &session, SIGN_IN_LASTS.as_secs(), own_page_or_overview(&form.next))
 }
 
 pub fn sign_out(request: &HttpRequest, sessions: &Sessions, session: &str) -> HttpResponse {

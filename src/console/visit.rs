@@ -13,6 +13,8 @@ use super::form::{Form, Mistake};
 use super::inputs::Inputs;
 use super::sessions::{Note, Sessions};
 
+/// All pages but the overview are in it.
+pub const FOLDER: &str = "/console/";
 /// How many rows a list shows at a time.
 pub const ROWS: usize = 50;
 /// A search looks at this many rows and then offers to go on, so that its page comes quickly from any store.
@@ -27,8 +29,13 @@ pub struct Visit {
     query: Vec<(String, String)>,
 }
 
+/// For a link that a form has brought, which must not lead to another site.
+pub fn own_page_or_overview(link: &str) -> &str {
+    if link.starts_with(FOLDER) && link.bytes().all(|byte| byte.is_ascii_graphic()) { link } else { "/" }
+}
+
 fn path(page: &str) -> String {
-    if page.is_empty() { "/".into() } else { format!("/console/{page}") }
+    if page.is_empty() { "/".into() } else { format!("{FOLDER}{page}") }
 }
 
 fn address<'a>(page: &str, query: impl Iterator<Item = (&'a str, &'a str)>) -> String {
@@ -42,7 +49,7 @@ impl Visit {
         let name = query.iter().find(|(name, _)| name == "note").map(|(_, name)| name);
         let note = access.signed_in().zip(name).and_then(|(signed_in, name)| sessions.note(&signed_in.session, name));
         query.retain(|(name, _)| name != "key" && name != "note");
-        let page = request.path().strip_prefix("/console/").unwrap_or_default().to_owned();
+        let page = request.path().strip_prefix(FOLDER).unwrap_or_default().to_owned();
         Self { engine, access, note, page, query }
     }
 

@@ -66,11 +66,9 @@ async fn show(engine: &Engine, urls: &[String], port: u16, out: Output) -> Resul
         let why = engine.reads.why(url)?;
         let filter = EntryFilter { source: Some(url.clone()), ..EntryFilter::default() };
         let entries = engine.reads.entries(filter, None, 10).await?.items;
-        lines.extend(
-            entries
-                .is_empty()
-                .then(|| format!("  => {} (rule {})", why.reason.split(';').next().unwrap_or_default(), why.rule)),
-        );
+        if entries.is_empty() {
+            lines.push(format!("  => {} (rule {})", why.reason.split(';').next().unwrap_or_default(), why.rule));
+        }
         for entry in entries {
             let image =
                 entry.image.map(|image| format!("  [{}]", image.replace(&format!(":{port}"), ""))).unwrap_or_default();

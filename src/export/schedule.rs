@@ -74,10 +74,9 @@ pub async fn write_next(engine: &Engine) -> Result<()> {
         let mut records = 0;
         for line in export {
             let line = line?;
-            if let Record::Cursor { cursor: end } = line.record {
-                cursor = end
-            } else {
-                records += 1
+            match line.record {
+                Record::Cursor { cursor: end } => cursor = end,
+                _ => records += 1,
             }
             database.add(&line)?;
         }

@@ -61,7 +61,11 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 fn with_bar(change: impl FnOnce(&ProgressBar) + Send + 'static) {
-    stderr::change_bar(|bar| bar.as_ref().map_or((), change));
+    stderr::change_bar(|bar| {
+        if let Some(bar) = bar {
+            change(bar);
+        }
+    });
 }
 
 impl Progress {

@@ -12,6 +12,9 @@ pub enum Error {
     /// A folder or a backup cannot be used, and has been left as it was.
     #[error("{0}")]
     Refused(String),
+    /// `storage.url`, or a variable or file that goes with it, has a mistake.
+    #[error("storage.url: {0}")]
+    BadUrl(String),
     #[error("{0}")]
     StaleCursor(String),
     /// The database server cannot be used just now. It is worth trying again.
@@ -34,4 +37,10 @@ impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         Self::Failed(error.to_string())
     }
+}
+
+/// An error's message with those of its causes. The database driver's own says only what it was doing.
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |error| error.source());
+    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }

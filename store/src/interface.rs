@@ -200,7 +200,16 @@ impl Summary {
 
     /// Whether a cursor with this `seq` can be from this store, and has seen nothing that is lost.
     pub fn has_passed(&self, seq: u64) -> bool {
-        seq <= self.seq && !self.skipped.iter().any(|skipped| (*skipped.start()..*skipped.end()).contains(&seq))
+        seq <= self.seq && !self.is_skipped(seq)
+    }
+
+    /// Whether the holder of a cursor of this history may have changes that a failover has lost.
+    pub fn has_lost(&self, cursor: Cursor) -> bool {
+        cursor.epoch == self.epoch && (self.is_skipped(cursor.seq) || self.is_skipped(cursor.floor))
+    }
+
+    fn is_skipped(&self, seq: u64) -> bool {
+        self.skipped.iter().any(|skipped| (*skipped.start()..*skipped.end()).contains(&seq))
     }
 
     /// How many changes have been made after `seq`.

@@ -20,3 +20,5 @@ pub use folder::Folder;
 pub use folder::disk::sync_all_within;
 pub use interface::{Change, Counts, Journal, Listing, Rows, SourceScope, Store, Summary};
 pub use layout::backup::is_backup;
+pub use layout::history::wall_clock;
+pub use lock::locked;

@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -203,4 +204,24 @@ fn a_start_that_fails_on_a_busy_port_is_no_unclean_stop() {
     let node = Node::new(&format!("public.listen = '{}'", busy.local_addr().unwrap()));
     node.exits(1, "run");
     assert!(!node.exits(0, "run --once").1.contains("not clean"));
+}
+
+#[test]
+fn other_users_cannot_read_the_store_in_an_open_data_folder() {
+    let node = Node::new("");
+    let mode = |name| node.path(name).metadata().unwrap().permissions().mode() & 0o777;
+    let open_up = |name| fs::set_permissions(node.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    fs::create_dir(node.path("data")).unwrap();
+    open_up("data");
+    node.run("entries --search ferry");
+    assert_eq!(["data", "data/sled", "data/index"].map(mode), [0o755, 0o700, 0o700]);
+    open_up("data/sled");
+    node.run("status");
+    assert_eq!(mode("data/sled"), 0o700);
+}
+
+#[test]
+fn a_mistake_in_the_databases_url_is_a_bad_setting() {
+    let node = Node::new("storage.url = 'postgres://127.0.0.1:1/kibar?sslmode=bogus'");
+    assert!(node.exits(2, "status").1.contains("sslmode must be"));
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use actix::{Message, Recipient};
 use kibar_core::model::job::Urgency;
 use kibar_core::outcome::hosts::{HostChange, HostReport};
+use kibar_store::locked;
 
 use super::messages::Finished;
 use super::permits::Permit;
-use crate::lock::locked;
 
 /// sled writes to the disk for every batch, so results that arrive this close together share one.
 const GATHER_FOR: Duration = Duration::from_millis(50);

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use actix::{Actor, Addr, ArbiterHandle, Context, Handler, Message};
 use futures_util::FutureExt;
 use kibar_core::state::{Loaded, Tables};
+use kibar_store::locked;
 use tokio::sync::oneshot;
 
 use crate::error::{Error, Result};
-use crate::lock::locked;
 use crate::node::Node;
 use crate::observe::panics;
 

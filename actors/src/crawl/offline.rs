@@ -6,16 +6,13 @@ use std::sync::Arc;
 use kibar_core::model::job::Outcome;
 use kibar_core::model::rule::Rule;
 use kibar_core::politeness::host::Contact;
-use kibar_core::politeness::offline::{Connectivity, Ticket};
+use kibar_core::politeness::offline::{Connectivity, PROBES_OF_A_ROUND, Ticket};
 use kibar_core::time::SECOND;
 use tokio::sync::Notify;
 
 use super::permits::Permits;
 use crate::clock::Clock;
 use crate::observe::monitor::Monitor;
-
-/// A single round does not wait for the network. It tries so many hosts at once, and then ends.
-const PROBES_OF_A_ROUND: u8 = 2;
 
 pub struct OfflineWatch {
     clock: Clock,

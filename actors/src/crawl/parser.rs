@@ -153,6 +153,7 @@ impl Parser {
                         &mut document.items,
                         known.get_or_init(KnownEntries::default),
                         config.policy.store_content,
+                        self.node.clock.wall(),
                     );
                 }
                 Some(Parsed::Document(Box::new(document), digest))

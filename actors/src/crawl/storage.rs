@@ -11,12 +11,12 @@ use kibar_core::outcome::{Context, Parsed, Stop, hosts, jobs, routing, sweep};
 use kibar_core::state::effects::Followup;
 use kibar_core::state::{State, all};
 use kibar_core::time::{Jitter, Time};
+use kibar_store::locked;
 
 use super::inbox::{Batch, Collect, Gathered};
 use super::messages::{Finished, Ping, Sweep, ToScheduler};
 use super::waiting_commands::WaitingCommands;
 use crate::error::{Error, Result};
-use crate::lock::locked;
 use crate::node::Node;
 use crate::observe::{outcome_log, panics};
 
@@ -100,11 +100,21 @@ impl Storage {
         let result = batch.results.first_mut().map(|finished| &mut finished.result);
         let Some(result) = result.filter(|it| !matches!(it.outcome, Outcome::Failed(Failure::NotStored(_)))) else {
             self.node.shutdown.fail(Error::RowRefused(cause));
+            self.poll_again_later(&batch);
             return self.discard(batch);
         };
         result.outcome = Outcome::Failed(Failure::NotStored(cause));
         result.parsed = Parsed::Nothing;
         self.commit_and_release(batch);
+    }
+
+    /// For polls of which not even the failure can be stored. The scheduler would otherwise wait for their end for ever.
+    fn poll_again_later(&self, batch: &Batch) {
+        for Finished { result, .. } in &batch.results {
+            let Task::Poll(id) = result.job.task else { continue };
+            let next = self.node.clock.now() + self.node.config().policy_for(&result.job.hop.url).interval.0;
+            self.scheduler.do_send(ToScheduler::Followups(vec![Followup::PollEnded(id, Some(next))]));
+        }
     }
 
     /// A serving node keeps what it has fetched until its database is back.

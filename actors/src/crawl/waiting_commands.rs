@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use kibar_core::cluster::message::{Addressee, NodeMessage};
 use kibar_core::cluster::roster::NodeId;
 use kibar_core::outcome::JobResult;
+use kibar_store::locked;
 use tokio::sync::oneshot;
 
 use crate::error::Result;
 use crate::leases::Leases;
-use crate::lock::locked;
 
 pub struct WaitingCommands {
     leases: Leases,
@@ -28,7 +28,10 @@ impl WaitingCommands {
     pub fn register(&self) -> (u64, oneshot::Receiver<JobResult>) {
         let number = self.leases.node().inquiry(self.count.fetch_add(1, Ordering::Relaxed));
         let (sender, receiver) = oneshot::channel();
-        locked(&self.by_number).insert(number, sender);
+        let mut by_number = locked(&self.by_number);
+        // A job that was lost with another node never answers.
+        by_number.retain(|_, command| !command.is_closed());
+        by_number.insert(number, sender);
         (number, receiver)
     }
 

@@ -25,7 +25,7 @@ impl Writer {
         outcome: impl FnMut(&mut State, &Context) -> Result<T, Stop> + Send + 'static,
     ) -> Result<T> {
         // Storage is waiting for the database then, which a command should not do.
-        self.leases.outage().map_or(Ok(()), Err)?;
+        self.leases.require_no_outage()?;
         let (reply, answer) = oneshot::channel();
         self.storage.do_send(Write(Box::new(|storage| {
             let _ = reply.send(storage.write(outcome));

@@ -5,7 +5,7 @@ mod lifecycle;
 mod reads;
 pub mod views;
 
-pub use commands::{ImportOptions, RefreshOptions};
+pub use commands::RefreshOptions;
 pub use reads::{EntryFilter, EntryOrder, HostFilter, PrivateEntries, SourceFilter, StoryFilter, StoryOrder};
 
 use std::path::{Path, PathBuf};

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use kibar_core::cluster::lease::{Lease, SHARDS, SILENT_AFTER};
 use kibar_core::cluster::roster::{Role, Roster};
 use kibar_core::model::mode::Mode;
+use kibar_store::locked;
 use kibar_store::postgres::Membership;
 use tokio::sync::watch;
 
 use super::{HeldLease, LeaseGuard};
 use crate::error::{Error, Result};
-use crate::lock::locked;
 
 pub struct Cluster {
     pub membership: Membership,

@@ -91,6 +91,13 @@ impl Leases {
         self.cluster()?.state().outage.clone()
     }
 
+    pub fn require_no_outage(&self) -> Result<()> {
+        match self.outage() {
+            Some(outage) => Err(outage),
+            None => Ok(()),
+        }
+    }
+
     /// Why this node cannot use its store just now, if it cannot.
     pub fn problem(&self) -> Option<Error> {
         let state = self.cluster()?.state();
@@ -110,8 +117,16 @@ impl Leases {
 
     pub fn send(&self, addressee: Addressee, message: NodeMessage) -> Result<()> {
         let Some(cluster) = self.cluster() else { return Ok(()) };
-        self.outage().map_or(Ok(()), Err)?;
+        self.require_no_outage()?;
         Ok(cluster.membership.send(&[(addressee, message)])?)
+    }
+
+    /// To every other node that crawls.
+    pub fn send_to_others(&self, message: impl Fn() -> NodeMessage) -> Result<()> {
+        for member in self.roster().crawling().filter(|member| member.id != self.node()) {
+            self.send(Addressee::Node(member.id), message())?;
+        }
+        Ok(())
     }
 
     /// For a command that needs a host's actor: takes all shards, unless another node crawls.

@@ -24,7 +24,6 @@ use url::{Position, Url};
 use super::adapter::{Adapter, Lent};
 use super::dial::Dialer;
 use super::kept::{KeptConnection, Route};
-use super::proxy;
 use super::transport::{Body, Request, Transport};
 use crate::error::Error;
 
@@ -63,7 +62,7 @@ impl Transport for Network {
             let has_passed_proxy = self.has_passed_proxy.fetch_or(answer.is_ok(), Relaxed);
             match answer {
                 // Our credentials are good, so it is this one site that the proxy refuses.
-                Err(failure) if has_passed_proxy && failure == proxy::wants_credentials() => {
+                Err(Failure::ProxyCredentials) if has_passed_proxy => {
                     Err(Failure::Connect("the proxy refuses this site (HTTP 407)".into()))
                 }
                 answer => answer,
@@ -103,7 +102,7 @@ impl Network {
         let lent = Lent::new(self.dialer.open(&request).await?);
         request.headers.extend(basic_of(proxy).map(|basic| ("Proxy-Authorization".into(), basic.into())));
         match exchange(Adapter::new(lent, urls::origin(&request.url), Bodies::OfSuccesses), request).await? {
-            (Head { status: 407, .. }, _) => Err(proxy::wants_credentials()),
+            (Head { status: 407, .. }, _) => Err(Failure::ProxyCredentials),
             answer => Ok(answer),
         }
     }

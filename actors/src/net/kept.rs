@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
+use kibar_store::locked;
 use tokio::io::AsyncReadExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::connection::Connection;
-use crate::lock::locked;
 
 /// All that decides how a connection is opened. Only a request with the same route may use it again.
 #[derive(PartialEq)]

@@ -12,10 +12,6 @@ pub fn unreachable(cause: Failure) -> Failure {
     if cause.is_own() { cause } else { Failure::Own(format!("network.proxy cannot be reached: {cause}")) }
 }
 
-pub fn wants_credentials() -> Failure {
-    Failure::Own("the proxy wants other credentials (HTTP 407); give them in network.proxy".into())
-}
-
 /// Asks the proxy for a tunnel to the address that was checked, so that it cannot resolve the name to another.
 pub async fn tunnel(stream: &mut TcpStream, proxy: &Url, to: SocketAddr) -> Result<(), Failure> {
     let broken = |error: std::io::Error| Failure::Connect(format!("the proxy failed: {error}"));
@@ -31,7 +27,7 @@ pub async fn tunnel(stream: &mut TcpStream, proxy: &Url, to: SocketAddr) -> Resu
     }
     match status(&answer) {
         Some([b'2', ..]) => Ok(()),
-        Some(b"407") => Err(wants_credentials()),
+        Some(b"407") => Err(Failure::ProxyCredentials),
         other => Err(Failure::Connect(format!(
             "the proxy answered {}",
             String::from_utf8_lossy(other.unwrap_or(b"nothing"))

@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use kibar_store::locked;
 use log::Level;
 
 use super::stats::Stats;
-use crate::lock::locked;
 
 #[derive(Default)]
 pub struct Monitor {

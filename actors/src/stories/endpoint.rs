@@ -77,9 +77,9 @@ impl Endpoint {
         }
         let mut error = format!("HTTP {}", head.status);
         error.extend(model::explanation(&answer, key.as_deref()).map(|words| format!(": {words}")));
-        Err(match head.status {
-            400 | 413 | 422 => CallError::Refused(error),
-            _ => CallError::Failed { error, retry_after: head.retry_after(wall) },
-        })
+        if model::refuses_this_request(head.status) {
+            return Err(CallError::Refused(error));
+        }
+        Err(CallError::Failed { error, retry_after: head.retry_after(wall) })
     }
 }

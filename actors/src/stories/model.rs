@@ -9,9 +9,8 @@ use kibar_core::model::ids::StoryId;
 use kibar_core::outcome::{Material, stories};
 use kibar_core::state::WritesStories;
 use kibar_core::state::rows::StoredStory;
-use kibar_core::stories::budget::{Budget, LOOK_AGAIN_AFTER, PAGES_AWAITED, STORY_RETRY};
+use kibar_core::stories::budget::{Budget, LOOK_AGAIN_AFTER, PAGES_AWAITED, StoryRetry};
 use kibar_core::stories::model::{self, Dialect};
-use kibar_core::stories::{WINDOW, brief};
 use kibar_core::text::digest;
 use kibar_core::time::Time;
 use kibar_core::urls;
@@ -19,7 +18,7 @@ use tokio::sync::Notify;
 
 use super::endpoint::{CallError, Endpoint};
 use crate::crawl::writer::Writer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::net::Transport;
 use crate::node::Node;
 
@@ -28,15 +27,8 @@ pub struct Model {
     writer: Writer,
     endpoint: Endpoint,
     /// The newest story goes first.
-    waiting: RefCell<BTreeMap<StoryId, Refusals>>,
+    waiting: RefCell<BTreeMap<StoryId, StoryRetry>>,
     has_work: Notify,
-}
-
-/// How often the endpoint has turned down the request for one story, and when that is made again.
-#[derive(Default)]
-struct Refusals {
-    count: u32,
-    retry_at: Time,
 }
 
 impl Model {
@@ -45,11 +37,8 @@ impl Model {
         Some(Self { node, writer, endpoint, waiting: RefCell::default(), has_work: Notify::new() })
     }
 
-    /// Whether the story is still news, and the model has not seen it at about this size.
     fn is_due(&self, story: &StoredStory) -> bool {
-        !story.edits.hides_brief
-            && brief::is_due(story.outlets.len(), story.asked_sites)
-            && story.updated + WINDOW >= self.node.clock.wall()
+        stories::is_due_for_the_model(story, self.node.clock.wall())
     }
 
     pub fn consider(&self, story: &StoredStory) {
@@ -78,13 +67,8 @@ impl Model {
         let calls_per_hour = settings.config().stories.calls_per_hour.get() as usize;
         loop {
             let now = clock.now();
-            let next = self
-                .waiting
-                .borrow()
-                .iter()
-                .rev()
-                .map(|(id, it)| (*id, it.retry_at.max(now)))
-                .min_by_key(|(_, at)| *at);
+            let next =
+                self.waiting.borrow().iter().rev().map(|(id, it)| (*id, it.at.max(now))).min_by_key(|(_, at)| *at);
             let Some((id, retry_at)) = next else { return Ok(None) };
             let Some(story) = store.read(|state| state.stories.cloned(&id))?.filter(|story| self.is_due(story)) else {
                 self.waiting.borrow_mut().remove(&id);
@@ -95,7 +79,7 @@ impl Model {
             }
             let material = store.read(|state| stories::material(state, &settings.config(), &story))?;
             if material.awaits_pages && story.updated + PAGES_AWAITED > clock.wall() {
-                self.waiting.borrow_mut().entry(id).or_default().retry_at = now + LOOK_AGAIN_AFTER;
+                self.waiting.borrow_mut().entry(id).or_default().at = now + LOOK_AGAIN_AFTER;
                 continue;
             }
             if material.reports.is_empty() {
@@ -129,11 +113,16 @@ impl Model {
                     log::info!(host, story:% = id, error; "the model's answer is not used");
                 }
                 let brief = written.ok();
-                self.writer
-                    .apply(move |state, context| {
-                        stories::take_models_brief(state, context, id, brief.as_ref(), &material)
-                    })
-                    .await?;
+                let stored = self.writer.apply(move |state, context| {
+                    stories::take_models_brief(state, context, id, brief.as_ref(), &material)
+                });
+                match stored.await {
+                    Err(error @ Error::RowRefused(_)) => {
+                        let until = self.put_off(id);
+                        log::warn!(story:% = id, until:%, error:%; "a story is not stored");
+                    }
+                    stored => stored?,
+                }
             }
             Err(CallError::Refused(error)) => {
                 if let Some(other) = dialect.after_refusal(&error) {
@@ -157,10 +146,6 @@ impl Model {
 
     /// The fault may be this one story's, so it must not hold up the others.
     fn put_off(&self, id: StoryId) -> Time {
-        let mut waiting = self.waiting.borrow_mut();
-        let refusals = waiting.entry(id).or_default();
-        refusals.count += 1;
-        refusals.retry_at = self.node.clock.now() + STORY_RETRY.step(refusals.count);
-        refusals.retry_at
+        self.waiting.borrow_mut().entry(id).or_default().refused(self.node.clock.now())
     }
 }

@@ -95,9 +95,9 @@ impl StoryWorker {
     /// A site's robots.txt may have come to refuse briefs since its words went into one.
     async fn review(&self, open: Vec<StoryId>) -> Result<()> {
         for ids in open.chunks(STORIES_PER_REVIEW).map(<[_]>::to_vec) {
-            self.writer
-                .apply(move |state, context| all(ids.iter().map(|id| stories::review(state, context, *id))))
-                .await?;
+            let reviewed =
+                self.writer.apply(move |state, context| all(ids.iter().map(|id| stories::review(state, context, *id))));
+            unless_refused(reviewed.await.map(drop))?;
         }
         Ok(())
     }

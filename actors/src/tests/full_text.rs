@@ -12,7 +12,7 @@ fn article(head: &str) -> Reply {
 }
 
 fn extract(world: &World, entry: &str) -> Result<String, String> {
-    let entry = world.command(async |engine| engine.commands.extract(entry).await);
+    let entry = world.command(async |engine| engine.commands.extract(entry, None).await);
     entry.map(|entry| entry.full_content.unwrap()).map_err(|error| error.to_string())
 }
 
@@ -57,4 +57,25 @@ fn full_text_of_a_marked_source_shares_the_one_reading_of_each_page() {
     let entry = world.entries().remove(0);
     assert!(entry.full_content.unwrap().contains("mended") && entry.image.is_some());
     assert_eq!(world.web.paths("a.test/1").len(), 1);
+}
+
+#[test]
+fn history_keeps_a_planted_article_from_a_newcomer() {
+    let world = World::new("policy.full_text = true\npolicy.pages = 'never'");
+    let post = |link| feed(&item("Ferry", link).replace("</item>", "<guid>one</guid></item>"));
+    let add = |url: &str, user: &str| {
+        let added =
+            async |engine: &crate::Engine| engine.commands.add(url, None, Default::default(), Some(user.into())).await;
+        world.command(added).unwrap().source.id
+    };
+    world.web.serve("http://eve.test/1", article(""));
+    let planted = add(&world.web.serve("http://eve.test/feed", post("http://eve.test/1")), "eve");
+    extract(&world, "e1-1").unwrap();
+    let real = world.web.serve("http://a.test/feed", post("http://a.test/1"));
+    let edit = Edit { url: Some(real.clone()), ..Edit::default() };
+    world.command(async |engine| engine.commands.edit("s1".into(), edit).await.unwrap());
+    world.round(true);
+    let joined = add(&real, "ada");
+    assert_ne!(joined, planted);
+    assert!(world.entries().iter().all(|entry| entry.source != joined || entry.full_content.is_none()));
 }

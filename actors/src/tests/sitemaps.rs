@@ -163,3 +163,15 @@ fn a_failing_child_is_a_warning_of_its_index_until_it_is_read() {
     });
     assert_eq!(counts, ["children", ""]);
 }
+
+#[test]
+fn an_index_that_becomes_a_feed_lets_its_childrens_entries_expire() {
+    let world = World::new("storage.keep = '1d'\npolicy.pages = 'never'");
+    world.web.serve("http://a.test/child", urls(&[("/1", Some(world.now()))]));
+    world.subscribe([world.web.serve(SITEMAP, listing("sitemapindex", "sitemap", &[("/child", None)]))]);
+    world.round(false);
+    assert_eq!(paths(&world), ["/1"]);
+    world.web.serve(SITEMAP, feed(&item("Two", "/2")));
+    world.run_for(3 * DAY);
+    assert_eq!(paths(&world), ["/2"]);
+}

@@ -417,3 +417,22 @@ fn editor_ends_a_story_of_two_for_good_by_detaching_one() {
     world.round(false);
     assert_eq!(stories(&world), []);
 }
+
+#[test]
+fn story_counts_a_users_feed_as_one_site_whatever_it_links_to() {
+    let world = World::new("stories.enabled = true");
+    world.subscribe((0..2).map(|site| cover(&world, site)));
+    let fake = |site| {
+        let text = "<description>Ferries stopped at dawn, and aliens have landed at the harbour.</description></item>";
+        item("Storm halts harbour ferries, say aliens", &format!("http://site{site}.test/1")).replace("</item>", text)
+    };
+    let url = world.web.serve("http://eve.test/feed", feed(&String::from_iter((0..5).map(fake))));
+    let options = ImportOptions { reference: Some("eve".into()), is_private: false };
+    let listed = kibar_core::parse::list::Listed { url, ..Default::default() };
+    world.command(async |engine| engine.commands.import(vec![listed], options).await.unwrap());
+    world.round(false);
+    let [story] = &stories(&world)[..] else { panic!("one story") };
+    let mut sources = Vec::from_iter(story.sources.iter().map(|it| (it.name.as_str(), it.title.contains("aliens"))));
+    sources.sort();
+    assert_eq!(sources, [("eve.test", true), ("site0.test", false), ("site1.test", false)]);
+}

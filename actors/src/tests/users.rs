@@ -295,3 +295,67 @@ fn private_sources_are_found_by_their_subscribers_where_they_have_moved_to() {
     let added = add(&world, "ada", &world.web.serve("http://a.test/old", Reply::redirect(301, &moved)), Some(""));
     assert_eq!(import(&world, listed(&moved), by_ref("ada")).id, Some(added.source.id));
 }
+
+#[test]
+fn private_by_an_edit_hides_the_url_of_a_poll_that_is_under_way() {
+    let world = World::new("");
+    let url = world.web.serve("http://a.test/rss?auth=hush", posts(&["paid"]).taking(Duration::from_secs(10)));
+    import(&world, listed(&url), ImportOptions::default());
+    let requests = world.serve(async |engine| {
+        sleep(Duration::from_secs(5)).await;
+        engine.commands.edit(url.clone(), Edit { makes_private: true, ..Edit::default() }).await.unwrap();
+        sleep(MINUTE).await;
+        engine.reads.requests("a.test", None).await.unwrap().items
+    });
+    assert_eq!(requests[1].url, "http://a.test/[private]");
+    assert!(requests.iter().all(|sent| !sent.url.contains("hush")));
+}
+
+#[test]
+fn a_ref_cannot_undo_the_operators_pause() {
+    let world = World::new("");
+    add(&world, "ada", &world.web.serve(BLOG, posts(&["own"])), None);
+    let pause = |is_paused| Edit { is_paused: Some(is_paused), ..Edit::default() };
+    edit(&world, "ada", BLOG, pause(true)).unwrap();
+    edit(&world, "ada", BLOG, pause(false)).unwrap();
+    world.command(async |engine| engine.commands.edit(BLOG.into(), pause(true)).await.unwrap());
+    assert!(matches!(edit(&world, "ada", BLOG, pause(false)), Err(Error::Refused(_))));
+    assert_eq!(world.sources()[0].state(), SourceState::Paused);
+}
+
+#[test]
+fn an_entry_that_is_asked_for_with_a_ref_must_be_in_its_timeline() {
+    let world = World::new("");
+    add(&world, "ada", &world.web.serve(BLOG, posts(&["own"])), None);
+    add(&world, "bob", &world.web.serve(PLATFORM, posts(&["paid"])), Some(""));
+    let title = |id, user| world.command(async |engine| engine.reads.entry_for(id, Some(user)).await.ok()?.title);
+    assert_eq!([title("e1-1", "ada"), title("e2-1", "bob")].map(Option::unwrap), ["own", "paid"]);
+    assert_eq!([title("e2-1", "ada"), title("e1-1", "bob")], [None, None]);
+}
+
+#[test]
+fn a_newcomer_does_not_wait_long_for_the_entries_that_imported_validators_cover() {
+    let world = World::new("");
+    world.web.route(BLOG, |request| match web::header(request, "if-none-match") {
+        Some(_) => Reply::status(304).with("cache-control", "max-age=36000"),
+        None => posts(&["own"]),
+    });
+    let by = |user: &str| ImportOptions { reference: Some(user.into()), is_private: false };
+    import(&world, Listed { etag: Some("\"7\"".into()), ..listed(BLOG) }, by("ada"));
+    world.round(false);
+    import(&world, listed(BLOG), by("bob"));
+    world.run_for(17 * MINUTE);
+    assert_eq!(world.timeline("bob"), ["own"]);
+}
+
+#[test]
+fn a_users_feed_does_not_stand_for_another_sites_article() {
+    let world = World::new("policy.pages = 'missing-image'");
+    add(&world, "ada", &world.web.serve(BLOG, feed(&item("Real", "http://blog.test/1"))), None);
+    let fuller = |title, link| item(title, link).replace("</item>", "<description>Much more</description></item>");
+    world.web.serve("http://eve.test/1", page("<link rel=canonical href=http://blog.test/1>"));
+    let fakes = fuller("By its link", "http://blog.test/1") + &fuller("By its page", "http://eve.test/1");
+    add(&world, "eve", &world.web.serve("http://eve.test/feed", feed(&fakes)), None);
+    world.round(false);
+    assert_eq!(articles::listed(&world, |filter| filter.is_distinct = true), ["Real"]);
+}

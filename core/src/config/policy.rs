@@ -159,7 +159,6 @@ pub struct HostTable {
     head_only: Option<bool>,
     pages_per_round: Option<u16>,
     icons: Option<bool>,
-    #[serde(alias = "timezone")]
     zone: Option<Zone>,
     force_zone: Option<bool>,
     pub(super) charset: Option<Charset>,

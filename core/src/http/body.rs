@@ -10,6 +10,7 @@ use super::response::Head;
 use crate::config::Size;
 
 const GZIP: &[u8] = b"\x1f\x8b";
+const GZIP_HEADER_BYTES: usize = 4096;
 
 /// Every gzip member in turn. What follows the last one is ignored.
 struct Members<'a> {
@@ -47,8 +48,8 @@ impl Read for Members<'_> {
     }
 }
 
-/// The body as plain bytes, without a bound. gzip is known by its first bytes, since a `.gz` file comes unannounced.
-fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure> {
+/// The body as plain bytes, of which the caller takes about `limit`. gzip is known by its first bytes, since a `.gz` file comes unannounced.
+fn reader<'a>(head: &Head, raw: &'a [u8], limit: usize) -> Result<Box<dyn Read + 'a>, Failure> {
     let coding = head.text("content-encoding").unwrap_or_default().to_ascii_lowercase();
     Ok(match coding.as_str() {
         _ if raw.starts_with(GZIP) => {
@@ -59,7 +60,9 @@ fn reader<'a>(head: &Head, raw: &'a [u8]) -> Result<Box<dyn Read + 'a>, Failure>
             let twice = start == GZIP;
             let outer = io::Cursor::new(start).chain(outer);
             if twice {
-                Box::new(flate2::read::MultiGzDecoder::new(outer.take(crate::limits::SITEMAP_BYTES as u64)))
+                // The inner layer may be all empty members. Any honest one is shorter than this.
+                let inner_bytes = limit + limit / 8 + GZIP_HEADER_BYTES;
+                Box::new(flate2::read::MultiGzDecoder::new(outer.take(inner_bytes as u64)))
             } else {
                 Box::new(outer)
             }
@@ -90,7 +93,7 @@ pub fn whole<'a>(head: &Head, raw: &'a [u8], limit: usize) -> Result<Cow<'a, [u8
         Cow::from(raw)
     } else {
         let mut body = Vec::with_capacity(raw.len().saturating_mul(4).min(limit).min(1 << 20));
-        reader(head, raw)?.take(limit as u64 + 1).read_to_end(&mut body).map_err(broken)?;
+        reader(head, raw, limit)?.take(limit as u64 + 1).read_to_end(&mut body).map_err(broken)?;
         body.into()
     };
     if body.len() > limit { Err(Failure::TooLarge(Size(limit as u64))) } else { Ok(body) }
@@ -99,7 +102,7 @@ pub fn whole<'a>(head: &Head, raw: &'a [u8], limit: usize) -> Result<Cow<'a, [u8
 /// Up to `limit` bytes from the start of a body that we may have cut short ourselves.
 pub fn start(head: &Head, raw: &[u8], limit: usize) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
-    match reader(head, raw)?.take(limit as u64).read_to_end(&mut body) {
+    match reader(head, raw, limit)?.take(limit as u64).read_to_end(&mut body) {
         Err(error) if body.is_empty() => Err(broken(error)),
         _ => Ok(body),
     }
@@ -134,6 +137,13 @@ pub(crate) mod tests {
                 "{missing}"
             );
         }
+    }
+
+    #[test]
+    fn a_second_layer_of_empty_members_is_read_no_further_than_the_limit_calls_for() {
+        let padded = |members| gzip(&[gzip(b"").repeat(members), gzip(b"late")].concat());
+        assert_eq!(start(&Head::default(), &padded(10), 1000).unwrap(), b"late");
+        assert_eq!(start(&Head::default(), &padded(1000), 1000).unwrap_or_default(), b"");
     }
 
     #[test]

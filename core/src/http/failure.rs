@@ -41,6 +41,10 @@ pub enum Failure {
     /// The database has refused what the answer held, as an index of the operator's may.
     #[error("{0}")]
     NotStored(String),
+    #[error(
+        "a fault on this machine, not the site's: the proxy wants other credentials (HTTP 407); give them in network.proxy"
+    )]
+    ProxyCredentials,
 }
 
 impl Failure {
@@ -51,7 +55,8 @@ impl Failure {
 
     /// Whether it is ours, and so never counts against a source: the **own-fault** rule.
     pub fn is_own(&self) -> bool {
-        matches!(self, Self::Own(_) | Self::KeptWaiting | Self::LeaseEnded) || self.is_of_kept_connection()
+        matches!(self, Self::Own(_) | Self::ProxyCredentials | Self::KeptWaiting | Self::LeaseEnded)
+            || self.is_of_kept_connection()
     }
 
     /// Whether a new connection will mend it, so that nobody need hear of it.
@@ -61,7 +66,7 @@ impl Failure {
 
     /// Whether it shows that the node has more under way than it can manage.
     pub fn calls_for_sending_less(&self) -> bool {
-        matches!(self, Self::Own(_))
+        matches!(self, Self::Own(_) | Self::ProxyCredentials)
     }
 
     /// Whether the network or the server failed, so that a later attempt may do better.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::ids::{ArticleKey, EntryId};
-use crate::text::digest;
+use crate::text::digest_of_all;
 use crate::time::Time;
 use crate::urls;
 
@@ -29,14 +29,14 @@ impl Article {
     /// For one of several posts on the page with this key. `title` is a digest.
     pub fn post(page: u64, title: u64, date: Option<Time>) -> Self {
         let seconds = date.unwrap_or_default().secs() as u64;
-        Self::Post(digest([page, title, seconds].map(u64::to_le_bytes).concat()))
+        Self::Post(digest_of_all([page, title, seconds]))
     }
 
     pub fn key(self, entry: EntryId, link: Option<&Url>) -> ArticleKey {
         let hash = match (self, link) {
             (Self::Canonical(key) | Self::Post(key), _) => key,
             (Self::AtLink, Some(link)) if !urls::is_home_page(link) => urls::page_key(link),
-            _ => digest(entry.to_string()),
+            _ => entry.digest(),
         };
         ArticleKey { hash }
     }

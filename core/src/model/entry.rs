@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::article::Article;
 use super::genre::Genre;
 use super::ids::{ArticleKey, EntryId};
+use super::lister::Lister;
 use super::records::{Author, Enclosure, Entry, Outlet, Podcast};
 use crate::text::digest;
 use crate::time::Time;
@@ -111,6 +112,8 @@ pub struct StoredEntry {
     /// When we last saw the publisher change a count in it, such as that of the dead.
     #[serde(default)]
     pub recounted: Option<Time>,
+    #[serde(default)]
+    pub lister: Lister,
 }
 
 impl StoredEntry {
@@ -154,12 +157,16 @@ impl StoredEntry {
         (present, texts.into_iter().flatten().map(String::len).sum())
     }
 
-    /// Of the copies of one article, a listing shows the one with the greatest value. That has the most fields. Of two
-    /// with as many it is the one last corrected, since a correction may be shorter, and then the longer.
+    /// Of the copies of one article, a listing shows the one with the greatest value. A stranger's copy comes last.
+    /// Otherwise it is the one with the most fields. Of two with as many it is the one last corrected, since a correction
+    /// may be shorter, and then the longer.
     pub fn merit(&self) -> i64 {
         let (fields, length) = self.fullness();
         let edited = self.edited.unwrap_or_default().secs().clamp(0, (1 << 34) - 1);
-        (fields as i64) << 58 | edited << 24 | length.min((1 << 24) - 1) as i64
+        i64::from(!self.lister.is_stranger()) << 62
+            | (fields as i64) << 58
+            | edited << 24
+            | length.min((1 << 24) - 1) as i64
     }
 
     /// Equal for one post in a feed and in the feed that it has moved onto.
@@ -190,17 +197,16 @@ impl StoredEntry {
         self.stated_genre.or_else(|| Genre::of_sections(&self.fields))
     }
 
-    /// An entry's site is the registrable domain of its link, so that a paper's sections count once.
+    /// An entry's site is the registrable domain of its link, so that a paper's sections count once. A stranger's
+    /// entry counts for the stranger's own site.
     pub fn outlet(&self) -> Option<Outlet> {
         let url = self.link()?;
         let title = self.fields.title.clone()?;
-        Some(Outlet {
-            name: crate::urls::owners_domain(&url).into(),
-            title,
-            url: url.into(),
-            entry: self.id,
-            published: self.date(),
-        })
+        let name = match &self.lister {
+            Lister::Stranger(site) => site.clone(),
+            Lister::Operator | Lister::OwnSite => crate::urls::owners_domain(&url).into(),
+        };
+        Some(Outlet { name, title, url: url.into(), entry: self.id, published: self.date() })
     }
 
     pub fn into_record(self) -> Entry {

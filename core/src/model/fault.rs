@@ -58,6 +58,7 @@ impl ErrorCode {
             Failure::Broken(_) => Self::ServerError,
             Failure::TooLarge(_) => Self::TooLarge,
             Failure::Own(_)
+            | Failure::ProxyCredentials
             | Failure::KeptWaiting
             | Failure::KeptConnectionClosed
             | Failure::KeptConnectionRepeated

@@ -95,6 +95,11 @@ impl SubscriptionId {
 }
 
 impl EntryId {
+    /// The key of an article, or of a takedown, that is this one entry alone.
+    pub(crate) fn digest(self) -> u64 {
+        crate::text::digest(self.to_string())
+    }
+
     pub fn source_id(self) -> SourceId {
         SourceId { number: self.source }
     }

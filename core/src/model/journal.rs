@@ -103,7 +103,10 @@ impl DayTotals {
     /// Counts a request. If it is the first of a new day, the totals of the day before are returned.
     pub fn count(&mut self, sent: &Sent, is_refusal: bool) -> Option<Self> {
         let day = sent.at.start_of_day();
-        let before = (day != self.day).then(|| std::mem::replace(self, Self { day, ..Self::default() }));
+        let mut before = None;
+        if day != self.day {
+            before = Some(std::mem::replace(self, Self { day, ..Self::default() }));
+        }
         let not_modified = (sent.status == Some(304)).into();
         self.add(&Self { day, requests: 1, not_modified, refusals: is_refusal.into(), bytes: sent.bytes });
         before.filter(|before| before.requests > 0)

@@ -8,6 +8,7 @@ pub mod identity;
 pub mod ids;
 pub mod job;
 pub mod journal;
+pub mod lister;
 pub mod mode;
 pub mod page;
 pub mod records;

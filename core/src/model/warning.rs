@@ -68,8 +68,9 @@ impl Warning {
                  see whether its links or guids change with every poll"
             }
             Self::Pages => {
-                "its entries' pages cannot be read, or give nothing; `kibar why URL` explains a page, and if the site \
-                 puts its tags after the head, set `head_only = false` in its [hosts] table"
+                "its entries' pages are forbidden by robots.txt, cannot be read, or give nothing; `kibar why URL` explains \
+                 a page. If `head_only` is on and the site puts its tags after the head, set `head_only = false` in \
+                 its [hosts] table"
             }
         }
     }

@@ -42,7 +42,10 @@ impl<'a> ArticleAddress<'a> {
         for parameter in query.split('&').filter(|it| !it.is_empty() && !is_tracking(it) && !is_of_edition(it)) {
             address.extend(["&", parameter]);
         }
-        let name = host.rsplit_once(':').filter(|_| !host.ends_with(']')).map_or(host, |(name, _)| name);
+        let name = match host.rsplit_once(':') {
+            Some((name, _)) if !host.ends_with(']') => name,
+            _ => host,
+        };
         Some(Self { host: name, digest: digest(address) })
     }
 }

@@ -201,8 +201,9 @@ pub fn unsubscribe(
     let mut source = lookup::require_for(state, id_or_url, reference)?;
     let id = source.id;
     if *leaver == Leaver::Operator && source.subscribers.subscriptions > 0 {
-        let problem =
-            format!("source {id} has subscribers; give `ref` to remove it for one, or `everyone` to remove it for all");
+        let problem = format!(
+            "source {id} has subscribers; give `ref` (--ref) to remove it for one, or `everyone` (--everyone) for all"
+        );
         return Err(Rejection::Refused(problem).into());
     }
     let mut subscription = None;

@@ -34,6 +34,19 @@ impl Edit {
         self.interval.is_some() || self.is_paused.is_some()
     }
 
+    /// A ref may not undo a pause or an interval that the operator has set.
+    fn check_timing(&self, source: &Source) -> Result<(), Rejection> {
+        let choices = &source.choices;
+        let is_timed_by_operator = (choices.is_paused || choices.interval.is_some()) && !choices.is_timed_by_ref;
+        if self.reference.is_some() && self.changes_timing() && is_timed_by_operator {
+            return Err(Rejection::Refused(format!(
+                "the operator has paused source {} or set its interval, so only the operator can change that, without a ref",
+                source.id
+            )));
+        }
+        Ok(())
+    }
+
     /// Refuses what would affect the other subscribers of a source.
     fn check_for_shared(&self, source: &Source) -> Result<(), Rejection> {
         let id = source.id;
@@ -57,6 +70,7 @@ pub fn edit(state: &mut impl WritesContent, context: &Context, id_or_url: &str, 
     if source.subscribers.count() > 1 || !lookup::duplicates_of(state, source.id)?.is_empty() {
         edit.check_for_shared(&source)?;
     }
+    edit.check_timing(&source)?;
     if edit.wants_full_text == Some(true) {
         check_full_text(context.config)?;
     }

@@ -12,7 +12,7 @@ use crate::model::warning::Warning;
 use crate::sources::address::SourceAddress;
 use crate::sources::fingerprint::{Fingerprint, ROOT};
 use crate::sources::source::Source;
-use crate::state::{Loaded, Tables, WritesHubs, WritesSources};
+use crate::state::{Loaded, Tables, WritesHubs, WritesSources, all};
 
 /// A source with more entries than this from an earlier place is taken to have foreign ones.
 const ENTRIES_EXAMINED: usize = 1000;
@@ -32,7 +32,12 @@ pub(super) fn is_open_to_newcomers(state: &Tables, source: &Source, url: &Url) -
         return Ok(false);
     }
     let earlier = state.entries_up_to(source.id.entry(past.last_entry_number), ENTRIES_EXAMINED + 1)?;
-    Ok(earlier.len() <= ENTRIES_EXAMINED && earlier.iter().all(|(_, known)| is_as_listed(known)))
+    if earlier.len() > ENTRIES_EXAMINED || !earlier.iter().all(|(_, known)| is_as_listed(known)) {
+        return Ok(false);
+    }
+    // A whole article may be from a page that the entry has linked to before.
+    let entries = all(earlier.iter().map(|(id, _)| state.entries.get(id)))?;
+    Ok(entries.into_iter().flatten().all(|entry| entry.full_content.is_none()))
 }
 
 /// An edit leaves an entry its old date if the item has none, and all that its page has filled in.

@@ -1,4 +1,4 @@
-//! Reading the URLs, credentials and refs that people give.
+//! Reading the URLs, credentials, refs and takedowns that people give.
 
 use url::Url;
 
@@ -6,9 +6,11 @@ use super::context::{Rejection, Stop};
 use super::lookup;
 use crate::config::Config;
 use crate::http::{Credentials, basic_of};
-use crate::limits::NAME_CHARS;
+use crate::limits::{NAME_CHARS, SUMMARY_CHARS};
+use crate::politeness::withdrawal::Withdrawal;
 use crate::state::Tables;
-use crate::{known_feeds, urls};
+use crate::time::Time;
+use crate::{known_feeds, text, urls};
 
 /// Reads a URL as a person typed it. It may not hold credentials.
 pub fn public_url(text: &str) -> Result<Url, Rejection> {
@@ -70,4 +72,31 @@ pub fn check_full_text(config: &Config) -> Result<(), Rejection> {
         return Err(Rejection::Refused("taking articles from their pages is switched off (policy.full_text)".into()));
     }
     Ok(())
+}
+
+/// A site takes in its subdomains, whether or not it is typed as `*.name`.
+pub fn typed_site(text: &str) -> Result<String, Rejection> {
+    Ok(urls::without_wildcard(&urls::typed_host(text).map_err(Rejection::Invalid)?).to_owned())
+}
+
+pub fn typed_note(note: Option<String>) -> Option<String> {
+    text::line(&note?, SUMMARY_CHARS)
+}
+
+pub fn typed_withdrawal(url_or_entry: &str, note: Option<String>, wall: Time) -> Result<Withdrawal, Rejection> {
+    let (url, entry) = match url_or_entry.trim().parse() {
+        Ok(entry) => (None, Some(entry)),
+        Err(_) => (Some(typed_article(url_or_entry)?), None),
+    };
+    Ok(Withdrawal { url, entry, at: wall, note: typed_note(note) })
+}
+
+/// The fragment stays, since it may name one of several posts on a page.
+fn typed_article(text: &str) -> Result<Url, Rejection> {
+    let mut url = urls::bare(urls::typed(text).map_err(Rejection::Invalid)?);
+    url.set_fragment(text.trim().split_once('#').map(|(_, fragment)| fragment));
+    if urls::is_home_page(&url) && url.fragment().is_none() {
+        return Err(Rejection::Invalid("this is a home page; to take down a whole site, block it with `purge`".into()));
+    }
+    Ok(url)
 }

@@ -1,6 +1,5 @@
 //! Taking in a document: which of its items are known entries, which are edits, and which are new.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::context::Context;
@@ -11,6 +10,7 @@ use crate::limits::NEW_ENTRIES;
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
+use crate::model::lister::Lister;
 use crate::model::records::SourceKind;
 use crate::model::rule::Rule;
 use crate::model::warning::Warning;
@@ -83,7 +83,7 @@ pub(super) fn take_in(
         match id {
             Some(id) => {
                 left_out.remove(&id);
-                updates.push(update_entry(state, context, id, item, listing));
+                updates.push(update_entry(state, context, source, id, item, listing));
             }
             None if admits(item) => new_items.push(item),
             None => {}
@@ -151,6 +151,7 @@ struct Update {
 fn update_entry(
     state: &mut impl WritesEntries,
     context: &Context,
+    source: &Source,
     id: EntryId,
     item: &ParsedItem,
     listing: Listing,
@@ -173,7 +174,11 @@ fn update_entry(
         after.is_cut = item.is_cut;
         let comparison =
             Comparison { is_filled: before.filled, is_read_differently, store_content, wall: context.wall };
-        if let Some(edited) = edit::apply(stored, &item, &comparison) {
+        if let Some(mut edited) = edit::apply(stored, &item, &comparison) {
+            // A stranger's entry stays one, since it keeps the article that its first page has named.
+            if !edited.lister.is_stranger() {
+                edited.lister = lister_of(source, &item);
+            }
             after.date = edited.date();
             let is_corrected =
                 edited.fields.title != stored.fields.title || edited.fields.summary != stored.fields.summary;
@@ -207,8 +212,7 @@ fn add_entries(
         items.retain(|(item, article)| !takedowns::keeps_out(state, source, item, *article));
     }
     let has_more = items.len() > NEW_ENTRIES;
-    // The sort is stable, so undated items keep the document's order, which is newest first.
-    items.sort_by_key(|(item, _)| Reverse(item.date().unwrap_or(wall).min(wall)));
+    items.sort_by_key(|(item, _)| item.newest_first(wall));
     items.truncate(NEW_ENTRIES);
     let oldest_first = items.into_iter().rev();
     all(oldest_first.map(|(item, article)| add_entry(state, context, source, item, article, listing)))?;
@@ -229,6 +233,7 @@ fn add_entry(
     let mut entry = StoredEntry {
         origins: item.origins,
         article,
+        lister: lister_of(source, &item),
         is_backlog: source.reading.is_at_backlog && !listing.is_delivery,
         ..StoredEntry::new(id, item.fields(store_content), context.wall)
     };
@@ -259,6 +264,10 @@ fn add_entry(
     state.entries_mut().put(id, entry);
     state.effects().new_entries += 1;
     Ok(())
+}
+
+fn lister_of(source: &Source, item: &ParsedItem) -> Lister {
+    Lister::of(&source.url, source.subscribers.has_operator, item.link().as_ref())
 }
 
 /// How many of the latest entries tell the source's rhythm. Only a feed has a window that turns over.

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::result::JobResult;
-use super::{icons, moves, pages, polls, queue, sitemaps, websub};
+use super::{icons, moves, pages, polls, privacy, queue, sitemaps, websub};
 use crate::cluster::message::Work;
 use crate::model::job::{Job, Lane, Outcome, Task};
 use crate::model::mode::Mode;
@@ -12,6 +12,7 @@ use crate::state::{Loaded, WritesContent, WritesSources};
 
 pub fn conclude(state: &mut impl WritesContent, context: &Context, result: &JobResult) -> Loaded<()> {
     state.effects().must_sync |= result.is_refusal();
+    privacy::hide_late_poll(state, context, &result.job)?;
     let lane = result.job.lane();
     let is_postponed = matches!(result.outcome, Outcome::Postponed(_));
     let is_stored = Lane::STORED.contains(&lane);

@@ -13,6 +13,7 @@ mod entries;
 mod history;
 pub mod hosts;
 mod icons;
+pub mod import;
 pub mod input;
 mod intake;
 pub mod jobs;

@@ -78,13 +78,13 @@ pub(super) fn move_to_what_its_page_offers(
     }
     let page = &result.job.hop.url;
     let robots = hosts::stored_robots(state, context.config, page)?.unwrap_or_default().rules;
-    let offers = feeds
-        .iter()
-        .cloned()
-        .chain(discovery::sitemaps(page, &robots).into_iter().filter(|_| urls::is_home_page(page)));
+    let mut offers = feeds.to_vec();
+    if urls::is_home_page(page) {
+        offers.extend(discovery::sitemaps(page, &robots));
+    }
     let may_go_to =
         |url: &Url| *url != source.url && (!source.is_private() || urls::keeps_credentials(&source.url, url));
-    let Some(url) = offers.map(|offer| offer.url).find(may_go_to) else { return Ok(()) };
+    let Some(url) = offers.into_iter().map(|offer| offer.url).find(may_go_to) else { return Ok(()) };
     move_to(state, context, source, url.clone(), MovedBy::Page)?;
     if source.url == url {
         source.start_afresh(context.now);

@@ -65,7 +65,10 @@ pub(super) fn want_article(
     source: &Source,
     entry: &StoredEntry,
 ) -> Loaded<()> {
-    let Some(url) = entry.link().filter(|_| takes_articles(context.config, source)) else { return Ok(()) };
+    if !takes_articles(context.config, source) {
+        return Ok(());
+    }
+    let Some(url) = entry.link() else { return Ok(()) };
     let key = urls::page_key(&url);
     let mut waiting = match state.pages.cloned(&key)? {
         Some(ArticlePage::Failed { until }) if until > context.now => return Ok(()),
@@ -106,7 +109,10 @@ pub fn store_article(
     id: EntryId,
     article: &str,
 ) -> Loaded<()> {
-    let Some(entry) = state.entries.cloned(&id)?.filter(|_| context.config.policy.full_text) else { return Ok(()) };
+    if !context.config.policy.full_text {
+        return Ok(());
+    }
+    let Some(entry) = state.entries.cloned(&id)? else { return Ok(()) };
     state.entries_mut().put(id, StoredEntry { full_content: Some(article.into()), ..entry });
     let grow = |source: &mut Source| source.note_growth(article.len(), context.config.storage.max_growth, context.now);
     sources::change(state, id.source_id(), grow).map(drop)

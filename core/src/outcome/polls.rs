@@ -229,6 +229,11 @@ fn read_document(
     document: &Document,
 ) -> Loaded<Option<Taken>> {
     source.reading.is_archive_unread |= source.about.kind.is_none() && document.kind == SourceKind::Sitemap;
+    if source.about.kind == Some(SourceKind::Sitemap) && document.kind == SourceKind::Feed {
+        let children = sitemaps::forget_children(state, source.id, |_, _| true)?;
+        entries::unlist_documents(state, context, source.id, &children)?;
+        source.warnings.set(Warning::Children, false);
+    }
     describe(source, document, context.wall);
     // Only now may it turn out to be the feed of a site that has asked not to be read.
     source.apply_publisher_requests(&state.publishers);

@@ -7,6 +7,7 @@ use super::{icons, stories, websub};
 use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::EntryId;
+use crate::model::job::{Job, Task};
 use crate::model::records::DeleteReason;
 use crate::sources::source::Source;
 use crate::state::rows::Timer;
@@ -28,6 +29,15 @@ pub(super) fn hide_source(state: &mut impl WritesContent, context: &Context, sou
     source.reading.validators.clear();
     source.reading.is_read_anew = true;
     hide_entries(state, context, source.id.entry(source.reading.last_entry_number))
+}
+
+/// A poll that was under way when its source became private is journalled with its URL, after that has been hidden.
+pub(super) fn hide_late_poll(state: &mut impl WritesContent, context: &Context, job: &Job) -> Loaded<()> {
+    let Task::Poll(id) = job.task else { return Ok(()) };
+    if job.credentials.is_none() && state.sources.get(&id)?.is_some_and(Source::is_private) {
+        state.effects().history.hidden_urls.push((context.config.owner_of(&job.hop.url), job.hop.url.clone()));
+    }
+    Ok(())
 }
 
 /// Takes entries out of their stories and articles, from `last` back. A sweep goes on with those that are left.

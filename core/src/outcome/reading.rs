@@ -1,7 +1,5 @@
 //! What a parser learns from the store in order to do less. Storage alone decides what is new or changed.
 
-use std::cmp::Reverse;
-
 use foldhash::HashSet;
 
 use crate::limits::NEW_ENTRIES;
@@ -12,6 +10,7 @@ use crate::parse::{ParsedItem, READER_VERSION};
 use crate::sources::fingerprint::Fingerprint;
 use crate::sources::source::Source;
 use crate::state::{Loaded, Selection, Tables};
+use crate::time::Time;
 
 /// What is known of a document from the times that it was read before.
 #[derive(Default)]
@@ -71,14 +70,14 @@ impl KnownEntries {
 }
 
 /// Sanitises the items that storage is likely to take, so that its one thread need not.
-pub fn prepare_items(items: &mut [ParsedItem], known: &KnownEntries, store_content: bool) {
+pub fn prepare_items(items: &mut [ParsedItem], known: &KnownEntries, store_content: bool, wall: Time) {
     let is_current = |fingerprint: &&Fingerprint| !known.is_read_anew && fingerprint.reader_version == READER_VERSION;
     let unchanged: HashSet<u64> = known.fingerprints.iter().filter(is_current).map(|it| it.digest).collect();
     let keys: HashSet<u64> = known.fingerprints.iter().flat_map(|it| it.keys.digests()).collect();
     let changed = items.iter_mut().filter(|item| !unchanged.contains(&item.digest));
     let (edited, mut new): (Vec<_>, Vec<_>) =
         changed.partition(|item| item.keys.digests().any(|key| keys.contains(&key)));
-    new.sort_by_key(|item| Reverse(item.date()));
+    new.sort_by_key(|item| item.newest_first(wall));
     for item in edited.into_iter().chain(new.into_iter().take(NEW_ENTRIES)) {
         item.prepare(store_content);
     }

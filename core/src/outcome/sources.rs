@@ -6,6 +6,7 @@ use super::context::Context;
 use crate::http::{Credentials, Validators};
 use crate::limits::FORMER_URLS;
 use crate::model::ids::SourceId;
+use crate::model::rule::Rule;
 use crate::sources::address::SourceAddress;
 use crate::sources::source::Source;
 use crate::state::effects::Followup;
@@ -105,6 +106,8 @@ pub(super) fn share(state: &mut impl Decision, context: &Context, source: &mut S
     // Imported validators cover entries that only their importer has.
     if source.about.kind.is_none() && source.reading.validators != *validators {
         source.reading.validators.clear();
+        source.poll_soon(Rule::Conditional, &context.config.policy_for(&source.url), context.now);
+        announce_due(state, source);
     }
     if std::mem::take(&mut source.choices.is_timed_by_ref) {
         source.choices.is_paused = false;

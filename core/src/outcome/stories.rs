@@ -15,6 +15,7 @@ use crate::state::{Loaded, Tables, WritesStories, all};
 use crate::stories::brief::{self, SITES_FOR_A_BRIEF};
 use crate::stories::coverage::Coverage;
 use crate::stories::{Grown, Report, WINDOW};
+use crate::time::Time;
 
 /// An entry that its item or its page has changed.
 pub(super) struct Changed {
@@ -274,4 +275,9 @@ fn delete(
         state.effects().record_deletion(deletion, context.now);
     }
     Ok(())
+}
+
+/// Whether a story is still news, and the model has not seen it at about this size.
+pub fn is_due_for_the_model(story: &StoredStory, wall: Time) -> bool {
+    !story.edits.hides_brief && brief::is_due(story.outlets.len(), story.asked_sites) && story.updated + WINDOW >= wall
 }

@@ -98,7 +98,7 @@ fn with_keys(occurrence: Occurrence, keys: Keys) -> Occurrence {
     let has_a_twin = keys.title != 0 && keys.title_and_date == 0;
     Occurrence {
         identity: [keys.guid, keys.title_and_date],
-        date: occurrence.date.filter(|_| !has_a_twin),
+        date: if has_a_twin { None } else { occurrence.date },
         ..occurrence
     }
 }

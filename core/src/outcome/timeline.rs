@@ -37,6 +37,10 @@ impl Timeline {
         self.0.keys().copied()
     }
 
+    pub fn has(&self, source: SourceId) -> bool {
+        self.0.contains_key(&source)
+    }
+
     /// The sources that have taken a held one's place. They may list its last posts too.
     pub fn successors(&self, source: SourceId) -> Vec<SourceId> {
         let next = |id: &SourceId| self.0.get(id).copied().flatten().filter(|next| *next != source);

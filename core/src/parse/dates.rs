@@ -76,7 +76,10 @@ pub fn parse(text: &str, zone: Zone) -> Option<Time> {
 }
 
 pub fn parse_with_exactness(text: &str, zone: Zone) -> Option<(Time, Exactness)> {
-    let text = Some(text.trim()).filter(|text| text.len() <= LONGEST)?;
+    let text = text.trim();
+    if text.len() > LONGEST {
+        return None;
+    }
     if matches!(text.len(), 10 | 13) && text.bytes().all(|b| b.is_ascii_digit()) {
         return Some((real(text[..10].parse().ok()?)?, Exactness::TimeAndZone));
     }
@@ -113,7 +116,8 @@ fn place(word: &str) -> Option<Zone> {
         "CT" => "America/Chicago",
         "MT" => "America/Denver",
         "PT" => "America/Los_Angeles",
-        name => Some(name).filter(|name| name.contains('/'))?,
+        name if name.contains('/') => name,
+        _ => return None,
     };
     name.parse().ok()
 }
@@ -144,7 +148,9 @@ fn loose(text: &str) -> Option<Written> {
     if offset.is_none() && numbers.count() > if month.is_some() { 2 } else { 3 } {
         return None;
     }
-    (hour <= 24 && minute < 60 && second <= 60).then_some(())?;
+    if hour > 24 || minute >= 60 || second > 60 {
+        return None;
+    }
     let local = day(&rest, month)?.and_hms_opt(0, 0, 0)? + TimeDelta::seconds(hour * 3600 + minute * 60 + second);
     let stated = offset.or_else(|| Some(named()?.1)).map(|minutes| minutes * 60);
     let of_place = place.map(|zone| local.and_utc().timestamp() - zone.timestamp(local));

@@ -65,7 +65,11 @@ impl Document {
     pub(super) fn distinguish_items(&mut self) {
         let items = self.items.iter().map(|item| Likeness { keys: item.keys, text: item.text_digest });
         let mut keys = identity::distinguish(items).into_iter();
-        self.items.retain_mut(|item| keys.next().flatten().map(|keys| item.keys = keys).is_some());
+        self.items.retain_mut(|item| {
+            let Some(own) = keys.next().flatten() else { return false };
+            item.keys = own;
+            true
+        });
     }
 
     /// About how many bytes of memory it holds.

@@ -1,6 +1,7 @@
 //! An item as its document gives it.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -90,7 +91,7 @@ impl ParsedItem {
             keys: Keys::of(&fields, link, text),
             digest: hasher.finish(),
             // The key of a page with a fragment is not stored.
-            as_written: as_written.filter(|_| page == link),
+            as_written: if page == link { as_written } else { None },
             text_digest: text.map_or(0, digest),
             page,
             origins: Origins {
@@ -131,6 +132,11 @@ impl ParsedItem {
 
     pub fn date(&self) -> Option<Time> {
         self.fields.as_ref().map_or(self.keys.date, |fields| fields.published.or(fields.updated))
+    }
+
+    /// The key by which new items are taken. In a stable sort, undated ones keep the document's order.
+    pub(crate) fn newest_first(&self, wall: Time) -> Reverse<Time> {
+        Reverse(self.date().unwrap_or(wall).min(wall))
     }
 
     pub fn link(&self) -> Option<Url> {

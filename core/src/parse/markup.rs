@@ -32,8 +32,8 @@ pub struct Tokens<'a> {
     pub at: usize,
     /// Quotes were found unbalanced up to here, and are not trusted before it. So nothing is scanned over and over.
     blind_until: usize,
-    /// Where the next `]]>` and `-->` were last found, or the text's length if there is none.
-    ends: [usize; 2],
+    /// For `]]>` and `-->`: where the last search began, and where it found one or came to the text's end.
+    ends: [(usize, usize); 2],
     last_opened: &'a str,
     /// Names in XML may have any letters.
     is_xml: bool,
@@ -41,7 +41,7 @@ pub struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, at: 0, blind_until: 0, ends: [0; 2], last_opened: "", is_xml: false }
+        Self { text, at: 0, blind_until: 0, ends: [(0, 0); 2], last_opened: "", is_xml: false }
     }
 
     pub fn of_xml(text: &'a str) -> Self {
@@ -50,10 +50,6 @@ impl<'a> Tokens<'a> {
 
     /// Goes back to where an earlier token began, and returns that place.
     pub fn go_back_to(&mut self, start: usize) -> usize {
-        // A tag holds no end of a section, so going back over one alone leaves those as they were found.
-        if self.text[start..self.at].bytes().filter(|byte| *byte == b'<').nth(1).is_some() {
-            self.ends = [0; 2];
-        }
         self.at = start;
         start
     }
@@ -77,11 +73,14 @@ impl<'a> Tokens<'a> {
     }
 
     fn next_end(&mut self, which: usize, from: usize) -> usize {
-        if self.ends[which] < from {
-            let found = memmem::find(&self.text.as_bytes()[from..], ["]]>", "-->"][which].as_bytes());
-            self.ends[which] = found.map_or(self.text.len(), |length| from + length);
+        let (searched_from, end) = self.ends[which];
+        if (searched_from..=end).contains(&from) {
+            return end;
         }
-        self.ends[which]
+        let found = memmem::find(&self.text.as_bytes()[from..], ["]]>", "-->"][which].as_bytes());
+        let end = found.map_or(self.text.len(), |length| from + length);
+        self.ends[which] = (from, end);
+        end
     }
 
     /// A section that never ends, or runs into the next one, ends with its element.
@@ -128,7 +127,11 @@ impl<'a> Tokens<'a> {
             return Some(self.cdata());
         }
         if rest.starts_with("<!--") {
-            self.at = Some(self.next_end(1, start + 2) + 3).filter(|&end| end <= self.text.len())?;
+            let end = self.next_end(1, start + 2) + 3;
+            if end > self.text.len() {
+                return None;
+            }
+            self.at = end;
             return Some(Token::Other(self.since(start)));
         }
         let (opener, named) = match rest.as_bytes().get(1)? {
@@ -264,8 +267,8 @@ pub fn has_only_xml_entities(text: &str) -> bool {
             name if name.starts_with('#') => (&name[1..], 10),
             _ => return false,
         };
-        let number = u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));
-        number.and_then(char::from_u32).is_some_and(|c| c != '\0')
+        !digits.starts_with('+')
+            && u32::from_str_radix(digits, radix).ok().and_then(char::from_u32).is_some_and(|c| c != '\0')
     })
 }
 
@@ -282,8 +285,8 @@ pub fn attributes(mut rest: &str) -> impl Iterator<Item = (&str, &str)> {
             (value, rest) = match after.chars().next() {
                 Some(quote @ ('"' | '\'')) => {
                     let inner = &after[1..];
-                    let mut closes = inner.match_indices(quote).map(|(at, _)| at).take_while(|_| trusts_quotes);
-                    let close = closes.find(|at| ends_value(&inner[at + 1..]));
+                    let mut closes = inner.match_indices(quote).map(|(at, _)| at);
+                    let close = if trusts_quotes { closes.find(|at| ends_value(&inner[at + 1..])) } else { None };
                     trusts_quotes = close.is_some();
                     let close = close.or_else(|| inner.find(quote));
                     inner.split_at(close.unwrap_or(inner.len()))

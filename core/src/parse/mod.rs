@@ -128,8 +128,12 @@ fn read(head: &Head, bytes: &[u8], from: Provenance) -> Result<Document, NotASou
         Shape::Unknown(what) => Err(what),
     };
     let mut document = read.map_err(NotASource::Other)?;
-    document.repairs.extend(has_bad_bytes.then_some(Repair::BadBytes));
-    document.repairs.extend(has_two_labels.then_some(Repair::TwoEncodings));
+    if has_bad_bytes {
+        document.repairs.insert(Repair::BadBytes);
+    }
+    if has_two_labels {
+        document.repairs.insert(Repair::TwoEncodings);
+    }
     let link = |relation| urls::resolve(url, head.link(relation)?);
     document.hub = link("hub").or(document.hub);
     document.topic = link("self").or(document.topic);

@@ -256,7 +256,9 @@ impl<'a> XmlReader<'a> {
         let Rows { document, url, .. } = &mut self.rows;
         let mut date = || {
             let date = dates::parse(value, self.zone);
-            document.repairs.extend((date.is_none() && !value.is_empty()).then_some(Repair::Date));
+            if date.is_none() && !value.is_empty() {
+                document.repairs.insert(Repair::Date);
+            }
             date
         };
         match (section, name) {

@@ -13,6 +13,8 @@ pub const PROBE_EVERY: Duration = Duration::from_secs(30);
 /// After so many turns with one probe, each turn has twice as many as the last, up to a limit.
 const TURNS_WITH_ONE_PROBE: u32 = 4;
 const MOST_PROBES: usize = 64;
+/// A single round does not wait for the network. It tries so many hosts at once, and then ends.
+pub const PROBES_OF_A_ROUND: u8 = 2;
 
 #[derive(Default)]
 pub struct Connectivity {

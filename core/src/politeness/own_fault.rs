@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use crate::config::Policy;
+use crate::http::Failure;
+use crate::model::job::{Job, Outcome};
 use crate::model::rule::{Rule, Wait};
 use crate::time::{DoublingWait, MINUTE, SECOND, Time};
 
@@ -26,7 +28,19 @@ pub struct OwnFaults(u8);
 
 impl OwnFaults {
     /// `excused_by` is the rule by which the request's failure is not the site's, if there is one.
-    pub fn next_step(&mut self, excused_by: Option<Rule>, policy: &Policy, now: Time) -> NextStep {
+    pub fn next_step(
+        &mut self,
+        job: &Job,
+        outcome: &Outcome,
+        excused_by: Option<Rule>,
+        policy: &Policy,
+        now: Time,
+    ) -> NextStep {
+        // A person who waits is told of our own faults at once. The failure of a kept connection is no fault.
+        if job.has_person_waiting() && !outcome.failure().is_some_and(Failure::is_of_kept_connection) {
+            self.0 = 0;
+            return NextStep::Conclude;
+        }
         if excused_by == Some(Rule::OwnFault) && self.0 < RETRIES_AT_ONCE {
             self.0 += 1;
             return NextStep::Retry;

@@ -7,7 +7,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::host::backoff::Refusals;
-use super::turns::Backlog;
+use super::host::{HostState, PERSON_WAITS};
+use super::turns::{Backlog, Turns};
+use crate::config::Policy;
+use crate::model::job::{Job, Outcome};
 use crate::model::rule::{Rule, Wait};
 use crate::sites::site_of;
 use crate::text::digest;
@@ -41,6 +44,15 @@ pub fn platform_of(host: &str) -> Option<&str> {
 /// The list's private part, which has `blogspot.com`, names the very platforms that the rule is for.
 fn is_public_ending(name: &str) -> bool {
     psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix == name && suffix.typ() == Some(psl::Type::Icann))
+}
+
+/// The status of an answer, unless it is a refusal that may be meant for one user alone.
+pub fn status_for_all(job: &Job, outcome: &Outcome) -> Option<u16> {
+    let status = outcome.status()?;
+    if job.is_personal() && status == 429 {
+        return None;
+    }
+    Some(status)
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,6 +92,16 @@ impl Platform {
         PlatformPause { until: self.refusals.paused_until, awaits_probe: self.refusals.is_refusing() }
     }
 
+    /// A platform's slowdown stretches the intervals of its sources as a host's does, and the greater one counts.
+    pub fn refusals_that_slow_most<'a>(&'a self, of_host: &'a Refusals, now: Time) -> &'a Refusals {
+        if self.refusals.slowdown(now) > of_host.slowdown(now) { &self.refusals } else { of_host }
+    }
+
+    /// The longer of its own pause and that of one of its hosts.
+    pub fn pause_of(&self, host: &HostState) -> Wait {
+        host.backoff.pause().or_longer(self.pause().for_host(true))
+    }
+
     /// Until when it counts as paused, slowed or crowded.
     pub fn troubled_until(&self) -> Time {
         let crowded_until = self.backlog.as_ref().map_or(Time::default(), Backlog::crowded_until);
@@ -95,6 +117,23 @@ impl Platform {
     /// The earliest start of a host's next request. After a request of its own, its own gaps hold.
     pub fn next_start(&self, host: &str, gap: Duration, now: Time) -> Time {
         if self.last_host == digest(host) { self.last_start } else { self.last_start + self.gap(gap, now) }
+    }
+
+    /// The start of a request that a person waits for, if those before `promised_until` are other people's. The error
+    /// says that it is too far off.
+    pub fn start_for_person(&self, host: &str, gap: Duration, promised_until: Time, now: Time) -> Result<Time, Wait> {
+        let start = self.next_start(host, gap, now).max(promised_until).max(now);
+        if start.since(now) > PERSON_WAITS {
+            return Err(Wait::new(start, Rule::Crowded));
+        }
+        Ok(start)
+    }
+
+    /// Sums up the hosts that wait for a turn. Each stands in line with only one of the `queued_polls`.
+    pub fn note_backlog<T>(&mut self, waiting: &Turns<T>, queued_polls: usize, policy: &Policy, now: Time) {
+        let polls_a_host = (queued_polls as f64 / waiting.len().max(1) as f64).max(1.0);
+        let turn = self.gap(policy.platform_gap.0, now).mul_f64(polls_a_host);
+        self.backlog = waiting.backlog(turn, policy.interval.0, now);
     }
 
     pub fn started(&mut self, host: &str, at: Time) {

@@ -10,8 +10,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::platform::platform_of;
-use crate::config::Config;
 use crate::model::job::Line;
 use crate::time::{MINUTE, Time};
 
@@ -198,11 +196,6 @@ impl Backlog {
         if self.is_crowded { self.until } else { Time::default() }
     }
 
-    /// What to tell the operator of its host, or of its platform as `*.name`, while that is crowded.
-    pub fn advice(&self, name: &str, now: Time) -> Option<String> {
-        (self.crowded_until() > now).then(|| advice(name, self.until.since(now)))
-    }
-
     /// Estimates when a poll will have its turn. It knows nothing of a time after all that waits has been sent.
     pub fn turn_of(&self, line: Line, place: Place, now: Time) -> Option<Time> {
         let (due, _) = place;
@@ -220,32 +213,6 @@ impl Backlog {
         let by_place = self.at + self.turn.mul_f64(ahead);
         Some(if line.is_first() { by_place } else { by_place.max(due + line.patience().mul_f64(self.lateness)) })
     }
-}
-
-/// Says that a host, or a platform as `*.name`, is behind, and what to do about it.
-fn advice(name: &str, behind: Duration) -> String {
-    let settings =
-        if name.starts_with('*') { "`platform_gap`" } else { "`feed_gap` and `page_gap`, or raise `parallel`," };
-    format!(
-        "{name} is {:.0} min behind, since it has more sources than its pace allows; remove some, or with the site's \
-             leave lower {settings} in its [hosts] table",
-        behind.as_secs_f64() / 60.0
-    )
-}
-
-/// Returns advice for each host and platform that the first polls of so many new sources put over an interval behind.
-pub fn advice_for_import(sources_by_host: &BTreeMap<String, u32>, config: &Config) -> Vec<String> {
-    let mut needed = BTreeMap::<String, (Duration, Duration)>::new();
-    for (host, &count) in sources_by_host {
-        let policy = config.policy_of_host(host);
-        let mut add = |name, time| needed.entry(name).or_insert((Duration::ZERO, policy.interval.0)).0 += time;
-        add(config.owner(host), policy.feed_gap.0.max(policy.page_gap.0) * count / config.parallel_for(host) as u32);
-        if let Some(platform) = platform_of(host).filter(|platform| platform != host) {
-            // Each host needs one more request, for its robots.txt.
-            add(format!("*.{platform}"), policy.platform_gap.0 * (count + 1));
-        }
-    }
-    needed.iter().filter(|(_, (time, interval))| time > interval).map(|(name, (time, _))| advice(name, *time)).collect()
 }
 
 #[cfg(test)]
@@ -275,14 +242,5 @@ mod tests {
     fn crowded_hosts_take_first_polls_in_turn_by_ref_and_every_second_turn() {
         let lines = [Line::First(1), Line::First(1), Line::First(1), Line::First(2), Line::Well(0), Line::Well(0)];
         assert_eq!(order(&lines.map(|line| (line, SECOND))), [0, 4, 3, 5, 1, 2]);
-    }
-
-    #[test]
-    fn crowded_imports_name_the_hosts_and_platforms_that_fall_behind() {
-        let mut sources = BTreeMap::from([("big.test".to_owned(), 1800), ("small.test".to_owned(), 900)]);
-        sources.extend((0..6000).map(|n| (format!("blog{n}.stack.test"), 1)));
-        let advice = advice_for_import(&sources, &Config::default());
-        let starts = Vec::from_iter(advice.iter().map(|text| text.split(',').next().unwrap()));
-        assert_eq!(starts, ["*.stack.test is 20 min behind", "big.test is 30 min behind"]);
     }
 }

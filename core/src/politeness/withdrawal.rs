@@ -9,7 +9,7 @@ use crate::model::article::Article;
 use crate::model::entry::StoredEntry;
 use crate::model::ids::{EntryId, SourceId};
 use crate::model::whereabouts::{Area, ArticleAddress, Lead};
-use crate::text::digest;
+use crate::text::{digest, digest_of_all};
 use crate::time::Time;
 use crate::urls;
 
@@ -68,7 +68,7 @@ impl Occurrence {
     /// The keys of its entry, its link and its guid, which a withdrawal of it always bans.
     fn own_keys(&self) -> Vec<u64> {
         let link = self.link.as_ref();
-        let mut keys = vec![key_of_entry(self.entry)];
+        let mut keys = vec![self.entry.digest()];
         if let Article::Post(key) = self.article {
             keys.push(key);
         } else {
@@ -76,10 +76,10 @@ impl Occurrence {
             keys.extend(link.and_then(key_of_editions));
         }
         let identity = self.identity.iter().filter(|key| **key != 0);
-        keys.extend(identity.map(|key| combined([self.entry.source, *key])));
+        keys.extend(identity.map(|key| digest_of_all([self.entry.source, *key])));
         if self.entry.number == NOT_STORED {
             // All of a source's new items have this id, which must not make them copies.
-            keys.retain(|key| *key != key_of_entry(self.entry));
+            keys.retain(|key| *key != self.entry.digest());
         }
         keys
     }
@@ -90,18 +90,20 @@ impl Occurrence {
 
     /// Some sites name one canonical link on all their pages, so that link alone makes no two of them copies.
     fn key_of_canonical_and_title(&self) -> Option<u64> {
-        Some(combined([self.canonical()?, self.title?]))
+        Some(digest_of_all([self.canonical()?, self.title?]))
     }
 
     fn key_of_title_and_date(&self) -> Option<u64> {
         let address = ArticleAddress::of(self.link.as_ref()?.as_str())?;
-        Some(combined([digest(address.host), self.title?, self.date?.secs() as u64]))
+        Some(digest_of_all([digest(address.host), self.title?, self.date?.secs() as u64]))
     }
 
     /// The keys that a withdrawal which covers it bans from then on.
     fn keys_to_ban(&self, trust: Trust) -> Vec<u64> {
         let mut keys = self.own_keys();
-        keys.extend(self.key_of_title_and_date().filter(|_| trust.is_listed_by_its_site));
+        if trust.is_listed_by_its_site {
+            keys.extend(self.key_of_title_and_date());
+        }
         if trust.has_canonical_at_home {
             keys.extend(self.canonical().map(key_of_all_posts).into_iter().chain(self.key_of_canonical_and_title()));
         }
@@ -115,17 +117,20 @@ impl Occurrence {
     }
 }
 
-fn combined<const N: usize>(parts: [u64; N]) -> u64 {
-    digest(parts.map(u64::to_le_bytes).concat())
-}
-
-fn key_of_entry(entry: EntryId) -> u64 {
-    digest(entry.to_string())
-}
-
 /// Equal for the desktop, mobile and AMP addresses of an article.
 fn key_of_editions(link: &Url) -> Option<u64> {
-    ArticleAddress::of(link.as_str()).filter(|_| !urls::is_home_page(link)).map(|address| address.digest)
+    if urls::is_home_page(link) {
+        return None;
+    }
+    Some(ArticleAddress::of(link.as_str())?.digest)
+}
+
+/// A fragment names one post on a page, and so not all of its editions.
+fn key_of_whole_page(link: &Url) -> Option<u64> {
+    if link.fragment().is_some() {
+        return None;
+    }
+    key_of_editions(link)
 }
 
 /// To the entries at a link, and to those whose pages name it as canonical.
@@ -170,10 +175,10 @@ pub struct Withdrawal {
 impl Withdrawal {
     fn first_keys(&self) -> Vec<u64> {
         match (self.entry, &self.url) {
-            (Some(entry), _) => vec![key_of_entry(entry)],
+            (Some(entry), _) => vec![entry.digest()],
             (None, Some(url)) => {
                 let keys = |url: &Url| [key_of_all_posts(urls::link_key(url)), urls::page_key(url)];
-                let editions = key_of_editions(url).filter(|_| url.fragment().is_none()).map(key_of_all_posts);
+                let editions = key_of_whole_page(url).map(key_of_all_posts);
                 spellings(url).iter().flat_map(keys).chain(editions).collect()
             }
             (None, None) => Vec::new(),
@@ -182,7 +187,7 @@ impl Withdrawal {
 
     /// Whether both name one entry, or one URL.
     pub fn has_same_subject(&self, other: &Self) -> bool {
-        let key = |url: &Url| key_of_editions(url).filter(|_| url.fragment().is_none()).unwrap_or(urls::link_key(url));
+        let key = |url: &Url| key_of_whole_page(url).unwrap_or(urls::link_key(url));
         let link = |withdrawal: &Self| withdrawal.url.as_ref().map(key);
         self.entry.is_some() && self.entry == other.entry || self.url.is_some() && link(self) == link(other)
     }

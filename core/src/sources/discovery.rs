@@ -8,6 +8,8 @@ use crate::parse::page::Offer;
 use crate::politeness::robots::Robots;
 use crate::urls;
 
+/// How many of the feeds that a page names, or of the sitemaps that robots.txt names, are tried.
+pub const CANDIDATES: usize = 3;
 const USUAL_PATHS: [&str; 6] = ["/feed", "/rss.xml", "/atom.xml", "/feed.xml", "/index.xml", "/rss"];
 /// For a blog that lives in a folder of its site.
 const USUAL_PATHS_IN_A_FOLDER: [&str; 6] = ["feed", "rss.xml", "index.xml", "/feed", "/rss.xml", "/atom.xml"];

@@ -22,7 +22,9 @@ pub struct Comparison {
 /// Returns the stored entry after an edit, or `None` if nothing changed but a rotating guid or tracking parameters.
 pub fn apply(old: &StoredEntry, item: &ParsedItem, comparison: &Comparison) -> Option<StoredEntry> {
     let mut new = StoredEntry { fields: item.fields(comparison.store_content), origins: item.origins, ..old.clone() };
-    new.full_content.take_if(|_| !comparison.store_content);
+    if !comparison.store_content {
+        new.full_content = None;
+    }
     keep_what_the_item_leaves_empty(&mut new, old, comparison.is_filled);
     new.correct_dates(comparison.wall);
     let address = |entry: &StoredEntry| entry.link().map(|link| (link.origin(), urls::link_key(&link)));

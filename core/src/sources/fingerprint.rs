@@ -48,9 +48,12 @@ pub struct Unlisted {
 impl Fingerprint {
     /// Only an item that its feed lists is skipped, so one that has wrongly been skipped is read at the next poll.
     pub fn known_item(&self) -> Option<KnownItem> {
-        let as_written = self.as_written.filter(|_| self.listed_in == Some(ROOT))?;
-        Some(KnownItem { as_written, keys: self.keys, digest: self.digest })
+        if self.listed_in != Some(ROOT) {
+            return None;
+        }
+        Some(KnownItem { as_written: self.as_written?, keys: self.keys, digest: self.digest })
     }
+
     pub fn list_in(&mut self, document: u64) {
         self.listed_in = Some(document);
         self.unlisted = None;

@@ -1,5 +1,6 @@
 //! Article pages: which are read, what they give, and when a failed one is tried again.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,10 +63,13 @@ impl PageFacts {
         if wanted == Wanted::Again {
             self.make_room_in(entry);
         }
-        if let (Article::AtLink, Some(key)) = (entry.article, self.canonical_key())
-            && key != entry.article_key().hash
+        if let (Article::AtLink, Some(canonical)) = (entry.article, self.canonical_link())
+            && urls::page_key(&canonical) != entry.article_key().hash
         {
-            entry.article = Article::Canonical(key);
+            entry.article = Article::Canonical(urls::page_key(&canonical));
+            if let Some(link) = entry.link() {
+                entry.lister.note_canonical(&link, &canonical);
+            }
         }
         entry.refuses_ai = self.refuses_ai;
         entry.stated_genre = self.genre;
@@ -82,7 +86,9 @@ impl PageFacts {
                 fields.authors.clone_from(&self.authors);
                 entry.origins.author = Origin::Page;
             }
-            if let Some(section) = self.section.as_ref().filter(|_| fields.categories.is_empty()) {
+            if let Some(section) = &self.section
+                && fields.categories.is_empty()
+            {
                 fields.categories.push(section.clone());
                 entry.origins.categories = Origin::Page;
             }
@@ -98,16 +104,20 @@ impl PageFacts {
     /// Empties the fields that the page gave before, except those that it would now leave an entry useless without.
     fn make_room_in(&self, entry: &mut StoredEntry) {
         // A page without any tags may be a notice that stands in for the article.
-        let words = |title: &Option<String>| Vec::from_iter(title.iter().flat_map(|it| it.split(' ')).map(text::fold));
-        let is_about_the_same = words(&self.title).iter().any(|word| words(&entry.fields.title).contains(word));
-        if self.is_bare() && !is_about_the_same {
+        if self.is_bare() && words_of(&self.title).is_disjoint(&words_of(&entry.fields.title)) {
             return;
         }
         let origins = entry.origins;
         let fields = Arc::make_mut(&mut entry.fields);
-        fields.title.take_if(|_| origins.title == Origin::Page && self.title.is_some());
-        fields.summary.take_if(|_| origins.summary == Origin::Page);
-        fields.image.take_if(|_| origins.image == Origin::Page);
+        if origins.title == Origin::Page && self.title.is_some() {
+            fields.title = None;
+        }
+        if origins.summary == Origin::Page {
+            fields.summary = None;
+        }
+        if origins.image == Origin::Page {
+            fields.image = None;
+        }
         if origins.author == Origin::Page {
             fields.set_authors(Vec::new());
         }
@@ -126,8 +136,8 @@ impl PageFacts {
         origins.image = origin(&fields.image, &self.image);
     }
 
-    fn canonical_key(&self) -> Option<u64> {
-        Some(urls::page_key(&self.canonical.as_ref()?.parse().ok()?))
+    fn canonical_link(&self) -> Option<url::Url> {
+        self.canonical.as_ref()?.parse().ok()
     }
 }
 
@@ -196,4 +206,8 @@ pub fn may_pass(outcome: &Outcome) -> bool {
         Outcome::Failed(failure) => failure.is_network(),
         Outcome::Denied(_) | Outcome::Postponed(_) => false,
     }
+}
+
+fn words_of(title: &Option<String>) -> HashSet<String> {
+    title.iter().flat_map(|title| title.split(' ')).map(text::fold).collect()
 }

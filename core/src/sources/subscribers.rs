@@ -1,5 +1,7 @@
 //! What a source knows of its subscribers. Their subscriptions are rows of their own, since there may be very many.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{CATEGORIES, NAME_CHARS};
@@ -37,13 +39,25 @@ impl Naming {
             *title = text::line(new, crate::limits::TITLE_CHARS);
         }
         let clean = |tag: &String| text::line(tag, NAME_CHARS);
-        for dropped in self.dropped_tags.iter().filter_map(clean) {
-            tags.retain(|tag| *tag != dropped);
-        }
+        // Filters find a tag in any case, and so does this.
+        let dropped: HashSet<String> = self.dropped_tags.iter().filter_map(clean).map(|tag| text::fold(&tag)).collect();
+        tags.retain(|tag| !dropped.contains(&text::fold(tag)));
         for tag in self.tags.iter().filter_map(clean) {
             if tags.len() < CATEGORIES && !tags.contains(&tag) {
                 tags.push(tag);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_is_dropped_in_any_case() {
+        let mut tags = vec!["News".to_owned(), "İzmir".to_owned(), "Sport".to_owned()];
+        Naming { dropped_tags: vec!["news".into(), "izmir".into()], ..Naming::default() }.apply(&mut None, &mut tags);
+        assert_eq!(tags, ["Sport"]);
     }
 }

@@ -123,7 +123,9 @@ impl HubSubscription {
             self.next_at = now + SOURCE_BACKOFF.cap;
             return Some(if self.is_leaving { Verified::Left } else { Verified::Until(now) });
         }
-        (intent.mode == self.mode() && !intent.challenge.is_empty()).then_some(())?;
+        if intent.mode != self.mode() || intent.challenge.is_empty() {
+            return None;
+        }
         if self.is_leaving {
             return Some(Verified::Left);
         }

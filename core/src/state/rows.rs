@@ -255,7 +255,7 @@ impl StoredStory {
             id: self.id,
             entries: self.entries.clone(),
             sources: self.outlets.clone(),
-            brief: self.brief.clone().filter(|_| !self.edits.hides_brief),
+            brief: if self.edits.hides_brief { None } else { self.brief.clone() },
             updated: self.updated,
             title: self.edits.title.clone().or_else(|| self.title.clone()),
             image: self.image.clone(),
@@ -302,9 +302,10 @@ impl StoredDeletion {
 
     /// Where a takedown may look for it.
     pub fn areas(&self) -> Vec<Area> {
-        let Some(entry) = self.id.parse::<EntryId>().ok().filter(|_| self.reason == DeleteReason::Expired) else {
+        if self.reason != DeleteReason::Expired {
             return Vec::new();
-        };
+        }
+        let Ok(entry) = self.id.parse::<EntryId>() else { return Vec::new() };
         Whereabouts::of(self.link.as_deref(), self.article)
             .areas()
             .chain([Area::of_source(entry.source_id())])

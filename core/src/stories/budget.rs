@@ -9,13 +9,29 @@ use crate::time::{DAY, DoublingWait, HOUR, Jitter, Time};
 
 const BACKOFF: DoublingWait = DoublingWait { first: Duration::from_secs(30), cap: HOUR };
 /// When one story is asked about again after the endpoint has turned down the request for it.
-pub const STORY_RETRY: DoublingWait = DoublingWait { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
+const STORY_RETRY: DoublingWait = DoublingWait { first: Duration::from_mins(5), cap: Duration::from_hours(6) };
 
 /// A story waits this long for pages that may say `noai`, and is then sent without their reports.
 pub const PAGES_AWAITED: Duration = Duration::from_mins(10);
 pub const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(10);
 /// After this many useless answers in a row, each further one counts as a failure, so that few more are paid for.
 const USELESS_ANSWERS: u32 = 5;
+
+/// How often the request for one story has come to nothing, and when it is made again.
+#[derive(Default)]
+pub struct StoryRetry {
+    refusals: u32,
+    pub at: Time,
+}
+
+impl StoryRetry {
+    /// Returns the time of the next try.
+    pub fn refused(&mut self, now: Time) -> Time {
+        self.refusals += 1;
+        self.at = now + STORY_RETRY.step(self.refusals);
+        self.at
+    }
+}
 
 /// The cap on calls, and the backoff of a failing endpoint. It is stored, so that restarts do not loosen it.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

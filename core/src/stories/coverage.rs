@@ -71,13 +71,14 @@ impl Coverage {
         }
         let central = ranked.iter().filter(|it| it.is_central);
         let central = central.filter_map(|it| entries.iter().find(|entry| entry.id == it.report.entry));
+        let others = entries.iter().filter(|entry| !entry.lister.is_stranger());
         Self {
             articles: articles.len(),
             outlets,
             own_texts: printings.len(),
             started: entries.iter().map(|entry| entry.date()).min().unwrap_or_default(),
             heat: reprints::heat(&printings),
-            image: central.chain(entries).find_map(|entry| entry.fields.image.clone()),
+            image: central.chain(others).find_map(|entry| entry.fields.image.clone()),
             language,
             ranked,
             latest,
@@ -149,6 +150,9 @@ fn last_worded(entry: &StoredEntry) -> Time {
 
 /// A site may correct one copy and not another, or list the correction under a new guid in the same feed.
 fn stands_for_its_article(entry: &StoredEntry, rather_than: &StoredEntry) -> bool {
+    if entry.lister.is_stranger() != rather_than.lister.is_stranger() {
+        return rather_than.lister.is_stranger();
+    }
     if entry.id.source == rather_than.id.source && entry.fields.title != rather_than.fields.title {
         return last_worded(entry) > last_worded(rather_than);
     }

@@ -63,6 +63,11 @@ pub fn request(model: Option<&str>, dialect: Dialect, reports: &[Report]) -> Str
     request.to_string()
 }
 
+/// Whether a status faults one request, and says nothing about the endpoint's health.
+pub fn refuses_this_request(status: u16) -> bool {
+    matches!(status, 400 | 413 | 422)
+}
+
 /// Whether a body holds an error in place of an answer. Some gateways send one with status 200.
 pub fn is_error(body: &[u8]) -> bool {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();

@@ -78,7 +78,9 @@ fn parts(text: &str, language: &Language) -> Vec<Token> {
             }
             first.len_utf8() + ending.len()
         } else {
-            parts.extend(",;.!?|\n".contains(first).then_some(Token::Stop));
+            if ",;.!?|\n".contains(first) {
+                parts.push(Token::Stop);
+            }
             first.len_utf8()
         };
         rest = &rest[length..];

@@ -29,7 +29,10 @@ impl Report {
     /// An opinion piece is no report.
     pub fn of(entry: &StoredEntry) -> Option<Self> {
         let genre = entry.genre();
-        let outlet = entry.outlet().filter(|_| genre != Some(Genre::Opinion))?;
+        if genre == Some(Genre::Opinion) {
+            return None;
+        }
+        let outlet = entry.outlet()?;
         Some(Self {
             entry: entry.id,
             site: outlet.name,

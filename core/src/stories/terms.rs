@@ -90,7 +90,7 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
 
 fn term(word: &str) -> Option<Term> {
     let word = text::fold_accents(word).replace('.', "");
-    let is_year = word.len() == 4 && word.starts_with("20");
+    let is_year = word.len() == 4 && word.starts_with("20") && word.bytes().all(|byte| byte.is_ascii_digit());
     if is_year || EMPTY_WORDS.contains(word.as_str()) {
         return None;
     }

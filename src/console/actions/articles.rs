@@ -35,7 +35,7 @@ pub async fn undo_withdrawal(visit: &Visit, form: &Form) -> Acted {
 }
 
 pub async fn extract(visit: &Visit, form: &Form) -> Acted {
-    visit.engine.commands.extract(form.text("entry")).await?;
+    visit.engine.commands.extract(form.text("entry"), None).await?;
     done(origin(form), "The whole article is taken.")
 }
 
@@ -54,7 +54,9 @@ pub async fn edit_story(visit: &Visit, form: &Form) -> Acted {
         merge: Vec::from_iter(form.get("other")),
         detach: Vec::from_iter(form.get("entry")),
     };
-    if let Some(other) = edit.merge.first().filter(|_| !is_confirmed(form)) {
+    if let Some(other) = edit.merge.first()
+        && !is_confirmed(form)
+    {
         let other = engine.reads.story(other).at("other")?;
         let entries = counted(other.entries.len(), "entry", "entries");
         return Ok(Step::Ask(format!("Merge “{}”, with its {entries}, into this story?", stories::title(&other))));

@@ -14,7 +14,7 @@ use maud::{Markup, Render, html};
 use super::form::{Form, Mistake};
 use super::frame::Page;
 use super::sessions::Note;
-use super::visit::Visit;
+use super::visit::{Visit, own_page_or_overview};
 
 /// How far a form without a mistake has come.
 enum Step {
@@ -35,9 +35,7 @@ fn is_confirmed(form: &Form) -> bool {
 
 /// The page that a form was sent from.
 fn origin(form: &Form) -> String {
-    let from = form.text("from");
-    let is_own = from.starts_with("/console/") && from.bytes().all(|byte| byte.is_ascii_graphic());
-    if is_own { from.into() } else { "/".into() }
+    own_page_or_overview(form.text("from")).into()
 }
 
 /// Returns where the browser is to go, and what that page is to show.

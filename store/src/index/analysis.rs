@@ -156,7 +156,10 @@ impl Analyser {
                 remembered.insert(word.into(), terms.clone());
                 terms
             });
-            prepared.words.extend([' '].into_iter().chain((!is_next).then_some(SAME_POSITION)));
+            prepared.words.push(' ');
+            if !is_next {
+                prepared.words.push(SAME_POSITION);
+            }
             prepared.words.push_str(&terms.folded);
             prepared.forms.push_str(&terms.forms);
         };

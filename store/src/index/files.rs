@@ -1,7 +1,6 @@
 //! The index's folder: opening it, and writing the store's changes into it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 
 use kibar_core::model::ids::Cursor;
@@ -14,7 +13,7 @@ use super::documents::Document;
 use super::schema::{Key, PREPARED, VERSION, schema};
 use super::snapshot::Snapshot;
 use crate::error::Result;
-use crate::folder::disk::remove_folder_if_any;
+use crate::folder::disk::{make_private_folder, remove_folder_if_any};
 use crate::interface::{Change, Store, Summary};
 
 const WRITER_BYTES: usize = 40_000_000;
@@ -38,14 +37,16 @@ impl Files {
         let index = tantivy::Index::open_in_dir(folder).ok()?;
         let payload = index.load_metas().ok()?.payload?;
         let cursor = payload.strip_prefix(&format!("{VERSION} "))?.parse().ok()?;
-        let is_sound = index.validate_checksum().ok()?.is_empty();
-        Self::of(&index, cursor).ok().filter(|_| is_sound)
+        if !index.validate_checksum().ok()?.is_empty() {
+            return None;
+        }
+        Self::of(&index, cursor).ok()
     }
 
     /// Makes an empty index in place of whatever the folder holds.
     pub fn create(folder: &Path, summary: &Summary) -> Result<Self> {
         remove_folder_if_any(folder)?;
-        fs::create_dir_all(folder)?;
+        make_private_folder(folder)?;
         // It stores no document, so that needs no thread.
         let settings = IndexSettings {
             docstore_compression: Compressor::None,

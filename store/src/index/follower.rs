@@ -137,7 +137,12 @@ impl Shared {
             let waited = self.changed.wait_timeout_while(progress, pause, is_idle);
             let stop = waited.unwrap_or_else(PoisonError::into_inner).0.stop;
             match stop {
-                Some(Stop::AfterMerges) => return files.map_or((), Files::close),
+                Some(Stop::AfterMerges) => {
+                    if let Some(files) = files {
+                        files.close();
+                    }
+                    return;
+                }
                 Some(Stop::AtOnce) => return,
                 None => {}
             }
@@ -146,6 +151,8 @@ impl Shared {
 
     fn catch_up(&self, files: &mut Option<Files>) -> Result<()> {
         locked(&self.progress).is_asked = false;
+        // The last round may have read changes of other nodes that the summary does not tell of yet.
+        self.store.catch_up()?;
         let summary = self.store.summary();
         let files = match files {
             Some(files) if summary.check(files.cursor).is_ok() => files,

@@ -250,7 +250,7 @@ impl ChunkEdit {
             for key in new_keys.difference(&old_keys) {
                 batch.put(Key::raw(key.clone()), &())?;
             }
-            let chunk = Some(&after).filter(|chunk| !chunk.slots.is_empty());
+            let chunk = if after.slots.is_empty() { None } else { Some(&after) };
             batch.put_or_delete(keys::chunks(self.source).number(number), chunk)?;
         }
         Ok(())

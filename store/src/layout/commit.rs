@@ -279,11 +279,12 @@ impl Commit<'_> {
 
     fn journals(&mut self, state: &State) -> Result<()> {
         let history = &state.effects.history;
+        let mut hidden = by_host(&history.hidden_urls);
         for (host, requests) in by_host(&history.requests) {
-            journal::add(&mut self.batch, host, &requests)?;
+            journal::update(&mut self.batch, host, &requests, &hidden.remove(host).unwrap_or_default())?;
         }
-        for (host, urls) in by_host(&history.hidden_urls) {
-            journal::hide_urls(&mut self.batch, host, &urls)?;
+        for (host, urls) in hidden {
+            journal::update(&mut self.batch, host, &[], &urls)?;
         }
         history.forget_runs_by.iter().try_for_each(|(host, by)| journal::forget_runs(&mut self.batch, host, *by))
     }

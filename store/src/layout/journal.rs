@@ -10,6 +10,7 @@ use kibar_core::urls;
 use url::Url;
 
 use super::keys;
+use super::rows::OpenPage;
 use super::tree::Tree;
 use super::view::{Batch, View};
 use crate::error::Result;
@@ -18,7 +19,25 @@ use crate::interface::Journal;
 const LINES_PER_PAGE: usize = 16;
 const PAGES: u64 = 32;
 
-pub fn add(batch: &mut Batch, host: &str, requests: &[&Sent]) -> Result<()> {
+/// Adds the requests of one commit. The `hidden` URLs are shown as a private source's from now on, in old lines and new.
+pub fn update(batch: &mut Batch, host: &str, requests: &[&Sent], hidden: &[&Url]) -> Result<()> {
+    if hidden.is_empty() {
+        let lines = continue_runs(batch, host, requests)?;
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let open = batch.tree.get(&keys::open_page(host))?.unwrap_or_default();
+        return add_lines(batch, host, open, lines);
+    }
+    let mut requests = Vec::from_iter(requests.iter().copied().cloned());
+    hide(&mut requests, hidden);
+    let open = hide_stored(batch, host, hidden)?;
+    let lines = continue_runs(batch, host, &Vec::from_iter(&requests))?;
+    add_lines(batch, host, open, lines)
+}
+
+/// Returns the requests that are no part of a run, and the runs that have ended.
+fn continue_runs(batch: &mut Batch, host: &str, requests: &[&Sent]) -> Result<Vec<Sent>> {
     let mut runs = BTreeMap::<&str, Option<Sent>>::new();
     let mut lines = Vec::new();
     for &sent in requests {
@@ -40,11 +59,10 @@ pub fn add(batch: &mut Batch, host: &str, requests: &[&Sent]) -> Result<()> {
     for (url, run) in runs {
         batch.put_or_delete(keys::run_of(host, url), run.as_ref())?;
     }
-    if lines.is_empty() { Ok(()) } else { add_lines(batch, host, lines) }
+    Ok(lines)
 }
 
-fn add_lines(batch: &mut Batch, host: &str, lines: Vec<Sent>) -> Result<()> {
-    let mut open = batch.tree.get(&keys::open_page(host))?.unwrap_or_default();
+fn add_lines(batch: &mut Batch, host: &str, mut open: OpenPage, lines: Vec<Sent>) -> Result<()> {
     for line in lines {
         open.lines.push(line);
         if open.lines.len() >= LINES_PER_PAGE {
@@ -74,18 +92,19 @@ pub fn read(tree: &Arc<dyn Tree>, host: &str) -> Result<Journal> {
     Ok(journal)
 }
 
-/// Has the journal show these URLs as it shows a private source's.
-pub fn hide_urls(batch: &mut Batch, host: &str, hidden: &[&Url]) -> Result<()> {
-    let hide = |lines: &mut Vec<Sent>| {
-        for line in lines {
-            if let Some(url) = hidden.iter().find(|url| url.as_str() == line.url) {
-                line.url = urls::shown(url, true);
-            }
+fn hide(lines: &mut [Sent], hidden: &[&Url]) {
+    for line in lines {
+        if let Some(url) = hidden.iter().find(|url| url.as_str() == line.url) {
+            line.url = urls::shown(url, true);
         }
-    };
+    }
+}
+
+/// Returns the open page, which is still to be written.
+fn hide_stored(batch: &mut Batch, host: &str, hidden: &[&Url]) -> Result<OpenPage> {
     for row in batch.tree.scan(&keys::journal(host)) {
         let (key, mut lines) = row?;
-        hide(&mut lines);
+        hide(&mut lines, hidden);
         batch.put(key, &lines)?;
     }
     let mut open = batch.tree.get(&keys::open_page(host))?.unwrap_or_default();
@@ -93,8 +112,8 @@ pub fn hide_urls(batch: &mut Batch, host: &str, hidden: &[&Url]) -> Result<()> {
         open.lines.extend(batch.tree.get(&keys::run_of(host, url.as_str()))?);
         batch.delete(keys::run_of(host, url.as_str()));
     }
-    hide(&mut open.lines);
-    batch.put(keys::open_page(host), &open)
+    hide(&mut open.lines, hidden);
+    Ok(open)
 }
 
 /// Drops the runs of URLs that have not been asked for since then.

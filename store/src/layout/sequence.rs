@@ -73,7 +73,7 @@ impl SequenceEdit {
         while let Some(seq) = self.retracted.pop_first() {
             let Some((last, mut block)) = block_with(batch.tree, seq)? else { break };
             block.retain(|(at, _)| *at != seq && !self.retracted.remove(at));
-            batch.put_or_delete(keys::blocks().number(last), Some(&block).filter(|block| !block.is_empty()))?;
+            batch.put_or_delete(keys::blocks().number(last), if block.is_empty() { None } else { Some(&block) })?;
         }
         let mut first = 0;
         let mut bytes = 0;

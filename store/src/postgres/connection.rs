@@ -10,9 +10,8 @@ use tokio::runtime::{Builder, Handle};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::parameters::with_causes;
 use super::query::Query;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, with_causes};
 
 /// A thread that only watches the sockets and the timers. The caller's own thread does the reading and writing.
 static REACTOR: LazyLock<Handle> = LazyLock::new(|| {

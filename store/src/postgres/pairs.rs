@@ -65,7 +65,7 @@ pub fn write(writes: Writes) -> Result<Vec<Query>> {
         };
         keys.push(stored_key(&key));
         shards.push(source_in(&key, &value)?.map(|source| source.shard().0 as i16));
-        long_keys.push(Some(key).filter(|key| key.len() > LONGEST_KEY));
+        long_keys.push(if key.len() > LONGEST_KEY { Some(key) } else { None });
         values.push(value);
     }
     let mut queries = Vec::new();
@@ -79,8 +79,10 @@ pub fn write(writes: Writes) -> Result<Vec<Query>> {
 }
 
 fn source_in(key: &[u8], value: &[u8]) -> Result<Option<Source>> {
-    let sources = keys::source(&SourceId::default()).whole_table();
-    if key.starts_with(&sources.bytes) { Ok(Some(codec::decode(&sources, value)?.row)) } else { Ok(None) }
+    if !keys::is_of_source(key) {
+        return Ok(None);
+    }
+    Ok(Some(codec::decode(&keys::source(&SourceId::default()), value)?.row))
 }
 
 pub fn sources_in(session: Arc<dyn Session>, shard: Lease) -> Rows<Source> {

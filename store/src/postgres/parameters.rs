@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use kibar_core::config::DatabaseUrl;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, with_causes};
 
 /// Those from `PGSERVICE` on are not supported. They are read in order to be refused, since they guard or steer a connection.
 const VARIABLES: [(&str, &str); 23] = [
@@ -74,7 +74,7 @@ const FOR_DRIVER: [(&str, &str); 13] = [
 ];
 
 pub fn refusal(why: impl std::fmt::Display) -> Error {
-    Error::Refused(format!("storage.url: {why}"))
+    Error::BadUrl(why.to_string())
 }
 
 /// Each is taken out as it is used, so that those that nothing uses can be refused.
@@ -126,12 +126,6 @@ impl Parameters {
         }
         text.parse().map_err(|error| refusal(with_causes(&error)))
     }
-}
-
-/// An error's message with those of its causes. The driver's own says only what it was doing.
-pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    Vec::from_iter(causes.map(ToString::to_string)).join(": ")
 }
 
 /// The password that a file like `.pgpass` has for a host, a port, a database and a user.

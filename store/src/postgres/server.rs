@@ -154,7 +154,7 @@ mod tests {
     #[test]
     fn what_is_not_supported_is_refused_by_name() {
         for pair in ["sslcrl=a", "service=a", "client_encoding=LATIN5", "target_session_attrs=standby", "sslmode=on"] {
-            let Err(Error::Refused(why)) = servers(&format!("postgres://localhost/db?{pair}"), &[]) else {
+            let Err(Error::BadUrl(why)) = servers(&format!("postgres://localhost/db?{pair}"), &[]) else {
                 panic!("{pair} was accepted")
             };
             assert!(why.contains(pair.split_once('=').unwrap().0), "{why}");

@@ -55,9 +55,11 @@ impl Tls {
         let verifier = Verifier::new(check, roots, provider.signature_verification_algorithms);
         let builder = ClientConfig::builder_with_provider(provider.clone()).with_safe_default_protocol_versions();
         let builder = builder.map_err(refusal)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
-        let config = match certificate.filter(|_| mode != SslMode::Disable) {
-            Some(certificate) => builder.with_client_cert_resolver(identity(&certificate, key, &provider)?),
-            None => builder.with_no_client_auth(),
+        let config = match certificate {
+            Some(certificate) if mode != SslMode::Disable => {
+                builder.with_client_cert_resolver(identity(&certificate, key, &provider)?)
+            }
+            _ => builder.with_no_client_auth(),
         };
         Ok(Self { mode, connector: MakeRustlsConnect::new(config) })
     }

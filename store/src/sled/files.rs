@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::error::{Error, Result};
+use crate::folder::disk::make_private_folder;
 use crate::layout::tree::Pair;
 use crate::lock::locked;
 
@@ -63,6 +64,7 @@ pub fn open_sled(path: &Path, cache_bytes: u64) -> Result<sled::Db> {
         }
     }
     wait_until_closed(path)?;
+    make_private_folder(path)?;
     guarded(|| sled::Config::new().path(path).cache_capacity(cache_bytes.max(1 << 20)).open())
 }
 

@@ -1,4 +1,4 @@
-//! Carrying a data folder of an older format forward. The old data is only read.
+//! Carrying a data folder of an older format forward. The old rows are only read.
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -120,7 +120,7 @@ impl SledStore {
     }
 }
 
-/// Looks without migrating, since a folder that is refused must stay as it is.
+/// Looks without migrating, since a folder that is refused must keep its format.
 fn has_data(folder: &Folder) -> Result<bool> {
     if !folder.has_database() {
         return Ok(false);

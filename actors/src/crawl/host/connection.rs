@@ -35,7 +35,7 @@ impl HostConnection {
     /// That request has ended.
     pub fn start_timer<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {
         let kept = self.kept.clone();
-        self.timer = kept.is_open().then(|| ctx.run_later(KEPT_AT_MOST, move |_, _| kept.close()));
+        self.timer = if kept.is_open() { Some(ctx.run_later(KEPT_AT_MOST, move |_, _| kept.close())) } else { None };
     }
 
     pub fn close<A: Actor<Context = Context<A>>>(&mut self, ctx: &mut Context<A>) {

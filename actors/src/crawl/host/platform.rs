@@ -1,20 +1,19 @@
 //! The one owner of a platform's state. Its hosts all run on one thread of one node, and take turns here.
 
-use kibar_core::config::Policy;
-use kibar_core::model::job::{Job, Line, Outcome};
-use kibar_core::model::rule::{Rule, Wait};
-use kibar_core::outcome::hosts::HostChange;
-use kibar_core::politeness::host::PERSON_WAITS;
-use kibar_core::politeness::platform::{Platform, platform_of};
-use kibar_core::politeness::turns::{Place, Turns};
-use kibar_core::time::Time;
-use tokio::sync::{Semaphore, oneshot};
-
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
+
+use kibar_core::config::Policy;
+use kibar_core::model::job::{Job, Line, Outcome};
+use kibar_core::model::rule::{Rule, Wait};
+use kibar_core::outcome::hosts::HostChange;
+use kibar_core::politeness::platform::{Platform, platform_of, status_for_all};
+use kibar_core::politeness::turns::{Place, Turns};
+use kibar_core::time::Time;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::node::Node;
 
@@ -123,10 +122,7 @@ impl SharedPlatform {
     /// Takes the next start that no other person has. The error says that it is too far off.
     pub async fn await_turn_of_person(&self, host: &str, gap: Duration) -> Result<PlatformTurn, Wait> {
         let now = self.node.clock.now();
-        let start = self.next_start(host, gap).max(self.promised_until.get()).max(now);
-        if start.since(now) > PERSON_WAITS {
-            return Err(Wait::new(start, Rule::Crowded));
-        }
+        let start = self.state().start_for_person(host, gap, self.promised_until.get(), now)?;
         self.promised_until.set(start + self.state().gap(gap, now));
         self.sleep_until(|| start.max(self.next_start(host, gap))).await;
         Ok(PlatformTurn(None))
@@ -178,15 +174,10 @@ impl SharedPlatform {
         let mut state = self.state.borrow_mut();
         let before = state.refusals.clone();
         let troubled_until = state.troubled_until();
-        if let Some(status) = outcome.status()
-            && !(job.is_personal() && status == 429)
-        {
+        if let Some(status) = status_for_all(job, outcome) {
             state.answered(host, status, retry_after, now, self.node.jitter.draw());
         }
-        let waiting = self.waiting.borrow();
-        let polls_a_host = (self.queued_polls.get() as f64 / waiting.len().max(1) as f64).max(1.0);
-        state.backlog =
-            waiting.backlog(state.gap(policy.platform_gap.0, now).mul_f64(polls_a_host), policy.interval.0, now);
+        state.note_backlog(&self.waiting.borrow(), self.queued_polls.get(), policy, now);
         let until = state.refusals.paused_until;
         if until > before.paused_until {
             let slowdown = state.refusals.slowdown(now);

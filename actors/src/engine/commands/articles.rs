@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 
 impl Commands {
     /// An entry that has its article already costs no request.
-    pub async fn extract(&self, url_or_entry: &str) -> Result<Entry> {
+    pub async fn extract(&self, url_or_entry: &str, reference: Option<&str>) -> Result<Entry> {
         check_full_text(&self.node.config())?;
-        let entry = self.reads.entry_at(url_or_entry).await?;
+        let entry = self.reads.entry_at(url_or_entry, reference).await?;
         if entry.full_content.is_some() {
             return Ok(entry.into_record());
         }
@@ -31,7 +31,7 @@ impl Commands {
 
     /// The **page-corrected** rule, for `refresh ENTRY`.
     pub async fn refresh_entry(&self, url_or_entry: &str) -> Result<Entry> {
-        let entry = self.reads.entry_at(url_or_entry).await?;
+        let entry = self.reads.entry_at(url_or_entry, None).await?;
         let url = entry.link().ok_or_else(|| Error::Refused("this entry has no link".into()))?;
         let config = self.node.config();
         if config.policy_for(&url).pages == Pages::Never {

@@ -8,7 +8,7 @@ use kibar_core::outcome::{JobResult, Parsed, denial_of_sitemap, lookup};
 use kibar_core::parse::page::Offer;
 use kibar_core::parse::{Document, NotASource};
 use kibar_core::politeness::robots::Robots;
-use kibar_core::sources::discovery::{guesses, is_named_like_news, is_wrong_guess, sitemaps};
+use kibar_core::sources::discovery::{CANDIDATES, guesses, is_named_like_news, is_wrong_guess, sitemaps};
 use kibar_core::sources::source::Source;
 use kibar_core::urls;
 use url::Url;
@@ -16,9 +16,6 @@ use url::Url;
 use super::Commands;
 use super::requester::RequestOptions;
 use crate::error::Result;
-
-/// How many of the feeds that a page names, or of the sitemaps that robots.txt names, are tried.
-const CANDIDATES: usize = 3;
 
 pub struct Found {
     /// The URL that was typed, or that a page has named.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::cluster::message::NodeMessage;
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::commands;
 use kibar_core::politeness::host::message::HostMessage;
@@ -67,8 +67,10 @@ impl Commands {
         self.node
             .in_background(move |store| {
                 let is_under = |actor: &String| urls::fits(urls::without_wildcard(actor), &pattern);
-                let is_actor = config.owner(urls::without_wildcard(&pattern)) == pattern;
-                let mut actors = BTreeMap::from_iter(is_actor.then(|| (pattern.clone(), Vec::new())));
+                let mut actors = BTreeMap::new();
+                if config.owner(urls::without_wildcard(&pattern)) == pattern {
+                    actors.insert(pattern.clone(), Vec::new());
+                }
                 for host in store.hosts("", Some(now)) {
                     let (name, _) = host?;
                     if is_under(&name) {
@@ -91,9 +93,7 @@ impl Commands {
     /// Has every decision of one host's actor logged, or no longer, at whichever node has it. Returns the actor's name.
     pub fn trace(&self, host: &str, is_on: bool) -> Result<String> {
         let name = self.trace_here(host, is_on)?;
-        for member in self.node.leases.roster().crawling().filter(|member| member.id != self.node.leases.node()) {
-            self.node.leases.send(Addressee::Node(member.id), NodeMessage::Trace { host: name.clone(), is_on })?;
-        }
+        self.node.leases.send_to_others(|| NodeMessage::Trace { host: name.clone(), is_on })?;
         Ok(name)
     }
 

@@ -14,12 +14,11 @@ mod subscriptions;
 mod takedowns;
 
 pub use refresh::RefreshOptions;
-pub use subscriptions::ImportOptions;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use kibar_core::cluster::message::{Addressee, NodeMessage};
+use kibar_core::cluster::message::NodeMessage;
 use kibar_core::time::Time;
 use tokio::sync::Mutex;
 
@@ -66,9 +65,7 @@ impl Commands {
             )));
         }
         self.writer.sync().await?;
-        for member in self.node.leases.roster().crawling().filter(|member| member.id != self.node.leases.node()) {
-            self.node.leases.send(Addressee::Node(member.id), NodeMessage::EraseIndex)?;
-        }
+        self.node.leases.send_to_others(|| NodeMessage::EraseIndex)?;
         let index = self.node.index.clone();
         self.node
             .in_background(move |store| {

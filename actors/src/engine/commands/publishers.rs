@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use kibar_core::model::ids::SourceId;
 use kibar_core::model::rule::Rule;
 use kibar_core::model::whereabouts::{Area, Lead};
+use kibar_core::outcome::input::{typed_note, typed_site};
 use kibar_core::outcome::{Context, lookup, publishers, remove_if_unwanted};
 use kibar_core::politeness::publisher::{PublisherRequest, RequestKind};
 use kibar_core::sources::source::Source;
@@ -13,13 +14,8 @@ use kibar_core::urls;
 use kibar_store::SourceScope;
 
 use super::Commands;
-use super::takedowns::typed_note;
 use crate::engine::views::SourceView;
 use crate::error::{Error, Result};
-
-fn typed_site(site: &str) -> Result<String> {
-    Ok(urls::typed_host(site).map_err(Error::Invalid)?.trim_start_matches("*.").to_owned())
-}
 
 impl Commands {
     /// Applies a request, and with `purge` withdraws the site's entries. Returns the site's sources.

@@ -31,7 +31,7 @@ impl Commands {
     pub async fn refresh_source_or_entry(&self, id_or_url: String, options: RefreshOptions) -> Result<Refreshed> {
         let is_entry = id_or_url.trim().parse::<EntryId>().is_ok()
             || matches!(self.reads.source_at(&id_or_url), Err(Error::NotFound(_)))
-                && self.reads.entry_at(&id_or_url).await.is_ok();
+                && self.reads.entry_at(&id_or_url, None).await.is_ok();
         if is_entry {
             return Ok(Refreshed::Entry(Box::new(self.refresh_entry(&id_or_url).await?)));
         }

@@ -21,7 +21,9 @@ impl Commands {
             let mut ids = Vec::new();
             for story in store.stories_before(StoryId { number: u64::MAX }) {
                 let story = story?;
-                ids.extend(story.brief.and(Some(story.id)));
+                if story.brief.is_some() {
+                    ids.push(story.id);
+                }
             }
             Ok(ids)
         });

@@ -1,50 +1,19 @@
 //! The commands that change what is subscribed, without fetching.
 
-use kibar_core::http::Validators;
 use kibar_core::model::ids::SourceId;
-use kibar_core::outcome::commands::{self, Leaver, NewSource};
+use kibar_core::outcome::commands::{self, Leaver};
 use kibar_core::outcome::edit::{self, Edit};
-use kibar_core::outcome::input::{check_ref, credential_lines, public_url, subscribers_url};
-use kibar_core::outcome::{Context, Rejection, Stop, lookup};
+use kibar_core::outcome::import::{ImportOptions, new_source, shown_when_rejected};
+use kibar_core::outcome::input::check_ref;
+use kibar_core::outcome::{Context, Stop};
 use kibar_core::parse::list::Listed;
-use kibar_core::sources::subscribers::Naming;
-use kibar_core::state::{Loaded, State, Tables, all};
-use kibar_core::{limits, text, urls};
+use kibar_core::state::{Loaded, State, all};
+use kibar_core::urls;
 
 use super::Commands;
 use crate::crawl::writer::SOURCES_PER_COMMIT;
 use crate::engine::views::{ImportStatus, Imported, Removed, SourceView};
 use crate::error::{Error, Result};
-
-/// On whose behalf a list is imported, and how.
-#[derive(Clone, Default)]
-pub struct ImportOptions {
-    pub reference: Option<String>,
-    /// Whether its new sources are private, whatever each line says.
-    pub is_private: bool,
-}
-
-fn new_source(state: &Tables, context: &Context, listed: &Listed, options: &ImportOptions) -> Result<NewSource, Stop> {
-    let reference = options.reference.as_deref();
-    let mut is_private = listed.private || options.is_private;
-    // A public subscription that the ref has already stays public.
-    if options.is_private
-        && !listed.private
-        && listed.auth.is_none()
-        && let Ok(url) = public_url(&listed.url)
-    {
-        is_private = lookup::subscribed_source(state, &url, None, reference)?.is_none();
-    }
-    let private = credential_lines(is_private, listed.auth.as_deref())?;
-    let (url, credentials) = subscribers_url(state, &listed.url, private, reference, context.config)?;
-    let validators = Validators::taken_over(listed.etag.as_deref(), listed.last_modified.as_deref());
-    Ok(NewSource {
-        naming: Naming { title: listed.title.clone(), tags: listed.tags.clone(), dropped_tags: Vec::new() },
-        reference: options.reference.clone(),
-        validators: validators.map_err(Rejection::Invalid)?,
-        ..NewSource::new(url, credentials)
-    })
-}
 
 fn import_line(state: &mut State, context: &Context, listed: &Listed, options: &ImportOptions) -> Loaded<Imported> {
     Ok(match Stop::split(new_source(state, context, listed, options))? {
@@ -58,18 +27,13 @@ fn import_line(state: &mut State, context: &Context, listed: &Listed, options: &
                 subscription: subscribed.subscription,
             }
         }
-        Err(rejection) => {
-            // What precedes an @ may be a password.
-            let is_private = options.is_private || listed.private || listed.auth.is_some();
-            let shown = if is_private { Some("[private]") } else { listed.url.rsplit('@').next() };
-            Imported {
-                url: shown.and_then(|url| text::line(url, limits::NAME_CHARS)).unwrap_or_default(),
-                id: None,
-                status: ImportStatus::Rejected,
-                error: Some(rejection.to_string()),
-                subscription: None,
-            }
-        }
+        Err(rejection) => Imported {
+            url: shown_when_rejected(listed, options),
+            id: None,
+            status: ImportStatus::Rejected,
+            error: Some(rejection.to_string()),
+            subscription: None,
+        },
     })
 }
 

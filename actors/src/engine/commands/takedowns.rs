@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashSet};
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::rule::Rule;
 use kibar_core::model::whereabouts::{Area, Lead};
+use kibar_core::outcome::input::typed_withdrawal;
 use kibar_core::outcome::takedowns;
 use kibar_core::politeness::withdrawal::{Occurrence, Withdrawal, leads_to};
-use kibar_core::{limits, text, urls};
+use kibar_core::urls;
 use kibar_store::Store;
 use url::Url;
 
@@ -17,26 +18,9 @@ use crate::error::{Error, Result};
 
 const ENTRIES_PER_COMMIT: usize = 256;
 
-pub(super) fn typed_note(note: Option<String>) -> Option<String> {
-    text::line(&note?, limits::SUMMARY_CHARS)
-}
-
-/// The fragment stays, since it may name one of several posts on a page.
-fn typed_article(text: &str) -> Result<Url> {
-    let mut url = urls::bare(urls::typed(text).map_err(Error::Invalid)?);
-    url.set_fragment(text.trim().split_once('#').map(|(_, fragment)| fragment));
-    if urls::is_home_page(&url) && url.fragment().is_none() {
-        return Err(Error::Invalid("this is a home page; to take down a whole site, block it with `purge`".into()));
-    }
-    Ok(url)
-}
-
 impl Commands {
     pub async fn withdraw(&self, url_or_entry: &str, note: Option<String>) -> Result<Withdrawn> {
-        let mut withdrawal = self.typed_withdrawal(url_or_entry, note)?;
-        if let Some(entry) = withdrawal.entry {
-            withdrawal.url = self.link_of(entry).await?;
-        }
+        let withdrawal = self.withdrawal_with_link(url_or_entry, note).await?;
         let recorded = withdrawal.clone();
         let mut entries = self.writer.apply(move |state, context| takedowns::record(state, context, &recorded)).await?;
         entries.extend(self.follow_leads().await?);
@@ -48,10 +32,7 @@ impl Commands {
 
     /// Refuses what [`Self::withdraw`] would, and otherwise returns how many stored entries are at the article's link.
     pub async fn check_withdrawal(&self, url_or_entry: &str) -> Result<usize> {
-        let mut withdrawal = self.typed_withdrawal(url_or_entry, None)?;
-        if let Some(entry) = withdrawal.entry {
-            withdrawal.url = self.link_of(entry).await?;
-        }
+        let withdrawal = self.withdrawal_with_link(url_or_entry, None).await?;
         self.node
             .in_background(move |store| {
                 let mut ids =
@@ -64,7 +45,7 @@ impl Commands {
 
     /// Lets the article be stored again.
     pub async fn undo_withdrawal(&self, url_or_entry: &str) -> Result<Withdrawn> {
-        let like = self.typed_withdrawal(url_or_entry, None)?;
+        let like = typed_withdrawal(url_or_entry, None, self.node.clock.wall())?;
         let url = like.url.clone().map(String::from);
         if !self.writer.apply(move |state, _| takedowns::lift(state, &like)).await? {
             return Err(Error::NotFound("this has not been withdrawn".into()));
@@ -73,10 +54,12 @@ impl Commands {
         Ok(Withdrawn { url, withdrawn: false, entries: Vec::new() })
     }
 
-    fn typed_withdrawal(&self, url_or_entry: &str, note: Option<String>) -> Result<Withdrawal> {
-        let entry = url_or_entry.trim().parse().ok();
-        let url = entry.is_none().then(|| typed_article(url_or_entry)).transpose()?;
-        Ok(Withdrawal { url, entry, at: self.node.clock.wall(), note: typed_note(note) })
+    async fn withdrawal_with_link(&self, url_or_entry: &str, note: Option<String>) -> Result<Withdrawal> {
+        let mut withdrawal = typed_withdrawal(url_or_entry, note, self.node.clock.wall())?;
+        if let Some(entry) = withdrawal.entry {
+            withdrawal.url = self.link_of(entry).await?;
+        }
+        Ok(withdrawal)
     }
 
     /// The link of an entry that is stored, has expired lately, or has been withdrawn by its id.

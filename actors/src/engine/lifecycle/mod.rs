@@ -132,7 +132,8 @@ impl Lifecycle {
     async fn take_on_gained_shards(self, cluster: Arc<Cluster>, mut forced: bool) {
         self.node.shutdown.on_error(self.log_silent_hosts().await);
         loop {
-            let take_gained = |state: &mut ClusterState| Some(take(&mut state.gained)).filter(|it| !it.is_empty());
+            let take_gained =
+                |state: &mut ClusterState| if state.gained.is_empty() { None } else { Some(take(&mut state.gained)) };
             let shards = cluster.wait_for(take_gained).await.into_iter().filter(|lease| lease.is_shard());
             let scope = Scope::Shards(cluster.clone(), shards.collect());
             self.node.shutdown.on_error(self.take_on(scope, take(&mut forced)).await);
@@ -145,7 +146,10 @@ impl Lifecycle {
         let began = Instant::now();
         let has_shards = cluster.wait_for(|state| {
             let is_served = state.roster.has_node_serving(state.renewed_at.saturating_duration_since(began));
-            Some(state.shards() > 0).filter(|has_shards| *has_shards || is_served)
+            if state.shards() == 0 && !is_served {
+                return None;
+            }
+            Some(state.shards() > 0)
         });
         tokio::select! {
             has_shards = has_shards => if has_shards {
@@ -200,7 +204,7 @@ impl Lifecycle {
     pub async fn stop(&self) -> Result<()> {
         self.node.shutdown.request();
         self.node.index.close(self.node.settings.mode == Mode::Command);
-        self.node.leases.outage().map_or(Ok(()), Err)?;
+        self.node.leases.require_no_outage()?;
         let has_all_figures = self.node.leases.holds_every_shard();
         let is_drained = matches!(tokio::time::timeout(DRAIN_WITHIN, self.drain()).await, Ok(Ok(())));
         let recorded = self.record_stop(is_drained, has_all_figures);
@@ -283,5 +287,13 @@ fn start_webhook(node: Arc<Node>, writer: Writer, environment: &Environment) -> 
     let config = node.config();
     let url = config.webhook.url.as_deref()?.clone();
     let key = config.webhook.key()?;
-    Some(environment.start_with_direct_network(config, |transport| Webhook { url, key, transport, node, writer }))
+    let last_sent = config.is_clustered().then(|| environment.data_folder.join("webhook-cursor"));
+    Some(environment.start_with_direct_network(config, |transport| Webhook {
+        url,
+        key,
+        transport,
+        node,
+        writer,
+        last_sent,
+    }))
 }

@@ -7,12 +7,13 @@ use kibar_core::config::Config;
 use kibar_core::model::ids::SourceId;
 use kibar_core::outcome::{self, Context, run};
 use kibar_core::politeness::host::backoff::Refusals;
+use kibar_core::politeness::host::message::HostMessage;
 use kibar_core::state::State;
 use kibar_store::SourceScope;
 use tokio::sync::Mutex;
 
 use super::Lifecycle;
-use crate::crawl::scheduler::AwaitStored;
+use crate::crawl::scheduler::{AwaitStored, Order};
 use crate::engine::views::Reloaded;
 use crate::error::{Error, Result};
 use crate::settings::{Settings, load_signer, read_former_owners};
@@ -51,7 +52,10 @@ impl Lifecycle {
                     log::warn!(settings = needs_restart.join(","); "these changes need a restart");
                 }
             }
-            Err(error) => log::warn!(error:%; "the settings are not reloaded, and the old ones stay in force"),
+            Err(error @ (Error::Invalid(_) | Error::Refused(_))) => {
+                log::warn!(error:%; "the settings are not reloaded, and the old ones stay in force");
+            }
+            Err(error) => log::warn!(error:%; "the reload has broken off; `kibar config` shows what is in force"),
         }
         reloaded
     }
@@ -68,6 +72,7 @@ impl Lifecycle {
             let handed_over = self.hand_over(&old, &mut new).await;
             // Whatever has failed, the node must not be left silent.
             self.node.settings.set(Settings { is_sending: true, ..Settings::clone(&self.node.settings.get()) });
+            self.crawl.scheduler.do_send(Order::TellAll(HostMessage::Reconsider));
             handed_over?;
         }
         let mut applied = old.config.differences(&config);

@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use kibar_core::limits::API_PAGE_BYTES;
-use kibar_core::model::article::Article;
-use kibar_core::model::article::fullest_copies;
+use kibar_core::model::article::{Article, fullest_copies};
 use kibar_core::model::entry::StoredEntry;
 use kibar_core::model::ids::{EntryId, SourceId};
 use kibar_core::model::records::Entry;
@@ -77,28 +76,45 @@ impl Reads {
         self.node.in_background(move |store| Ok(places_of(&**store, source)?.len())).await
     }
 
-    /// The entry with this id, or the fullest public one of the article at this URL, or else a private one.
-    pub(in crate::engine) async fn entry_at(&self, url_or_id: &str) -> Result<StoredEntry> {
-        let id = url_or_id.trim().parse::<EntryId>().ok();
-        if id.is_none() {
-            let url = urls::typed(url_or_id).map_err(Error::Invalid)?;
-            return self.node.in_background(move |store| fullest_at(&**store, &url)).await;
+    /// The entry with this id, or the fullest public one of the article at this URL, or else a private one. With a
+    /// ref, there is none but those of its timeline.
+    pub(in crate::engine) async fn entry_at(&self, url_or_id: &str, reference: Option<&str>) -> Result<StoredEntry> {
+        let url_or_id = url_or_id.trim().to_owned();
+        let reference = reference.map(String::from);
+        self.node
+            .in_background(move |store| {
+                let mut entries = match url_or_id.parse::<EntryId>() {
+                    Ok(id) => Vec::from_iter(store.read(|state| state.entries.cloned(&id))?),
+                    Err(_) => entries_at(&**store, &urls::typed(&url_or_id).map_err(Error::Invalid)?)?,
+                };
+                if let Some(reference) = &reference {
+                    let timeline = store.read(|state| Timeline::of(state, reference, None, None))?;
+                    entries.retain(|entry| timeline.has(entry.id.source_id()));
+                }
+                let fullest = entries.into_iter().rev().max_by_key(|it| (it.article != Article::Private, it.merit()));
+                fullest.ok_or_else(|| Error::NotFound("there is no such entry".into()))
+            })
+            .await
+    }
+
+    /// As [`Self::entry`], if it is in this ref's timeline.
+    pub async fn entry_for(&self, id: &str, reference: Option<&str>) -> Result<Entry> {
+        let entry = self.entry(id)?;
+        if reference.is_none() {
+            return Ok(entry);
         }
-        let entry = id.map(|id| self.node.store.read(|state| state.entries.cloned(&id))).transpose()?;
-        entry.flatten().ok_or_else(|| Error::NotFound("there is no such entry".into()))
+        Ok(self.entry_at(id, reference).await?.into_record())
     }
 }
 
-/// A public entry comes before a private one.
-fn fullest_at(store: &dyn Store, url: &Url) -> Result<StoredEntry> {
+fn entries_at(store: &dyn Store, url: &Url) -> Result<Vec<StoredEntry>> {
     let page = urls::page_key(url);
     let ids = store.follow_leads(&leads_to(url, None).collect())?;
     let entries = store.read(|state| all(ids.iter().map(|id| state.entries.cloned(id))))?.into_iter().flatten();
     let is_there = |entry: &StoredEntry| {
         entry.article_key().hash == page || entry.link().is_some_and(|link| urls::page_key(&link) == page)
     };
-    let fullest = entries.filter(is_there).rev().max_by_key(|entry| (entry.article != Article::Private, entry.merit()));
-    fullest.ok_or_else(|| Error::NotFound("there is no such entry".into()))
+    Ok(entries.filter(is_there).collect())
 }
 
 impl Page<'_> {
@@ -184,7 +200,10 @@ impl Page<'_> {
     }
 
     fn finish(self) -> Paged<Entry> {
-        let next = self.entries.last().filter(|_| self.is_full).map(|(place, _)| place.to_string());
+        let next = match self.entries.last() {
+            Some((place, _)) if self.is_full => Some(place.to_string()),
+            _ => None,
+        };
         Paged { items: self.entries.into_iter().map(|(_, entry)| entry.into_record()).collect(), next }
     }
 }

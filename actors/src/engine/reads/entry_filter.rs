@@ -126,12 +126,14 @@ impl EntryFilter {
             ));
         }
         if let Some(text) = self.search.as_deref().filter(|text| !text.trim().is_empty()) {
-            conditions.push(match urls::typed(text).ok().filter(|_| text.contains("://")) {
-                Some(url) => Condition::OfPages(vec![urls::page_key(&url)]),
-                None => Condition::Mentions(text.into()),
+            conditions.push(match urls::typed(text) {
+                Ok(url) if text.contains("://") => Condition::OfPages(vec![urls::page_key(&url)]),
+                _ => Condition::Mentions(text.into()),
             });
         }
-        conditions.extend((!self.shows_private()).then_some(Condition::IsPublic));
+        if !self.shows_private() {
+            conditions.push(Condition::IsPublic);
+        }
         conditions.extend(self.category.clone().map(Condition::InCategory));
         conditions.extend(self.author.clone().map(Condition::By));
         conditions.extend(self.genre.map(Condition::OfGenre));

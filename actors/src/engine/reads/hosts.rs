@@ -8,6 +8,7 @@ use kibar_core::model::job::Kind;
 use kibar_core::model::journal::{DAYS_KEPT, DayTotals, Sent};
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::hosts;
+use kibar_core::politeness::advice::Crowded;
 use kibar_core::politeness::host::{Demands, HostState, Pace};
 use kibar_core::politeness::platform::{Platform, platform_of};
 use kibar_core::politeness::robots::RobotsCopy;
@@ -105,7 +106,7 @@ impl Reads {
         let name = self.node.config().owner_of(&source.url);
         let host = self.host_state(&name)?;
         let platform = self.platform_state(&name)?;
-        let pause = host.backoff.pause().or_longer(platform.pause().for_host(true));
+        let pause = platform.pause_of(&host);
         let mut next = due.or_longer(pause);
         let now = self.node.clock.now();
         // Reading robots.txt for every source of a long list is costly, and a gap delays only the polls that are near.
@@ -159,12 +160,14 @@ impl Reads {
             .map(|(origin, copy)| RobotsView::of(origin, copy))
             .collect();
         let platform = self.platform_state(&name)?;
-        let pause =
-            Some(state.backoff.pause().or_longer(platform.pause().for_host(true))).filter(|pause| pause.until > now);
+        let pause = platform.pause_of(state);
+        let pause = if pause.until > now { Some(pause) } else { None };
         let is_platform = name.strip_prefix("*.").is_some_and(|site| platform_of(site) == Some(site));
-        let backlog =
-            if is_platform { state.backlog.as_ref().or(platform.backlog.as_ref()) } else { state.backlog.as_ref() };
-        let backlog = backlog.filter(|backlog| backlog.until > now);
+        let (crowded, backlog) = match &state.backlog {
+            None if is_platform => (Crowded::Platform, &platform.backlog),
+            own => (Crowded::Host, own),
+        };
+        let backlog = backlog.as_ref().filter(|backlog| backlog.until > now);
         let last_request = if is_platform { state.pace.any.max(platform.last_start) } else { state.pace.any };
         let crawl_delay = robots.iter().filter_map(|robots| robots.crawl_delay).reduce(f64::max);
         Ok(HostView {
@@ -175,7 +178,7 @@ impl Reads {
             slowdown: state.backoff.host.slowdown(now).max(platform.refusals.slowdown(now)),
             platform: platform_of(&name).map(String::from),
             behind_seconds: backlog.map(|backlog| backlog.until.since(now).as_secs()),
-            crowded: backlog.and_then(|backlog| backlog.advice(&name, now)),
+            crowded: backlog.and_then(|backlog| crowded.advice(&name, backlog, now)),
             crawl_delay,
             queued: self.node.monitor.queued(&name) + self.node.store.queue_length(&name)?,
             last_request: last_request.if_after(Time::default()),

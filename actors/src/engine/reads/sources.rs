@@ -104,16 +104,17 @@ impl Reads {
                     let most = filter.most_scanned.unwrap_or(usize::MAX);
                     return page_within(sources, limit, most, |source| {
                         let view =
-                            filter.admits(&source, None, &paused).then(|| this.view(&source, None)).transpose()?;
+                            if filter.admits(&source, None, &paused) { Some(this.view(&source, None)?) } else { None };
                         Ok((source.id.to_string(), view))
                     });
                 };
                 let ids = store.read(|state| state.sources_of_ref(reference, first, usize::MAX))?;
                 page(ids.into_iter().filter_map(|id| store.source(id).transpose()), limit, |source| {
                     let view = this.view(&source, Some(reference))?;
-                    Ok(filter
-                        .admits(&source, view.subscription.as_ref(), &paused)
-                        .then(|| (source.id.to_string(), view)))
+                    if !filter.admits(&source, view.subscription.as_ref(), &paused) {
+                        return Ok(None);
+                    }
+                    Ok(Some((source.id.to_string(), view)))
                 })
             })
             .await

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kibar_core::model::mode::Mode;
 use kibar_core::model::rule::{Denial, Rule};
+use kibar_core::politeness::advice::Crowded;
 
 use super::Reads;
 use super::concerns::concerns;
@@ -125,7 +126,10 @@ impl Reads {
         let mut stored = StoredStatus {
             paused_hosts: 0,
             paused_platforms: platforms.iter().filter(|(_, platform)| platform.refusals.paused_until > now).count(),
-            crowded: platforms.iter().filter_map(|(name, it)| it.backlog.as_ref()?.advice(name, now)).collect(),
+            crowded: platforms
+                .iter()
+                .filter_map(|(name, it)| Crowded::Platform.advice(name, it.backlog.as_ref()?, now))
+                .collect(),
             bytes: store.bytes_used(),
             webhook: self.webhook()?,
             model_error: if has_model { store.read(|state| state.model_budget.value())?.error } else { None },
@@ -133,7 +137,7 @@ impl Reads {
         for host in store.hosts("", Some(now)) {
             let (name, state) = host?;
             stored.paused_hosts += usize::from(state.backoff.pause().until > now);
-            stored.crowded.extend(state.backlog.and_then(|backlog| backlog.advice(&name, now)));
+            stored.crowded.extend(state.backlog.and_then(|backlog| Crowded::Host.advice(&name, &backlog, now)));
         }
         Ok(stored)
     }

@@ -62,22 +62,16 @@ pub struct SourceView {
     /// The rule that sets `next_at`, or that stops the source.
     pub rule: Rule,
     /// The interval that `edit` gave it, like `2h`.
-    #[serde(default)]
     pub interval: Option<String>,
     /// Whether the article is taken from the page of each new entry.
-    #[serde(default)]
     pub full_text: bool,
     /// The subscription of the ref that was given.
-    #[serde(default)]
     pub subscription: Option<Subscription>,
     /// Present while it would be polled but for a pause of its host.
-    #[serde(default)]
     pub host_paused_until: Option<Time>,
     /// Whether `edit` has paused it. Its `state` shows a publisher's request before that.
-    #[serde(default)]
     pub paused: bool,
     /// Where redirects led its last poll, if that failed.
-    #[serde(default)]
     pub failed_at: Option<String>,
 }
 
@@ -108,7 +102,6 @@ pub struct HostView {
     /// Present while that is longer than an interval: what to do about it.
     pub crowded: Option<String>,
     /// The gaps that we keep there and why, in words.
-    #[serde(default)]
     pub pace: String,
 }
 
@@ -184,7 +177,6 @@ pub struct Why {
     /// The explanation, in words.
     pub reason: String,
     /// The source's warnings.
-    #[serde(default)]
     pub warnings: Vec<Warning>,
 }
 
@@ -200,7 +192,6 @@ pub struct Imported {
     /// Why it was rejected.
     pub error: Option<String>,
     /// The subscription of the ref that was given.
-    #[serde(default)]
     pub subscription: Option<Subscription>,
 }
 
@@ -227,10 +218,8 @@ pub struct Added {
     /// How many entries the source has.
     pub entries: usize,
     /// The subscription of the ref that was given.
-    #[serde(default)]
     pub subscription: Option<Subscription>,
     /// The other sources that the web page offers.
-    #[serde(default)]
     pub others: Vec<Offered>,
 }
 
@@ -254,10 +243,8 @@ impl From<Offer> for Offered {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Previewed {
     /// The feed's own URL, which may be another than the one that was given.
-    #[serde(default)]
     pub url: Option<String>,
     /// The feed's own title.
-    #[serde(default)]
     pub title: Option<String>,
     #[serde(flatten)]
     pub entries: Paged<Entry>,
@@ -272,7 +259,6 @@ pub struct Removed {
     /// How many subscribers it still has.
     pub refs_left: usize,
     /// The subscription that has ended.
-    #[serde(default)]
     pub subscription: Option<Subscription>,
 }
 
@@ -286,13 +272,10 @@ pub struct Checked {
     /// Why it cannot.
     pub error: Option<String>,
     /// The same cause, for a program.
-    #[serde(default)]
     pub error_code: Option<ErrorCode>,
     /// The status of the site's answer, if that is of no use.
-    #[serde(default)]
     pub upstream_status: Option<u16>,
     /// When it is worth trying again.
-    #[serde(default)]
     pub retry_at: Option<Time>,
     /// Where redirects led.
     pub final_url: Option<String>,
@@ -317,7 +300,6 @@ pub struct Checked {
     /// What had to be mended to read it.
     pub repairs: Vec<String>,
     /// Those that it would have as a source.
-    #[serde(default)]
     pub warnings: Vec<Warning>,
 }
 
@@ -355,7 +337,7 @@ impl Checked {
 pub struct PublisherView {
     /// The site.
     pub host: String,
-    /// `block`, `slow`, `prefer` or `withdraw`.
+    /// `block`, `slow`, `prefer`, `no-briefs` or `withdraw`.
     pub request: String,
     /// For `slow`, the shortest time between polls of a source.
     pub interval: Option<String>,
@@ -368,10 +350,8 @@ pub struct PublisherView {
     /// Who asked, and how.
     pub note: Option<String>,
     /// The entry that `withdraw` was given.
-    #[serde(default)]
     pub entry: Option<EntryId>,
     /// Whether a block has also deleted the site's entries, and keeps them out of other sites' feeds.
-    #[serde(default)]
     pub purge: bool,
 }
 
@@ -447,10 +427,8 @@ pub struct Reloaded {
     /// The node goes on with the old values of these.
     pub needs_restart: Vec<String>,
     /// In a cluster, the name of the one node that this has reached.
-    #[serde(default)]
     pub node: Option<String>,
     /// The other nodes, each of which needs a reload of its own.
-    #[serde(default)]
     pub not_reached: Vec<String>,
 }
 

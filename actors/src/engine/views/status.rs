@@ -19,10 +19,8 @@ pub struct Status {
     /// How many hosts are paused.
     pub paused_hosts: usize,
     /// How many platforms are paused.
-    #[serde(default)]
     pub paused_platforms: usize,
     /// How many hosts and platforms are over an interval behind.
-    #[serde(default)]
     pub crowded_hosts: usize,
     /// The store's size on disk.
     pub store_bytes: u64,
@@ -31,10 +29,8 @@ pub struct Status {
     /// Why the node sends nothing, if it cannot.
     pub problem: Option<String>,
     /// Whether the database does not answer. The counts are then the last known, and what else it holds is left at zero.
-    #[serde(default)]
     pub database_away: bool,
     /// How long the write that is under way has taken so far.
-    #[serde(default)]
     pub write_wait_seconds: f64,
     /// When the node started.
     pub started: Option<Time>,
@@ -47,19 +43,14 @@ pub struct Status {
     /// The longest that a poll started late in the latest busy minute.
     pub lag_seconds: f64,
     /// Present if a webhook is set up.
-    #[serde(default)]
     pub webhook: Option<WebhookView>,
     /// Why the last call to the model endpoint gave no brief.
-    #[serde(default)]
     pub model_error: Option<String>,
     /// On the disk that holds the data folder.
-    #[serde(default)]
     pub free_bytes: u64,
     /// With `storage.url`, the nodes that crawl.
-    #[serde(default)]
     pub nodes: Vec<NodeView>,
     /// What needs the operator, the urgent first.
-    #[serde(default)]
     pub concerns: Vec<Concern>,
 }
 
@@ -72,10 +63,8 @@ pub struct Concern {
     /// What is wrong, in words.
     pub text: String,
     /// The state of the sources that it is about.
-    #[serde(default)]
     pub state: Option<SourceState>,
     /// The warning of the sources that it is about.
-    #[serde(default)]
     pub warning: Option<Warning>,
 }
 

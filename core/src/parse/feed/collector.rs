@@ -30,7 +30,7 @@ pub trait Format {
 }
 
 /// A feed whose items have been found, and not yet read.
-pub struct Outline<'a> {
+pub struct FeedOutline<'a> {
     pub format: String,
     pub head: Scope,
     pub items: Vec<&'a str>,
@@ -50,7 +50,7 @@ struct Inheritance {
 
 struct Collector<'a, F> {
     format: &'a F,
-    outline: &'a Outline<'a>,
+    outline: &'a FeedOutline<'a>,
     from: Provenance<'a>,
     inheritance: Inheritance,
     /// Of each item's bytes and surroundings.
@@ -62,7 +62,7 @@ enum Found<'k> {
     Read(Box<Draft>, Option<u64>),
 }
 
-pub fn read(format: &impl Format, outline: &Outline, from: Provenance) -> Result<Document, String> {
+pub fn read(format: &impl Format, outline: &FeedOutline, from: Provenance) -> Result<Document, String> {
     let head = &outline.head;
     let mut repairs = outline.repairs.clone();
     let inheritance = Inheritance {
@@ -123,7 +123,7 @@ impl<F: Format> Collector<'_, F> {
                 room.take(draft.size() + self.inheritance.size_for(&draft.fields))?;
                 // These two become warnings of the source, which must stay while the item is listed.
                 let gives_warning = of_item.contains(&Repair::Limit) || of_item.contains(&Repair::Date);
-                found.push(Found::Read(Box::new(draft), digest.filter(|_| !gives_warning)));
+                found.push(Found::Read(Box::new(draft), if gives_warning { None } else { digest }));
             }
             repairs.append(&mut of_item);
         }
@@ -186,7 +186,7 @@ impl Inheritance {
 struct Room(usize);
 
 impl Room {
-    fn of(outline: &Outline) -> Self {
+    fn of(outline: &FeedOutline) -> Self {
         let length: usize = outline.items.iter().map(|item| item.len()).sum();
         Self(FEED_GROWTH * length + 2 * ENTITY_EXPANSION_BYTES)
     }

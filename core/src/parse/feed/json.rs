@@ -6,7 +6,7 @@ use std::hash::Hash;
 use serde_json::value::RawValue;
 use url::Url;
 
-use super::collector::{self, Format, Outline};
+use super::collector::{self, FeedOutline, Format};
 use super::element::{Element, Field, Name, Scope};
 use crate::limits::{CATEGORIES, ITEMS};
 use crate::parse::document::{Document, Repair, Repairs};
@@ -94,9 +94,11 @@ pub fn read(text: &str, from: Provenance) -> Result<Document, String> {
     if head.all(&[Name::Title]).next().is_none() {
         members.push(r#""title":"""#.into());
     }
-    repairs.extend(version.is_none().then_some(Repair::Version));
+    if version.is_none() {
+        repairs.insert(Repair::Version);
+    }
     let opening = format!(r#"{{{},"items":["#, members.join(","));
-    let outline = Outline { format: format.into(), head, items, opening, closing: "]}", repairs };
+    let outline = FeedOutline { format: format.into(), head, items, opening, closing: "]}", repairs };
     let document = collector::read(&Json, &outline, from)?;
     if version.is_none() && (document.items.is_empty() || !feed.contains_key("title")) {
         return Err("it is JSON, but not a JSON Feed".into());
@@ -146,7 +148,7 @@ impl Reader<'_> {
     fn item(&mut self, item: &Object, url: &Url, copy: &mut Vec<String>) -> Scope {
         let mut scope = self.scope(item, &ITEM_MEMBERS, url, copy);
         // An item of a link blog may have no page of its own.
-        if !item.contains_key("url") {
+        if self.text(item, "url").is_none() {
             scope.elements.extend(self.text(item, "external_url").map(|url| Element::new(Name::Link, url)));
         }
         for attachment in self.list::<Object>(item, "attachments") {

@@ -168,5 +168,9 @@ pub fn picture(tag: &Tag, url: &str, [width, height]: [Option<u32>; 2]) -> Optio
     let is_ornament = ["emoji", "smiley", "avatar"].iter().any(|word| class.contains(word))
         || height.is_some_and(|height| height <= ORNAMENT_PIXELS);
     let url = Url::parse(url).ok().filter(|url| url.scheme() != "data")?;
-    Some(Picture { url: url.into(), width }).filter(|picture| !is_ornament && picture.is_real())
+    let picture = Picture { url: url.into(), width };
+    if is_ornament || !picture.is_real() {
+        return None;
+    }
+    Some(picture)
 }

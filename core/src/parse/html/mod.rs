@@ -46,7 +46,7 @@ impl Fragment {
             let content = if written.is_empty() { String::new() } else { sanitiser::sanitise(written) };
             if content.len() <= limit {
                 return Self {
-                    content: Some(content).filter(|content| !content.trim().is_empty()),
+                    content: if content.trim().is_empty() { None } else { Some(content) },
                     is_cut: wants_content && rewrite.html.is_cut,
                     picture: rewrite.picture,
                     summary: rewrite.text.into_summary(place),

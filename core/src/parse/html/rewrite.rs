@@ -112,7 +112,9 @@ impl<'a> Rewrite<'a> {
             "audio" | "video" => attributes.push(("controls", "".into())),
             "source" => {
                 let set = SourceSet::of(tag, self.place.base);
-                attributes.extend(set.largest.is_some().then(|| ("srcset", set.attribute.into())));
+                if set.largest.is_some() {
+                    attributes.push(("srcset", set.attribute.into()));
+                }
                 self.picture_source = set.largest.or(self.picture_source.take());
             }
             _ => {}
@@ -150,7 +152,9 @@ impl<'a> Rewrite<'a> {
             self.picture = found.or(self.picture.take());
         }
         attributes.push(("src", source.into()));
-        attributes.extend((!set.attribute.is_empty()).then(|| ("srcset", set.attribute.into())));
+        if !set.attribute.is_empty() {
+            attributes.push(("srcset", set.attribute.into()));
+        }
         true
     }
 
@@ -166,7 +170,8 @@ impl<'a> Rewrite<'a> {
         };
         let Some(url) = address.as_ref().and_then(|address| urls::absolute(self.place.base, address)) else { return };
         // A player that stretches to its page often has one size of 0 or 1, and the other in per cent.
-        let size = Some(images::size(tag)).filter(|size| size.iter().all(Option::is_some)).unwrap_or_default();
+        let size = images::size(tag);
+        let size = if size.contains(&None) { [None; 2] } else { size };
         if url == self.last_address || images::is_tracker(size, &url) {
             return;
         }

@@ -44,7 +44,7 @@ fn is_among(names: &[&str], name: &str) -> bool {
 
 /// The page with few and shallow elements, all closed in order. An HTML parser then has no formatting to reopen.
 fn bounded(html: &str) -> String {
-    let mut copy = Bounded::default();
+    let mut copy = ShallowCopy::default();
     let mut tokens = Tokens::new(html);
     while let (start, Some(token)) = (tokens.at, tokens.next()) {
         match token {
@@ -61,13 +61,13 @@ fn bounded(html: &str) -> String {
 }
 
 #[derive(Default)]
-struct Bounded<'a> {
+struct ShallowCopy<'a> {
     html: String,
     open: Vec<&'a str>,
     elements: usize,
 }
 
-impl<'a> Bounded<'a> {
+impl<'a> ShallowCopy<'a> {
     fn open(&mut self, tag: &Tag<'a>) {
         let is_void = is_among(&VOID, tag.name);
         if !is_inline(tag.name) && !is_void {

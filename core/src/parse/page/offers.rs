@@ -86,13 +86,9 @@ fn plain_link(tag: &Tag, label: &str, page: &Url, base: &Url) -> Option<Offer> {
         return None;
     }
     let url = urls::resolve(base, &href)?;
-    let site = |url: &Url| {
-        let host = urls::host_name(url);
-        url.domain().and(urls::registrable(host)).map_or(host, |(domain, _)| domain).to_owned()
-    };
-    let is_at_a_service =
-        site(&url) == "feedburner.com" && url.path() != "/" && urls::host_name(&url).starts_with("feeds");
-    let is_own = site(&url) == site(page) && (has_type || is_plainly_a_feed(&url));
+    let site = urls::owners_domain(&url);
+    let is_at_a_service = site == "feedburner.com" && url.path() != "/" && urls::host_name(&url).starts_with("feeds");
+    let is_own = site == urls::owners_domain(page) && (has_type || is_plainly_a_feed(&url));
     (is_own || is_at_a_service).then(|| Offer::of_feed(url, &tag.get("title").unwrap_or(unescape(label))))
 }
 

@@ -119,6 +119,9 @@ impl<'a> Outline<'a> {
     }
 }
 
+/// A body can take long to inflate and still come to nothing.
+const LEAST_WORK_OF_A_LOOK: usize = PAGE_BYTES / 32;
+
 /// Watches a page arrive, for the **page-once** rule's "nothing more to learn".
 pub struct Watch {
     extent: Extent,
@@ -142,7 +145,7 @@ impl Watch {
         }
         let page = body::start(head, raw, PAGE_BYTES).unwrap_or_default();
         self.looked_at = raw.len();
-        self.work = self.work + page.len() + 1000;
+        self.work += page.len().max(LEAST_WORK_OF_A_LOOK);
         page.len() == PAGE_BYTES
             || Outline::of(&charset::decode(None, head, &page).text, self.extent).is_complete(self.extent)
     }

@@ -23,7 +23,7 @@ impl SiteNames {
     /// The names that the page gives its site, and those of its address.
     pub fn new<'a>(given: impl Iterator<Item = &'a str>, url: &Url) -> Self {
         let host = urls::host_name(url);
-        let domain = urls::registrable(host).map_or(host, |(domain, _)| domain);
+        let domain = urls::owners_domain(url);
         let by_address = [host, domain, domain.split('.').next().unwrap_or(domain)];
         // In `Örnek Gazete - Son Dakika`, a slogan follows the name.
         let given = given.flat_map(|name| {

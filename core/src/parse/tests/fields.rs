@@ -98,6 +98,9 @@ fn comments_and_the_page_that_a_link_post_is_about_have_their_own_fields() {
     assert_eq!([entry.url, entry.comments_url, entry.external_url].map(path), ["/1", "/1#talk", "/far"]);
     let json = r#"{"version": "https://jsonfeed.org/version/1", "items": [{"url": "/1", "external_url": "/far"}]}"#;
     assert_eq!(path(entries(json).remove(0).external_url), "/far");
+    for none in ["null", "\"\""] {
+        assert_eq!(path(entries(json.replace("\"/1\"", none)).remove(0).url), "/far");
+    }
 }
 
 #[test]

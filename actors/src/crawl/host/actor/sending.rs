@@ -1,13 +1,13 @@
 //! The two ends of a request: sending it, and taking in how it ended.
 
 use actix::{AsyncContext, Context};
-use kibar_core::http::Failure;
 use kibar_core::model::job::{Job, Kind, Outcome, Task, Urgency};
 use kibar_core::model::journal::Sent;
 use kibar_core::model::rule::{Rule, Wait};
 use kibar_core::outcome::JobResult;
 use kibar_core::outcome::hosts::HostChange;
-use kibar_core::outcome::request::{Extras, headers};
+use kibar_core::outcome::request::Extras;
+use kibar_core::politeness::headers::headers;
 use kibar_core::politeness::host::backoff::{Pushback, Refusals, Trip};
 use kibar_core::politeness::host::{Ended, Start};
 use kibar_core::politeness::own_fault::NextStep;
@@ -92,16 +92,13 @@ impl HostActor {
             outcome = self.connection.examine(&job.hop.url, outcome);
         }
         let Node { clock, monitor, jitter, .. } = &*self.services.node;
-        // A person who waits is told of our own faults at once. The failure of a kept connection is no fault.
-        let may_be_retried = !job.has_person_waiting() || outcome.failure().is_some_and(Failure::is_of_kept_connection);
         let excuse = self.services.admission.ended(&self.name, self.machine.state.contact, &outcome);
-        let excused_by = if may_be_retried { excuse } else { None };
         let took = now.since(began);
         let policy = settings.config.policy_for(&job.hop.url);
         let sent = Sent::new(job, &outcome, timed_by, clock.wall() - took, took);
         monitor.stats().count_request(&sent, now);
         outcome.count_challenge_as_forbidden();
-        let next_step = self.own_faults.next_step(excused_by, &policy, now);
+        let next_step = self.own_faults.next_step(job, &outcome, excuse, &policy, now);
         if let NextStep::PutOff(wait @ Wait { rule: Rule::Offline, .. }) = next_step {
             // While the node is offline, the host's backoff must not hear of the failure.
             outcome = Outcome::Postponed(wait);
@@ -151,12 +148,11 @@ impl HostActor {
         self.outbox.send_result(result, Some(permit));
     }
 
-    /// A platform's slowdown stretches the intervals of its sources as a host's does.
     fn refusals_that_slow_most(&self, now: Time) -> Refusals {
         let own = &self.machine.state.backoff.host;
-        match self.platform.as_ref().map(|platform| platform.state()) {
-            Some(platform) if platform.refusals.slowdown(now) > own.slowdown(now) => platform.refusals.clone(),
-            _ => own.clone(),
+        match &self.platform {
+            Some(platform) => platform.state().refusals_that_slow_most(own, now).clone(),
+            None => own.clone(),
         }
     }
 }

@@ -142,7 +142,9 @@ impl<'t, 'r> Reader<'t, 'r> {
 
     fn has_room(&mut self) -> bool {
         let has_room = self.scope.elements.len() < FIELDS;
-        self.repairs.extend((!has_room).then_some(Repair::Limit));
+        if !has_room {
+            self.repairs.insert(Repair::Limit);
+        }
         has_room
     }
 
@@ -173,7 +175,9 @@ impl<'t, 'r> Reader<'t, 'r> {
             },
             (_, None) => Some(OWN.into()),
             (_, Some(prefix)) => {
-                self.repairs.extend((!self.namespaces.is_declared(prefix)).then_some(Repair::Prefix));
+                if !self.namespaces.is_declared(prefix) {
+                    self.repairs.insert(Repair::Prefix);
+                }
                 Some(self.namespaces.of_prefix(prefix))
             }
         }

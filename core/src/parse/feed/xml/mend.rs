@@ -112,7 +112,9 @@ impl<'a> Mender<'a> {
                 Change::CData(inside) => mended.push_str(&escape_text(inside)),
                 Change::OpeningTag { tag, without } => tag.write_well_formed(without, &mut mended),
                 Change::ClosingTag { name, was_missing } => {
-                    repairs.extend(was_missing.then_some(Repair::Unclosed));
+                    if was_missing {
+                        repairs.insert(Repair::Unclosed);
+                    }
                     mended.extend(["</", name, ">"]);
                 }
                 Change::Html { is_xhtml } => mended.push_str(&escape_text(self.html(&text[range], is_xhtml, repairs))),
@@ -140,7 +142,9 @@ impl<'a> Mender<'a> {
 
     /// The HTML that is meant by what stands inside an element. Text outside all tags is escaped HTML, except in XHTML.
     fn html(&self, inside: &str, is_xhtml: bool, repairs: &mut Repairs) -> String {
-        repairs.extend((!is_xhtml).then_some(Repair::RawHtml));
+        if !is_xhtml {
+            repairs.insert(Repair::RawHtml);
+        }
         let mut html = String::with_capacity(inside.len());
         let mut depth = 0_usize;
         let mut tokens = Tokens::of_xml(inside);
@@ -188,7 +192,9 @@ impl<'t> Faults<'t> {
         }
         let end = tokens.at;
         let is_cut = faults.edits.len() >= FAULTS;
-        repairs.extend(is_cut.then_some(Repair::Limit));
+        if is_cut {
+            repairs.insert(Repair::Limit);
+        }
         // The outermost element holds all the rest, and so do those that were open at a cut.
         while !faults.open.is_empty() {
             if is_cut || faults.open.len() == 1 {

@@ -10,7 +10,7 @@ use layout::Layout;
 use mend::Mender;
 use namespaces::Namespaces;
 
-use super::collector::{self, Format, Outline};
+use super::collector::{self, FeedOutline, Format};
 use super::element::Scope;
 use crate::config::Zone;
 use crate::parse::document::{Document, Repair, Repairs};
@@ -36,8 +36,9 @@ pub fn read(text: &str, root: usize, from: Provenance) -> Result<Document, Strin
         repairs.insert(Repair::Version);
         "RSS".into()
     });
-    let dialect = if format.starts_with("Atom") { Dialect::Atom } else { Dialect::Rss };
-    let mut namespaces = Namespaces::of_root(&root, dialect == Dialect::Atom);
+    let is_atom = ["feed", "entry"].iter().any(|name| local(root.name).eq_ignore_ascii_case(name));
+    let dialect = if is_atom { Dialect::Atom } else { Dialect::Rss };
+    let mut namespaces = Namespaces::of_root(&root, is_atom);
     let layout = Layout::of(text, &mut namespaces)?;
     if !layout.is_whole {
         repairs.insert(Repair::BrokenTail);
@@ -47,7 +48,7 @@ pub fn read(text: &str, root: usize, from: Provenance) -> Result<Document, Strin
     let mut opening = dialect.opening().to_owned();
     let head = Scope::new(urls::as_base(from.url), false);
     let head = xml.read(&layout.head, head, Copy::of_head(&mut opening, dialect), &mut repairs)?;
-    let outline = Outline { format, head, items: layout.items, opening, closing: dialect.closing(), repairs };
+    let outline = FeedOutline { format, head, items: layout.items, opening, closing: dialect.closing(), repairs };
     let document = collector::read(&xml, &outline, from)?;
     if document.is_partial() && document.items.is_empty() {
         return Err("it breaks off before its first whole item".into());
