@@ -127,7 +127,9 @@ impl Webhook {
 
     fn note_as_sent(&self, end: Cursor) -> Result<()> {
         let Some(file) = &self.last_sent else { return Ok(()) };
-        Ok(fs::write(file, end.to_string())?)
+        let draft = file.with_extension("partial");
+        fs::write(&draft, end.to_string())?;
+        Ok(fs::rename(draft, file)?)
     }
 
     /// If the database has lost records that this node had sent, the endpoint gets the stream from its beginning, from
@@ -141,7 +143,10 @@ impl Webhook {
         // No export takes this cursor any more.
         self.writer.change(move |state, _| state.webhook_mut().put((), Delivered::up_to(sent))).await?;
         self.writer.sync().await?;
-        fs::remove_file(file)?;
+        // It is gone already if this node has gained the duty meanwhile.
+        if file.exists() {
+            fs::remove_file(file)?;
+        }
         log::warn!("the webhook starts again, since the database has lost records that its endpoint was sent");
         Ok(true)
     }

@@ -1,5 +1,6 @@
 use kibar_core::model::records::{BriefMethod, Story};
 use kibar_core::outcome::editor::StoryEdit;
+use kibar_core::parse::list::Listed;
 use kibar_core::politeness::publisher::PublisherRequest;
 
 use super::*;
@@ -426,13 +427,29 @@ fn story_counts_a_users_feed_as_one_site_whatever_it_links_to() {
         let text = "<description>Ferries stopped at dawn, and aliens have landed at the harbour.</description></item>";
         item("Storm halts harbour ferries, say aliens", &format!("http://site{site}.test/1")).replace("</item>", text)
     };
-    let url = world.web.serve("http://eve.test/feed", feed(&String::from_iter((0..5).map(fake))));
-    let options = ImportOptions { reference: Some("eve".into()), is_private: false };
-    let listed = kibar_core::parse::list::Listed { url, ..Default::default() };
-    world.command(async |engine| engine.commands.import(vec![listed], options).await.unwrap());
+    subscribe_as_eve(&world, &String::from_iter((0..5).map(fake)));
     world.round(false);
     let [story] = &stories(&world)[..] else { panic!("one story") };
     let mut sources = Vec::from_iter(story.sources.iter().map(|it| (it.name.as_str(), it.title.contains("aliens"))));
     sources.sort();
     assert_eq!(sources, [("eve.test", true), ("site0.test", false), ("site1.test", false)]);
+}
+
+#[test]
+fn story_forms_although_a_users_feed_has_listed_its_links_first_in_other_words() {
+    let world = World::new("stories.enabled = true");
+    let titles = ["Cake recipe with lemons", "Chess club elects treasurer", "Violin prices soar"];
+    let items = titles.iter().enumerate().map(|(site, title)| item(title, &format!("http://site{site}.test/1")));
+    subscribe_as_eve(&world, &String::from_iter(items));
+    world.round(false);
+    world.subscribe((0..3).map(|site| cover(&world, site)));
+    world.round(false);
+    assert_eq!(Vec::from_iter(stories(&world).iter().map(|story| story.sites)), [3]);
+}
+
+fn subscribe_as_eve(world: &World, items: &str) {
+    let url = world.web.serve("http://eve.test/feed", feed(items));
+    let options = ImportOptions { reference: Some("eve".into()), is_private: false };
+    let listed = Listed { url, ..Listed::default() };
+    world.command(async |engine| engine.commands.import(vec![listed], options).await.unwrap());
 }

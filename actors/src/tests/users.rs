@@ -358,4 +358,9 @@ fn a_users_feed_does_not_stand_for_another_sites_article() {
     add(&world, "eve", &world.web.serve("http://eve.test/feed", feed(&fakes)), None);
     world.round(false);
     assert_eq!(articles::listed(&world, |filter| filter.is_distinct = true), ["Real"]);
+
+    world.subscribe(["http://eve.test/feed".to_owned()]);
+    let full = crate::RefreshOptions { is_full: true, waits: true };
+    world.serve(async |engine| engine.commands.refresh("s2".into(), full).await.unwrap());
+    assert_ne!(articles::listed(&world, |filter| filter.is_distinct = true), ["Real"]);
 }

@@ -149,6 +149,15 @@ impl StoredEntry {
         self.article.key(self.id, self.link().as_ref())
     }
 
+    /// An article's first copy is grouped by its words, and the others follow it. A stranger's copy leads no other.
+    pub fn key_for_grouping(&self) -> ArticleKey {
+        let key = self.article_key();
+        match &self.lister {
+            Lister::Stranger(site) => ArticleKey { hash: key.hash ^ digest(site) },
+            Lister::Operator | Lister::OwnSite => key,
+        }
+    }
+
     /// Of the copies of one article, the fullest has the greatest value.
     pub fn fullness(&self) -> (usize, usize) {
         let fields = &self.fields;

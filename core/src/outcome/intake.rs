@@ -174,11 +174,13 @@ fn update_entry(
         after.is_cut = item.is_cut;
         let comparison =
             Comparison { is_filled: before.filled, is_read_differently, store_content, wall: context.wall };
-        if let Some(mut edited) = edit::apply(stored, &item, &comparison) {
-            // A stranger's entry stays one, since it keeps the article that its first page has named.
-            if !edited.lister.is_stranger() {
-                edited.lister = lister_of(source, &item);
-            }
+        let lister = stored.lister.updated(lister_of(source, &item));
+        let mut edited = edit::apply(stored, &item, &comparison);
+        if lister.is_stranger() != stored.lister.is_stranger() {
+            edited.get_or_insert_with(|| stored.clone());
+        }
+        if let Some(mut edited) = edited {
+            edited.lister = lister;
             after.date = edited.date();
             let is_corrected =
                 edited.fields.title != stored.fields.title || edited.fields.summary != stored.fields.summary;

@@ -8,7 +8,7 @@ use crate::model::job::{Job, Lane, Outcome, Task};
 use crate::model::mode::Mode;
 use crate::politeness::host::message::HostMessage;
 use crate::state::effects::Followup;
-use crate::state::{Loaded, WritesContent, WritesSources};
+use crate::state::{Loaded, Tables, WritesContent, WritesSources};
 
 pub fn conclude(state: &mut impl WritesContent, context: &Context, result: &JobResult) -> Loaded<()> {
     state.effects().must_sync |= result.is_refusal();
@@ -24,6 +24,7 @@ pub fn conclude(state: &mut impl WritesContent, context: &Context, result: &JobR
     }
     match result.job.redirected(&result.outcome) {
         Some(next) if is_stored => queue::enqueue(state, context, next),
+        Some(_) if is_outdated_poll(state, &result.job)? => conclude_task(state, context, result)?,
         Some(next) => follow_redirect(state, context, next)?,
         None if is_stored && is_postponed => {}
         None => conclude_task(state, context, result)?,
@@ -37,10 +38,15 @@ pub fn conclude(state: &mut impl WritesContent, context: &Context, result: &JobR
     Ok(())
 }
 
+/// Its source has been edited meanwhile, so its answer would not be used, and its URL may now be a secret.
+fn is_outdated_poll(state: &Tables, job: &Job) -> Loaded<bool> {
+    let Task::Poll(id) = job.task else { return Ok(false) };
+    Ok(state.sources.get(&id)?.is_some_and(|source| source.revision != job.revision))
+}
+
 fn follow_redirect(state: &mut impl WritesSources, context: &Context, job: Job) -> Loaded<()> {
     if let Task::Poll(id) = job.task
         && let Some(mut source) = state.sources.cloned(&id)?
-        && source.revision == job.revision
     {
         source.redirected(job.hop.clone(), context.now);
         state.sources_mut().put(id, source);

@@ -44,7 +44,7 @@ impl Headline {
         let wording = Wording::of(entry.fields.title.as_ref()?, entry.fields.summary.as_deref());
         Some(Self {
             entry: entry.id,
-            article: entry.article_key(),
+            article: entry.key_for_grouping(),
             date: entry.date(),
             first_seen: entry.first_seen,
             wording,

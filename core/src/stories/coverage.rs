@@ -71,14 +71,14 @@ impl Coverage {
         }
         let central = ranked.iter().filter(|it| it.is_central);
         let central = central.filter_map(|it| entries.iter().find(|entry| entry.id == it.report.entry));
-        let others = entries.iter().filter(|entry| !entry.lister.is_stranger());
+        let vouched = entries.iter().filter(|entry| !entry.lister.is_stranger());
         Self {
             articles: articles.len(),
             outlets,
             own_texts: printings.len(),
-            started: entries.iter().map(|entry| entry.date()).min().unwrap_or_default(),
+            started: vouched.clone().chain(&articles).map(|entry| entry.date()).min().unwrap_or_default(),
             heat: reprints::heat(&printings),
-            image: central.chain(others).find_map(|entry| entry.fields.image.clone()),
+            image: central.chain(vouched).find_map(|entry| entry.fields.image.clone()),
             language,
             ranked,
             latest,
