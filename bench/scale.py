@@ -19,9 +19,11 @@ def timed_ms(work: Callable[[], object]) -> int:
     return round(sorted(once() for _ in range(5))[2] * 1000)
 
 
-def measure(sources: int, tls: bool) -> dict[str, float]:
+def measure(sources: int, tls: bool, is_one_platform: bool) -> dict[str, float]:
     with Node() as node, origin(node.folder, "127.0.3.1", tls=tls) as (port, log, _):
-        names = [f"h{n}.bench.test" for n in range(sources // 10)]
+        # The one certificate is for the names under one domain.
+        domain = "bench.test" if tls or is_one_platform else "test"
+        names = [f"h{n}.{domain}" for n in range(sources // 10)]
         node.configure(
             'policy.interval = "2h"\npolicy.platform_gap = "0s"\n' + ('network.ca_file = "cert.pem"' if tls else ""),
             dict.fromkeys(names, "127.0.3.1"),
@@ -92,10 +94,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sizes", type=int, nargs="*", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--https", action="store_true")
+    parser.add_argument("--one-platform", action="store_true", help="put all hosts under one domain, as --https does")
     parser.add_argument("--plot", type=Path, help="write an SVG of cost against size")
     args, rows = parser.parse_args(), []
     for sources in args.sizes:
-        rows.append(measure(sources, args.https))
+        rows.append(measure(sources, args.https, args.one_platform))
         print(json.dumps(rows[-1]), flush=True)
     if args.plot:
         plot(rows, args.plot)
